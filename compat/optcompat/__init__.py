@@ -1,0 +1,1 @@
+"""The legacy Keras optimizers (OptimizerV2), rebuilt on Keras 3."""

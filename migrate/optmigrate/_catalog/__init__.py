@@ -1,0 +1,1 @@
+"""Plain data about the old optimizers. Nothing here imports Keras or TensorFlow."""

@@ -1,0 +1,38 @@
+"""The command line. Each file in `commands/` defines one `command`, named after the file."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from optmigrate._cli import commands
+from optmigrate._cli.console import show_error
+from optmigrate._errors import OptmigrateError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+    @app.callback()
+    def optmigrate() -> None:
+        """Move Keras 2 optimizers, checkpoints and scripts to Keras 3, with the same maths."""
+
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        settings = getattr(module, "CONTEXT_SETTINGS", None)
+        app.command(found.name, context_settings=settings)(module.command)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="optmigrate")
+    except OptmigrateError as error:
+        show_error(error)
+        sys.exit(2)

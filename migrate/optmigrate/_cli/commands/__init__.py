@@ -1,0 +1,1 @@
+"""One file for each command. They import their work inside `command`, to keep `--help` quick."""

@@ -1,0 +1,28 @@
+"""Start TensorFlow without its start-up noise."""
+
+import os
+import sys
+
+
+def start_tensorflow(*, find_devices: bool = True) -> None:
+    """Import TensorFlow and Keras with standard error closed to their native logging.
+
+    Some of it is written before TensorFlow reads `TF_CPP_MIN_LOG_LEVEL`, so only redirecting the
+    descriptor hides it. Looking for devices logs too, but fixes `CUDA_VISIBLE_DEVICES`; pass
+    `find_devices=False` where user code may still set that.
+    """
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        import keras  # noqa: F401
+        import tensorflow as tf
+
+        if find_devices:
+            tf.config.list_physical_devices()
+    finally:
+        sys.stderr.flush()
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -1,0 +1,37 @@
+"""The exceptions that optmigrate raises. The command line shows each without a traceback."""
+
+
+class OptmigrateError(Exception):
+    """The base class: `cause` names the thing and what is wrong, `remedy` the way out."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()
+
+
+class UsageError(OptmigrateError):
+    """An argument or option is wrong or missing."""
+
+
+class SourceError(OptmigrateError):
+    """A file is missing, damaged, past a limit, or of a kind that is not read."""
+
+
+class UnsafeSourceError(SourceError):
+    """Reading the file would run code from it, or open something outside it."""
+
+
+class ModelError(OptmigrateError):
+    """The saved architecture cannot be rebuilt in Keras 3."""
+
+
+class MismatchError(OptmigrateError):
+    """The saved state does not fit the model or optimizer, or fits in more than one way."""
+
+
+class DestinationError(OptmigrateError):
+    """The output cannot be written."""
