@@ -1,0 +1,151 @@
+"""What a file holds, in one form for all formats. Nothing here imports Keras or TensorFlow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+class Format(StrEnum):
+    H5_MODEL = "h5-model"
+    H5_WEIGHTS = "h5-weights"
+    KERAS_ZIP = "keras-zip"
+    H5_PATHS = "weights-h5"
+    """The `layers/dense/vars/0` layout, outside a zip."""
+    CHECKPOINT = "checkpoint"
+    SAVED_MODEL = "saved-model"
+    SAVER = "tf1-checkpoint"
+    WEIGHT_LIST = "weight-list"
+
+
+class Family(StrEnum):
+    """The generation of optimizer that wrote the state, which fixes its maths."""
+
+    STANDALONE = "standalone Keras"
+    V2 = "OptimizerV2"
+    NEW = "tf.keras 2.11+"
+    TF1 = "tf.train"
+    KERAS3 = "Keras 3"
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """One saved array. It is hashed by identity, and its values stay in the file until `read`."""
+
+    key: str
+    """Where it lies in the file."""
+    name: str
+    """The variable's name in the program that saved it, without `:0`; empty if unknown."""
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[], np.ndarray] = field(repr=False)
+    """Reads afresh at each call, and raises `SourceError` if the file is damaged."""
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+
+@dataclass(frozen=True)
+class SavedLayer:
+    """A top-level layer of an old .h5 file. A nested model's weights are listed flat."""
+
+    name: str
+    weights: tuple[Tensor, ...]
+
+
+@dataclass(eq=False)
+class Node:
+    """An object in a checkpoint's graph, or a group of the `layers/dense/vars/0` layout.
+
+    Nodes can be shared, and a checkpoint's graph can have cycles.
+    """
+
+    children: dict[str, Node] = field(default_factory=dict, repr=False)
+    tensor: Tensor | None = None
+    name: str | None = None
+    """The layer's name, where the file tells it."""
+
+    def walk(self) -> Iterator[tuple[str, Node]]:
+        """Yield each node from here down once, with its shortest path."""
+        queue, seen = [("", self)], {self}
+        for path, node in queue:
+            yield path, node
+            for name, child in node.children.items():
+                if child not in seen:
+                    seen.add(child)
+                    queue.append((f"{path}/{name}" if path else name, child))
+
+
+@dataclass(frozen=True)
+class LossScale:
+    """A LossScaleOptimizer around the optimizer. What the file does not tell is None."""
+
+    dynamic: bool = True
+    initial_scale: float | None = None
+    growth_steps: int | None = None
+    current_scale: float | None = None
+    good_steps: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class SavedOptimizer:
+    path: str
+    """Its place in the file: `optimizer`, `generator_optimizer`, `model/optimizer`."""
+    family: Family
+    class_name: str | None = None
+    """`Adam`, or a custom name such as `Addons>LAMB`; None if the file does not tell."""
+    candidates: tuple[str, ...] = ()
+    """The classes that fit the slots, where `class_name` is None."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Only what the file holds, as keywords of the optcompat class.
+
+    So `lr` is `learning_rate`, Nadam's `decay` is `schedule_decay`, and standalone Keras's
+    `clipnorm` is `global_clipnorm`. A schedule is its `{"class_name", "config"}` dict.
+    """
+    has_config: bool = False
+    """Whether `settings` is a whole config, and not only the values that were variables."""
+    iterations: int | None = None
+    slots: Mapping[str, Mapping[Tensor, Tensor]] = field(default_factory=dict)
+    """OptimizerV2 slot name -> one of `SavedState.weights` -> that weight's slot."""
+    unbound: tuple[Tensor, ...] = ()
+    """State that only its position ties to a variable, in the file's order."""
+    ambiguity: str | None = None
+    """Why `unbound` cannot be tied to variables even with the model at hand."""
+    scalars: Mapping[str, float] = field(default_factory=dict)
+    """Other state: Nadam's `momentum_cache`, tf.train's `beta1_power` and `beta2_power`."""
+    loss_scale: LossScale | None = None
+    node: Node | None = None
+    """Its object in a checkpoint's graph."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class SavedState:
+    """Every array of the file is in `weights`, in an optimizer, or in `skipped`."""
+
+    path: Path
+    """The file, the folder of a SavedModel, or the prefix of a checkpoint."""
+    format: Format
+    files: tuple[Path, ...]
+    """All the files that make up the source."""
+    keras_version: str | None = None
+    by_keras3: bool = False
+    model_config: Mapping[str, Any] | None = None
+    """`{"class_name", "config"}`, as the old release wrote it."""
+    training_config: Mapping[str, Any] | None = None
+    weights: tuple[Tensor, ...] = ()
+    layers: tuple[SavedLayer, ...] = ()
+    """How `H5_MODEL` and `H5_WEIGHTS` arrange the weights; layers without any are left out."""
+    root: Node | None = None
+    """How checkpoints, SavedModels, `KERAS_ZIP` and `H5_PATHS` arrange them."""
+    optimizers: tuple[SavedOptimizer, ...] = ()
+    skipped: Mapping[Tensor, str] = field(default_factory=dict)
+    """Arrays that are not training state, each with what it is."""
+    notes: tuple[str, ...] = ()
