@@ -1,0 +1,94 @@
+"""LocallyConnected1D and 2D, which Keras 3 dropped."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from optcompat._layers.numerics import register
+
+_OPTIONS = {
+    "activation": keras.activations,
+    "kernel_initializer": keras.initializers,
+    "bias_initializer": keras.initializers,
+    "kernel_regularizer": keras.regularizers,
+    "bias_regularizer": keras.regularizers,
+    "kernel_constraint": keras.constraints,
+    "bias_constraint": keras.constraints,
+}
+
+
+@register
+class LocallyConnected(keras.layers.Layer):
+    """A convolution without padding that has a kernel of its own for each output position.
+
+    The weights have the shapes of Keras 2's default, `implementation=1`.
+    """
+
+    def __init__(
+        self,
+        filters: int,
+        kernel_size: Sequence[int],
+        strides: Sequence[int],
+        data_format: str = "channels_last",
+        use_bias: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        options = {name: module.get(kwargs.pop(name, None)) for name, module in _OPTIONS.items()}
+        super().__init__(**kwargs)
+        self.options = options
+        self.filters = filters
+        self.kernel_size = tuple(kernel_size)
+        self.strides = tuple(strides)
+        self.data_format = data_format
+        self.use_bias = use_bias
+
+    def _weight(self, name: str, shape: tuple[int, ...]) -> Any:
+        roles = "initializer", "regularizer", "constraint"
+        options = {role: self.options[f"{name}_{role}"] for role in roles}
+        return self.add_weight(name=name, shape=shape, **options)
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        sizes = list(input_shape[1:])
+        channels = sizes.pop(0 if self.data_format == "channels_first" else -1)
+        self.positions = tuple(
+            (size - window) // stride + 1
+            for size, window, stride in zip(sizes, self.kernel_size, self.strides, strict=True)
+        )
+        patch = channels * math.prod(self.kernel_size)
+        self.kernel = self._weight("kernel", (math.prod(self.positions), patch, self.filters))
+        if self.use_bias:
+            self.bias = self._weight("bias", (*self.positions, self.filters))
+
+    def call(self, inputs: Any) -> Any:
+        first = self.data_format == "channels_first"
+        if first:
+            inputs = ops.moveaxis(inputs, 1, -1)
+        shifted = []
+        for offset in itertools.product(*map(range, self.kernel_size)):
+            window = (
+                slice(start, start + (count - 1) * stride + 1, stride)
+                for start, count, stride in zip(offset, self.positions, self.strides, strict=True)
+            )
+            shifted.append(inputs[(slice(None), *window)])
+        # A patch is flattened in the order of the input's own axes.
+        patches = ops.reshape(ops.stack(shifted, -1 if first else -2), (-1, *self.kernel.shape[:2]))
+        outputs = ops.einsum("bpi,pif->bpf", patches, self.kernel)
+        outputs = ops.reshape(outputs, (-1, *self.positions, self.filters))
+        if first:
+            outputs = ops.moveaxis(outputs, -1, 1)
+        if self.use_bias:
+            # Keras 2 reshaped the bias for channels_first, where a transpose might be expected.
+            outputs += ops.reshape(self.bias, outputs.shape[1:])
+        return self.options["activation"](outputs)
+
+    def get_config(self) -> dict[str, Any]:
+        plain = "filters", "kernel_size", "strides", "data_format", "use_bias"
+        return {
+            **super().get_config(),
+            **{name: getattr(self, name) for name in plain},
+            **keras.saving.serialize_keras_object(dict(self.options)),
+        }

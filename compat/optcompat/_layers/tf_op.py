@@ -1,0 +1,114 @@
+"""A TensorFlow function as a layer, for op layers that `keras.ops` cannot express."""
+
+import functools
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+from optcompat._layers.numerics import register
+
+# The name comes from a file, so only functions that do nothing but compute are within reach.
+_ALLOWED = re.compile(
+    r"""(compat\.v1\.)?(
+        (math|linalg|nn|image|signal|bitwise|random)\.[a-z]\w*
+      | __operators__\.(add|eq|ne|getitem)
+      | argsort|batch_to_space|bitcast|boolean_mask|broadcast_to|cast|clip_by_norm|clip_by_value
+      | concat|convert_to_tensor|einsum|ensure_shape|expand_dims|eye|fill|gather|gather_nd|identity
+      | linspace|meshgrid|norm|one_hot|ones|ones_like|pad|range|rank|realdiv|repeat|reshape|reverse
+      | reverse_sequence|roll|scatter_nd|searchsorted|sequence_mask|shape|size|slice|sort
+      | space_to_batch|space_to_batch_nd|split|squeeze|stack|stop_gradient|strided_slice
+      | tensor_scatter_nd_(add|max|min|sub|update)|tensordot|tile|transpose|unstack|where|zeros
+      | zeros_like|depth_to_space|space_to_depth|dtypes\.(cast|complex|saturate_cast)
+      | raw_ops\.(
+            Abs|Acos|Add|AddN|AddV2|All|Any|ArgMax|ArgMin|Asin|Atan|Atan2|AvgPool|BatchMatMul
+          | BatchMatMulV2|BatchToSpaceND|BiasAdd|BroadcastTo|Cast|Ceil|ClipByValue|Complex
+          | ComplexAbs|ConcatV2|Conv2D|Cos|Cosh|Cumprod|Cumsum|DepthToSpace|DepthwiseConv2dNative
+          | DivNoNan|Einsum|Elu|Equal|Erf|Exp|ExpandDims|Expm1|ExtractImagePatches|Fill|Floor
+          | FloorDiv|FloorMod|GatherNd|GatherV2|Greater|GreaterEqual|Identity|Imag|LeakyRelu|Less
+          | LessEqual|Log|Log1p|LogSoftmax|LogicalAnd|LogicalNot|LogicalOr|LRN|MatMul
+          | MatrixBandPart|Max|MaxPool|Maximum|Mean|Min|Minimum|MirrorPad|Mul|Neg|NotEqual|OneHot
+          | OnesLike|Pack|Pad|PadV2|Pow|Prod|RandomStandardNormal|RandomUniform|Range|Real|RealDiv
+          | Reciprocal|Relu|Relu6|Reshape|ResizeBicubic|ResizeBilinear|ResizeNearestNeighbor
+          | ReverseV2|Round|Rsqrt|Select|SelectV2|Selu|Shape|Sigmoid|Sign|Sin|Sinh|Slice|Softmax
+          | Softplus|Softsign|SpaceToBatchND|SpaceToDepth|Split|SplitV|Sqrt|Square
+          | SquaredDifference|Squeeze|StopGradient|StridedSlice|Sub|Sum|Tan|Tanh|Tile|TopKV2
+          | Transpose|Unpack|ZerosLike
+        )
+    )""",
+    re.VERBOSE,
+)
+
+
+def is_allowed(function: str) -> bool:
+    return _ALLOWED.fullmatch(function) is not None
+
+
+def _resolve(function: str) -> Callable[..., Any]:
+    import tensorflow as tf
+
+    if not is_allowed(function):
+        raise ValueError(f"tf.{function} is not among the functions that a saved model may call.")
+    return functools.reduce(getattr, function.split("."), tf)
+
+
+def _encode(value: Any, tensors: list[Any]) -> Any:
+    if isinstance(value, keras.KerasTensor):
+        tensors.append(value)
+        return {"input": len(tensors) - 1}
+    if isinstance(value, slice):
+        return {"slice": _encode([value.start, value.stop, value.step], tensors)}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value), tensors)}
+    if isinstance(value, list):
+        return [_encode(item, tensors) for item in value]
+    return {"ellipsis": None} if value is Ellipsis else value
+
+
+def _decode(value: Any, tensors: list[Any]) -> Any:
+    match value:
+        case {"input": index}:
+            return tensors[index]
+        case {"slice": parts}:
+            return slice(*_decode(parts, tensors))
+        case {"tuple": items}:
+            return tuple(_decode(items, tensors))
+        case {"ellipsis": _}:
+            return Ellipsis
+        case list():
+            return [_decode(item, tensors) for item in value]
+    return value
+
+
+@register
+class TensorFlowOp(keras.layers.Layer):
+    """Calls `tf.<function>`. `arguments` is JSON with a marker in the place of each input."""
+
+    def __init__(self, function: str, arguments: str, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.function = function
+        self.arguments = arguments
+        self._function = _resolve(function)
+        self.supports_jit = False
+
+    @classmethod
+    def apply(cls, function: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Add `tf.<function>(*args, **kwargs)` to a Functional graph, or compute a constant."""
+        tensors: list[Any] = []
+        encoded = [_encode(args, tensors), {k: _encode(v, tensors) for k, v in kwargs.items()}]
+        layer = cls(function, json.dumps(encoded))
+        return layer(tensors) if tensors else layer.call([])
+
+    def call(self, inputs: list[Any]) -> Any:
+        args, kwargs = json.loads(self.arguments)
+        kwargs = {name: _decode(value, inputs) for name, value in kwargs.items()}
+        outputs = self._function(*_decode(args, inputs), **kwargs)
+        return list(outputs) if isinstance(outputs, tuple) else outputs
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "function": self.function, "arguments": self.arguments}

@@ -1,0 +1,90 @@
+"""What every step of a rebuild shares: who wrote the file, the user's objects, and the notes."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+
+from optmigrate._errors import ModelError, OptmigrateError
+
+BUILD_IT_YOURSELF = "Build the model in Keras 3 and pass it with --model file.py:build."
+
+
+@dataclass(frozen=True)
+class Release:
+    version: tuple[int, ...]
+    """What the file says. tf.keras 1.15 to 2.1 say 2.2.4, 2.2 says 2.3, and 2.3 says 2.4."""
+    standalone: bool
+
+    @classmethod
+    def parse(cls, text: str | None) -> "Release":
+        found = re.match(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", text or "")
+        if found is None:
+            return cls((2, 4, 0), standalone=False)
+        version = tuple(int(part or 0) for part in found.groups())
+        return cls(version, standalone=version < (2, 4) and "tf" not in found.string)
+
+
+class Context:
+    def __init__(
+        self, release: Release, custom_objects: Mapping[str, Any] | None, allow_code: bool = False
+    ) -> None:
+        self.release = release
+        self.allow_code = allow_code
+        self.notes: list[str] = []
+        # A module of custom objects also holds whatever it imported from Keras under its own name.
+        self.custom_objects = {
+            name: value
+            for name, value in (custom_objects or {}).items()
+            if not (is_stock(value) and getattr(value, "__name__", None) == name)
+        }
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def custom(self, name: str) -> Any:
+        """The user's object for a saved name, which may be a registered `package>name`."""
+        return (
+            self.custom_objects.get(name)
+            or keras.saving.get_registered_object(name)
+            or self.custom_objects.get(name.rpartition(">")[2])
+        )
+
+
+def is_stock(value: Any) -> bool:
+    return str(getattr(value, "__module__", "")).startswith("keras.")
+
+
+def keras3_name(name: str) -> str:
+    """The name that a saved layer has after the rebuild. Keras 3 allows no slash in one."""
+    return name.replace("/", "_")
+
+
+def unknown(kind: str, names: Iterable[str]) -> ModelError:
+    listed = ", ".join(f"`{name}`" for name in names)
+    return ModelError(
+        f"the saved model uses {kind} that Keras 3 does not have: {listed}.",
+        "Put Keras 3 definitions in a module and pass it with --custom-objects MODULE.",
+    )
+
+
+@contextmanager
+def reported(subject: str, remedy: str = BUILD_IT_YOURSELF) -> Iterator[None]:
+    """Turn whatever Keras raises on a config that it cannot use into a `ModelError`."""
+    try:
+        with warnings.catch_warnings():
+            # Keras 2 dropped masks at the same layers, without a word.
+            warnings.filterwarnings("ignore", message=".*does not support masking")
+            yield
+    except OptmigrateError:
+        raise
+    except Exception as error:
+        text = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:300].rstrip(".")
+        raise ModelError(
+            f"{subject} cannot be rebuilt in Keras 3 ({type(error).__name__}: {text}).", remedy
+        ) from error

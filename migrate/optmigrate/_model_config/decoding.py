@@ -1,0 +1,54 @@
+"""Undo the ways in which Keras 2 squeezed Python values into JSON."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from optmigrate._errors import SourceError
+
+MAX_NESTING = 100
+"""Levels of JSON. Each model inside another adds three; a plain model needs under ten."""
+
+
+def decode(value: Any, depth: int = 0) -> Any:
+    """A copy of `value` with tuples, shapes, arrays and slices as plain Python values."""
+    if depth > MAX_NESTING:
+        raise SourceError(
+            f"the saved config is nested more than {MAX_NESTING} levels deep, as no real one is.",
+            "The file is damaged or was not written by Keras; get a fresh copy.",
+        )
+    if isinstance(value, list | tuple):
+        return [decode(item, depth + 1) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    value = {key: decode(item, depth + 1) for key, item in value.items()}
+    match value:
+        case {"class_name": "__tuple__", "items": list(items)}:
+            return tuple(items)
+        case {"class_name": "__tuple__", "config": {"value": list(items)}}:
+            return tuple(items)
+        case {"class_name": "TensorShape", "items": items}:
+            return items
+        case {"class_name": "__numpy__" | "__tensor__", "config": {"value": items}}:
+            return items
+        case {"type": "ndarray", "value": items}:
+            return items
+        case {"class_name": "__bytes__", "config": {"value": text}}:
+            return text
+        case {"class_name": "__ellipsis__"}:
+            return Ellipsis
+        case {"class_name": "__slice__", "config": {"start": start, "stop": stop, "step": step}}:
+            return slice(start, stop, step)
+        case {"class_name": "function", "config": str(name)}:
+            return name
+    return value
+
+
+def is_object(value: Any) -> bool:
+    """Whether `value` is a serialized instance of some class."""
+    return isinstance(value, dict) and isinstance(value.get("class_name"), str)
+
+
+def class_name(saved: Mapping[str, Any]) -> str:
+    """The name under which a serialized object's class is looked up."""
+    name, registered = saved["class_name"], saved.get("registered_name")
+    return registered if isinstance(registered, str) and ">" in registered else name
