@@ -1,1 +1,36 @@
-"""The legacy Keras optimizers (OptimizerV2), rebuilt on Keras 3."""
+"""The legacy Keras optimizers (OptimizerV2), rebuilt on Keras 3.
+
+Importing this package registers its classes with Keras, so that a `.keras` file that names one
+of them loads.
+"""
+
+from optcompat import _layers, experimental, keras22, keras23  # noqa: F401
+from optcompat._algorithms import SGD, Adadelta, Adagrad, Adam, Adamax, Ftrl, Nadam, RMSprop
+from optcompat._core.optimizer import Optimizer
+from optcompat._errors import StateMismatchError, UnsupportedError
+from optcompat._install import install, uninstall
+from optcompat._lookup import deserialize, get, serialize
+from optcompat._loss_scale import LossScaleOptimizer
+
+__all__ = [
+    "SGD",
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "Adamax",
+    "Ftrl",
+    "LossScaleOptimizer",
+    "Nadam",
+    "Optimizer",
+    "RMSprop",
+    "StateMismatchError",
+    "UnsupportedError",
+    "deserialize",
+    "experimental",
+    "get",
+    "install",
+    "keras22",
+    "keras23",
+    "serialize",
+    "uninstall",
+]

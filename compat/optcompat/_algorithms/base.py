@@ -1,0 +1,153 @@
+"""Puts a `Rule` behind the OptimizerV2 hooks, so that subclasses can call and replace each."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+
+from optcompat._backend import engine, math
+from optcompat._core.optimizer import Optimizer
+from optcompat._rule import ApplyState, Pairs, Rule, Tensor, Tensors, Variable
+
+# What runs inside the loop over variables. If a subclass or a patch replaces any of it, the loop
+# is not traced, so that the replacement's Python runs at every eager step.
+_TRACED = (
+    "_prepare",
+    "_prepare_local",
+    "_resource_apply_dense",
+    "_resource_apply_sparse",
+    "_resource_apply_sparse_duplicate_indices",
+    "get_slot",
+)
+
+register = keras.saving.register_keras_serializable("optcompat")
+
+
+class Algorithm(Optimizer):
+    _HAS_AGGREGATE_GRAD = True
+    _hyper_names: ClassVar[tuple[str, ...]] = ()
+    """The hyperparameters that the config holds, besides the rate and its decay."""
+    _setting_names: ClassVar[tuple[str, ...]] = ()
+    """The plain attributes that the config holds."""
+    _slots_by_variable: ClassVar[bool] = False
+    """Whether `weights` lists each variable's slots together, rather than each kind of slot."""
+
+    def __init__(
+        self, name: str, kwargs: dict[str, Any], learning_rate: Any, **hypers: Any
+    ) -> None:
+        super().__init__(name, **kwargs)
+        self._traced_steps = engine.TracedSteps()
+        self._set_hyper("learning_rate", kwargs.get("lr", learning_rate))
+        self._set_hyper("decay", self._initial_decay)
+        for hyper, value in hypers.items():
+            self._set_hyper(hyper, value)
+
+    def _update_rule(self) -> Rule:
+        raise NotImplementedError
+
+    def _step_coefficients(self, dtype: Any, rate: Tensor) -> Tensors:
+        """The scalars that the rule reads, under the names that legacy subclasses read too."""
+        raise NotImplementedError
+
+    def _slot_initializer(self, slot_name: str) -> Any:
+        return "zeros"
+
+    def _hyper_tensor(self, name: str, dtype: Any) -> Tensor:
+        return math.convert_to_tensor(self._get_hyper(name, dtype))
+
+    def _expected_slots(self) -> tuple[str, ...] | None:
+        if _replaces(self, "_create_slots"):
+            return None
+        return self._update_rule().slots + self._keras3.slot_names()
+
+    def _create_slots(self, var_list: Sequence[Variable]) -> None:
+        names = self._update_rule().slots
+        var_list = [
+            var for var in var_list if not self._slots.get(engine.key(var), {}).keys() >= set(names)
+        ]
+        if self._slots_by_variable:
+            order = [(var, name) for var in var_list for name in names]
+        else:
+            order = [(var, name) for name in names for var in var_list]
+        for var, name in order:
+            self.add_slot(var, name, self._slot_initializer(name))
+
+    def _prepare_local(self, var_device: Any, var_dtype: Any, apply_state: ApplyState) -> None:
+        super()._prepare_local(var_device, var_dtype, apply_state)
+        local = apply_state[var_device, var_dtype]
+        local.update(self._step_coefficients(var_dtype, local["lr_t"]))
+
+    def _operands(self, var: Variable, apply_state: Any) -> tuple[Rule, Tensors, Variable, Tensors]:
+        rule, var = self._update_rule(), engine.native(var)
+        place = engine.place(var)
+        coefficients = (apply_state or {}).get(place) or self._fallback_apply_state(*place)
+        return rule, coefficients, var, {name: self.get_slot(var, name) for name in rule.slots}
+
+    def _resource_apply_dense(self, grad: Tensor, var: Variable, apply_state: Any = None) -> Any:
+        operands = self._operands(var, apply_state)
+        return engine.dense_step(*operands, grad, by_rows=not self._sparse_as_dense)
+
+    def _resource_apply_sparse(
+        self, grad: Tensor, var: Variable, indices: Tensor, apply_state: Any = None
+    ) -> Any:
+        return engine.sparse_step(*self._operands(var, apply_state), grad, indices)
+
+    def _update_variables(self, strategy: Any, pairs: Pairs, apply_state: ApplyState) -> None:
+        step = super()._update_variables
+        if _replaces(self, *_TRACED) or not pairs:
+            step(strategy, pairs, apply_state)
+        else:
+            self._traced_steps.run(
+                self._update_rule(), pairs, apply_state, lambda *args: step(strategy, *args)
+            )
+
+    def get_config(self) -> dict[str, Any]:
+        hypers = {
+            n: self._serialize_hyperparameter(n) for n in ("learning_rate", *self._hyper_names)
+        }
+        settings = {name.lstrip("_"): getattr(self, name) for name in self._setting_names}
+        return {**super().get_config(), "decay": self._initial_decay, **hypers, **settings}
+
+
+def _replaces(optimizer: Algorithm, *names: str) -> bool:
+    cls = type(optimizer)
+    return any(
+        name in optimizer.__dict__
+        or not getattr(getattr(cls, name), "__module__", "").startswith("optcompat.")
+        for name in names
+    )
+
+
+class WithoutSavedCount(Algorithm):
+    """Standalone Keras 2.2 left the step count out of this optimizer's weights."""
+
+    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+        short = len(weights) == len(self.weights) - 1
+        super().set_weights([np.array(0), *weights] if short else weights)
+
+
+def uses_momentum(momentum: Any) -> bool:
+    """Whether a momentum slot is kept: always, for a value that can change behind our back."""
+    if callable(momentum) or engine.is_variable(momentum) or engine.is_tensor(momentum):
+        return True
+    if not 0 <= momentum <= 1:
+        raise ValueError(f"`momentum` must be between 0 and 1, not {momentum}.")
+    return bool(momentum > 0)
+
+
+def epsilon_or_default(epsilon: float | None) -> float:
+    """None, and 0 too, mean Keras's default."""
+    return epsilon or keras.backend.epsilon()
+
+
+def moment_coefficients(optimizer: Any, dtype: Any) -> dict[str, Tensor]:
+    """What Adam, Adamax and Nadam share, at step t = iterations + 1."""
+    step = math.cast(optimizer.iterations + 1, dtype)
+    found = {"epsilon": math.convert_to_tensor(optimizer.epsilon, dtype)}
+    for name in ("beta_1", "beta_2"):
+        beta = optimizer._hyper_tensor(name, dtype)
+        found[f"{name}_t"] = beta
+        found[f"one_minus_{name}_t"] = 1 - beta
+        found[f"{name}_power"] = math.power(beta, step)
+    return found

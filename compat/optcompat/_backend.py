@@ -1,0 +1,16 @@
+"""Picks the engine: the module that makes variables and runs updates on the Keras backend."""
+
+from typing import TYPE_CHECKING
+
+import keras
+
+ON_TENSORFLOW: bool = keras.backend.backend() == "tensorflow"
+
+if TYPE_CHECKING or ON_TENSORFLOW:
+    from optcompat._tensorflow import engine
+else:
+    from optcompat import _portable as engine
+
+math = engine.math
+
+__all__ = ["ON_TENSORFLOW", "engine", "math"]

@@ -1,0 +1,1 @@
+"""The OptimizerV2 base class, in layers: variables, hyperparameters, slots, then the step."""

@@ -1,0 +1,137 @@
+"""Hyperparameters: numbers that become variables, so that a traced step sees them change."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+from keras.optimizers import schedules
+
+from optcompat._backend import engine, math
+from optcompat._core.variables import OwnVariables
+from optcompat._rule import Tensor, Variable
+
+Schedule = schedules.LearningRateSchedule
+
+
+class _CurrentRate:
+    """A schedule's `__array__`. Keras 3's callbacks make a number of `optimizer.learning_rate`,
+    where legacy code expects the schedule itself."""
+
+    def __init__(self, optimizer: Any = None) -> None:
+        self._optimizer = optimizer and weakref.ref(optimizer)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> np.ndarray:
+        optimizer = self._optimizer and self._optimizer()
+        if not optimizer:
+            raise TypeError("A schedule has no value apart from an optimizer. Call it on a step.")
+        return np.array(engine.to_numpy(optimizer._step_rate("float32")))
+
+
+class Hyperparameters(OwnVariables):
+    def __init__(self, name: str | None, decay: float) -> None:
+        super().__init__(name)
+        self._hyper: dict[str, Any] = {}
+        self._hypers_created = False
+        self._initial_decay = decay
+
+    def __getattr__(self, name: str) -> Any:
+        hyper = "learning_rate" if name == "lr" else name
+        if hyper in self.__dict__.get("_hyper", ()):
+            return self._get_hyper(hyper)
+        if name == "lr":
+            return self.learning_rate
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        name = "learning_rate" if name == "lr" else name
+        if name in self.__dict__.get("_hyper", ()):
+            self._set_hyper(name, value)
+        else:
+            # Not Keras 3's, which would take any variable in an attribute for saved state.
+            object.__setattr__(self, name, value)
+
+    __delattr__ = object.__delattr__
+
+    @property
+    def learning_rate(self) -> Any:
+        """The rate before `decay`, or the schedule."""
+        if "learning_rate" in self.__dict__.get("_hyper", ()):
+            return self._get_hyper("learning_rate")
+        if "learning_rate" in self.__dict__:
+            return self.__dict__["learning_rate"]
+        raise AttributeError("learning_rate")
+
+    @learning_rate.setter
+    def learning_rate(self, value: Any) -> None:
+        self.__dict__["learning_rate"] = value  # Reached where it is no hyperparameter.
+
+    def _set_hyper(self, name: str, value: Any) -> None:
+        current = self._hyper.get(name)
+        if engine.is_variable(current) and not callable(value):
+            engine.assign(current, value)
+            return
+        self._hyper[name] = engine.native(value)
+        self._track(name, value)
+        if self._hypers_created:
+            self._make_variable_of(name)
+
+    def _get_hyper(self, name: str, dtype: Any = None) -> Any:
+        if not self._hypers_created:
+            self._create_hypers()
+        value = self._hyper[name]
+        if isinstance(value, Schedule):
+            if name == "learning_rate":
+                value.__array__ = _CurrentRate(self)
+            return value
+        value = self._call_if_callable(value)
+        return math.cast(value, dtype) if dtype else value
+
+    def _create_hypers(self) -> None:
+        if not self._hypers_created:
+            for name in sorted(self._hyper):
+                self._make_variable_of(name)
+            self._hypers_created = True
+
+    def _make_variable_of(self, name: str) -> None:
+        value = self._hyper[name]
+        if not (callable(value) or engine.is_variable(value) or engine.is_tensor(value)):
+            # Always float32, as in OptimizerV2: float64 runs depend on this rounding too.
+            self._hyper[name] = self._add_scalar(name, np.float32(value))
+
+    def _state(self) -> list[Variable]:
+        own = super()._state()
+        ids = set(map(id, own))
+        return own + [v for v in self._hyper.values() if engine.is_variable(v) and id(v) not in ids]
+
+    def _call_if_callable(self, param: Any) -> Any:
+        return param() if callable(param) else param
+
+    def _scheduled_lr(self, dtype: Any) -> Tensor:
+        rate = self._get_hyper("learning_rate", dtype)
+        if isinstance(rate, Schedule):
+            return math.cast(rate(math.cast(self.iterations, dtype)), dtype)
+        return rate
+
+    def _decayed_lr(self, var_dtype: Any) -> Tensor:
+        """This step's rate: lr / (1 + decay * iterations)."""
+        rate = self._scheduled_lr(var_dtype)
+        if self._initial_decay > 0:
+            decay = math.cast(self._initial_decay, var_dtype)
+            rate = rate / (1 + decay * math.cast(self.iterations, var_dtype))
+        return rate
+
+    def _step_rate(self, dtype: Any) -> Tensor:
+        """The rate that the update uses. For all but Nadam, that is the decayed one."""
+        return self._decayed_lr(dtype)
+
+    def _serialize_hyperparameter(self, hyperparameter_name: str) -> Any:
+        value = self._hyper[hyperparameter_name]
+        if isinstance(value, Schedule):
+            return schedules.serialize(value)
+        value = self._call_if_callable(value)
+        if engine.is_variable(value) or engine.is_tensor(value):
+            value = engine.to_numpy(value)
+        return value.tolist() if isinstance(value, np.generic | np.ndarray) else value

@@ -1,0 +1,425 @@
+"""The base class: one step, from gradients to the hooks that subclasses write."""
+
+import copy
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn, Self
+
+import keras
+
+from optcompat._backend import engine, math
+from optcompat._core import gradients, saving, subclasses
+from optcompat._core.extras import AVERAGE, OPTIONS, Extras, Options
+from optcompat._core.slots import Slots
+from optcompat._errors import UnsupportedError
+from optcompat._rule import ApplyState, Pairs, Tensor, Variable
+
+_CLIPPING = ("clipvalue", "clipnorm", "global_clipnorm")
+_STANDALONE = ("sparse_as_dense", "clip_norm_first")
+_KEYWORDS = ("lr", "decay", *_CLIPPING, *_STANDALONE, *OPTIONS)
+
+Transformer = Callable[[Pairs], Pairs]
+
+
+class Optimizer(Slots):
+    """OptimizerV2, as a Keras 3 optimizer.
+
+    A subclass registers hyperparameters with `_set_hyper`, and writes `_create_slots`,
+    `_resource_apply_dense`, `_resource_apply_sparse` and `get_config`.
+
+    Args:
+        name: The prefix of the variables' names.
+        gradient_aggregator: Joins the replicas' gradients. The default sums them.
+        gradient_transformers: Functions on the list of (gradient, variable), run after that.
+        **kwargs: `lr`, `decay`, `clipvalue`, `clipnorm` and `global_clipnorm`, as in Keras 2.
+            `sparse_as_dense` and `clip_norm_first` (before `clipvalue`), for the maths of
+            standalone Keras. `weight_decay`, `use_ema`, `ema_momentum`, `ema_overwrite_frequency`,
+            `loss_scale_factor` and `gradient_accumulation_steps`, as in Keras 3.
+    """
+
+    _HAS_AGGREGATE_GRAD = False
+    _subclass_listeners: ClassVar[list[Callable[[type], None]]] = []
+
+    clipvalue = gradients.ClipOption()
+    clipnorm = gradients.ClipOption()
+    global_clipnorm = gradients.ClipOption()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for listener in cls._subclass_listeners:
+            listener(cls)
+        if issubclass(cls, Optimizer):
+            subclasses.give_native_variables(cls)
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Before `__init__`, whose arguments an unsupported subclass would get wrong first.
+        subclasses.refuse_unsupported(cls)
+        engine.refuse_graph_mode()
+        return object.__new__(cls)
+
+    def __init__(
+        self,
+        name: str | None,
+        gradient_aggregator: Transformer | None = None,
+        gradient_transformers: Sequence[Transformer] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        for keyword, value in kwargs.items():
+            if keyword not in _KEYWORDS:
+                raise TypeError(
+                    f"Unexpected keyword argument passed to optimizer: {keyword}. "
+                    f"Besides its own arguments it takes {', '.join(_KEYWORDS)}."
+                )
+            if isinstance(value, int | float) and value < 0:
+                raise ValueError(f"Expected {keyword} >= 0, not {value}.")
+        if kwargs.get("clipnorm") is not None and kwargs.get("global_clipnorm") is not None:
+            raise ValueError("Cannot accept both `clipnorm` and `global_clipnorm`. Choose one.")
+        super().__init__(name, kwargs.get("decay") or 0.0)
+        self.gradient_aggregator = gradient_aggregator or gradients.sum_across_replicas
+        self.gradient_transformers = [] if gradient_transformers is None else gradient_transformers
+        for option in _CLIPPING:
+            setattr(self, option, kwargs.get(option))
+        self._sparse_as_dense = bool(kwargs.get("sparse_as_dense"))
+        self._clip_norm_first = bool(kwargs.get("clip_norm_first"))
+        self._keras3 = Extras(Options(**{k: v for k, v in kwargs.items() if k in OPTIONS}))
+        self._trainable_variables: list[Variable] = []
+        self.built = False
+        if subclasses.overrides(type(self), "get_gradients") and not subclasses.overrides(
+            type(self), "_resource_apply_dense", "apply_gradients"
+        ):
+            subclasses.report_uncalled_get_gradients(self, was_called=self._sparse_as_dense)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in OPTIONS and "_keras3" in self.__dict__ and name not in self._hyper:
+            return getattr(self._keras3.options, name)
+        return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "get_gradients":
+            standalone = self.__dict__.get("_sparse_as_dense", False)
+            subclasses.report_uncalled_get_gradients(self, was_called=standalone)
+        if name in OPTIONS and "_keras3" in self.__dict__:
+            changed = self._keras3.options.changed()
+            if name in changed or (name.startswith("ema_") and "use_ema" in changed):
+                setattr(self._keras3.options, name, value)
+                return
+        super().__setattr__(name, value)
+
+    # The step
+
+    def apply_gradients(
+        self,
+        grads_and_vars: Iterable[tuple[Any, Any]],
+        name: str | None = None,
+        experimental_aggregate_gradients: bool = True,
+    ) -> Any:
+        """Take one step. Variables that the optimizer has not seen before get their slots."""
+        pairs = gradients.native_pairs(grads_and_vars)
+        self._note([variable for _, variable in pairs])
+        pairs = gradients.without_missing(pairs)
+        self._make_state([variable for _, variable in pairs])
+        if not pairs:
+            return engine.finished()
+        engine.check_context(aggregate=experimental_aggregate_gradients)
+        options = self._keras3.options
+        with engine.updating():
+            if options.loss_scale_factor is not None:
+                pairs = [(engine.scaled(g, 1 / options.loss_scale_factor), v) for g, v in pairs]
+            if experimental_aggregate_gradients:
+                pairs = self._aggregate_gradients(self._transform_unaggregated_gradients(pairs))
+            if self._sparse_as_dense:
+                pairs = [(engine.densify(g, v), v) for g, v in pairs]
+            if not options.gradient_accumulation_steps:
+                return self._take_step(list(pairs), name)
+            self._keras3.accumulate(self, list(pairs), lambda mean: self._take_step(mean, name))
+            return engine.finished()
+
+    def _note(self, variables: Sequence[Variable]) -> None:
+        self._trainable_variables += map(engine.owner, self._meet(variables))
+
+    def _make_state(self, variables: Sequence[Variable]) -> None:
+        variables = [engine.native(variable) for variable in variables]
+        with engine.outside_tracing():
+            self._create_all_weights(variables)
+            self._keras3.create_state(self, variables)
+        self.built = True
+
+    def _create_all_weights(self, var_list: Sequence[Variable]) -> None:
+        _ = self.iterations
+        self._create_hypers()
+        self._create_slots([engine.native(variable) for variable in var_list])
+
+    def _take_step(self, pairs: Pairs, name: str | None) -> Any:
+        variables = [variable for _, variable in pairs]
+        apply_state = self._prepare(variables)
+        pairs = list(self._transform_gradients(pairs))
+        self._keras3.decay_weights(self, variables)
+        # `apply_state` covers every device, so the first replica's serves them all.
+        done = engine.merged(
+            lambda strategy, pairs: self._distributed_apply(strategy, pairs, apply_state, name),
+            pairs,
+        )
+        self._keras3.average(self, variables)
+        return done
+
+    def _distributed_apply(
+        self, distribution: Any, grads_and_vars: Pairs, apply_state: ApplyState, name: str | None
+    ) -> Any:
+        self._update_variables(distribution, grads_and_vars, apply_state)
+        for _, variable in grads_and_vars:
+            constraint = engine.owner(variable).constraint
+            if constraint is not None:
+                engine.update(distribution, variable, lambda v, c=constraint: v.assign(c(v)))
+        return self.iterations.assign_add(1)
+
+    def _update_variables(self, strategy: Any, pairs: Pairs, apply_state: ApplyState) -> None:
+        dense = {"apply_state": apply_state} if "apply_state" in self._dense_apply_args else {}
+        sparse = {"apply_state": apply_state} if "apply_state" in self._sparse_apply_args else {}
+
+        def update(var: Variable, grad: Tensor, whole: Callable[[], Variable]) -> None:
+            if getattr(whole(), "overwrite_with_gradient", False):
+                var.assign(grad)  # How Keras 3's float8 layers update their scales.
+            elif not engine.is_sparse(grad):
+                self._resource_apply_dense(grad, var, **dense)
+            else:
+                self._check_sparse_variable(whole())
+                self._resource_apply_sparse_duplicate_indices(
+                    grad.values, var, grad.indices, **sparse
+                )
+
+        for gradient, variable in pairs:
+            engine.update(strategy, variable, update, gradient, lambda v=variable: engine.owner(v))
+
+    def _check_sparse_variable(self, variable: Variable) -> None:
+        if variable.constraint is not None:
+            raise RuntimeError(
+                f"Cannot use a constraint function on a sparse variable ({variable.name}). "
+                "Remove the constraint, or pass `sparse_as_dense=True` to the optimizer."
+            )
+
+    # Hooks on the gradients
+
+    def _transform_loss(self, loss: Tensor) -> Tensor:
+        return loss
+
+    def _get_gradients(
+        self, tape: Any, loss: Tensor, var_list: Sequence[Variable], grad_loss: Tensor = None
+    ) -> Pairs:
+        return list(zip(tape.gradient(loss, var_list, grad_loss), var_list, strict=True))
+
+    def _transform_unaggregated_gradients(self, grads_and_vars: Pairs) -> Pairs:
+        return grads_and_vars
+
+    def _aggregate_gradients(self, grads_and_vars: Pairs) -> Pairs:
+        return self.gradient_aggregator(grads_and_vars)
+
+    def _transform_gradients(self, grads_and_vars: Pairs) -> Pairs:
+        for option in reversed(_CLIPPING) if self._clip_norm_first else _CLIPPING:
+            limit = getattr(self, f"_{option}", None)
+            if limit is not None:
+                grads_and_vars = gradients.clip(option, limit, grads_and_vars)
+        for transform in self.gradient_transformers:
+            grads_and_vars = transform(grads_and_vars)
+        return grads_and_vars
+
+    def _compute_gradients(
+        self, loss: Any, var_list: Any, grad_loss: Tensor = None, tape: Any = None
+    ) -> Pairs:
+        tape, loss, variables = engine.record_loss(loss, var_list, tape, self._transformed_loss)
+        return self._get_gradients(tape, loss, variables, grad_loss)
+
+    def _transformed_loss(self, loss: Tensor) -> Tensor:
+        factor = self._keras3.options.loss_scale_factor
+        loss = self._transform_loss(loss)
+        return loss if factor is None else loss * factor
+
+    def minimize(
+        self,
+        loss: Any,
+        var_list: Any,
+        grad_loss: Tensor = None,
+        name: str | None = None,
+        tape: Any = None,
+    ) -> Any:
+        """Take one step on a loss: a function of no arguments, or a tensor that `tape` recorded."""
+        pairs = self._compute_gradients(loss, var_list=var_list, grad_loss=grad_loss, tape=tape)
+        return self.apply_gradients(pairs, name=name)
+
+    def get_gradients(self, loss: Tensor, params: Any) -> NoReturn:
+        raise UnsupportedError(
+            "`get_gradients` and `get_updates` build TF1 graphs, and are not supported. "
+            "Use tf.GradientTape with `apply_gradients`, or `minimize`."
+        )
+
+    get_updates = get_gradients
+
+    # Hooks on the update
+
+    def _prepare(self, var_list: Sequence[Variable]) -> ApplyState:
+        apply_state: ApplyState = {}
+        for device, dtype in engine.places(var_list):
+            apply_state[device, dtype] = {}
+            with engine.on_device(device):
+                self._prepare_local(device, dtype, apply_state)
+        return apply_state
+
+    def _prepare_local(self, var_device: Any, var_dtype: Any, apply_state: ApplyState) -> None:
+        """Hook: compute, once a step, what all variables of one device and dtype share."""
+        if "learning_rate" in self._hyper:
+            rate = math.convert_to_tensor(self._step_rate(var_dtype))
+            apply_state[var_device, var_dtype]["lr_t"] = rate
+
+    def _fallback_apply_state(self, var_device: Any, var_dtype: Any) -> dict[str, Tensor]:
+        state: ApplyState = {(var_device, var_dtype): {}}
+        self._prepare_local(var_device, var_dtype, state)
+        return state[var_device, var_dtype]
+
+    def _resource_apply_dense(self, grad: Tensor, var: Variable, apply_state: Any = None) -> Any:
+        """Hook: update one variable."""
+        raise NotImplementedError(f"{type(self).__name__} must write `_resource_apply_dense`.")
+
+    def _resource_apply_sparse(
+        self, grad: Tensor, var: Variable, indices: Tensor, apply_state: Any = None
+    ) -> Any:
+        """Hook: update one variable from a gradient on the distinct rows `indices`."""
+        raise NotImplementedError(
+            f"{type(self).__name__} must write `_resource_apply_sparse` to train {var.name}, "
+            "or be given `sparse_as_dense=True`."
+        )
+
+    def _resource_apply_sparse_duplicate_indices(
+        self, grad: Tensor, var: Variable, indices: Tensor, **kwargs: Any
+    ) -> Any:
+        summed, rows = engine.sum_repeated_rows(grad, indices)
+        return self._resource_apply_sparse(summed, var, rows, **kwargs)
+
+    def _resource_scatter_add(self, x: Variable, i: Tensor, v: Tensor) -> Tensor:
+        engine.scatter_add(x, i, v)
+        return x.value()
+
+    def _resource_scatter_update(self, x: Variable, i: Tensor, v: Tensor) -> Tensor:
+        engine.scatter_update(x, i, v)
+        return x.value()
+
+    @cached_property
+    def _dense_apply_args(self) -> list[str]:
+        return ["self", *inspect.signature(self._resource_apply_dense).parameters]
+
+    @cached_property
+    def _sparse_apply_args(self) -> list[str]:
+        return ["self", *inspect.signature(self._resource_apply_sparse).parameters]
+
+    # Keras 3's interface
+
+    def build(self, variables: Iterable[Variable]) -> None:
+        """Make the slots for these variables. It can be called again, for others."""
+        variables = [engine.native(variable) for variable in variables]
+        self._note(variables)
+        owners = [engine.owner(variable) for variable in variables]
+        # `apply(grads)` and `stateless_apply` go by this list.
+        self._trainable_variables = [v for v in owners if v.trainable] or [
+            v for v in self._trainable_variables if v.trainable
+        ]
+        self._make_state(variables)
+
+    def apply(
+        self, grads: Sequence[Tensor], trainable_variables: Sequence[Variable] | None = None
+    ) -> None:
+        variables = (
+            self._trainable_variables if trainable_variables is None else trainable_variables
+        )
+        self._check_count(grads, variables)
+        self.apply_gradients(list(zip(grads, variables, strict=True)))
+
+    def stateless_apply(
+        self,
+        optimizer_variables: Sequence[Tensor],
+        grads: Sequence[Tensor],
+        trainable_variables: Sequence[Tensor],
+    ) -> Any:
+        self._check_count(grads, [v for v in self._trainable_variables if v.trainable])
+        return engine.Base.stateless_apply(self, optimizer_variables, grads, trainable_variables)
+
+    def _check_count(self, grads: Sequence[Tensor], variables: Sequence[Variable]) -> None:
+        if len(grads) != len(variables):
+            raise ValueError(
+                f"{self._name} got {len(grads)} gradients for {len(variables)} trainable "
+                "variables. Call `optimizer.build(model.trainable_variables)` first, and again "
+                "after freezing or unfreezing layers."
+            )
+
+    def scale_loss(self, loss: Tensor) -> Tensor:
+        """Keras 3's training steps call this before they take gradients."""
+        subclasses.check_trainable_by_fit(type(self))
+        return self._transformed_loss(loss)
+
+    def exclude_from_weight_decay(
+        self, var_list: Sequence[Variable] | None = None, var_names: Sequence[str] | None = None
+    ) -> None:
+        """Spare variables from Keras 3's `weight_decay`. Names are regular expressions."""
+        self._keras3.undecayed = {engine.key(variable) for variable in var_list or ()}
+        self._keras3.undecayed_names = list(var_names or ())
+
+    def finalize_variable_values(self, var_list: Sequence[Variable]) -> None:
+        self._keras3.adopt_averages(self, var_list)
+
+    @property
+    def _model_variables_moving_average(self) -> list[Variable]:
+        """What `keras.callbacks.SwapEMAWeights` reads."""
+        if not self._keras3.options.use_ema:
+            raise AttributeError("_model_variables_moving_average")
+        self._make_state(self._trainable_variables)
+        return [self.get_slot(variable, AVERAGE) for variable in self._trainable_variables]
+
+    # Saving
+
+    def get_config(self) -> dict[str, Any]:
+        limits = {option: getattr(self, option) for option in _CLIPPING}
+        return {
+            "name": self._name,
+            **{option: limit for option, limit in limits.items() if limit is not None},
+            **{flag: True for flag in _STANDALONE if getattr(self, f"_{flag}")},
+            **self._keras3.options.changed(),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        config = dict(config)
+        if "lr" in config:
+            config["learning_rate"] = config.pop("lr")
+        if isinstance(config.get("learning_rate"), dict):
+            config["learning_rate"] = keras.optimizers.schedules.deserialize(
+                config["learning_rate"], custom_objects
+            )
+        return cls(**config)
+
+    def save_own_variables(self, store: Any) -> None:
+        saving.save(self, store)
+
+    def load_own_variables(self, store: Any) -> None:
+        saving.load(self, store)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy with state of its own, for the same variables."""
+        shared = (self._distribution_strategy, self._mesh, *self._met.values())
+        memo = memo | {id(thing): thing for thing in (*shared, *self._trainable_variables)}
+        memo[id(self)] = twin = object.__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self._copyable(), memo))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The trained variables stay behind; the slots find them again at the next step."""
+        state = self._copyable()
+        state.update(_unclaimed=self._slot_sets(), _slots={}, _met={}, _trainable_variables=[])
+        state.update(_distribution_strategy=None, built=False)
+        return object.__new__, (type(self),), state
+
+    def _copyable(self) -> dict[str, Any]:
+        return dict(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._distribution_strategy = self._distribution_strategy or engine.current_strategy()
+        for variable in (*self._weights, *self._named.values()):
+            engine.label(variable)

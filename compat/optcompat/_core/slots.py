@@ -1,0 +1,113 @@
+"""Slots: the state that is kept for each trained variable, made on first sight of it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from optcompat._backend import engine
+from optcompat._core.hyperparameters import Hyperparameters
+from optcompat._core.identity import Identity, match
+from optcompat._core.variables import resolve_initializer
+from optcompat._errors import StateMismatchError
+from optcompat._rule import Variable
+
+
+@dataclass(frozen=True)
+class SlotSet:
+    """One variable's slots, with the means to recognise that variable."""
+
+    identity: Identity
+    slots: dict[str, Variable]
+
+
+class Slots(Hyperparameters):
+    def __init__(self, name: str | None, decay: float) -> None:
+        super().__init__(name, decay)
+        self._slots: dict[Hashable, dict[str, Variable]] = {}
+        self._slot_names: list[str] = []
+        self._met: dict[Hashable, Variable] = {}
+        # Loaded slots of variables not met yet: a frozen layer's, or all before the first step.
+        self._unclaimed: list[SlotSet] = []
+
+    def _create_slots(self, var_list: Sequence[Variable]) -> None:
+        """Hook: call `add_slot` for each variable. It runs at every step, so it must be cheap."""
+
+    def _expected_slots(self) -> tuple[str, ...] | None:
+        """The names of the slots that every variable gets, if that is known beforehand."""
+        return None
+
+    def get_slot_names(self) -> list[str]:
+        return self._slot_names if self._lists_slots() else []
+
+    def get_slot(self, var: Variable, slot_name: str) -> Variable:
+        return self._slots[engine.key(var)][slot_name]
+
+    def add_slot(
+        self,
+        var: Variable,
+        slot_name: str,
+        initializer: Any = "zeros",
+        shape: Sequence[int] | None = None,
+    ) -> Variable:
+        """The variable's slot of that name, which is made if it does not exist."""
+        key = engine.key(var)
+        if key not in self._met:
+            self._meet([engine.native(var)])
+        slots = self._slots.setdefault(key, {})
+        if slot_name not in slots:
+            var = engine.native(var)
+            slots[slot_name] = self._new_slot(
+                engine.name_of(var),
+                slot_name,
+                var.shape if shape is None else shape,
+                var.dtype,
+                resolve_initializer(initializer),
+                like=var,
+            )
+            self._weights.append(slots[slot_name])
+        return slots[slot_name]
+
+    def _new_slot(
+        self, owner: str, name: str, shape: Any, dtype: Any, initial: Any, like: Variable = None
+    ) -> Variable:
+        if name not in self._slot_names:
+            self._slot_names.append(name)
+        with engine.outside_tracing(), self._distribution_strategy_scope():
+            path = f"{self._name}/{owner}/{name}"
+            return engine.new_variable(path, shape, dtype, initial, like=like)
+
+    def _meet(self, variables: Sequence[Variable]) -> list[Variable]:
+        """Note the variables, hand each new one its loaded slots, and return the new ones."""
+        new = {key: v for v in variables if (key := engine.key(v)) not in self._met}
+        if new and self._unclaimed:
+            self._claim(list(new.values()))
+        self._met.update(new)
+        return list(new.values())
+
+    def _claim(self, variables: Sequence[Variable]) -> None:
+        live = [Identity.of(variable) for variable in variables]
+        found = match(live, [entry.identity for entry in self._unclaimed])
+        taken = set(found.values())
+        left = [entry for index, entry in enumerate(self._unclaimed) if index not in taken]
+        shapes = {entry.identity.name: entry.identity.shape for entry in left}
+        for index, identity in enumerate(live):
+            if index not in found and identity.name in shapes and "/" in identity.name:
+                raise StateMismatchError(
+                    f"{identity.name} has shape {identity.shape}, but the loaded optimizer state "
+                    f"is for shape {shapes[identity.name]}. Use a new optimizer for a new model."
+                )
+        placed = {}
+        for index, saved in found.items():
+            variable = variables[index]
+            slots = self._slots[engine.key(variable)] = {}
+            for name, held in self._unclaimed[saved].slots.items():
+                # Made again, since only now is it known where the variable lives.
+                slots[name] = placed[id(held)] = self._new_slot(
+                    live[index].name, name, held.shape, variable.dtype, held, like=variable
+                )
+        self._weights[:] = [placed.get(id(weight), weight) for weight in self._weights]
+        self._unclaimed = left
+
+    def _slot_sets(self) -> list[SlotSet]:
+        met = [SlotSet(Identity.of(v), self._slots.get(key, {})) for key, v in self._met.items()]
+        return met + self._unclaimed

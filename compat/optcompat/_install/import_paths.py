@@ -1,0 +1,126 @@
+"""Every place from which Keras 2 code imports an optimizer."""
+
+import importlib
+import importlib.util
+import sys
+from types import ModuleType
+from typing import Any
+
+import keras
+
+from optcompat import experimental
+from optcompat._algorithms import CLASSES
+from optcompat._backend import ON_TENSORFLOW
+from optcompat._core import subclasses
+from optcompat._core.optimizer import Optimizer
+from optcompat._install.patches import Patches
+from optcompat._lookup import Keras3Optimizer, Lookup, serialize
+from optcompat._loss_scale import LossScaleOptimizer
+
+_STOCK = {name: getattr(keras.optimizers, name) for name in experimental._LOOKUP.classes}
+_FILES = {name: name.lower() for name in CLASSES} | {"SGD": "gradient_descent"}
+
+
+def keras_roots() -> list[ModuleType]:
+    """`keras`, `tf.keras` and `tensorflow.keras`: three modules, each with its own submodules."""
+    names = ["keras"]
+    if ON_TENSORFLOW:
+        names += ["keras._tf_keras.keras", "tensorflow.keras"]
+    roots = [importlib.import_module(name) for name in names]
+    if not roots[-1].__version__.startswith("3."):
+        raise RuntimeError(
+            "TF_USE_LEGACY_KERAS is set, so `tf.keras` is Keras 2. Unset it to run on Keras 3."
+        )
+    return roots
+
+
+def submodules(name: str) -> list[ModuleType]:
+    """Each distinct module that is `<a root>.<name>`, as an attribute or as an import."""
+    found = []
+    for root in keras_roots():
+        attribute = getattr(root, name)  # First, since an import may rebind it.
+        found += [attribute, importlib.import_module(f"{root.__name__}.{name}")]
+    return list(dict.fromkeys(found))
+
+
+def install(patches: Patches, lookup: Lookup) -> None:
+    legacy = {**CLASSES, "Optimizer": Optimizer}
+    newer = {**experimental._LOOKUP.classes, "Optimizer": Optimizer}
+    packages = submodules("optimizers")
+    for package in packages:
+        patches.set(package, **{**legacy, **lookup.classes})
+        patches.set(package, **{name.lower(): cls for name, cls in lookup.classes.items()})
+        patches.set(package, get=lookup.get, deserialize=lookup.deserialize, serialize=serialize)
+        files = _optimizer_files(patches, f"{package.__name__}.optimizer_v2")
+        patches.set(package, **{f"{name}_v2": files[name] for name in _FILES.values()})
+        _optimizer_files(patches, f"{package.__name__}.legacy", legacy)
+        patches.module(f"{package.__name__}.experimental", newer)
+        if "__all__" in vars(package):
+            patches.set(package, __all__=[n for n in vars(package) if not n.startswith("_")])
+    for root in keras_roots():
+        _optimizer_files(patches, f"{root.__name__}.optimizer_v2")
+        patches.module(f"{root.__name__}.dtensor.experimental.optimizers", newer)
+        patches.module(f"{root.__name__}.dtensor.optimizers", newer)
+        cosine = ("CosineDecay", "CosineDecayRestarts")
+        schedules = {name: getattr(keras.optimizers.schedules, name) for name in cosine}
+        patches.module(f"{root.__name__}.experimental", schedules)
+    for package in submodules("mixed_precision"):
+        patches.set(package, LossScaleOptimizer=LossScaleOptimizer)
+        patches.module(f"{package.__name__}.experimental", _early_mixed_precision())
+    # Standalone Keras's optimizers import this. With it, they get as far as being refused.
+    patches.module("keras.legacy.interfaces", {"legacy_get_updates_support": lambda method: method})
+    if ON_TENSORFLOW:
+        _install_in_tensorflow(patches, packages[-1])
+    patches.prepend(Optimizer._subclass_listeners, _return_to_keras3)
+
+
+def _install_in_tensorflow(patches: Patches, optimizers: ModuleType) -> None:
+    tensorflow = sys.modules["tensorflow"]
+    patches.set(tensorflow, optimizers=optimizers)
+    patches.set_item(sys.modules, "tensorflow.optimizers", optimizers)
+    for name in ("legacy", "experimental", "schedules"):
+        patches.set_item(sys.modules, f"tensorflow.optimizers.{name}", getattr(optimizers, name))
+    if importlib.util.find_spec("tensorflow.python.keras"):
+        # TensorFlow's frozen copy of Keras 2 must load its own modules before ours hide them.
+        importlib.import_module("tensorflow.python.keras")
+    _optimizer_files(patches, "tensorflow.python.keras.optimizer_v2")
+
+
+def _optimizer_files(
+    patches: Patches, package: str, members: dict[str, Any] | None = None
+) -> dict[str, ModuleType]:
+    """Keras 2's source layout, with one module for each class."""
+    contents: dict[str, dict[str, Any]] = {_FILES[n]: {n: cls} for n, cls in CLASSES.items()}
+    contents["rmsprop"]["RMSProp"] = CLASSES["RMSprop"]
+    contents["optimizer_v2"] = {"OptimizerV2": Optimizer}
+    schedules = vars(keras.optimizers.schedules)
+    contents["learning_rate_schedule"] = {k: v for k, v in schedules.items() if k[0] != "_"}
+    patches.module(package, members or {})
+    return {name: patches.module(f"{package}.{name}", held) for name, held in contents.items()}
+
+
+def _early_mixed_precision() -> dict[str, Any]:
+    """The names that TensorFlow had up to 2.3."""
+
+    def wrap(optimizer: Any, loss_scale: str | float) -> Any:
+        if loss_scale == "dynamic":
+            return LossScaleOptimizer(optimizer)
+        return LossScaleOptimizer(optimizer, dynamic=False, initial_scale=float(loss_scale))
+
+    return {
+        "LossScaleOptimizer": wrap,
+        "Policy": keras.mixed_precision.Policy,
+        "global_policy": keras.mixed_precision.global_policy,
+        "set_policy": keras.mixed_precision.set_global_policy,
+    }
+
+
+def _return_to_keras3(cls: type) -> None:
+    """A class with Keras 3's `update_step` meant Keras 3's base, whose name we have taken."""
+    if subclasses.is_written_for_keras3(cls):
+        cls.__bases__ = tuple(
+            _STOCK.get(base.__name__, Keras3Optimizer)
+            if issubclass(base, Optimizer) and base.__module__.startswith("optcompat.")
+            else base
+            for base in cls.__bases__
+        )

@@ -1,0 +1,33 @@
+"""The legacy classes behind the constructors of standalone Keras."""
+
+from typing import Any
+
+import keras
+
+from optcompat._algorithms import CLASSES
+from optcompat._algorithms.base import register
+from optcompat._eras import ERAS, Era, bind_arguments
+from optcompat._lookup import Lookup
+
+
+def standalone_lookup(era_name: str, module: str) -> Lookup:
+    era = ERAS[era_name]
+    return Lookup({name: _with_constructor_of(era, name, module) for name in era.positional})
+
+
+def _with_constructor_of(era: Era, name: str, module: str) -> type:
+    base: Any = CLASSES[name]
+
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        given = bind_arguments(name, era.positional[name], args, kwargs)
+        norm, value = given.pop("clipnorm", None), given.pop("clipvalue", None)
+        traits = {"sparse_as_dense": era.sparse_as_dense, "clip_norm_first": era.global_clipnorm}
+        limits = {"global_clipnorm": norm or None, "clipvalue": value or None}  # 0 was no limit.
+        base.__init__(self, **{**era.defaults[name], **traits, **limits, **given})
+
+    members = {"__init__": __init__, "__module__": module, "__doc__": base.__doc__}
+    cls = type(name, (base,), members)
+    # Its config is complete, so it is saved under the base's name and loads as the base.
+    keras.saving.register_keras_serializable("optcompat", name)(cls)
+    register(base)
+    return cls

@@ -1,0 +1,1 @@
+"""All that only TensorFlow has. `engine` is the way in."""

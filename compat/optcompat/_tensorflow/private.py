@@ -1,0 +1,55 @@
+"""Every unexported TensorFlow name that the optimizers use, but for the Trackable protocol."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.autograph.core import config as autograph_config
+from tensorflow.python.eager import record
+from tensorflow.python.saved_model import save_context
+
+from optcompat._rule import Variable
+
+Trackable = tf.__internal__.tracking.Trackable
+DelegatingTrackable = tf.__internal__.tracking.DelegatingTrackableMixin
+
+# AutoGraph leaves Keras alone, and so left OptimizerV2 and the hooks that it called alone.
+autograph_config.CONVERSION_RULES = (
+    autograph_config.DoNotConvert("optcompat"),
+    *autograph_config.CONVERSION_RULES,
+)
+
+
+def unique_id(variable: Variable) -> str:
+    """One value for a variable, its deep copies, and the components of a distributed variable."""
+    container = getattr(variable, "_distributed_container", None)
+    if container is None and tf.distribute.has_strategy():
+        container = getattr(getattr(variable, "handle", None), "_distributed_container", None)
+    identity: str = (container() if container else variable)._unique_id
+    return identity
+
+
+def rename(variable: Variable, name: str) -> None:
+    variable._handle_name = name
+
+
+def in_xla_function() -> bool:
+    return not tf.executing_eagerly() and tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def needs_merge_call() -> bool:
+    return not tf.__internal__.distribute.strategy_supports_no_merge_call()
+
+
+def exporting_saved_model() -> bool:
+    return bool(save_context.in_save_context())
+
+
+def without_tapes() -> AbstractContextManager[Any]:
+    paused: AbstractContextManager[Any] = record.stop_recording()
+    return paused
+
+
+def call_flat(function: Any, tensors: list[Any]) -> None:
+    """Call a concrete function without matching each of hundreds of arguments to its signature."""
+    function._call_flat(tensors, function.captured_inputs)

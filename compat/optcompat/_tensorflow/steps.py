@@ -1,0 +1,128 @@
+"""One variable's update: a fused kernel if there is one, else the rule, compiled if that pays."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+import tensorflow as tf
+
+from optcompat._rule import AbsentRows, Rule, Tensor, Tensors, Variable
+from optcompat._tensorflow import private
+from optcompat._tensorflow.kernels import run_kernel
+from optcompat._tensorflow.variables import is_on_mesh
+
+# Compiling takes some 50 ms for each shape; a smaller variable never earns that back.
+_COMPILE_FROM_SIZE = 4096
+
+
+def dense_step(
+    rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor, *, by_rows: bool
+) -> Any:
+    del by_rows  # Here the gradient itself says which rows it has.
+    grad = tf.convert_to_tensor(grad)
+    if run_kernel(rule, c, var, slots, grad) is None:
+        if not var.shape.is_compatible_with(grad.shape):
+            raise ValueError(f"{var.name} has shape {var.shape}, but its gradient {grad.shape}.")
+        _evaluate(_whole_step, rule, c, var, slots, grad)
+    return finished()
+
+
+def sparse_step(
+    rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor, indices: Tensor
+) -> Any:
+    """Update for a gradient on the rows `indices`, which must not repeat."""
+    if run_kernel(rule, c, var, slots, grad, indices) is None:
+        rows = {name: _gather(slot, indices) for name, slot in slots.items()}
+        new_weights, new_slots = rule(c, _gather(var, indices), grad, rows)
+        if rule.absent_rows is not AbsentRows.FROZEN:
+            # The rows with a gradient get this step too, and are then overwritten.
+            _evaluate(_idle_step, rule, c, var, slots)
+        scatter_update(var, indices, new_weights)
+        for name, slot in slots.items():
+            scatter_update(slot, indices, new_slots[name])
+    return finished()
+
+
+def finished() -> Any:
+    """An op for callers that wait on an update. A `tf.function` keeps variable writes in order."""
+    return None if tf.executing_eagerly() else tf.no_op()
+
+
+def scatter_add(var: Variable, indices: Tensor, updates: Tensor) -> Any:
+    return tf.raw_ops.ResourceScatterAdd(resource=var.handle, indices=indices, updates=updates)
+
+
+def scatter_update(var: Variable, indices: Tensor, updates: Tensor) -> Any:
+    return tf.raw_ops.ResourceScatterUpdate(resource=var.handle, indices=indices, updates=updates)
+
+
+def _gather(var: Variable, indices: Tensor) -> Tensor:
+    return tf.raw_ops.ResourceGather(resource=var.handle, indices=indices, dtype=var.dtype)
+
+
+def _whole_step(
+    rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor, *, move: bool = True
+) -> None:
+    values = {name: tf.convert_to_tensor(slot) for name, slot in slots.items()}
+    new_weights, new_slots = rule(c, tf.convert_to_tensor(var), grad, values)
+    if move:
+        var.assign(new_weights)
+    for name, slot in slots.items():
+        slot.assign(new_slots[name])
+
+
+def _idle_step(rule: Rule, c: Tensors, var: Variable, slots: Tensors) -> None:
+    move = rule.absent_rows is AbsentRows.COAST
+    _whole_step(rule, c, var, slots, tf.zeros((), var.dtype), move=move)
+
+
+def _evaluate(
+    step: Callable[..., None], rule: Rule, c: Tensors, var: Variable, slots: Tensors, *grad: Tensor
+) -> None:
+    if not _worth_compiling(var):
+        step(rule, c, var, slots, *grad)
+        return
+    # A subclass may keep anything in `apply_state`.
+    scalars = {name: value for name, value in c.items() if isinstance(value, tf.Tensor)}
+    arguments = (scalars, var, slots, *grad)
+    signature = tuple((name, value.dtype, value.shape.rank) for name, value in scalars.items())
+    known = _compiled(step, rule, var.shape, var.dtype, signature)
+    if not known:
+        function = tf.function(lambda *args: step(rule, *args), jit_compile=True, autograph=False)
+        with tf.init_scope():
+            specs = tf.nest.map_structure(_spec, arguments)
+            known.append(function.get_concrete_function(*specs))
+    with tf.device(var.device), private.without_tapes():
+        known[0](*arguments)
+
+
+def _spec(value: Any) -> Any:
+    return value if isinstance(value, tf.Variable) else tf.TensorSpec(value.shape, value.dtype)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(*signature: Any) -> list[Any]:
+    """The place for one signature's compiled function, which all optimizers share."""
+    return []
+
+
+def _worth_compiling(var: Variable) -> bool:
+    return (
+        (var.shape.num_elements() or 0) >= _COMPILE_FROM_SIZE
+        and not tf.distribute.has_strategy()
+        and not is_on_mesh(var)
+        and not private.in_xla_function()
+        and has_xla(var.device)
+    )
+
+
+@cache
+def has_xla(device: str) -> bool:
+    """Whether XLA compiles for the device. Some builds and plug-in devices lack it."""
+    probe = tf.function(lambda x: x + 1.0, jit_compile=True, autograph=False)
+    try:
+        with tf.init_scope(), tf.device(device):
+            probe.get_concrete_function(tf.TensorSpec(()))(tf.zeros(()))
+    except (tf.errors.OpError, ValueError):
+        return False
+    return True
