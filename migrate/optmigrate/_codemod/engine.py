@@ -1,0 +1,98 @@
+"""Run the rules over a project, on all cores."""
+
+import gc
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from optmigrate._codemod.facts.layout import Interface, Layout, neighbours
+from optmigrate._codemod.files.discovery import find_context, project_root
+from optmigrate._codemod.settings import Settings
+from optmigrate._codemod.shard import Job, Outcome, Shard
+
+_BYTES_PER_PROCESS = 400_000  # About what is analysed in the time that a process takes to start.
+_shard: Shard
+
+Broadcast = Callable[[str, Sequence[Any]], list[Any]]
+
+
+def _start(settings: Settings) -> None:
+    global _shard
+    _shard = Shard(settings)
+    gc.disable()  # The trees live until the process ends, and scanning them takes as long as parsing.
+
+
+def _call(method: str, argument: Any) -> Any:
+    return getattr(_shard, method)(argument)
+
+
+def _size(job: Job) -> int:
+    try:
+        return job.path.stat().st_size if job.data is None else len(job.data)
+    except OSError:
+        return 0
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _deal(jobs: Sequence[Job], count: int) -> list[list[Job]]:
+    ordered = sorted(jobs, key=_size, reverse=True)
+    return [ordered[n::count] for n in range(count)]
+
+
+def rewrite(
+    targets: Sequence[Job], settings: Settings, *, processes: int | None = None
+) -> list[Outcome]:
+    """What the rules make of each target. Nothing is written."""
+    paths = [job.path for job in targets]
+    jobs = [*targets, *(Job(path, rewrite=False) for path in find_context(paths, settings.exclude))]
+    count = processes or max(1, min(_cores(), sum(map(_size, jobs)) // _BYTES_PER_PROCESS))
+    with ExitStack() as stack:
+        if count == 1:
+            shard = Shard(settings)
+            return _run(jobs, 1, lambda method, arguments: [getattr(shard, method)(arguments[0])])
+        pools = [
+            stack.enter_context(ProcessPoolExecutor(1, initializer=_start, initargs=(settings,)))
+            for _ in range(count)
+        ]
+
+        def broadcast(method: str, arguments: Sequence[Any]) -> list[Any]:
+            futures = [
+                pool.submit(_call, method, a) for pool, a in zip(pools, arguments, strict=True)
+            ]
+            return [future.result() for future in futures]
+
+        return _run(jobs, count, broadcast)
+
+
+def _run(jobs: Sequence[Job], count: int, broadcast: Broadcast) -> list[Outcome]:
+    interfaces: dict[Path, Interface] = {}
+    seen = {job.path for job in jobs}
+    loose = {folder for folder in {path.parent for path in seen} if project_root(folder) is None}
+    while jobs:
+        new = {
+            path: face
+            for part in broadcast("read", _deal(jobs, count))
+            for path, face in part.items()
+        }
+        interfaces |= new
+        # Outside any project, a script's imports are all that shows what belongs with it.
+        wanted = {
+            file for path in new if path.parent in loose for file in neighbours(path, new[path])
+        }
+        jobs = [Job(path, rewrite=False) for path in sorted(wanted - seen)]
+        seen |= wanted
+        loose |= {job.path.parent for job in jobs}
+    layout = Layout(dict(sorted(interfaces.items())))
+    surveys = {
+        path: found
+        for part in broadcast("survey", [layout] * count)
+        for path, found in part.items()
+    }
+    outcomes = [outcome for part in broadcast("rewrite", [surveys] * count) for outcome in part]
+    return sorted(outcomes, key=lambda outcome: outcome.path)

@@ -1,0 +1,1 @@
+"""What the code says, read with `ast` and without running it."""

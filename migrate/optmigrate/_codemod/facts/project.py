@@ -1,0 +1,163 @@
+"""The signs that bear on one file, and the era that it was written for."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from optmigrate._catalog.eras import DEFAULT_ERA, ERAS, Era
+from optmigrate._catalog.optimizers import CLASSES
+from optmigrate._codemod.facts.layout import Layout
+from optmigrate._codemod.facts.names import Names
+from optmigrate._codemod.facts.reach import ANYTHING, Mentions, reachable
+from optmigrate._codemod.facts.requirements import KERAS3, Pin, Requirements, pins_in
+from optmigrate._codemod.facts.signs import Kind, Sign
+
+Position = tuple[int, int]
+
+
+def shown(path: Path) -> str:
+    """A path as messages give it."""
+    here = Path.cwd()
+    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
+
+
+def cite(sign: Sign) -> str:
+    cell = f":cell {sign.cell}" if sign.cell else ""
+    return f"{sign.text} ({shown(sign.path)}{cell}:{sign.line})"
+
+
+class Evidence:
+    def __init__(
+        self, path: Path, own: Sequence[Sign], shared: Mapping[Kind, Sequence[Sign]]
+    ) -> None:
+        self.path = path
+        self._own = own
+        self._shared = shared
+
+    def own(self, kind: Kind) -> Sign | None:
+        return next((sign for sign in self._own if sign.kind is kind), None)
+
+    def every(self, kind: Kind) -> list[Sign]:
+        return [*(sign for sign in self._own if sign.kind is kind), *self._shared.get(kind, ())]
+
+    def find(self, kind: Kind, site: Position | None = None) -> Sign | None:
+        """The nearest sign of a kind that can concern the optimizer made at `site`."""
+        for sign in self.every(kind):
+            if sign.sites is None or (sign.path == self.path and site in sign.sites):
+                return sign
+        return None
+
+
+@dataclass(frozen=True)
+class Dating:
+    """The era that a file is read as, and why."""
+
+    era: Era | None
+    """None if the file is already on Keras 3."""
+    why: str
+    lasting: bool = True
+    """False if rewriting can remove the evidence, so that a second run would assume the default."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    signs: Sequence[Sign]
+    mentions: Mentions
+
+
+class Project:
+    """Evidence is shared by all files, except that scripts which nothing imports keep their own."""
+
+    def __init__(self, layout: Layout, surveys: Mapping[Path, Survey]) -> None:
+        self._layout = layout
+        self._surveys = surveys
+        self._graph: dict[str, set[str]] = {}
+        self._requirements = Requirements()
+        self._all: dict[Kind, list[Sign]] = {}
+        self._library: dict[Kind, list[Sign]] = {}
+        for path in sorted(surveys):
+            shared = not self._is_script(path)
+            for table in (self._all, self._library) if shared else (self._all,):
+                for sign in surveys[path].signs:
+                    if sign.sites is None:
+                        table.setdefault(sign.kind, []).append(sign)
+            for owner, mentioned in surveys[path].mentions.items() if shared else ():
+                self._graph.setdefault(owner, set()).update(mentioned)
+
+    def _is_script(self, path: Path) -> bool:
+        trains = any(sign.kind is Kind.TRAINS for sign in self._surveys[path].signs)
+        return path.suffix == ".ipynb" or (trains and path not in self._layout.exported)
+
+    def evidence(self, path: Path) -> Evidence:
+        own = self._surveys[path].signs
+        if not self._is_script(path):
+            return Evidence(path, own, self._all)
+        alone = (
+            any(sign.kind is Kind.MODEL for sign in own)
+            and path not in self._layout.importers
+            and "*" not in self._layout.interfaces[path].imports
+        )
+        if alone:
+            return Evidence(path, own, {})
+        mentioned = (name for names in self._surveys[path].mentions.values() for name in names)
+        used = reachable(mentioned, self._graph)
+        sparse = [
+            sign
+            for sign in self._library.get(Kind.SPARSE, ())
+            # How a file that nothing imports is used cannot be seen.
+            if sign.owner in used or ANYTHING in used or sign.path not in self._layout.exported
+        ]
+        return Evidence(path, own, {**self._library, Kind.SPARSE: sparse})
+
+    def date(self, names: Names, evidence: Evidence, stated: str | None) -> Dating:
+        if stated:
+            return Dating(ERAS[stated], "as stated")
+        source = names.module.source
+        pins = self._requirements.nearest(names.path.parent)
+        if source.code != source.text:
+            installs = re.findall(r"(?m)^\s*[!%]?\s*(?:pip3?|conda) install.*", source.text)
+            pins = pins_in("\n".join(installs), "the notebook") or pins
+        standalone = names.imports("keras") or not any(
+            path.startswith(("tensorflow.keras", "tensorflow.optimizers", "tensorflow.python"))
+            for path in (*names.imported, *(path for _, path in names.chains))
+        )
+        pins = sorted(pins, key=lambda pin: pin.package != "keras")
+        pin = next((p for p in pins if _applies(p, standalone=standalone)), None)
+
+        current = evidence.own(Kind.KERAS3)
+        if not pin and not evidence.find(Kind.OUTDATED):
+            current = evidence.find(Kind.KERAS3)
+        if not evidence.own(Kind.OUTDATED):
+            if current:
+                return Dating(None, cite(current))
+            if pin and pin.era == KERAS3:
+                return Dating(None, pin.text)
+        if pin and pin.era != KERAS3:
+            era = _release(pin)
+            if pin.package == "tensorflow" and not standalone:
+                era = replace(era, global_clipnorm=False)  # tf.keras never had the global norm.
+            return Dating(era, pin.text)
+        if standalone and (sign := evidence.find(Kind.STANDALONE)):
+            return Dating(ERAS["keras2.2"], cite(sign))
+        if sign := evidence.find(Kind.NEW_OPTIMIZERS):
+            return Dating(ERAS["tf2.15"], cite(sign), lasting=False)
+        return Dating(ERAS[DEFAULT_ERA], "assumed, since nothing tells; --from names another")
+
+
+def _applies(pin: Pin, *, standalone: bool) -> bool:
+    """Up to 2.3, the `keras` package was not TensorFlow's Keras."""
+    return standalone or pin.package == "tensorflow" or not pin.era.startswith("keras2")
+
+
+def _release(pin: Pin) -> Era:
+    era = ERAS[pin.era]
+    if pin.package == "keras" and pin.newest < (2, 1, 3):  # Epsilon became K.epsilon() in 2.1.3.
+        classes = {
+            name: replace(row, defaults={**row.defaults, "epsilon": 1e-8})
+            if "epsilon" in CLASSES[name].defaults
+            else row
+            for name, row in era.classes.items()
+        }
+        return replace(era, classes=classes)
+    return era

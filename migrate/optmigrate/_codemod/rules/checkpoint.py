@@ -1,0 +1,41 @@
+from optmigrate._catalog.import_paths import below_tensorflow
+from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.roles import role_of
+from optmigrate._codemod.rule import Context, Rule
+
+
+def check(ctx: Context) -> None:
+    if not ctx.evidence.find(Kind.KERAS):
+        return
+    for node, path in dict(ctx.names.chains).items():
+        if below_tensorflow(path) != "train.Checkpoint" or ctx.is_silenced(node):
+            continue
+        if role_of(ctx.module, node) not in ("annotation", "test"):
+            ctx.move(
+                node,
+                "optmigrate.Checkpoint",
+                "on Keras 3 objects, TensorFlow's restores nothing of an old checkpoint and does not raise",
+            )
+
+
+RULE = Rule(
+    "OM503",
+    "`tf.train.Checkpoint`",
+    """Keras 3 objects have other attribute names, so restoring an old checkpoint into them silently
+    restores nothing. `optmigrate.Checkpoint` has the same interface, works with CheckpointManager, and
+    reads old and new checkpoints.""",
+    before="""
+    import tensorflow as tf
+
+    model = tf.keras.Sequential(layers)
+    checkpoint = tf.train.Checkpoint(model=model, optimizer=optimizer)
+    """,
+    after="""
+    import tensorflow as tf
+    import optmigrate
+
+    model = tf.keras.Sequential(layers)
+    checkpoint = optmigrate.Checkpoint(model=model, optimizer=optimizer)
+    """,
+    check=check,
+)

@@ -1,0 +1,94 @@
+import ast
+
+from optmigrate._catalog.import_paths import CLASS_NAMES
+from optmigrate._codemod.facts.module import last_name, string
+from optmigrate._codemod.facts.names import Reference, methods_of
+from optmigrate._codemod.roles import role_of
+from optmigrate._codemod.rule import Context, Rule
+
+_WHY = "it can be called anywhere, so it has to take the old arguments as they are"
+
+
+def check(ctx: Context) -> None:
+    for reference in ctx.references("class", "base", "loss_scale"):
+        node, api = reference.node, reference.api
+        role = role_of(ctx.module, node)
+        if role not in ("test", "member", "value") or _stays(ctx, reference, role):
+            continue
+        if ctx.target == "keras":
+            if not api.alive:
+                ctx.move(node, ctx.successor(reference))
+            if role != "test":
+                ctx.report(
+                    "manual",
+                    node,
+                    f"`{ctx.module.brief(node)}` is called elsewhere, perhaps with legacy arguments",
+                    "Check those calls, or use --target auto.",
+                )
+        elif role == "test" and not ctx.era_of(reference).ignores_lr:
+            ctx.move(
+                node, f"optcompat.{api.name}", "the optimizers that it tests are legacy classes"
+            )
+        else:
+            ctx.move(node, ctx.successor(reference), _WHY)
+    for reference in ctx.references("module"):
+        _looked_up(ctx, reference)
+
+
+def _stays(ctx: Context, reference: Reference, role: str) -> bool:
+    """Every optcompat class is a `keras.optimizers.Optimizer`, and some subclasses keep that base."""
+    if reference.api.kind == "base" and reference.api.alive and role == "test":
+        return True
+    owner = ctx.module.enclosing(reference.node, ast.ClassDef)
+    own = methods_of(owner).keys() if owner else set()
+    return (
+        role == "member"
+        and "_resource_apply_dense" not in own
+        and bool(own & {"update_step", "get_updates"})
+    )
+
+
+def _looked_up(ctx: Context, reference: Reference) -> None:
+    node = reference.node
+    call = ctx.module.passed_to(node)
+    if call and last_name(call.func) == "getattr" and call.args[0] is node and len(call.args) > 1:
+        wanted = string(call.args[1])
+        if wanted == "legacy":
+            path = "keras.optimizers" if ctx.target == "keras" else "optcompat"
+            ctx.editor.replace(call, ctx.imports.spell(path, call))
+            ctx.report("edit", call, f"`{ctx.module.brief(call)}` becomes `{path}`")
+            return
+        if wanted is not None and wanted.lower() not in CLASS_NAMES:
+            return
+    elif (
+        not (call and last_name(call.func) == "vars")
+        and last_name(ctx.module.parents[node]) != "__dict__"
+    ):
+        return
+    if ctx.target != "keras" or not reference.api.alive:
+        ctx.move(node, ctx.successor(reference), f"a class is looked up in it; {_WHY}")
+
+
+RULE = Rule(
+    "OM102",
+    "Classes held in variables",
+    """A class that is stored, passed on, looked up with `getattr` or tested with `isinstance` is
+    called with arguments that cannot be seen from there. It becomes the optcompat class, which
+    takes them as the old release did.""",
+    before="""
+    from tensorflow import keras
+
+
+    def build(kind=keras.optimizers.Adamax):
+        return kind(lr=0.02)
+    """,
+    after="""
+    from tensorflow import keras
+    import optcompat
+
+
+    def build(kind=optcompat.Adamax):
+        return kind(lr=0.02)
+    """,
+    check=check,
+)

@@ -1,0 +1,77 @@
+import ast
+
+from optmigrate._codemod.choice import EXACT
+from optmigrate._codemod.construction import Construction
+from optmigrate._codemod.editing.calls import edit_call
+from optmigrate._codemod.facts.names import Reference
+from optmigrate._codemod.rule import Context, Rule
+
+
+def check(ctx: Context) -> None:
+    for reference in ctx.references("class"):
+        if call := ctx.module.call_of(reference.node):
+            _rewrite(ctx, call, reference)
+    if (
+        ctx.target == "keras"
+    ):  # Otherwise a class in a variable has moved, and takes them as they are.
+        for call in ctx.each(ctx.module.all(ast.Call)):
+            if call.keywords and not ctx.names.api(call.func):
+                origins = ctx.values.origins(call.func)
+                apis = {ctx.names.api(origin) for origin in origins if isinstance(origin, ast.expr)}
+                if len(apis) == 1 and (api := apis.pop()) and api.kind == "class":
+                    _rewrite(ctx, call, Reference(call.func, api), held=True)
+
+
+def _rewrite(ctx: Context, call: ast.Call, reference: Reference, *, held: bool = False) -> None:
+    api = reference.api
+    new = Construction(
+        ctx, api.name, ctx.era_of(reference), call, global_norm=api.trait != "private"
+    )
+    if api.trait == "sharded":
+        new.reasons.insert(0, "Keras 3's classes do not place their state on a DTensor mesh")
+    path = new.plan()
+    moves = not held and not (new.is_stock and api.alive)
+    if moves:
+        ctx.imports.point(reference.node, path)
+    edit_call(ctx.editor, call, new.edit)
+
+    if not new.is_stock:
+        why = new.reasons or ["--target compat asks for it"]
+    else:
+        why = [f"will differ: {reason}" for reason in new.reasons] or [EXACT]
+    verb = "becomes" if moves else "stays"
+    action = "edit" if moves or new.edit else "note"
+    ctx.report(
+        action, call, f"`{ctx.module.brief(reference.node)}` {verb} `{path}`", *why, *new.remarks
+    )
+    if new.is_opaque and new.is_stock:
+        ctx.report(
+            "manual",
+            call,
+            "not all arguments of this call can be seen",
+            "Make sure that none is `lr`, `decay` or `schedule_decay`, or use --target auto.",
+        )
+
+
+RULE = Rule(
+    "OM201",
+    "Constructor calls",
+    """Keras 3 refuses `lr`, ignores `decay`, orders positional arguments differently, and computes
+    some updates differently. The call gets the stock class where that is exact and the optcompat
+    class where it is not, with the arguments and defaults that its era meant. An argument that the
+    old release ignored is removed, and the report says so.""",
+    before="""
+    from tensorflow import keras
+
+    exact = keras.optimizers.SGD(lr=0.01, decay=1e-6)
+    differs = keras.optimizers.RMSprop(lr=0.01)
+    """,
+    after="""
+    from tensorflow import keras
+    import optcompat
+
+    exact = keras.optimizers.SGD(learning_rate=keras.optimizers.schedules.InverseTimeDecay(0.01, decay_steps=1, decay_rate=1e-6))
+    differs = optcompat.RMSprop(learning_rate=0.01)
+    """,  # noqa: E501
+    check=check,
+)

@@ -1,0 +1,66 @@
+import ast
+
+from optmigrate._codemod.facts.layout import LOCAL
+from optmigrate._codemod.facts.names import methods_of
+from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.rule import Context, Rule
+
+
+def check(ctx: Context) -> None:
+    if not ctx.evidence.find(Kind.KERAS):
+        return
+    reported = set()
+    for node in ctx.module.all(ast.ClassDef):
+        method = methods_of(node).get("get_updates")
+        if method is None or len(method.args.args) < 3:
+            continue
+        reported.add(node)
+        _, inherited = ctx.names.layout.lineage(f"{LOCAL}|{ctx.names.path}|{node.name}")
+        if "_resource_apply_dense" not in inherited and not ctx.is_silenced(node):
+            ctx.report(
+                "manual",
+                node,
+                f"`{node.name}` builds a graph of updates in `get_updates`, which Keras 3 never calls",
+                "Derive it from `optcompat.Optimizer`: make its state in `_create_slots`, and move the "
+                "body of the loop over parameters to `_resource_apply_dense`.",
+            )
+    for node, _ in ctx.values.members("get_updates"):
+        call = ctx.module.call_of(node)
+        if not call or len(call.args) + len(call.keywords) < 2 or ctx.is_silenced(node):
+            continue
+        if ctx.module.enclosing(node, ast.ClassDef) not in reported:
+            ctx.report(
+                "manual",
+                node,
+                "`get_updates` needs the graph mode that Keras 3 no longer has",
+                "Compute the loss under a `tf.GradientTape`, and call `apply_gradients`.",
+            )
+
+
+RULE = Rule(
+    "OM901",
+    "`get_updates`",
+    """Standalone Keras asked an optimizer for a graph of updates. Keras 3 has no such graph, so neither a
+    subclass that defines `get_updates` nor code that calls it can be rewritten by rule.""",
+    before="""
+    import keras
+    from keras import backend as K
+
+
+    class Sign(keras.optimizers.Optimizer):
+        def get_updates(self, loss, params):
+            grads = self.get_gradients(loss, params)
+            return [K.update_sub(p, self.lr * K.sign(g)) for p, g in zip(params, grads)]
+    """,
+    after="""
+    import optcompat
+    import tensorflow as tf
+
+
+    class Sign(optcompat.Optimizer):
+        def _resource_apply_dense(self, grad, var):
+            return var.assign_sub(self._decayed_lr(var.dtype) * tf.sign(grad))
+    """,
+    check=check,
+    edits=False,
+)

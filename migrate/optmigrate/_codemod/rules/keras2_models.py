@@ -1,0 +1,59 @@
+import ast
+from dataclasses import replace
+
+from optmigrate._codemod.facts.project import cite
+from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.rule import Context, Rule
+
+_PRIVATE = tuple(
+    f"tensorflow.python.keras.{name}"
+    for name in ("models.Model", "models.Sequential", "Model", "Sequential")
+)
+
+
+def check(ctx: Context) -> None:
+    edits = [finding for finding in ctx.findings if finding.action == "edit"]
+    sign = ctx.evidence.find(Kind.STAYS_ON_KERAS2)
+    if sign:
+        ctx.withdraw()
+        if edits:
+            message = f"this file is left as it is, since it runs on Keras 2: {cite(sign)}"
+            remedy = "To move to Keras 3, take that out and run again."
+            ctx.findings = [
+                replace(
+                    edits[0], code=RULE.code, action="manual", message=message, details=(remedy,)
+                )
+            ]
+    elif edits:
+        for alias in ctx.each(ctx.module.all(ast.alias)):
+            if not ctx.names.paths(alias).isdisjoint(_PRIVATE):
+                ctx.report(
+                    "manual",
+                    alias,
+                    "`tensorflow.python.keras` is a copy of Keras 2, whose models take no Keras 3 optimizer",
+                    "Import the models and layers from `tensorflow.keras`.",
+                )
+
+
+RULE = Rule(
+    "OM903",
+    "Models that stay on Keras 2",
+    """Models built with `tf_keras`, under `TF_USE_LEGACY_KERAS` or from `tensorflow.python.keras` cannot
+    take a Keras 3 optimizer. The first two still work, so those files are left as they are until the
+    switch is taken out.""",
+    before="""
+    import tf_keras as keras
+
+    model = keras.Sequential(layers)
+    model.compile(keras.optimizers.legacy.Adam(lr=0.01), "mse")
+    """,
+    after="""
+    import keras
+
+    model = keras.Sequential(layers)
+    model.compile(keras.optimizers.legacy.Adam(lr=0.01), "mse")
+    """,
+    check=check,
+    edits=False,
+    guard=True,
+)

@@ -1,0 +1,64 @@
+import ast
+
+from optmigrate._codemod.facts.module import start_of
+from optmigrate._codemod.facts.names import imported_path
+from optmigrate._codemod.facts.signs import uses_library
+from optmigrate._codemod.rule import Context, Rule
+
+
+def check(ctx: Context) -> None:
+    module = ctx.module
+    if any("optcompat" in ctx.names.packages(call.func) for call in module.calls("install")):
+        return
+    aliases = [
+        a for a in sorted(module.all(ast.alias), key=start_of) if uses_library(ctx.values, a)
+    ]
+    direct = [a for a in aliases if not _is_local(ctx, a)]
+    covered = False
+    for alias in ctx.each(direct):
+        statement = module.parents[alias]
+        assert isinstance(statement, ast.stmt)
+        if covered:
+            continue
+        covered = module.parents[statement] is module.tree
+        # The library has to find the old classes the first time that any part of it is imported.
+        package = ctx.names.packages(alias)
+        siblings = [
+            s for s in module.block_of(statement) if isinstance(s, ast.Import | ast.ImportFrom)
+        ]
+        first = next(s for s in siblings if any(ctx.names.packages(a) == package for a in s.names))
+        ctx.imports.insert_before(first, "import optcompat", "optcompat.install()")
+        ctx.imports.needs.add("optcompat")
+        ctx.report(
+            "edit",
+            alias,
+            f"`optcompat.install()` is called before {min(package)} is imported",
+            "its optimizers are written on OptimizerV2, and look for that under the old paths",
+        )
+
+
+def _is_local(ctx: Context, alias: ast.alias) -> bool:
+    """Whether the library comes through another file of the project, which then has the call."""
+    return imported_path(ctx.module, alias).partition(".")[0] not in ctx.names.packages(alias)
+
+
+RULE = Rule(
+    "OM403",
+    "Libraries of OptimizerV2 classes",
+    """TensorFlow Addons, adabelief-tf, gradient-accumulator and the TensorFlow optimizers of transformers
+    are written on OptimizerV2, and are not yours to edit. `optcompat.install()` puts the legacy
+    classes under the old paths before they are imported.""",
+    before="""
+    import tensorflow_addons as tfa
+
+    optimizer = tfa.optimizers.LAMB()
+    """,
+    after="""
+    import optcompat
+    optcompat.install()
+    import tensorflow_addons as tfa
+
+    optimizer = tfa.optimizers.LAMB()
+    """,
+    check=check,
+)

@@ -1,0 +1,143 @@
+import ast
+
+from optmigrate._catalog.import_paths import CLASS_NAMES
+from optmigrate._codemod.choice import EXACT
+from optmigrate._codemod.construction import Construction
+from optmigrate._codemod.editing.calls import CallEdit, edit_call
+from optmigrate._codemod.facts.module import last_name, string
+from optmigrate._codemod.facts.names import Reference
+from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.rule import Context, Rule, home
+
+
+def check(ctx: Context) -> None:
+    for reference in ctx.references("lookup"):
+        _lookup(ctx, reference)
+    if not ctx.evidence.find(Kind.KERAS):
+        return
+    for call in ctx.each(ctx.module.calls("compile")):
+        node = ctx.values.compiled_optimizer(call)
+        if node is None:
+            if ctx.values.uses_default_optimizer(call):
+                if code := _construct(ctx, call, "RMSprop", "the default optimizer"):
+                    edit_call(ctx.editor, call, CallEdit(added=[f"optimizer={code}"]))
+        elif name := _class_named(ctx, node):
+            if code := _construct(ctx, node, name, f"`{ctx.module.brief(node)}`"):
+                ctx.editor.replace(node, code)
+        else:
+            _unknown(ctx, node)
+
+
+def _class_named(ctx: Context, node: ast.AST | None) -> str | None:
+    name = CLASS_NAMES.get((string(node) or "").lower())
+    return name if name in ctx.era.classes else None
+
+
+def _construct(ctx: Context, at: ast.AST, name: str, what: str) -> str | None:
+    """The code to put in a name's place, unless the name can stay."""
+    new = Construction(ctx, name, ctx.era)
+    path = new.plan()
+    why = [f"will differ: {r}" for r in new.reasons] if new.is_stock else new.reasons
+    why = why or [EXACT if new.is_stock else "--target compat asks for it"]
+    if new.is_stock and not new.edit:
+        ctx.report("note", at, f"{what} stays `{path}`", *why)
+        return None
+    ctx.report("edit", at, f"{what} becomes `{path}`", *why, *new.remarks)
+    return f"{ctx.imports.spell(path, at)}({', '.join(new.edit.added)})"
+
+
+def _differences(ctx: Context, names: set[str]) -> list[str]:
+    found = []
+    for name in sorted(names & ctx.era.classes.keys()):
+        new = Construction(ctx, name, ctx.era)
+        if new.reasons:
+            found.append(f"it can be {name}: {new.reasons[0]}")
+        elif ctx.era.classes[name].defaults or ctx.target == "compat":
+            found.append(f"it can be {name}, with the defaults of {ctx.era.title}")
+    return found[:1]
+
+
+def _unknown(ctx: Context, node: ast.expr) -> None:
+    """An optimizer that may be a name or a config by the time it reaches `compile`."""
+    names: set[str] = set()
+    why = []
+    for origin in ctx.values.origins(node):
+        if _is_an_instance(ctx, origin):
+            continue
+        if name := _class_named(ctx, origin):
+            names.add(name)
+        elif "class_name" in dict(ctx.values.entries(origin) or ()):
+            why = ["Keras 3 would refuse or drop some keys of an old config"]
+        elif (
+            ctx.values.is_settings(origin) or isinstance(origin, ast.Subscript) or _is_read(origin)
+        ):
+            names.update(ctx.era.classes)
+        elif not isinstance(origin, ast.Constant):
+            names.update(sign.text for sign in ctx.evidence.every(Kind.NAME))
+    why = why or _differences(ctx, names)
+    if not why:
+        return
+    code = ctx.module.brief(node)
+    if ctx.target == "keras":
+        action = "manual" if not names else "note"
+        ctx.report(action, node, f"`{code}` is left to Keras 3", f"will differ: {why[0]}")
+        return
+    getter = f"{home(ctx.era)}.get"
+    ctx.editor.replace(node, f"{ctx.imports.spell(getter, node)}({ctx.editor.keep(node)})")
+    ctx.report("edit", node, f"`{code}` is looked up by `{getter}`", *why)
+
+
+def _is_an_instance(ctx: Context, origin: ast.AST) -> bool:
+    if isinstance(origin, ast.Call):
+        return ctx.values.makes_optimizer(origin) or (
+            last_name(origin.func)[:1].isupper() and bool(ctx.names.paths(origin.func))
+        )
+    of_a_model = isinstance(origin, ast.Attribute) and last_name(origin.value) != "self"
+    return of_a_model and last_name(origin) == "optimizer" and not ctx.values.is_settings(origin)
+
+
+def _is_read(origin: ast.AST) -> bool:
+    """Whether the value comes from outside the program, and can therefore be any name."""
+    readers = ("get", "getenv", "input", "load", "loads", "safe_load", "lower", "strip", "str")
+    return isinstance(origin, ast.Call) and last_name(origin.func) in readers
+
+
+def _lookup(ctx: Context, reference: Reference) -> None:
+    api = reference.api
+    if ctx.target == "keras" or (api.name == "serialize" and ctx.era_of(reference).ignores_lr):
+        if not api.alive:
+            ctx.move(reference.node, f"keras.optimizers.{api.name}")
+        elif api.name != "serialize":
+            ctx.report(
+                "note",
+                reference.node,
+                f"`{api.name}` is left to Keras 3",
+                "will differ: it gives the stock classes, and refuses `lr` in a config",
+            )
+        return
+    ctx.move(
+        reference.node, ctx.successor(reference), "names and configs keep the meaning that they had"
+    )
+
+
+RULE = Rule(
+    "OM202",
+    "Optimizers named by a string or a config",
+    """`"rmsprop"`, which is also the default of `compile`, now means a class with other maths, and
+    Keras 3 cannot read an old config. A literal name gets the same choice as a constructor call.
+    A name or config that is known only at run time goes through `optcompat.get`.""",
+    before="""
+    from tensorflow import keras
+
+    first.compile(optimizer="rmsprop", loss="mse")
+    second.compile(optimizer=args.optimizer, loss="mse")
+    """,
+    after="""
+    from tensorflow import keras
+    import optcompat
+
+    first.compile(optimizer=optcompat.RMSprop(), loss="mse")
+    second.compile(optimizer=optcompat.get(args.optimizer), loss="mse")
+    """,
+    check=check,
+)

@@ -1,0 +1,41 @@
+from optmigrate._codemod.facts.module import string
+from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.facts.values import Verdict
+from optmigrate._codemod.rule import Context, Rule
+
+
+def check(ctx: Context) -> None:
+    if not ctx.evidence.find(Kind.KERAS):
+        return
+    for node, verdict in ctx.values.members("lr"):
+        if verdict is Verdict.YES and not ctx.is_silenced(node):
+            ctx.editor.rename_attribute(node, "learning_rate")
+            ctx.report("edit", node, f"`{ctx.module.brief(node)}` becomes `.learning_rate`")
+    for call in ctx.each(ctx.module.calls("getattr", "setattr", "hasattr")):
+        if (
+            len(call.args) > 1
+            and string(call.args[1]) == "lr"
+            and ctx.values.verdict(call.args[0]) is Verdict.YES
+        ):
+            ctx.editor.replace_in_string(call.args[1], "lr", "learning_rate")
+            ctx.report("edit", call, '`"lr"` becomes `"learning_rate"`')
+
+
+RULE = Rule(
+    "OM301",
+    "The `.lr` attribute",
+    """In Keras 3 reading `.lr` fails, and assigning it silently does nothing. It is renamed where
+    the object is a Keras optimizer; `args.lr` and other libraries' optimizers are left alone. Where
+    that cannot be told, the code stays and the optimizer gets the optcompat class, which has `.lr`.""",
+    before="""
+    from tensorflow import keras
+
+    model.optimizer.lr = args.lr / 10
+    """,
+    after="""
+    from tensorflow import keras
+
+    model.optimizer.learning_rate = args.lr / 10
+    """,
+    check=check,
+)

@@ -1,0 +1,52 @@
+from optmigrate._codemod.facts.values import is_tf1_optimizer
+from optmigrate._codemod.roles import role_of
+from optmigrate._codemod.rule import Context, Rule
+
+_NEAREST = {
+    "AdamOptimizer": "`optcompat.Adam(rate, epsilon=1e-8)` makes the same updates",
+    "GradientDescentOptimizer": "`keras.optimizers.SGD(rate)` makes the same updates",
+    "MomentumOptimizer": "`optcompat.SGD(rate, momentum)` is the same while the rate is constant",
+    "RMSPropOptimizer": "`optcompat.RMSprop(rate, epsilon=1e-10)` is nearest; its average starts at 0, not 1",
+    "AdagradOptimizer": "`optcompat.Adagrad(rate, epsilon=0.0)` makes the same updates",
+    "AdadeltaOptimizer": "`optcompat.Adadelta(rate, epsilon=1e-8)` makes the same updates",
+    "FtrlOptimizer": "`optcompat.Ftrl(rate)` makes the same updates",
+}
+
+
+def check(ctx: Context) -> None:
+    for node, path in dict(ctx.names.chains).items():
+        if not is_tf1_optimizer(path) or ctx.is_silenced(node):
+            continue
+        if role_of(ctx.module, node) in ("annotation", "test"):
+            continue
+        nearest = _NEAREST.get(
+            path.rpartition(".")[2], "port it to a subclass of `optcompat.Optimizer`"
+        )
+        ctx.report(
+            "manual",
+            node,
+            f"`{ctx.module.brief(node)}` is a TensorFlow 1 optimizer, which Keras 3 cannot use",
+            f"In a Keras model or an eager loop: {nearest}.",
+            "In a `tf.compat.v1.Session` it still works; mark the line `# optmigrate: ignore[OM902]`.",
+        )
+
+
+RULE = Rule(
+    "OM902",
+    "TensorFlow 1 optimizers",
+    """Keras 3 does not take the `tf.train` optimizers, and the code around them usually builds a graph.
+    The report names the nearest class and how it differs. `optmigrate convert` carries their
+    checkpoints over.""",
+    before="""
+    import tensorflow.compat.v1 as tf
+
+    optimizer = tf.train.AdamOptimizer(0.001)
+    """,
+    after="""
+    import optcompat
+
+    optimizer = optcompat.Adam(0.001, epsilon=1e-8)
+    """,
+    check=check,
+    edits=False,
+)

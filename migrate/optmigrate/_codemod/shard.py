@@ -1,0 +1,151 @@
+"""The work on some of a project's files. Their syntax trees stay in one process throughout."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from optmigrate._codemod.facts.layout import Interface, Layout
+from optmigrate._codemod.facts.module import Module
+from optmigrate._codemod.facts.names import Names, interface_of
+from optmigrate._codemod.facts.project import Project, Survey
+from optmigrate._codemod.facts.reach import mentions_of
+from optmigrate._codemod.facts.signs import signs_of
+from optmigrate._codemod.facts.values import Values
+from optmigrate._codemod.files.notebook import read_source
+from optmigrate._codemod.files.source import UnreadableError, parse
+from optmigrate._codemod.rule import Context, Finding
+from optmigrate._codemod.rules import all_rules, unreadable
+from optmigrate._codemod.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    rewrite: bool
+    """False for a file that is read only for what it says about the project."""
+    data: bytes | None = None
+    """The content, if it is not to be read from the path."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    path: Path
+    findings: Sequence[Finding] = ()
+    era: str | None = None
+    """What the file was read as, `keras3` included, and `why`."""
+    why: str = ""
+    before: bytes = b""
+    after: bytes | None = None
+    texts: Sequence[tuple[int | None, str, str]] = ()
+    """The cell, old text and new text of each part that changed."""
+    needs: frozenset[str] = field(default_factory=frozenset)
+
+
+class Shard:
+    """Call `read`, `survey` and `rewrite` in turn, each with what all shards gave before."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._targets: set[Path] = set()
+        self._modules: dict[Path, Module] = {}
+        self._values: dict[Path, Values] = {}
+        self._failed: dict[Path, UnreadableError] = {}
+
+    def _each(self, items: Mapping[Path, T], step: Callable[[Path, T], object]) -> None:
+        """One file's failure never stops the others."""
+        for path, item in items.items():
+            try:
+                step(path, item)
+            except UnreadableError as error:
+                self._failed[path] = error
+            except OSError as error:
+                self._failed[path] = UnreadableError(f"it cannot be read ({error.strerror})")
+            except Exception as error:
+                self._failed[path] = UnreadableError(f"optmigrate failed on it ({error!r})")
+
+    def read(self, jobs: Sequence[Job]) -> dict[Path, Interface]:
+        interfaces = {}
+
+        def step(path: Path, job: Job) -> None:
+            data = path.read_bytes() if job.data is None else job.data
+            module = Module(read_source(path.name, data))
+            interfaces[path] = interface_of(module)
+            self._modules[path] = module
+
+        self._targets.update(job.path for job in jobs if job.rewrite)
+        self._each({job.path: job for job in jobs}, step)
+        return interfaces
+
+    def survey(self, layout: Layout) -> dict[Path, Survey]:
+        surveys = {}
+
+        def step(path: Path, module: Module) -> None:
+            values = Values(Names(path, module, layout))
+            surveys[path] = Survey(signs_of(values), mentions_of(values.names))
+            if path in self._targets:
+                self._values[path] = values
+
+        self._each(self._modules, step)
+        self._layout = layout
+        return surveys
+
+    def rewrite(self, surveys: Mapping[Path, Survey]) -> list[Outcome]:
+        project = Project(self._layout, surveys)
+        outcomes = []
+        self._each(self._values, lambda _, values: outcomes.append(self._rewrite(values, project)))
+        if not unreadable.RULE.code.startswith(self._settings.ignore):
+            failed = [
+                (path, error) for path, error in self._failed.items() if path in self._targets
+            ]
+            outcomes += [Outcome(path, [unreadable.finding(error)]) for path, error in failed]
+        return outcomes
+
+    def _rewrite(self, values: Values, project: Project) -> Outcome:
+        path, source, settings = values.names.path, values.module.source, self._settings
+        evidence = project.evidence(path)
+        dating = project.date(values.names, evidence, settings.era)
+        if dating.era is None:
+            return Outcome(path, era="keras3", why=dating.why)
+        ctx = Context(values, evidence, dating, settings.target)
+        for code, rule in all_rules().items():
+            selected = rule.guard or not settings.select or code.startswith(settings.select)
+            if selected and not code.startswith(settings.ignore):
+                ctx.code = code
+                rule.check(ctx)
+        findings = sorted(
+            set(ctx.findings), key=lambda f: (f.cell or 0, f.line, f.column, f.code, f.action)
+        )
+        if not any(finding.action == "edit" for finding in findings):
+            return Outcome(path, findings, dating.era.name if findings else None, dating.why)
+
+        ctx.imports.finish()
+        texts = ctx.editor.results()
+        after = source.encode(texts)
+        try:
+            rewritten = read_source(path.name, after)
+            parse(rewritten.code)
+            intact = len(rewritten.skipped) == len(source.skipped)
+        except UnreadableError:
+            intact = False
+        if not intact:
+            raise UnreadableError("the edits that optmigrate made to it would not be valid Python")
+        olds = [
+            (segment.cell, source.text[segment.start : segment.end]) for segment in source.segments
+        ]
+        changed = [
+            (cell, old, new) for (cell, old), new in zip(olds, texts, strict=True) if old != new
+        ]
+        needs = frozenset(ctx.imports.needs & {"optcompat", "optmigrate"})
+        return Outcome(
+            path,
+            findings,
+            dating.era.name,
+            dating.why,
+            source.data,
+            after if changed else None,
+            changed,
+            needs,
+        )
