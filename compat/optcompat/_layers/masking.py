@@ -61,11 +61,75 @@ class MaskedMerge(keras.layers.Layer):
         return {**super().get_config(), "mode": self.mode, "axis": self.axis}
 
 
-@register
-class RepeatingBidirectional(keras.layers.Bidirectional):
-    """Repeats the last output at a masked step, as standalone Keras did. Keras 3 gives zeros."""
+class _PassesMask:
+    """Some releases of Keras 3 drop the mask after a recurrent layer."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.forward_layer.zero_output_for_mask = False
-        self.backward_layer.zero_output_for_mask = False
+        self.supports_masking = True
+
+
+# The names are those of the stock classes, since Keras files a layer's weights under its class.
+for _name in ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D"):
+    register(type(_name, (_PassesMask, getattr(keras.layers, _name)), {"__module__": __name__}))
+
+
+@register
+class Bidirectional(_PassesMask, keras.layers.Bidirectional):
+    """With `repeat`, a masked step gives the last output and not zeros, as in standalone Keras."""
+
+    def __init__(self, *args: Any, repeat: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.repeat = repeat
+        for layer in (self.forward_layer, self.backward_layer):
+            layer.supports_masking = True
+            if repeat:
+                layer.zero_output_for_mask = False
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "repeat": self.repeat}
+
+
+@register
+class TimeDistributed(_PassesMask, keras.layers.TimeDistributed):
+    """Also passes on a mask that the inner layer makes, or of which it uses up an axis."""
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
+        if isinstance(self.layer, keras.layers.Embedding | keras.layers.Masking):
+            return self.layer.compute_mask(inputs)
+        rank = len(self.compute_output_shape(tuple(inputs.shape)))
+        while mask is not None and len(mask.shape) >= max(rank, 3):
+            mask = ops.any(mask, axis=-1)
+        return mask
+
+
+class _UnmaskedShare(keras.layers.Layer):
+    def __init__(self) -> None:
+        super().__init__(name="unmasked_share", autocast=False)
+        self.supports_masking = True
+        self.built = True
+
+    def call(self, inputs: Any, mask: Any = None) -> Any:
+        return ops.mean(ops.cast(True if mask is None else mask, "float32"))
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
+        return None
+
+
+@register
+class MeanOverAllSteps(keras.losses.Loss):
+    """A loss in whose mean the masked steps count as zeros. Keras 3 leaves them out."""
+
+    def __init__(self, loss: Any) -> None:
+        self.loss = keras.losses.get(loss)
+        super().__init__(name=getattr(self.loss, "name", None) or self.loss.__name__)
+        self._share = _UnmaskedShare()
+
+    def call(self, y_true: Any, y_pred: Any) -> Any:
+        return getattr(self.loss, "call", self.loss)(y_true, y_pred)
+
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        return self._share(y_pred) * super().__call__(y_true, y_pred, sample_weight)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"loss": keras.losses.serialize(self.loss)}

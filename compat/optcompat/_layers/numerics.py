@@ -33,6 +33,16 @@ class CornerUpSampling2D(keras.layers.UpSampling2D):
 
 
 @register
+class ResizingRandomCrop(keras.layers.RandomCrop):
+    """Outside training it resizes the largest central crop. Keras 3 leaves the image as it is."""
+
+    def call(self, inputs: Any, training: bool = True) -> Any:
+        if training:
+            return super().call(inputs, training=True)
+        return ops.image.resize(inputs, (self.height, self.width), crop_to_aspect_ratio=True)
+
+
+@register
 class BatchScaled(keras.regularizers.Regularizer):
     """An activity penalty times the batch size to the given power.
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-import numpy as np
 
 from optcompat._layers.numerics import register
 
@@ -61,8 +60,6 @@ def _encode(value: Any, tensors: list[Any]) -> Any:
         return {"input": len(tensors) - 1}
     if isinstance(value, slice):
         return {"slice": _encode([value.start, value.stop, value.step], tensors)}
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
     if isinstance(value, tuple):
         return {"tuple": _encode(list(value), tensors)}
     if isinstance(value, list):
@@ -97,12 +94,13 @@ class TensorFlowOp(keras.layers.Layer):
         self.supports_jit = False
 
     @classmethod
-    def apply(cls, function: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        """Add `tf.<function>(*args, **kwargs)` to a Functional graph, or compute a constant."""
+    def for_call(
+        cls, function: str, args: list[Any], kwargs: dict[str, Any]
+    ) -> tuple["TensorFlowOp", list[Any]]:
+        """The layer for `tf.<function>(*args, **kwargs)`, and the tensors to call it on."""
         tensors: list[Any] = []
         encoded = [_encode(args, tensors), {k: _encode(v, tensors) for k, v in kwargs.items()}]
-        layer = cls(function, json.dumps(encoded))
-        return layer(tensors) if tensors else layer.call([])
+        return cls(function, json.dumps(encoded)), tensors
 
     def call(self, inputs: list[Any]) -> Any:
         args, kwargs = json.loads(self.arguments)

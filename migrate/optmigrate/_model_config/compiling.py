@@ -7,6 +7,7 @@ from typing import Any
 
 import keras
 
+from optcompat._layers.masking import MeanOverAllSteps
 from optmigrate._errors import ModelError
 from optmigrate._model_config.context import Context, Release, keras3_name, reported, unknown
 from optmigrate._model_config.decoding import class_name, decode, is_object
@@ -58,6 +59,20 @@ def _loss(saved: Any, context: Context) -> Any:
     if function := _stock_function(name, keras.losses):
         return function.__name__
     raise unknown("a loss", [name])
+
+
+def _over_masked_steps(loss: Any, context: Context) -> Any:
+    """From Keras 2.3 to tf.keras 2.10, masked steps counted in the mean."""
+    release = context.release
+    if release.version >= (2, 11) or (release.standalone and release.version < (2, 3)):
+        return loss
+    if getattr(loss, "reduction", "sum_over_batch_size") != "sum_over_batch_size":
+        return loss
+    context.note(
+        "So that masked steps count in its mean as before, the loss is inside optcompat's "
+        "MeanOverAllSteps: `import optcompat` before loading the model."
+    )
+    return MeanOverAllSteps(loss)
 
 
 def _metric(saved: Any, loss: Any, context: Context) -> Any:
@@ -129,6 +144,8 @@ class _Outputs:
             names = [model.layers[-1].name]
         elif names is not None:
             self.structure = model.output
+        tensors = getattr(model, "outputs", None) or ()
+        self.masked = [getattr(tensor, "_keras_mask", None) is not None for tensor in tensors]
         seen: Counter[str] = Counter()
         self.names = []
         for name in (name.removesuffix(WITH_LOSSES) for name in names or ()):
@@ -166,10 +183,11 @@ def compile_arguments(
     training_config: Mapping[str, Any],
     model: keras.Model,
     *,
+    keras_version: str | None = None,
     custom_objects: Mapping[str, Any] | None = None,
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The loss, loss weights and metrics for `model.compile()`, and notes on what was dropped."""
-    context = Context(Release.parse(None), custom_objects)
+    context = Context(Release.parse(keras_version), custom_objects)
     remedy = "Convert with --weights-only and compile the model yourself."
     with reported("the saved loss", remedy):
         arguments = _arguments(decode(training_config), _Outputs(model), context)
@@ -184,7 +202,11 @@ def _arguments(saved: dict[str, Any], outputs: _Outputs, context: Context) -> di
         outputs.names = sorted(loss) if several and isinstance(loss, dict) else []
         outputs.names = outputs.names or [f"output_{i + 1}" for i in range(len(_flat(loss)) or 1)]
     losses = [_loss(entry, context) for entry in outputs.spread(loss)]
-    arguments = {"loss": outputs.pack(losses) if any(losses) else None}
+    averaged = list(losses)
+    for index, masked in enumerate(outputs.masked):
+        if masked and losses[index]:
+            averaged[index] = _over_masked_steps(losses[index], context)
+    arguments = {"loss": outputs.pack(averaged) if any(losses) else None}
     if not any(losses):
         context.note("The file names no loss; any that the model's layers add still count.")
     if saved.get("loss_weights"):

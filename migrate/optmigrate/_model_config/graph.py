@@ -1,5 +1,7 @@
 """Wire saved layers into Sequential and Functional models by calling them again."""
 
+import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -48,6 +50,12 @@ def _walk(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield from _walk(inner)
 
 
+def _name(saved: dict[str, Any]) -> str:
+    """Up to Keras 2.2.2 a Sequential has a name only inside a Functional model."""
+    config = saved.get("config")
+    return (config.get("name") if isinstance(config, dict) else None) or saved.get("name") or ""
+
+
 def _is_functional(saved: dict[str, Any]) -> bool:
     """A subclass that builds its graph in `__init__` saves that graph under its own name."""
     config = saved.get("config")
@@ -76,24 +84,13 @@ class Builder:
             model(keras.Input(batch_shape=shape))
         if not model.built:
             raise ModelError("the saved model does not say what its input is.", BUILD_IT_YOURSELF)
-        own = {
-            type(layer).__name__
-            for layers in self.orders.values()
-            for layer in layers
-            if type(layer).__module__.startswith("optcompat.")
-        }
-        if own:
-            self.context.note(
-                f"To compute what it did, the model uses optcompat's {', '.join(sorted(own))}: "
-                "`import optcompat` before loading it."
-            )
+        _note_own_classes(model, self.context)
         return model
 
     def _step(self, saved: dict[str, Any], inputs: list[Any], masked: bool) -> Step:
         """Instantiate a saved layer. `inputs` are those of its first call, where known."""
         config = saved.get("config") or {}
-        name = config.get("name") if isinstance(config, dict) else None
-        key = saved.get("shared_object_id"), name
+        key = saved.get("shared_object_id"), _name(saved)
         if key[0] is not None and key in self._shared:
             return self._shared[key]
         kind = class_name(saved)
@@ -102,7 +99,7 @@ class Builder:
         elif kind == "Sequential":
             step = self._nested(self._sequential(saved, inputs, masked), config)
         elif kind in op_layers.CLASSES:
-            step = Step(None, op_layers.function_for(kind, config, self.context))
+            step = Step(None, op_layers.function_for(kind, config))
         elif kind == "Lambda":
             made = lambdas.rebuild(config, self.context)
             step = Step(made if isinstance(made, keras.Layer) else None, made)
@@ -135,7 +132,7 @@ class Builder:
         self, saved: dict[str, Any], step: Step | None, call: Call, masked: bool
     ) -> tuple[Step, Any]:
         """Make one call, and the layer too if this is its first."""
-        name = saved.get("name") or saved["config"].get("name")
+        name = _name(saved)
         inputs = _tensors([call.first, call.kwargs])
         masked = masked or any(id(x) in self._masked for x in inputs)
         with reported(f"layer `{name}` ({saved['class_name']})", _IN_A_LAYER + BUILD_IT_YOURSELF):
@@ -185,8 +182,7 @@ class Builder:
 
     def _sequential(self, saved: dict[str, Any], inputs: list[Any], masked: bool) -> keras.Model:
         layers = list(inner_layers(saved))
-        name = saved["config"].get("name") if isinstance(saved["config"], dict) else None
-        name = keras3_name(name or saved.get("name") or "") or None
+        name = keras3_name(_name(saved)) or None
         described = _sequential_input(saved)
         if described is None and len(inputs) == 1:
             described = {"batch_shape": inputs[0].shape, "dtype": inputs[0].dtype}
@@ -202,7 +198,7 @@ class Builder:
         if all(step.call is step.layer for step in steps):
             model = keras.Sequential([start, *(step.layer for step in steps)], name=name)
         else:
-            x = _named(x, steps[-1], layers[-1]["config"]["name"])
+            x = _named(x, steps[-1], _name(layers[-1]))
             model = keras.Model(start, x, name=name)
         return self._finished(model, steps, x)
 
@@ -268,14 +264,23 @@ class Builder:
             suffix = f"_{ref.tensor}" if ref.tensor else ""
             return _named(value(ref), steps.get(ref.layer), ref.layer + suffix)
 
-        if losses:
-            self.context.note(
-                "The losses of Model.add_loss() now hang on the first output, whose name ends in "
-                f"`{WITH_LOSSES}`: `import optcompat` before loading the model."
-            )
         inputs, outputs = single(map_leaves(value, ends[0])), single(map_leaves(output, ends[1]))
         model = keras.Model(inputs, outputs, name=keras3_name(config.get("name") or "") or None)
         return self._finished(model, [steps[name] for name in layers if name in steps], outputs)
+
+
+def _note_own_classes(model: keras.Model, context: Context) -> None:
+    saved = json.dumps(keras.saving.serialize_keras_object(model), default=repr)
+    names = sorted(set(re.findall(r'"optcompat>(\w+)"', saved)))
+    if names:
+        context.note(
+            f"To compute what it did, the model uses optcompat's {', '.join(names)}: "
+            "`import optcompat` before loading it."
+        )
+    if "TensorFlowOp" in names:
+        context.note("Some op layers have no equal in keras.ops, and need the TensorFlow backend.")
+    if "WithLosses" in names:
+        context.note(f"The output that carries add_loss() has `{WITH_LOSSES}` added to its name.")
 
 
 def _named(output: Any, step: Step | None, name: str) -> Any:
@@ -320,6 +325,8 @@ def _modernized(layer: keras.Layer, call: Call) -> Call:
     """The arguments of a call, where Keras 3 wants them."""
     first = single(call.first)
     kwargs = {key: value for key, value in call.kwargs.items() if value is not None}
+    if not _tensors(kwargs.get("mask")):  # Keras 2.0 wrote a list of None for each merge.
+        kwargs.pop("mask", None)
     if isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional) and isinstance(first, list):
         first, kwargs["initial_state"] = first[0], first[1:]
     if "training" in kwargs:

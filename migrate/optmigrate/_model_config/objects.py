@@ -40,10 +40,6 @@ def activation(name: str, context: Context) -> Any:
         return custom() if inspect.isclass(custom) else custom
     name = _ALIASES.get(name, name)
     if name == "hard_sigmoid":
-        context.note(
-            "Keras 3 changed the slope of hard_sigmoid, so the model uses optcompat's: "
-            "`import optcompat` before loading it."
-        )
         return legacy_hard_sigmoid
     if name in _KERAS2_ACTIVATIONS:
         return name

@@ -32,13 +32,17 @@ class SavedLayer:
     def name(self) -> str:
         return self.config.get("name", self.class_name)
 
+    @property
+    def returns_sequences(self) -> bool:
+        return bool(self.config.get("layer", {"config": self.config})["config"]["return_sequences"])
+
     def drop(self, *keys: str) -> None:
         for key in keys:
             self.config.pop(key, None)
 
     def refuse(self, what: str) -> ModelError:
         return ModelError(
-            f"layer `{self.name}` ({self.class_name}) {what}, which Keras 3 has no counterpart for.",
+            f"layer `{self.name}` ({self.class_name}) {what}, which Keras 3 cannot do.",
             BUILD_IT_YOURSELF,
         )
 
@@ -147,11 +151,11 @@ def recurrent_bookkeeping(layer: SavedLayer, context: Context) -> None:
     layer.drop("enable_caching_device")
 
 
-@repair("(LSTM|GRU|SimpleRNN)(Cell)?")
+@repair("(LSTM|GRU|SimpleRNN)(Cell)?|ConvLSTM2D")
 def recurrent_implementation(layer: SavedLayer, context: Context) -> None:
     """It chose between ways to compute the same thing. Keras 2.0 had a third, 0."""
     layer.drop("enable_caching_device")
-    if layer.config.get("implementation") == 0 or layer.class_name.startswith("Simple"):
+    if layer.config.get("implementation") == 0 or not layer.class_name.startswith(("LSTM", "GRU")):
         layer.drop("implementation")
 
 
@@ -181,9 +185,40 @@ def cudnn_layers(layer: SavedLayer, context: Context) -> None:
 
 @repair("Bidirectional")
 def outputs_at_masked_steps(layer: SavedLayer, context: Context) -> None:
-    sequences = layer.config["layer"]["config"].get("return_sequences")
-    if layer.masked and sequences and context.release.standalone:
-        layer.class_name = "optcompat>RepeatingBidirectional"
+    if layer.masked and layer.returns_sequences and context.release.standalone:
+        layer.class_name = "optcompat>Bidirectional"
+        layer.config["repeat"] = True
+
+
+@repair(f"{_RECURRENT}|Bidirectional")
+def masks_after_recurrence(layer: SavedLayer, context: Context) -> None:
+    if layer.masked and layer.returns_sequences and _keras_drops_masks():
+        layer.class_name = f"optcompat>{layer.class_name}"
+
+
+@functools.cache
+def _keras_drops_masks() -> bool:
+    return not keras.layers.SimpleRNN(1, name="probe").supports_masking
+
+
+@repair("TimeDistributed")
+def masks_through_time(layer: SavedLayer, context: Context) -> None:
+    inner = layer.config["layer"]
+    if layer.masked or inner["class_name"] == "Masking" or _masks_zero(inner):
+        layer.class_name = "optcompat>TimeDistributed"
+
+
+def _masks_zero(saved: dict[str, Any]) -> bool:
+    return saved["class_name"] == "Embedding" and bool(saved["config"].get("mask_zero"))
+
+
+@repair("TimeDistributed|optcompat>TimeDistributed")
+def statistics_through_time(layer: SavedLayer, context: Context) -> None:
+    if "BatchNormalization" in str(layer.config["layer"]):
+        context.note(
+            f"While training, BatchNormalization inside `{layer.name}` now takes its statistics "
+            "from each step in turn, not from all steps at once. Predictions are the same."
+        )
 
 
 @repair("(Depthwise|Separable)Conv[12]D|Conv[123]DTranspose")
@@ -218,6 +253,11 @@ def bilinear_without_half_pixels(layer: SavedLayer, context: Context) -> None:
         layer.class_name = "optcompat>CornerUpSampling2D"
 
 
+@repair("RandomCrop")
+def crop_outside_training(layer: SavedLayer, context: Context) -> None:
+    layer.class_name = "optcompat>ResizingRandomCrop"
+
+
 @repair("Embedding")
 def embedding_options(layer: SavedLayer, context: Context) -> None:
     layer.drop("input_length", "sparse")
@@ -247,7 +287,7 @@ def softmax_masks(layer: SavedLayer, context: Context) -> None:
     """Softmax took no notice of masks before TensorFlow 2.4."""
     layer.drop("robust_masking")
     if layer.masked and context.release.version < (2, 4):
-        layer.around = _call_unmasked
+        layer.around = _on_copies(keep_masks=False)
 
 
 @repair("MultiHeadAttention")
@@ -257,16 +297,18 @@ def attention_shapes(layer: SavedLayer, context: Context) -> None:
 
 @repair("MultiHeadAttention")
 def attention_masks(layer: SavedLayer, context: Context) -> None:
-    """The masks of its inputs were ignored before 2.10."""
-    if layer.masked and context.release.version < (2, 10):
-        layer.around = _call_unmasked
+    """Before 2.10 it ignored its inputs' masks. Keras 3 takes them away from later layers."""
+    if layer.masked:
+        layer.around = _on_copies(keep_masks=context.release.version >= (2, 10))
 
 
-def _call_unmasked(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
-    args, kwargs = keras.tree.map_structure(
-        lambda x: ops.copy(x) if isinstance(x, keras.KerasTensor) else x, (args, kwargs)
-    )
-    return layer(*args, **kwargs)
+def _on_copies(keep_masks: bool) -> Callable[..., Any]:
+    def copy(x: Any) -> Any:
+        if not isinstance(x, keras.KerasTensor) or "float" not in x.dtype:
+            return x
+        return keras.layers.Rescaling(1.0, dtype=x.dtype)(x) if keep_masks else ops.copy(x)
+
+    return lambda layer, first, **kwargs: layer(copy(first), **{k: copy(kwargs[k]) for k in kwargs})
 
 
 @repair("(Additive)?Attention")

@@ -1,0 +1,40 @@
+"""Models that old releases saved compute in Keras 3 what they computed then."""
+
+import keras
+import numpy as np
+import pytest
+
+from optmigrate._model_config import compile_arguments
+from tests.migrate.model_config.old_models import all_cases, old_model
+
+
+def rebuilt_and_compiled(old, form):
+    model = old.rebuild(form, allow_code=True).model
+    if training := old.forms[form][1]:
+        arguments, _ = compile_arguments(training, model, keras_version=old.keras_version)
+        model.compile("sgd", run_eagerly=True, **arguments)
+    return model
+
+
+def check(old, model):
+    old.check_predictions(model)
+    if "loss" in old.arrays:
+        targets = old.packed("target", 0 if isinstance(model, keras.Sequential) else model.output)
+        logs = model.test_on_batch(old.inputs_for(model), targets, return_dict=True)
+        np.testing.assert_allclose(logs["loss"], old.arrays["loss"], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("release", "name", "form"), all_cases())
+def test_predictions_and_loss_are_those_of_the_release_that_saved_it(release, name, form):
+    old = old_model(release, name)
+    check(old, rebuilt_and_compiled(old, form))
+
+
+NEWEST = {name: release for release, name, _ in all_cases()}
+
+
+@pytest.mark.parametrize(("name", "release"), NEWEST.items())
+def test_a_rebuilt_model_survives_a_keras_file_in_safe_mode(name, release, tmp_path):
+    old = old_model(release, name)
+    rebuilt_and_compiled(old, "h5").save(tmp_path / "model.keras")
+    check(old, keras.models.load_model(tmp_path / "model.keras", safe_mode=True))
