@@ -16,8 +16,15 @@ from optcompat._rule import Pairs, Tensor, Variable
 
 _Keras3Wrapper = keras.optimizers.LossScaleOptimizer
 
-# The wrappers whose `scale_loss` has run in this thread (each replica has one), with no step yet.
-_scaled_by_keras = threading.local()
+
+class _ScaledByKeras(threading.local):
+    """The wrappers whose `scale_loss` has run in this replica's thread, with no step yet."""
+
+    def __init__(self) -> None:
+        self.ids: set[int] = set()
+
+
+_scaled_by_keras = _ScaledByKeras()
 
 
 @dataclass(frozen=True)
@@ -96,10 +103,12 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
 
     def __setattr__(self, name: str, value: Any) -> None:
         inner = self.__dict__.get("_optimizer")
-        if inner is not None and (name in inner._hyper or name in _FORWARDED):
+        if inner is None:
+            self.__dict__[name] = value
+        elif name == "lr" or name in inner._hyper:
             setattr(inner, name, value)
         else:
-            self.__dict__[name] = value
+            object.__setattr__(self, name, value)
 
     learning_rate = _of_inner("learning_rate")
     iterations = _of_inner("iterations")
@@ -160,13 +169,13 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
     def scale_loss(self, loss: Tensor) -> Tensor:
         """Keras 3's way: the step that follows gets scaled gradients, and unscales them itself."""
         subclasses.check_trainable_by_fit(type(self._optimizer))
-        vars(_scaled_by_keras)[id(self)] = True
+        _scaled_by_keras.ids.add(id(self))
         return self.get_scaled_loss(self._optimizer._transformed_loss(loss))
 
     def apply(
         self, grads: Sequence[Tensor], trainable_variables: Sequence[Variable] | None = None
     ) -> None:
-        vars(_scaled_by_keras)[id(self)] = True
+        _scaled_by_keras.ids.add(id(self))
         Optimizer.apply(self, grads, trainable_variables)
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
@@ -183,7 +192,8 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         """Take a step on unscaled gradients, unless one of them is not finite."""
         inner = self._optimizer
         pairs = gradients.native_pairs(grads_and_vars)
-        if vars(_scaled_by_keras).pop(id(self), False):
+        if id(self) in _scaled_by_keras.ids:
+            _scaled_by_keras.ids.remove(id(self))
             pairs = self._unscaled(pairs)
         self._note([variable for _, variable in pairs])
         pairs = gradients.without_missing(pairs)
@@ -242,9 +252,6 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         if isinstance(inner, dict):
             inner = deserialize(inner, custom_objects)
         return cls(inner, **config)
-
-
-_FORWARDED = ("lr", "learning_rate", "iterations", "clipvalue", "clipnorm", "global_clipnorm")
 
 
 def _is_stock(optimizer: Any) -> bool:

@@ -4,6 +4,7 @@ It has the names of `optcompat._tensorflow.engine`. There are no replicas to joi
 sparse gradients: in an embedding table, a row whose gradient is all zeros counts as absent.
 """
 
+import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
@@ -47,8 +48,17 @@ record_loss = scatter_add = scatter_update = sparse_step = sum_repeated_rows = _
 class Base(keras.optimizers.Optimizer):
     _track = _track_trackable = _nothing
 
-    def _lists_slots(self) -> bool:
-        return True
+    @property
+    def built(self) -> bool:
+        # JAX's steps pass bare values. Only `build` says whose they are, and `fit()` calls it only
+        # on an unbuilt optimizer, which after unfreezing a layer would be too seldom.
+        asker = sys._getframe(1).f_globals.get("__name__")
+        asked_by_fit = _BACKEND == "jax" and asker == "keras.src.trainers.trainer"
+        return bool(self.__dict__.get("built")) and not asked_by_fit
+
+    @built.setter
+    def built(self, built: bool) -> None:
+        self.__dict__["built"] = built
 
 
 class Wrapper:

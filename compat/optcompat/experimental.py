@@ -104,7 +104,7 @@ class _Experimental(Algorithm):
         rate = self._get_hyper("learning_rate", dtype)
         return math.cast(rate(self.iterations), dtype) if isinstance(rate, Schedule) else rate
 
-    @property
+    @property  # type: ignore[misc]  # `__setattr__` does the setting.
     def learning_rate(self) -> Any:
         """The current rate, also under a schedule."""
         rate = self._get_hyper("learning_rate")
@@ -112,7 +112,7 @@ class _Experimental(Algorithm):
 
     lr = learning_rate
 
-    def apply_gradients(
+    def apply_gradients(  # type: ignore[override]
         self,
         grads_and_vars: Iterable[tuple[Any, Any]],
         name: str | None = None,

@@ -11,13 +11,14 @@ from tf_keras.optimizers import legacy
 
 import optcompat
 from optcompat._algorithms import CLASSES
-from tests.compat.running import assert_same, fitted, run, worst_gap
-from tests.compat.trajectories import CONFIGURATIONS, gap
+from tests.compat.running import run, worst_gap
+from tests.compat.toy import assert_same, fitted
+from tests.compat.trajectories import CONFIGURATIONS, configured, gap
 
 pytestmark = pytest.mark.filterwarnings("ignore:Nadam ignores")
 
 REGIMES = {
-    "plain": {},
+    "plain": {"decay": 0},
     "decay-value-norm": {"decay": 0.02, "clipvalue": 1.2, "clipnorm": 2.0},
     "global-norm": {"clipvalue": 1.5, "global_clipnorm": 4.0},
 }
@@ -25,8 +26,7 @@ FLOAT32_ROUNDING = 1e-5
 
 
 def both(label, **more):
-    name, options = CONFIGURATIONS[label]
-    return [getattr(home, name)(0.01, **options, **more) for home in (optcompat, legacy)]
+    return [configured(home, label, **more) for home in (optcompat, legacy)]
 
 
 def test_the_matrix_covers_every_class():
@@ -48,7 +48,7 @@ def test_200_steps_follow_the_legacy_class(label, dtype, regime):
 @pytest.mark.parametrize("mode", ["eager", "xla"])
 @pytest.mark.parametrize("label", CONFIGURATIONS)
 def test_every_mode_gives_the_same_steps(label, mode):
-    ours, theirs = both(label, decay=0.02)
+    ours, theirs = both(label)
     assert worst_gap(run(ours, 8, "float64", mode), run(theirs, 8, "float64", "eager")) < 1e-6
 
 

@@ -33,6 +33,12 @@ CONFIGURATIONS = {
 }
 KINDS = ("dense", "tiny", "sparse", "repeated")
 SHAPE = (8, 3)
+PORTABLE_STEPS = 30
+
+
+def configured(home, label, **more):
+    name, options = CONFIGURATIONS[label]
+    return getattr(home, name)(0.01, **{"decay": 0.02, **options, **more})
 
 
 def start(dtype="float32"):

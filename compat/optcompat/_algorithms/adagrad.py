@@ -44,7 +44,7 @@ class Adagrad(WithoutSavedCount):
     ) -> None:
         if initial_accumulator_value < 0:
             raise ValueError(
-                f"`initial_accumulator_value` must be non-negative, not {initial_accumulator_value}."
+                f"`initial_accumulator_value` must be at least 0, not {initial_accumulator_value}."
             )
         super().__init__(name, kwargs, learning_rate)
         self._initial_accumulator_value = initial_accumulator_value

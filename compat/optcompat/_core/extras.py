@@ -44,6 +44,10 @@ class Options:
 OPTIONS = tuple(option.name for option in fields(Options))
 
 
+def _clear(variable: Variable) -> None:
+    variable.assign(math.zeros_like(math.convert_to_tensor(variable)))
+
+
 @dataclass
 class Extras:
     options: Options
@@ -83,7 +87,7 @@ class Extras:
                 for gradient, total in zip(gradients, totals, strict=True)
             ]
             step(list(zip(means, variables, strict=True)))
-            engine.update_each(lambda t: t.assign(math.zeros_like(t)), [(t,) for t in totals])
+            engine.update_each(_clear, [(total,) for total in totals])
 
         gradients = [gradient for gradient, _ in pairs]
         engine.run_if(position == 0, release, gradients, lambda: optimizer._state() + variables)

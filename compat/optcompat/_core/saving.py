@@ -5,7 +5,8 @@ The entry `manifest` is JSON, as bytes. Every other entry is an array, and the m
     {"version": 1, "class": "Adam",
      "named": {"iter": "0", "learning_rate": "5"},
      "variables": [{"name": "dense/bias", "shape": [4], "digest": "...", "trainable": true,
-                    "slots": {"m": "2", "v": "4"}}]}
+                    "slots": {"m": "2", "v": "4"}}],
+     "shapes": {"0": [], "2": [4], "4": [4], "5": []}}
 
 Arrays are numbered in the order of `weights`, which loading restores.
 """
@@ -45,10 +46,12 @@ def _named_variables(optimizer: Slots) -> dict[str, Variable]:
 def save(optimizer: Slots, store: Any) -> None:
     ranks = {id(weight): rank for rank, weight in enumerate(optimizer._weights)}
     spare = iter(range(len(optimizer._weights), 1 << 62))
+    shapes: dict[str, list[int]] = {}
 
     def put(value: Any) -> str:
         key = str(ranks.pop(id(value)) if id(value) in ranks else next(spare))
         store[key] = value if isinstance(value, np.ndarray) else engine.to_numpy(value)
+        shapes[key] = [int(size) for size in value.shape]
         return key
 
     named = {**optimizer._loaded_early, **_named_variables(optimizer)}
@@ -60,6 +63,7 @@ def save(optimizer: Slots, store: Any) -> None:
             {**asdict(entry.identity), "slots": {n: put(slot) for n, slot in entry.slots.items()}}
             for entry in optimizer._slot_sets()
         ],
+        "shapes": shapes,
     }
     store["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
 
@@ -116,7 +120,8 @@ def load(optimizer: Slots, store: Any) -> None:
 def _read_manifest(store: Any, keys: set[str], class_name: str) -> dict[str, Any]:
     if "manifest" not in keys:
         raise StateMismatchError(
-            f"The file's optimizer state was not written by optcompat's {class_name}. {_WAY_OUT}"
+            f"The file's optimizer state was not written by optcompat's {class_name}. If it was "
+            f"trained under mixed_float16, set that policy before loading. {_WAY_OUT}"
         )
     manifest: dict[str, Any] = json.loads(np.asarray(store["manifest"]).tobytes())
     if manifest["version"] != VERSION:
@@ -128,12 +133,12 @@ def _read_manifest(store: Any, keys: set[str], class_name: str) -> dict[str, Any
         raise StateMismatchError(
             f"The file holds the state of {manifest['class']}, not of {class_name}. {_WAY_OUT}"
         )
-    groups = [manifest["named"], *(row["slots"] for row in manifest["variables"])]
-    if missing := {key for group in groups for key in group.values()} - keys:
-        raise StateMismatchError(
-            f"The file lacks {len(missing)} of the optimizer's arrays, so it is damaged. Use "
-            "another copy, or pass compile=False for the weights alone."
-        )
+    for key, shape in manifest["shapes"].items():
+        if key not in keys or list(store[key].shape) != shape:
+            raise StateMismatchError(
+                f"The optimizer's array {key} is missing or not of shape {tuple(shape)}, so the "
+                "file is damaged. Use another copy, or pass compile=False for the weights alone."
+            )
     return manifest
 
 
@@ -145,16 +150,14 @@ def _check(
     found: dict[int, int],
 ) -> None:
     wanted = {position: tuple(live[index].slots) for index, position in found.items()}
+    expected, none_has_slots = optimizer._expected_slots(), not any(saved_slots)
     for position, slots in enumerate(saved_slots):
-        names = optimizer._expected_slots() or wanted.get(position)
-        if (
-            slots
-            and (names or optimizer._expected_slots() == ())
-            and set(slots) != set(names or ())
-        ):
+        names = (wanted.get(position) or None) if expected is None else expected
+        # One variable may be without slots, if it never had a gradient.
+        if names is not None and (slots or none_has_slots) and set(slots) != set(names):
             raise StateMismatchError(
                 f"The file holds the slots {sorted(slots)} for {saved[position].name}, but this "
-                f"optimizer keeps {sorted(names or ())}. {_WAY_OUT}"
+                f"optimizer keeps {sorted(names)}. {_WAY_OUT}"
             )
     without_state = [entry.identity for index, entry in enumerate(live) if index not in found]
     without_home = [one for at, one in enumerate(saved) if at not in wanted and one.trainable]

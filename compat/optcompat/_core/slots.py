@@ -37,7 +37,7 @@ class Slots(Hyperparameters):
         return None
 
     def get_slot_names(self) -> list[str]:
-        return self._slot_names if self._lists_slots() else []
+        return self._slot_names
 
     def get_slot(self, var: Variable, slot_name: str) -> Variable:
         return self._slots[engine.key(var)][slot_name]

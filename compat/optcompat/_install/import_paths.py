@@ -124,3 +124,6 @@ def _return_to_keras3(cls: type) -> None:
             else base
             for base in cls.__bases__
         )
+        if cls.__new__ is object.__new__:
+            # The class still counts as having a `__new__`, so `object` would refuse arguments.
+            type.__setattr__(cls, "__new__", lambda cls, *args, **kwargs: object.__new__(cls))

@@ -34,7 +34,9 @@ def install(patches: Patches, lookup: Lookup) -> None:
             return _step_through_minimize(model, data)
         return stock_train_step(model, data)
 
-    patches.set(keras.Model, compile=compile)
+    # Where it is defined: Keras does not compile a loaded model whose class overrides `compile`.
+    trainer = next(cls for cls in keras.Model.__mro__ if "compile" in vars(cls))
+    patches.set(trainer, compile=compile)
     if ON_TENSORFLOW:
         patches.set(keras.Model, train_step=train_step)
     for callback in (keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau):

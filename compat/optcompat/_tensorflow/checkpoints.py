@@ -24,11 +24,15 @@ class Base(keras.optimizers.Optimizer):
         if isinstance(value, private.Trackable):
             self._track_trackable(value, name, overwrite=True)
 
-    def _lists_slots(self) -> bool:
-        # `tf.saved_model.load` can attach slots only to a Keras 2 optimizer.
-        return not private.exporting_saved_model()
+    def __dir__(self) -> list[str]:
+        # TensorFlow saves slots as slots if it finds `get_slot_names` here. `tf.saved_model.load`
+        # can attach those only to a Keras 2 optimizer, so a SavedModel gets plain variables.
+        saved = self.__dict__.get("_trackable", self)
+        hidden = "get_slot_names" if saved.__dict__.get("_last_saved_as_model") else None
+        return [name for name in super().__dir__() if name != hidden]
 
     def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
+        self.__dict__["_last_saved_as_model"] = save_type != "checkpoint"
         if save_type != "checkpoint":
             return {str(index): variable for index, variable in enumerate(self._state())}
         self._maybe_initialize_trackable()

@@ -1,5 +1,7 @@
 """The TensorFlow engine. `optcompat._portable` has the same names for JAX and torch."""
 
+# ruff: noqa: F401
+
 from contextlib import nullcontext
 from types import SimpleNamespace
 

@@ -6,7 +6,6 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.eager import record
-from tensorflow.python.saved_model import save_context
 
 from optcompat._rule import Variable
 
@@ -23,7 +22,8 @@ autograph_config.CONVERSION_RULES = (
 def unique_id(variable: Variable) -> str:
     """One value for a variable, its deep copies, and the components of a distributed variable."""
     container = getattr(variable, "_distributed_container", None)
-    if container is None and tf.distribute.has_strategy():
+    whole = isinstance(variable, tf.distribute.DistributedValues)
+    if container is None and not whole and tf.distribute.has_strategy():
         container = getattr(getattr(variable, "handle", None), "_distributed_container", None)
     identity: str = (container() if container else variable)._unique_id
     return identity
@@ -39,10 +39,6 @@ def in_xla_function() -> bool:
 
 def needs_merge_call() -> bool:
     return not tf.__internal__.distribute.strategy_supports_no_merge_call()
-
-
-def exporting_saved_model() -> bool:
-    return bool(save_context.in_save_context())
 
 
 def without_tapes() -> AbstractContextManager[Any]:

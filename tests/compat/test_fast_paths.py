@@ -1,0 +1,107 @@
+"""Compiled and traced steps give the legacy numbers, and get out of the way where they must."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tf_keras.optimizers import legacy
+
+import optcompat
+from optcompat._tensorflow import eager, private, steps
+from tests.compat.toy import assert_same
+
+LARGE = (steps._COMPILE_FROM_SIZE // 8, 8)
+
+
+def train(optimizer, wrap, count=6):
+    rng = np.random.RandomState(0)
+    dense, table = (tf.Variable(rng.randn(*LARGE).astype("float32")) for _ in range(2))
+
+    @wrap
+    def step(rows):
+        sparse = tf.IndexedSlices(tf.gather(table, rows), rows)
+        optimizer.apply_gradients([(tf.sin(dense), dense), (sparse, table)])
+
+    for number in range(count):
+        step(tf.constant(rng.randint(0, 9, 3 + number)))
+        optimizer.lr = 0.1 / (number + 1)
+    return [dense.numpy(), table.numpy(), *optimizer.get_weights()]
+
+
+def traced(function):
+    return tf.function(function, input_signature=[tf.TensorSpec([None], tf.int64)])
+
+
+def plain(function):
+    return function
+
+
+@pytest.mark.parametrize("wrap", [plain, traced])
+@pytest.mark.parametrize("name", ["Nadam", "RMSprop", "Adam"])
+def test_large_variables_follow_the_legacy_class(name, wrap):
+    got = train(getattr(optcompat, name)(0.1), wrap)
+    assert_same(got, train(getattr(legacy, name)(0.1), plain))
+
+
+def test_without_xla_nothing_is_compiled(monkeypatch):
+    function = tf.function
+
+    def no_compiler(python_function, jit_compile=None, **options):
+        if jit_compile:
+            return function(lambda x: tf.debugging.check_numerics(x / 0, "no XLA"))
+        return function(python_function, **options)
+
+    steps._compiled.cache_clear()
+    steps.has_xla.cache_clear()
+    monkeypatch.setattr(tf, "function", no_compiler)
+    got = train(optcompat.Nadam(0.1), plain)
+    monkeypatch.undo()
+    steps.has_xla.cache_clear()
+    assert steps._compiled.cache_info().currsize == 0
+    assert_same(got, train(legacy.Nadam(0.1), plain))
+
+
+def test_changing_rates_and_batch_sizes_trace_once(monkeypatch):
+    traces, trace = [], eager._trace
+    monkeypatch.setattr(eager, "_trace", lambda *args: traces.append(1) or trace(*args))
+    steps._compiled.cache_clear()
+    train(optcompat.Nadam(0.1), plain, count=10)
+    assert (len(traces), steps._compiled.cache_info().currsize) == (1, 2)
+
+
+def test_settings_that_change_the_equations_take_effect_after_tracing():
+    ends = []
+    for home in (optcompat, legacy):
+        optimizer, w = home.SGD(0.1, momentum=0.9), tf.Variable([1.0])
+        for number in range(10):
+            optimizer.nesterov = number > 4
+            optimizer.minimize(lambda w=w: w**2, [w])
+        ends.append(w.numpy())
+    assert_same(*ends)
+
+
+def test_the_python_of_an_overridden_hook_runs_at_every_eager_step():
+    calls = []
+
+    class Counting(optcompat.Adam):
+        def _resource_apply_dense(self, grad, var, apply_state=None):
+            calls.append(float(grad[0, 0]))
+            return super()._resource_apply_dense(grad, var, apply_state)
+
+    train(Counting(0.1), plain)
+    assert len(set(calls)) == 6
+
+
+def test_tensorflow_s_private_names_still_mean_what_is_assumed():
+    w = tf.Variable(1.0, name="before")
+    private.rename(w, "after:0")
+    assert w.name == "after:0"
+    assert private.unique_id(w) != private.unique_id(tf.Variable(1.0, name="before"))
+    inside = [tf.function(private.in_xla_function, jit_compile=jit)() for jit in (False, True)]
+    assert inside == [False, True]
+    assert not private.needs_merge_call()
+    with tf.GradientTape() as tape, private.without_tapes():
+        square = w * w
+    assert tape.gradient(square, w) is None
+    add = tf.function(lambda x: w.assign_add(x)).get_concrete_function(tf.TensorSpec(()))
+    private.call_flat(add, [tf.constant(2.0)])
+    assert float(w) == 3

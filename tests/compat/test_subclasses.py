@@ -1,0 +1,106 @@
+"""The same subclass source on optcompat's bases and on tf-keras's."""
+
+import keras
+import pytest
+import tensorflow as tf
+import tf_keras
+from tf_keras.optimizers import legacy
+
+import optcompat
+from tests.compat.subclasses import KINDS, with_python_branches
+from tests.compat.toy import FIT, assert_same, data, fitted, model
+
+
+def slowing(package):
+    return package.callbacks.LearningRateScheduler(lambda epoch, rate: float(rate) * 0.7)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_fit_ends_where_it_did_in_keras_2(kind):
+    ours = fitted(keras, kind(optcompat), callbacks=[slowing(keras)])
+    theirs = fitted(tf_keras, kind(legacy), callbacks=[slowing(tf_keras)])
+    assert_same(ours.get_weights(), theirs.get_weights())
+    assert_same(ours.optimizer.get_weights(), theirs.optimizer.get_weights())
+
+
+def loop(package, optimizer, wrap):
+    built, (x, y) = model(package), data()
+
+    @wrap
+    def step():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean((built(x) - y) ** 2)
+        variables = built.trainable_variables
+        optimizer.apply_gradients(zip(tape.gradient(loss, variables), variables, strict=True))
+
+    for _ in range(5):
+        step()
+    return built.get_weights()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_eager_loop_ends_where_it_did_in_keras_2(kind):
+    ends = [loop(p, kind(h), lambda f: f) for p, h in ((keras, optcompat), (tf_keras, legacy))]
+    assert_same(*ends)
+
+
+def test_autograph_reaches_an_overridden_method():
+    ours = loop(keras, with_python_branches(optcompat), tf.function)
+    assert_same(ours, loop(tf_keras, with_python_branches(legacy), tf.function))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("form", ["keras", "checkpoint"])
+def test_a_subclass_resumes_from_its_saved_state(kind, form, tmp_path):
+    built = fitted(keras, kind(optcompat), epochs=1)
+    if form == "keras":
+        built.save(tmp_path / "model.keras")
+        cls = type(built.optimizer)
+        again = keras.saving.load_model(tmp_path / "model.keras", {cls.__name__: cls})
+    else:
+        path = tf.train.Checkpoint(model=built).save(str(tmp_path / "ckpt"))
+        again = model(keras, seed=1)
+        again.compile(kind(optcompat), "mse")
+        tf.train.Checkpoint(model=again).restore(path).expect_partial()
+    for each in (built, again):
+        each.fit(*data(), **FIT)
+    assert_same(again.get_weights(), built.get_weights())
+
+
+def own_gradients(home):
+    class Doubling(home.SGD):
+        def _compute_gradients(self, *args, **kwargs):
+            pairs = super()._compute_gradients(*args, **kwargs)
+            return [(tf.convert_to_tensor(g) * 2, v) for g, v in pairs]
+
+    return Doubling(0.05)
+
+
+def test_a_hook_that_keras_3_would_skip_is_refused_or_called():
+    with pytest.raises(optcompat.UnsupportedError, match="_compute_gradients"):
+        fitted(keras, own_gradients(optcompat))
+    with optcompat.install():
+        ours = fitted(keras, own_gradients(optcompat))
+    theirs = fitted(tf_keras, own_gradients(legacy))
+    assert_same(ours.get_weights(), theirs.get_weights())
+    assert_same(ours.history.history["loss"], theirs.history.history["loss"])
+
+
+def test_a_get_updates_subclass_is_refused():
+    class Old(optcompat.Optimizer):
+        def __init__(self, lr=0.1, **kwargs):
+            super().__init__(**kwargs)
+
+        def get_updates(self, loss, params):
+            return []
+
+    with pytest.raises(optcompat.UnsupportedError, match="Old puts its update in `get_updates`"):
+        Old()
+
+
+def test_a_patched_get_gradients_is_reported():
+    with pytest.warns(UserWarning, match="never called"):
+        optcompat.Adam().get_gradients = lambda loss, params: []
+    # Standalone Keras did call it, so going on would give other numbers.
+    with pytest.raises(optcompat.UnsupportedError, match="never called"):
+        optcompat.keras22.Adam().get_gradients = lambda loss, params: []
