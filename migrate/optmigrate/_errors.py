@@ -21,6 +21,10 @@ class SourceError(OptmigrateError):
     """A file is missing, damaged, past a limit, or of a kind that is not read."""
 
 
+class MissingSourceError(SourceError, FileNotFoundError):
+    """There is no such file. Scripts that catch `OSError` around a load keep working."""
+
+
 class UnsafeSourceError(SourceError):
     """Reading the file would run code from it, or open something outside it."""
 
@@ -35,3 +39,7 @@ class MismatchError(OptmigrateError):
 
 class DestinationError(OptmigrateError):
     """The output cannot be written."""
+
+
+class MigrationWarning(UserWarning):
+    """Something was assumed, changed or left behind. The command line prints these as notes."""

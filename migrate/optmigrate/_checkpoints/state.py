@@ -52,6 +52,22 @@ class Tensor:
         return math.prod(self.shape) * self.dtype.itemsize
 
 
+def label(tensor: Tensor) -> str:
+    return tensor.key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE").removeprefix("model_weights/")
+
+
+def step_count(tensor: Tensor) -> int:
+    value = tensor.read().item()
+    if not 0 <= value < 2**63:
+        raise ValueError(f"its step count is {value}")
+    return int(value)
+
+
+METRIC_TOTAL = "a metric's running total"
+MODEL_ITSELF = "top_level_model_weights"
+"""The name of the `SavedLayer` that holds the weights which belong to no layer."""
+
+
 @dataclass(frozen=True)
 class SavedLayer:
     """A top-level layer of an old .h5 file. A nested model's weights are listed flat."""
@@ -71,6 +87,13 @@ class Node:
     tensor: Tensor | None = None
     name: str | None = None
     """The layer's name, where the file tells it."""
+    opaque: tuple[str, ...] = ()
+    """The keys of state that only TensorFlow can restore, such as a dataset iterator's."""
+
+    def listed(self) -> list[Tensor]:
+        """The tensors among the children `0`, `1` and so on, in that order."""
+        numbers = sorted(filter(str.isdecimal, self.children), key=int)
+        return [tensor for number in numbers if (tensor := self.children[number].tensor)]
 
     def walk(self) -> Iterator[tuple[str, Node]]:
         """Yield each node from here down once, with its shortest path."""
@@ -118,12 +141,22 @@ class SavedOptimizer:
     """State that only its position ties to a variable, in the file's order."""
     ambiguity: str | None = None
     """Why `unbound` cannot be tied to variables even with the model at hand."""
+    slot_counts: Mapping[str, int] = field(default_factory=dict)
+    """For optcompat's own saved form, which only optcompat places: slot -> number of variables."""
     scalars: Mapping[str, float] = field(default_factory=dict)
     """Other state: Nadam's `momentum_cache`, tf.train's `beta1_power` and `beta2_power`."""
     loss_scale: LossScale | None = None
     node: Node | None = None
     """Its object in a checkpoint's graph."""
+    assumed: Mapping[str, Any] = field(default_factory=dict)
+    """The values that `complete` had to make up."""
+    overridden: tuple[str, ...] = ()
+    """The names of the values that the user gave."""
+    by_optcompat: bool = False
     notes: tuple[str, ...] = ()
+
+    def tensors(self) -> list[Tensor]:
+        return [*(t for column in self.slots.values() for t in column.values()), *self.unbound]
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,4 +181,6 @@ class SavedState:
     optimizers: tuple[SavedOptimizer, ...] = ()
     skipped: Mapping[Tensor, str] = field(default_factory=dict)
     """Arrays that are not training state, each with what it is."""
+    assets: Mapping[str, bytes] = field(default_factory=dict)
+    """The vocabularies of a `KERAS_ZIP`, by member name."""
     notes: tuple[str, ...] = ()

@@ -1,0 +1,112 @@
+"""Keras 3's unexported names for building and loading. Its optimizers' are in `optimizers.live`."""
+
+import functools
+import math
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import keras
+from keras.src.backend.common import global_state
+from keras.src.legacy.saving import legacy_h5_format
+from keras.src.saving import saving_lib
+
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@contextmanager
+def eagerly() -> Iterator[None]:
+    """Make and assign real variables, even while a function is traced or a shape is inferred."""
+    scope: Any = nullcontext()
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        scope = tf.init_scope()
+    stateless = global_state.get_global_attribute("stateless_scope")
+    global_state.set_global_attribute("stateless_scope", None)
+    try:
+        with scope:
+            yield
+    finally:
+        global_state.set_global_attribute("stateless_scope", stateless)
+
+
+def after_next(owner: Any, method: str, then: Callable[[], None]) -> None:
+    """Call `then` after the next call of a method of this one object. It replaces an earlier one."""
+    own = vars(owner)
+    if earlier := getattr(own.get(method), "unhook", None):
+        earlier()
+    original, was_own = getattr(owner, method), method in own
+
+    def unhook() -> None:
+        if was_own:
+            own[method] = original
+        else:
+            del own[method]
+
+    @functools.wraps(original)
+    def hook(*args: Any, **kwargs: Any) -> Any:
+        with eagerly():
+            result = original(*args, **kwargs)
+            if own.get(method) is hook:
+                unhook()
+                then()
+        return result
+
+    hook.unhook = unhook  # type: ignore[attr-defined]
+    own[method] = hook
+
+
+@contextmanager
+def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
+    """Skip the initializers of weights that a file is about to replace.
+
+    `allow` sees the number of elements of each variable before any memory is taken for it.
+    """
+    thread = threading.get_ident()
+
+    def initialize(variable: Any, initializer: Any) -> None:
+        if threading.get_ident() == thread:
+            allow(math.prod(variable.shape))
+            if len(variable.shape) > 1:
+                initializer = keras.ops.zeros
+        original(variable, initializer)
+
+    with _ONE_AT_A_TIME:
+        original = keras.Variable._initialize_with_initializer
+        keras.Variable._initialize_with_initializer = initialize
+        try:
+            yield
+        finally:
+            keras.Variable._initialize_with_initializer = original
+
+
+# The public loaders go by a file's name, and `optmigrate run` points them back at optmigrate.
+
+
+def load_zip(path: Path, custom_objects: Any, compile: bool, safe_mode: bool) -> Any:
+    if path.is_dir():
+        return saving_lib._load_model_from_dir(str(path), custom_objects, compile, safe_mode)
+    with path.open("rb") as stream:
+        return saving_lib.load_model(stream, custom_objects, compile, safe_mode)
+
+
+def load_h5(path: Path, custom_objects: Any, safe_mode: bool) -> Any:
+    from keras.src.saving.serialization_lib import SafeModeScope
+
+    with SafeModeScope(safe_mode):
+        return legacy_h5_format.load_model_from_hdf5(str(path), custom_objects, compile=False)
+
+
+def load_weights(model: Any, path: Path, suffix: str, **options: Any) -> None:
+    with tempfile.TemporaryDirectory(prefix="optmigrate-") as folder:
+        if path.is_dir():
+            path /= "model.weights.h5"
+        elif not path.name.endswith(suffix):
+            link = Path(folder, f"model{suffix}")
+            link.symlink_to(path.absolute())
+            path = link
+        saving_lib.load_weights_only(model, str(path), **options)

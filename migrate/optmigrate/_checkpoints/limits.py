@@ -1,0 +1,50 @@
+"""Limits on what a file may declare, set well above real models. docs/convert.md lists them."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from optmigrate._checkpoints.state import SavedState
+from optmigrate._errors import SourceError
+
+EXPANSION = 200
+"""Arrays, and the members of a zip, may add up to this many times the file's size ..."""
+ALLOWANCE = 64 << 20
+"""... plus this many bytes, so that a small file of zeros can compress as well as it likes."""
+CONFIG_BYTES = 256 << 20
+CONFIG_DEPTH = 200
+
+
+def check_expansion(path: Path, what: str, declared: int, on_disk: int) -> None:
+    if declared > EXPANSION * on_disk + ALLOWANCE:
+        raise SourceError(
+            f"{path} declares {declared:,} bytes of {what} in {on_disk:,} bytes, "
+            f"past the limit of {EXPANSION} times its size.",
+            "It is damaged or was not written by Keras; get a fresh copy.",
+        )
+
+
+def weight_budget(saved: SavedState) -> Callable[[int], None]:
+    """Counts the elements of a model's variables, against those that the file has values for."""
+    held = sum(math.prod(tensor.shape) for tensor in saved.weights)
+    asked = 0
+
+    def allow(count: int) -> None:
+        nonlocal asked
+        asked += count
+        if asked > 2 * held + ALLOWANCE // 4:
+            raise SourceError(
+                f"The model config of {saved.path} asks for at least {asked:,} weights, and the "
+                f"file holds {held:,}.",
+                "Get a fresh copy, or give the architecture with --model file.py:build.",
+            )
+
+    return allow
+
+
+def damaged(path: Path, detail: object) -> SourceError:
+    text = " ".join(str(detail).split()).rstrip(".")[:300]
+    return SourceError(
+        f"{path} is damaged or cut short: {text}.",
+        "Copy or download it again, or use an earlier checkpoint.",
+    )

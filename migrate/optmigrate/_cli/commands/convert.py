@@ -1,0 +1,160 @@
+import contextlib
+import json
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from optmigrate._cli import options as shared
+from optmigrate._cli import progress
+from optmigrate._cli.commands.inspect import row, show_optimizer
+from optmigrate._cli.console import message, result, show_error
+from optmigrate._cli.startup import start_tensorflow
+from optmigrate._errors import OptmigrateError
+
+if TYPE_CHECKING:
+    from optmigrate._checkpoints.options import Options
+    from optmigrate._checkpoints.report import Conversion
+
+
+def command(
+    source: Annotated[
+        Path,
+        typer.Argument(help="A file, a checkpoint, or a folder of them.", readable=False),
+    ],
+    destination: Annotated[
+        Path,
+        typer.Argument(help="A .keras or .weights.h5 file; a folder for a folder.", readable=False),
+    ],
+    target: Annotated[
+        str, typer.Option(metavar="T", help="The optimizer: auto, keras, compat or tf-keras.")
+    ] = "auto",
+    model: shared.Model = None,
+    custom_objects: shared.CustomObjects = None,
+    optimizer: shared.Optimizer = None,
+    settings: shared.Settings = None,
+    names: shared.Names = None,
+    objects: shared.Objects = None,
+    weights_only: shared.WeightsOnly = False,
+    allow_code: shared.AllowCode = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Then check the result against the source.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace the destination.")] = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Convert an old model or checkpoint, with its optimizer's state."""
+    from optmigrate._checkpoints.converting import Converter
+    from optmigrate._checkpoints.options import Options
+    from optmigrate._checkpoints.readers import needs_tensorflow
+    from optmigrate._checkpoints.report import Conversion
+
+    def prepare(options: Options) -> Options:
+        start_tensorflow()
+        return replace(
+            options,
+            build=shared.load_builder(model),
+            custom_objects=shared.load_custom_objects(custom_objects),
+        )
+
+    wishes = Options(
+        target,
+        optimizer=optimizer,
+        settings=shared.parse_settings(settings),
+        names=shared.load_names(names),
+        objects=objects or (),
+        weights_only=weights_only,
+        allow_code=allow_code,
+    )
+    converter = Converter(wishes, force=force, prepare=prepare)
+    with _undisturbed(), progress.shown("converting") as advance:
+        if needs_tensorflow(source):
+            start_tensorflow()
+        done = converter.convert(source, destination, advance)
+
+    converted = (done,) if isinstance(done, Conversion) else done.converted
+    failed = {} if isinstance(done, Conversion) else done.failed
+    reports, all_right = [], not failed
+    for one in converted:
+        reports.append(one.as_json())
+        if not as_json:
+            _show(one)
+        for note in one.notes:
+            message(f"note: {note}" if one is done else f"note: {one.source}: {note}")
+        if verify:
+            all_right &= _verify(one, converter.options, reports[-1], quiet=as_json)
+    for error in failed.values():
+        show_error(error)
+    if as_json:
+        whole = (
+            reports[0] if isinstance(done, Conversion) else done.as_json() | {"converted": reports}
+        )
+        result(json.dumps(whole, indent=2))
+    elif not isinstance(done, Conversion):
+        result(f"Converted {len(converted)} of {len(converted) + len(failed)} sources.")
+    if not all_right:
+        raise typer.Exit(1 if converted else 2)
+
+
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    """Keep what the user's code prints out of the result, and clean up when told to stop."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(contextlib.redirect_stdout(sys.stderr))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", module=r"(keras|tensorflow|tf_keras)\.")
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
+def _show(done: "Conversion") -> None:
+    result(f"{done.source} -> {done.destination}")
+    row("weights", f"{done.weights:,} arrays")
+    if done.optimizer_class:
+        row("optimizer", f"{done.optimizer_class}, since {done.reason}")
+    else:
+        row("optimizer", "none")
+    for optimizer in done.optimizers:
+        show_optimizer(optimizer)
+    for name, listed in (("loss", done.losses), ("metrics", done.metrics)):
+        if listed:
+            row(name, ", ".join(listed))
+    if done.left_behind:
+        reasons = "; ".join(dict.fromkeys(done.left_behind.values()))
+        row("left behind", f"{len(done.left_behind):,} arrays: {reasons}")
+
+
+def _verify(done: "Conversion", options: "Options", report: dict[str, Any], *, quiet: bool) -> bool:
+    from optmigrate._cli.commands.verify import show
+    from optmigrate._verify import verify
+
+    try:
+        with _undisturbed():
+            checked = verify(
+                done.source,
+                done.destination,
+                build=options.build,
+                custom_objects=options.custom_objects,
+                optimizer=options.optimizer,
+                settings=options.settings,
+                names=options.names,
+                weights_only=options.weights_only,
+                allow_code=options.allow_code,
+            )
+    except OptmigrateError as error:
+        message(f"{done.destination} was written, but could not be verified.")
+        show_error(error)
+        report["verify"] = None
+        return False
+    report["verify"] = checked.as_json()
+    if not quiet:
+        show(checked)
+    return checked.ok

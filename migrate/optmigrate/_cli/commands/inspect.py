@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from optmigrate._cli.console import message, result
+from optmigrate._cli.options import Json
+from optmigrate._cli.startup import start_tensorflow
+
+if TYPE_CHECKING:
+    from optmigrate._checkpoints.inspecting import Inspection
+    from optmigrate._checkpoints.report import OptimizerSummary
+
+
+def command(
+    source: Annotated[
+        Path, typer.Argument(help="A file, a folder, or a checkpoint's prefix.", readable=False)
+    ],
+    tensors: Annotated[bool, typer.Option("--tensors", help="List every array.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Say what a saved model or checkpoint holds."""
+    from optmigrate._checkpoints.inspecting import inspect
+    from optmigrate._checkpoints.readers import needs_tensorflow
+
+    if needs_tensorflow(source):
+        start_tensorflow(find_devices=False)
+    found = inspect(source)
+    if as_json:
+        fields = found.as_json()
+        result(json.dumps({k: v for k, v in fields.items() if tensors or k != "tensors"}, indent=2))
+        return
+    _show(found)
+    for tensor in found.tensors if tensors else ():
+        result(f"  {tensor.name}  {tensor.shape} {tensor.dtype}  {tensor.role}")
+    for note in found.notes:
+        message(f"note: {note}")
+
+
+def row(name: str, text: str) -> None:
+    result(f"  {name:<13}{text}".replace("\n", "\\n"))
+
+
+def show_optimizer(optimizer: "OptimizerSummary") -> None:
+    slots = ", ".join(f"{name} for {count}" for name, count in (optimizer.slots or {}).items())
+    unknown = "the file does not tell"
+    row("step count", unknown if optimizer.iterations is None else f"{optimizer.iterations:,}")
+    row(
+        "slots", f"{slots} variables" if slots else "unnamed" if optimizer.slots is None else "none"
+    )
+    settings = [
+        f"{name}={_shown(value)}"
+        for name, value in {**optimizer.settings, **(optimizer.loss_scale or {})}.items()
+        if value is not None and name != "name"
+    ]
+    row("settings", ", ".join(settings) or unknown)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict):
+        return str(value.get("class_name", "..."))
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _show(found: "Inspection") -> None:
+    result(str(found.path))
+    version = f", Keras {found.keras_version}" if found.keras_version else ""
+    row("format", f"{found.format}{version}{' (already Keras 3)' * found.keras3}")
+    row("architecture", found.architecture or "none")
+    if found.objects:
+        row("objects", ", ".join(found.objects))
+    row("weights", f"{found.weights:,} arrays, {found.parameters:,} values")
+    for optimizer in found.optimizers:
+        name = optimizer.class_name or " or ".join(optimizer.candidates) or "unnamed"
+        row("optimizer", f"{name} ({optimizer.family}) at `{optimizer.path}`")
+        show_optimizer(optimizer)
+    if not found.optimizers:
+        row("optimizer", "none")
