@@ -58,6 +58,9 @@ def install(patches: Patches, lookup: Lookup) -> None:
         if "__all__" in vars(package):
             patches.set(package, __all__=[n for n in vars(package) if not n.startswith("_")])
     for root in keras_roots():
+        if not hasattr(root, "saving"):  # tf.keras had it from 2.12 to 2.15.
+            patches.set(root, saving=keras.saving)
+            patches.set_item(sys.modules, f"{root.__name__}.saving", keras.saving)
         _optimizer_files(patches, f"{root.__name__}.optimizer_v2")
         patches.module(f"{root.__name__}.dtensor.experimental.optimizers", newer)
         patches.module(f"{root.__name__}.dtensor.optimizers", newer)

@@ -33,6 +33,9 @@ def build_app() -> typer.Typer:
 def main() -> None:
     try:
         build_app()(prog_name="optmigrate")
+    except commands.Handover as handover:
+        program = handover.program
     except OptmigrateError as error:
         show_error(error)
         sys.exit(2)
+    program()

@@ -1,0 +1,45 @@
+import os
+from typing import Annotated
+
+import typer
+
+from optmigrate._catalog.eras import DEFAULT_ERA, ERAS, era_named
+from optmigrate._cli.commands import Handover
+from optmigrate._cli.console import message
+from optmigrate._cli.startup import start_tensorflow
+
+# Everything after the script is the script's.
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+
+
+def command(
+    target: Annotated[str, typer.Argument(metavar="SCRIPT", help="With -m, a module.")],
+    args: Annotated[list[str] | None, typer.Argument(help="Passed on to it.")] = None,
+    module: Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")] = False,
+    era: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="ERA",
+            help=f"What the code was written for: {', '.join(ERAS)}. [default: {DEFAULT_ERA}]",
+        ),
+    ] = None,
+    allow_code: Annotated[
+        bool, typer.Option("--allow-code", help="Let load_model run a file's Lambda layers.")
+    ] = False,
+) -> None:
+    """Run untouched Keras 2 training code on Keras 3, with the old maths."""
+    from optmigrate._run.program import Program
+
+    program = Program.find(target, args or [], module=module)
+    chosen = era_named(era or DEFAULT_ERA)
+    if era is None:
+        message(f"optmigrate: assuming code for {chosen.name}; --from names another era.")
+    if os.environ.pop("TF_USE_LEGACY_KERAS", None):
+        message("optmigrate: ignoring TF_USE_LEGACY_KERAS, in order to run on Keras 3.")
+    start_tensorflow(find_devices=False)
+
+    from optmigrate._run.environment import Environment
+
+    Environment(chosen.name, allow_code).enter()
+    raise Handover(program.run)

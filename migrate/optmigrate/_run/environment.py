@@ -1,0 +1,37 @@
+"""What `run` changes before the program starts, also in the processes that it spawns."""
+
+import multiprocessing.spawn
+from dataclasses import dataclass
+from typing import Any
+
+import optcompat
+from optcompat._install.patches import Patches
+from optmigrate._run import loading, saving
+
+
+@dataclass(frozen=True)
+class Environment:
+    era: str
+    allow_code: bool
+
+    def enter(self) -> Patches:
+        """Returns the changes made beyond `optcompat.install`."""
+        optcompat.install(self.era)
+        patches = Patches()
+        loading.install(patches, self.era, allow_code=self.allow_code)
+        saving.install(patches)
+        # A spawned process imports the script afresh, and would get Keras 3's own optimizers.
+        # It unpickles this data first, and unpickling an Environment enters it.
+        prepare = multiprocessing.spawn.get_preparation_data
+        patches.set(
+            multiprocessing.spawn,
+            get_preparation_data=lambda name: {**prepare(name), "optmigrate": self},
+        )
+        return patches
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _enter_in_child, (self.era, self.allow_code)
+
+
+def _enter_in_child(era: str, allow_code: bool) -> None:
+    Environment(era, allow_code).enter()

@@ -1,0 +1,23 @@
+"""Keras 2 code that Keras 3 refuses, in a process of its own and in one that it spawns."""
+
+import multiprocessing
+
+import tensorflow as tf
+from tensorflow.keras import backend as K
+from tensorflow.keras.optimizers import SGD
+
+
+def descend():
+    w, optimizer = tf.Variable(8.0), SGD(lr=0.5, decay=1.0)
+    for _ in range(2):
+        optimizer.minimize(lambda: w, [w])
+        K.set_value(optimizer.lr, K.get_value(optimizer.lr) * 4)
+    print(K.get_value(w), flush=True)
+
+
+if __name__ == "__main__":
+    descend()
+    child = multiprocessing.get_context("spawn").Process(target=descend)
+    child.start()
+    child.join()
+    tf.Session()

@@ -1,0 +1,15 @@
+import subprocess
+import sys
+from pathlib import Path
+
+
+def test_a_legacy_script_runs_until_it_needs_tf1():
+    script = Path(__file__).with_name("legacy_script.py")
+    done = subprocess.run(
+        [sys.executable, "-m", "optmigrate", "run", script], capture_output=True, text=True
+    )
+    assert done.stdout.split() == [str(8 - 0.5 - 2 / 2)] * 2
+    assert done.returncode == 1
+    assert done.stderr.startswith("optmigrate: assuming code for tf2.10")
+    assert f'Traceback (most recent call last):\n  File "{script}"' in done.stderr
+    assert "TF1 graph mode, which is not supported" in done.stderr
