@@ -52,6 +52,7 @@ _MOVED = {
     r"(?:optimizers\.)?optimizer_v2\.learning_rate_schedule": "optimizers.schedules",
     r"optimizers\.(?:schedules\.)?learning_rate_schedule": "optimizers.schedules",
     r"experimental(?=\.CosineDecay(?:Restarts)?$)": "optimizers.schedules",
+    r"backend_config": "backend",
     r"optimizers\.experimental(?=\.Adafactor$)": "optimizers",
     r"mixed_precision\.experimental(?=\.(?:Policy|global_policy)$)": "mixed_precision",
     r"mixed_precision\.experimental\.set_policy": "mixed_precision.set_global_policy",

@@ -11,9 +11,10 @@ from optmigrate._codemod.facts.project import cite
 from optmigrate._codemod.facts.rates import Rate, rate_kinds
 from optmigrate._codemod.facts.reuse import Reuse, Usage
 from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.facts.signs.legacy import CLIPPING
 from optmigrate._codemod.rule import Context
 
-CLIPPING = ("clipnorm", "global_clipnorm", "clipvalue")
+_LASTING = ("weight_decay", "use_ema")
 EXACT = "stock Keras 3 makes the same updates, and nothing in the project needs the legacy class"
 
 
@@ -23,23 +24,31 @@ def reasons(
     """`given` holds the arguments that take effect, under OptimizerV2's names."""
     settings = _worst_case(ctx, name, era, given)
     found = _maths(ctx, name, era, settings)
-    if not found and era.ignores_lr and not (ctx.era.ignores_lr and ctx.era_is_lasting):
-        # A later run could not tell the stock class from an OptimizerV2 that was never migrated.
-        if (
-            name in CLASSES
-            and not given.keys() & {"weight_decay", "use_ema"}
-            and _legacy_maths(ctx, name, settings)
-        ):
-            found.append(
-                "the class says which generation's maths is meant, as the stock name would not"
-            )
+    if not found and _would_be_misread(ctx, name, era, settings):
+        found.append("the class says which generation is meant, as the stock name would not")
     return found + _arguments(ctx, given, call) + _uses(ctx, call)
+
+
+def _would_be_misread(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> bool:
+    """Whether a later run would take the stock class for an old one that was never migrated."""
+    if name == "Nadam" or (ctx.era.sparse_as_dense and not era.sparse_as_dense):
+        return True
+    shows_its_era = (ctx.era.ignores_lr and ctx.era_is_lasting) or settings.keys() & _LASTING
+    is_newer = era.ignores_lr and name in CLASSES and not shows_its_era
+    return is_newer and bool(_legacy_maths(ctx, name, settings))
+
+
+def may_be_whole(ctx: Context, setting: str, node: ast.expr) -> bool:
+    """Whether the value can be a number that is not a Python float, which Keras 3 refuses."""
+    kinds = rate_kinds(ctx.values, node)
+    elsewhere = any(sign.text == setting for sign in ctx.evidence.every(Kind.NOT_FLOAT))
+    return Rate.NUMBER in kinds or (Rate.UNKNOWN in kinds and elsewhere)
 
 
 def _worst_case(ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr]) -> dict[str, Any]:
     """Each setting's value or, where only running would tell, one at which Keras 3 differs."""
     unknown = {"momentum": 0.0 if name == "RMSprop" else 0.9, "initial_accumulator_value": 0.0}
-    settings = dict(era.classes[name].defaults)
+    settings: dict[str, Any] = dict(era.classes[name].defaults)
     for setting, node in given.items():
         known, value = ctx.values.constant(node)
         usable = known and (value is None or isinstance(value, int | float))
@@ -93,6 +102,8 @@ def _arguments(ctx: Context, given: Mapping[str, ast.expr], call: ast.Call | Non
     if unknown and (live := ctx.evidence.find(Kind.LIVE_RATE)):
         return [f"{cite(live)}, and Keras 3 refuses variables and passes schedules an integer step"]
     scheduled = Rate.SCHEDULE in kinds or (unknown and ctx.evidence.find(Kind.SCHEDULE))
+    if scheduled and may_be_whole(ctx, "learning_rate", given["learning_rate"]):
+        return ["the rate can be a schedule or an int, and Keras 3 refuses an int"]
     used = ctx.evidence.find(Kind.RATE_USED, start_of(call))
     if "decay" in given:
         used = used or ctx.evidence.find(Kind.RATE_CALLBACK) or ctx.evidence.find(Kind.RESTORE)
@@ -115,7 +126,5 @@ def _uses(ctx: Context, call: ast.Call | None) -> list[str]:
     found = [cite(sign) for sign in signs if sign]
     if usage.doubt:
         node, text = usage.doubt
-        found.append(
-            f"{text} (line {ctx.module.place_of(node)[1]}); Keras 3's classes keep to their first variables"
-        )
+        found.append(f"{text} (line {ctx.module.place_of(node)[1]})")
     return found

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from optmigrate._catalog.eras import ERAS, Era
 from optmigrate._catalog.optimizers import CLASSES
-from optmigrate._codemod.choice import CLIPPING, reasons
+from optmigrate._codemod.choice import may_be_whole, reasons
 from optmigrate._codemod.editing.calls import CallEdit, named_arguments
 from optmigrate._codemod.facts.module import has_stars
 from optmigrate._codemod.facts.rates import Rate, rate_kinds
-from optmigrate._codemod.facts.signs import NEW_ARGUMENTS, Kind
+from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.facts.signs.era import KERAS3_ARGUMENTS, NEW_ARGUMENTS
+from optmigrate._codemod.facts.signs.legacy import CLIPPING
 from optmigrate._codemod.rule import Context, home
 
 _OLD_ARGUMENTS = ("decay", "schedule_decay")
@@ -55,7 +57,7 @@ class Construction:
             *_OLD_ARGUMENTS,
             "name",
         }
-        known |= {*NEW_ARGUMENTS, "gradient_accumulation_steps", "loss_scale_factor"} - {"mesh"}
+        known |= {*NEW_ARGUMENTS, *KERAS3_ARGUMENTS} - {"mesh"}
         self.reasons += [
             f"Keras 3 has no `{setting}` argument" for setting in self.given if setting not in known
         ]
@@ -89,7 +91,8 @@ class Construction:
             value = self.ctx.module.brief(self.given["lr"])
             self._drop(
                 "lr",
-                f"`lr={value}` is removed: {who} ignored it. If you meant it, write `learning_rate={value}`",
+                f"`lr={value}` is removed: {who} ignored it. "
+                f"If you meant it, write `learning_rate={value}`",
             )
             return
         if "learning_rate" in self.given:
@@ -117,7 +120,7 @@ class Construction:
             self._rename(
                 "clipnorm",
                 "global_clipnorm",
-                "`clipnorm` was the norm of all gradients together, which is now `global_clipnorm`",
+                "`clipnorm` was the norm of all gradients, which is now `global_clipnorm`",
             )
         clips = [
             setting for setting in CLIPPING if setting in self.given and not self._is(setting, None)
@@ -165,17 +168,21 @@ class Construction:
         return path
 
     def _needs_the_era_itself(self) -> bool:
-        """Standalone Keras read a limit of 0 as none, and only running tells whether this is one."""
+        """Standalone Keras read a limit of 0 as none, and only running tells if this is one."""
         limits = [self.given[setting] for setting in CLIPPING if setting in self.given]
         return self.era.global_clipnorm and not all(self.ctx.values.constant(n)[0] for n in limits)
 
     def _name_positionals(self, order: tuple[str, ...]) -> None:
         kept = [a for a in (self.call.args if self.call else ()) if a not in self.edit.dropped]
         names = {node: setting for setting, node in self.given.items()}
+        # A position that meant something else in this era would be misread by a later run.
+        orders = (order, self.era.classes[self.name].positional)
         shifted = False
         for position, node in enumerate(kept):
             if node in names:
-                shifted = shifted or order[position : position + 1] != (names[node],)
+                shifted = shifted or any(
+                    o[position : position + 1] != (names[node],) for o in orders
+                )
                 if shifted:
                     self.edit.keywords[node] = names[node]
                     self.remarks.append(f"`{names[node]}` is named, since its position has changed")
@@ -184,11 +191,9 @@ class Construction:
         ctx, edit = self.ctx, self.edit
         for setting in ("learning_rate", "momentum"):
             node = self.given.get(setting)
-            if (
-                node
-                and Rate.NUMBER in (kinds := rate_kinds(ctx.values, node))
-                and not kinds & {Rate.SCHEDULE, Rate.LIVE}
-            ):
+            if node is None or rate_kinds(ctx.values, node) & {Rate.SCHEDULE, Rate.LIVE}:
+                continue
+            if may_be_whole(ctx, setting, node):
                 literal = isinstance(node, ast.Constant) and ctx.module.text(node).isdigit()
                 edit.templates[node] = f"{ctx.module.text(node)}.0" if literal else "float({})"
                 self.remarks.append(f"`{setting}` has to be a Python float")
@@ -198,8 +203,6 @@ class Construction:
             )
         if self.reasons:
             self._closest(added)
-        elif "schedule_decay" in self.given:
-            self._drop("schedule_decay", "`schedule_decay=1` is what Keras 3 does anyway")
         if "decay" in self.given:
             assert self.call is not None
             schedule = ctx.imports.spell(

@@ -22,7 +22,7 @@ Broadcast = Callable[[str, Sequence[Any]], list[Any]]
 def _start(settings: Settings) -> None:
     global _shard
     _shard = Shard(settings)
-    gc.disable()  # The trees live until the process ends, and scanning them takes as long as parsing.
+    gc.disable()
 
 
 def _call(method: str, argument: Any) -> Any:
@@ -53,6 +53,9 @@ def rewrite(
     jobs = [*targets, *(Job(path, rewrite=False) for path in find_context(paths, settings.exclude))]
     count = processes or max(1, min(_cores(), sum(map(_size, jobs)) // _BYTES_PER_PROCESS))
     with ExitStack() as stack:
+        if gc.isenabled():
+            gc.disable()  # The trees live to the end, and scanning them takes as long as parsing.
+            stack.callback(gc.enable)
         if count == 1:
             shard = Shard(settings)
             return _run(jobs, 1, lambda method, arguments: [getattr(shard, method)(arguments[0])])

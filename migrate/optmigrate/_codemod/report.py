@@ -26,7 +26,13 @@ def _place(outcome: Outcome, finding: Finding) -> str:
 
 
 def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
-    return Counter((outcome.era, outcome.why) for outcome in outcomes if outcome.era)
+    """Reasons that differ only in the place that they cite go together, under the first."""
+    first: dict[tuple[str, str], tuple[str, str]] = {}
+    return Counter(
+        first.setdefault((o.era, re.sub(r" \(.*\)$", "", o.why)), (o.era, o.why))
+        for o in outcomes
+        if o.era
+    )
 
 
 def _dependencies(outcomes: Sequence[Outcome]) -> list[str]:
@@ -47,18 +53,20 @@ def summary(outcomes: Sequence[Outcome], *, written: bool) -> Iterator[str]:
         if era in ERAS:
             yield f"{_count(files, 'file')} read as {era} ({ERAS[era].title}): {why}."
         else:
-            yield f"{_count(files, 'file')} left alone, as already on Keras 3: {why}. --from overrides that."
-    if needs := sorted({package for outcome in outcomes for package in outcome.needs}):
-        yield f"The new code imports {' and '.join(needs)}: add `optmigrate` to the project's dependencies."
+            left = f"{_count(files, 'file')} left alone, as already on Keras 3"
+            yield f"{left}: {why}. --from overrides that."
+    if needs := " and ".join(sorted({name for outcome in outcomes for name in outcome.needs})):
+        yield f"The new code imports {needs}: add `optmigrate` to the project's dependencies."
     actions = Counter(finding.action for outcome in outcomes for finding in outcome.findings)
-    changed = sum(outcome.after is not None for outcome in outcomes)
+    changed = sum(outcome.has_edits for outcome in outcomes)
     edits = f"{_count(actions['edit'], 'edit')} in {changed} of {_count(len(outcomes), 'file')}"
     if not changed:
         yield f"Nothing to rewrite in {_count(len(outcomes), 'file')}."
     else:
         yield f"Made {edits}." if written else f"{edits}: --diff shows them, --write makes them."
     if manual := actions["manual"]:
-        yield f"{_count(manual, 'place')} {'needs' if manual == 1 else 'need'} a person; see `optmigrate explain CODE`."
+        verb = "needs" if manual == 1 else "need"
+        yield f"{_count(manual, 'place')} {verb} a person; see `optmigrate explain CODE`."
 
 
 def as_json(outcomes: Sequence[Outcome], *, written: bool) -> str:
@@ -71,7 +79,7 @@ def as_json(outcomes: Sequence[Outcome], *, written: bool) -> str:
         "eras": [{"era": era, "why": why, "files": n} for (era, why), n in _eras(outcomes).items()],
         "dependencies": _dependencies(outcomes),
         "files": len(outcomes),
-        "changed": [shown(outcome.path) for outcome in outcomes if outcome.after is not None],
+        "changed": [shown(outcome.path) for outcome in outcomes if outcome.has_edits],
         "written": written,
     }
     return json.dumps(document, indent=2)
@@ -100,7 +108,7 @@ def diff(outcome: Outcome) -> bytes:
             (f"{name}:cell {cell}", *(f"{text}\n".encode(errors="replace") for text in (old, new)))  # type: ignore[misc]
             for cell, old, new in outcome.texts
         ]
-    lines = []
+    lines: list[bytes] = []
     for label, old, new in parts:
         sides = [re.findall(rb"[^\n]*\n|[^\n]+", side) for side in (old, new)]
         labels = [os.fsencode(f"{side}/{label}" if label[0] != "/" else label) for side in "ab"]

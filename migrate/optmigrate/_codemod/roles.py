@@ -6,6 +6,8 @@ from typing import Literal
 from optmigrate._codemod.facts.module import Module, last_name
 
 Role = Literal["call", "base", "annotation", "test", "member", "value"]
+_GENERICS = ("Union", "Optional", "Type", "List", "Callable", "type", "list")
+_TESTS = ("isinstance", "issubclass", "hasattr")
 
 
 def role_of(module: Module, node: ast.expr) -> Role:
@@ -20,22 +22,10 @@ def role_of(module: Module, node: ast.expr) -> Role:
     for outer in module.above(node):
         if child in (getattr(outer, "annotation", None), getattr(outer, "returns", None)):
             return "annotation"
-        if isinstance(outer, ast.Subscript) and child is outer.slice:
-            if last_name(outer.value) in (
-                "Union",
-                "Optional",
-                "Type",
-                "List",
-                "Callable",
-                "type",
-                "list",
-            ):
-                return "annotation"
-        if isinstance(outer, ast.Call) and last_name(outer.func) in (
-            "isinstance",
-            "issubclass",
-            "hasattr",
-        ):
+        generic = isinstance(outer, ast.Subscript) and last_name(outer.value) in _GENERICS
+        if generic and child is getattr(outer, "slice", None):
+            return "annotation"
+        if isinstance(outer, ast.Call) and last_name(outer.func) in _TESTS:
             return "test"
         if not isinstance(outer, ast.Tuple | ast.List | ast.BinOp | ast.Subscript):
             break

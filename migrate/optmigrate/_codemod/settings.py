@@ -21,6 +21,8 @@ class Settings:
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     exclude: Ignores = ()
+    report_only: bool = False
+    """Whether the new text of the files is not wanted."""
 
 
 def _table(folder: Path) -> tuple[Path, dict[str, Any]]:
@@ -67,6 +69,7 @@ def load_settings(
     target: str | None = None,
     select: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    report_only: bool = False,
 ) -> Settings:
     """The nearest table at or above `folder`, overridden by the options that were given."""
     place, table = _table(folder)
@@ -82,4 +85,5 @@ def load_settings(
         select=_codes(select or table.get("select", ()), known_codes),
         ignore=_codes([*ignore, *(() if select else table.get("ignore", ()))], known_codes),
         exclude=patterns(place, table.get("exclude", ())),
+        report_only=report_only,
     )

@@ -1,19 +1,18 @@
 """The work on some of a project's files. Their syntax trees stay in one process throughout."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from optmigrate._codemod.facts.layout import Interface, Layout
 from optmigrate._codemod.facts.module import Module
 from optmigrate._codemod.facts.names import Names, interface_of
-from optmigrate._codemod.facts.project import Project, Survey
-from optmigrate._codemod.facts.reach import mentions_of
-from optmigrate._codemod.facts.signs import signs_of
+from optmigrate._codemod.facts.project import Project
+from optmigrate._codemod.facts.survey import Survey, survey_of
 from optmigrate._codemod.facts.values import Values
 from optmigrate._codemod.files.notebook import read_source
-from optmigrate._codemod.files.source import UnreadableError, parse
+from optmigrate._codemod.files.source import Source, UnreadableError, parse
 from optmigrate._codemod.rule import Context, Finding
 from optmigrate._codemod.rules import all_rules, unreadable
 from optmigrate._codemod.settings import Settings
@@ -41,7 +40,11 @@ class Outcome:
     after: bytes | None = None
     texts: Sequence[tuple[int | None, str, str]] = ()
     """The cell, old text and new text of each part that changed."""
-    needs: frozenset[str] = field(default_factory=frozenset)
+    needs: frozenset[str] = frozenset()
+
+    @property
+    def has_edits(self) -> bool:
+        return any(finding.action == "edit" for finding in self.findings)
 
 
 class Shard:
@@ -84,7 +87,7 @@ class Shard:
 
         def step(path: Path, module: Module) -> None:
             values = Values(Names(path, module, layout))
-            surveys[path] = Survey(signs_of(values), mentions_of(values.names))
+            surveys[path] = survey_of(values)
             if path in self._targets:
                 self._values[path] = values
 
@@ -104,7 +107,7 @@ class Shard:
         return outcomes
 
     def _rewrite(self, values: Values, project: Project) -> Outcome:
-        path, source, settings = values.names.path, values.module.source, self._settings
+        path, settings = values.names.path, self._settings
         evidence = project.evidence(path)
         dating = project.date(values.names, evidence, settings.era)
         if dating.era is None:
@@ -118,34 +121,30 @@ class Shard:
         findings = sorted(
             set(ctx.findings), key=lambda f: (f.cell or 0, f.line, f.column, f.code, f.action)
         )
-        if not any(finding.action == "edit" for finding in findings):
-            return Outcome(path, findings, dating.era.name if findings else None, dating.why)
-
+        outcome = Outcome(path, findings, dating.era.name if findings else None, dating.why)
+        if not outcome.has_edits:
+            return outcome
+        ctx.imports.settle()
+        outcome = replace(outcome, needs=frozenset(ctx.imports.needs & {"optcompat", "optmigrate"}))
+        if settings.report_only:
+            return outcome
         ctx.imports.finish()
-        texts = ctx.editor.results()
-        after = source.encode(texts)
-        try:
-            rewritten = read_source(path.name, after)
-            parse(rewritten.code)
-            intact = len(rewritten.skipped) == len(source.skipped)
-        except UnreadableError:
-            intact = False
-        if not intact:
-            raise UnreadableError("the edits that optmigrate made to it would not be valid Python")
-        olds = [
-            (segment.cell, source.text[segment.start : segment.end]) for segment in source.segments
-        ]
-        changed = [
-            (cell, old, new) for (cell, old), new in zip(olds, texts, strict=True) if old != new
-        ]
-        needs = frozenset(ctx.imports.needs & {"optcompat", "optmigrate"})
-        return Outcome(
-            path,
-            findings,
-            dating.era.name,
-            dating.why,
-            source.data,
-            after if changed else None,
-            changed,
-            needs,
-        )
+        return _with_texts(outcome, values.module.source, ctx.editor.results())
+
+
+def _with_texts(outcome: Outcome, source: Source, texts: Sequence[str]) -> Outcome:
+    after = source.encode(texts)
+    try:
+        rewritten = read_source(outcome.path.name, after)
+        parse(rewritten.code)
+        intact = len(rewritten.skipped) == len(source.skipped)
+    except UnreadableError:
+        intact = False
+    if not intact:
+        raise UnreadableError("the edits that optmigrate made to it would not be valid Python")
+    changed = [
+        (segment.cell, old, new)
+        for segment, new in zip(source.segments, texts, strict=True)
+        if (old := source.text[segment.start : segment.end]) != new
+    ]
+    return replace(outcome, before=source.data, after=after if changed else None, texts=changed)

@@ -74,7 +74,13 @@ def command(
         os.path.commonpath([place if place.is_dir() else place.parent for place in places])
     )
     settings = load_settings(
-        folder, list(all_rules()), era=era, target=target, select=select or (), ignore=ignore or ()
+        folder,
+        list(all_rules()),
+        era=era,
+        target=target,
+        select=select or (),
+        ignore=ignore or (),
+        report_only=not (diff or write),
     )
     if piped:
         jobs = [Job(places[0], rewrite=True, data=sys.stdin.buffer.read())]
@@ -89,7 +95,7 @@ def command(
         writing.write(changes)
     _show(outcomes, form, diff=diff, written=write, aside=diff or (write and piped))
     manual = any(finding.action == "manual" for o in outcomes for finding in o.findings)
-    raise typer.Exit(int(manual or bool(changes and not write)))
+    raise typer.Exit(int(manual or (not write and any(o.has_edits for o in outcomes))))
 
 
 def _emit(data: bytes) -> None:

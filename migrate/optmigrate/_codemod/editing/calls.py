@@ -4,13 +4,7 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import libcst as cst
-
-from optmigrate._codemod.editing.commas import CommaList
 from optmigrate._codemod.editing.editor import Editor
-from optmigrate._codemod.facts.module import start_of
-
-_TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
 
 @dataclass
@@ -39,46 +33,10 @@ def named_arguments(call: ast.Call, positional: Sequence[str]) -> Mapping[str, a
 
 
 def edit_call(editor: Editor, call: ast.Call, edit: CallEdit) -> None:
-    if not edit:
-        return
-    # libcst gets the call with a name in place of each value, so its depth never matters.
-    values = [a.value if isinstance(a, ast.Starred) else a for a in call.args]
-    values = sorted([*values, *(item.value for item in call.keywords)], key=start_of)
-    text, (at, end) = editor.module.source.text, editor.module.span(call)
-    skeleton = ""
-    for node in (call.func, *values):
-        start, stop = editor.module.span(node)
-        name = editor.keep(node)
-        skeleton += text[at:start] + (f"({name})" if stop == end else name)  # `f(x for ...)`
-        at = stop
-    tree = cst.parse_module(skeleton + text[at:end])
-    parsed = cst.ensure_type(
-        cst.ensure_type(tree.body[0], cst.SimpleStatementLine).body[0], cst.Expr
-    )
-    old = cst.ensure_type(parsed.value, cst.Call)
+    def code() -> str:
+        from optmigrate._codemod.editing.fragments import edited_call
 
-    arguments = [_changed(tree, a, value, edit) for a, value in zip(old.args, values, strict=True)]
-    listed = CommaList.split(tree, arguments, tree.code_for_node(old.whitespace_before_args))
-    for item in edit.added:
-        listed.append(item)
-    for index in reversed(range(len(values))):
-        if values[index] in edit.dropped:
-            listed.remove(index)
-    callee = edit.callee or tree.code_for_node(old.func)
-    editor.replace(call, f"{callee}{tree.code_for_node(old.whitespace_after_func)}({listed})")
+        return edited_call(editor, call, edit)
 
-
-def _changed(tree: cst.Module, argument: cst.Arg, value: ast.AST, edit: CallEdit) -> cst.Arg:
-    template = edit.templates.get(value)
-    if value in edit.keywords:
-        equal = argument.equal if argument.keyword else _TIGHT_EQUAL
-        argument = argument.with_changes(keyword=cst.Name(edit.keywords[value]), equal=equal)
-        if isinstance(value, ast.NamedExpr) and not argument.value.lpar:
-            template = template or "({})"
-    if template:
-        bare = argument.value.with_changes(lpar=(), rpar=())
-        new = cst.parse_expression(template.replace("{}", tree.code_for_node(bare)))
-        if argument.value.lpar:
-            new = new.with_changes(lpar=argument.value.lpar, rpar=argument.value.rpar)
-        argument = argument.with_changes(value=new)
-    return argument
+    if edit:
+        editor.replace(call, code)

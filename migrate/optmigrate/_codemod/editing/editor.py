@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from optmigrate._codemod.facts.module import Module
@@ -21,11 +21,9 @@ class _Edit:
 class Editor:
     def __init__(self, module: Module) -> None:
         self.module = module
+        self._planned: list[tuple[tuple[int, int], str | Callable[[], str]]] = []
         self._edits: list[_Edit] = []
         self._kept: list[tuple[int, int]] = []
-
-    def __bool__(self) -> bool:
-        return bool(self._edits)
 
     def keep(self, node: ast.AST) -> str:
         """A name that stands for the node's text, with whatever edits are made inside it."""
@@ -46,11 +44,12 @@ class Editor:
         )
         return f"'{text}'" if single else f'"{text}"'
 
-    def replace(self, node: ast.AST, text: str) -> None:
-        self.replace_span(*self.module.span(node), text)
+    def replace(self, node: ast.AST, text: str | Callable[[], str]) -> None:
+        """A function is called only if the results are asked for."""
+        self._planned.append((self.module.span(node), text))
 
     def replace_span(self, start: int, end: int, text: str) -> None:
-        self._edits.append(_Edit(start, end, text))
+        self._planned.append(((start, end), text))
 
     def rename_attribute(self, node: ast.Attribute, name: str) -> None:
         end = self.module.span(node)[1]
@@ -61,6 +60,9 @@ class Editor:
 
     def results(self) -> list[str]:
         """The new text of each segment."""
+        self._edits = [
+            _Edit(*span, text if isinstance(text, str) else text()) for span, text in self._planned
+        ]
         # Of two edits of one stretch, the one that keeps that stretch goes around the other.
         self._edits.sort(key=lambda e: (e.start, e.end > e.start, -e.end, not self._wraps(e)))
         return ["".join(self._render(s.start, s.end, ())) for s in self.module.source.segments]

@@ -7,11 +7,12 @@ from collections.abc import Callable
 
 from optmigrate._catalog.import_paths import below_keras, classify, is_current
 from optmigrate._codemod.editing.editor import Editor
-from optmigrate._codemod.editing.statements import rewrite_statements, without_aliases
-from optmigrate._codemod.facts.module import bound_name, start_of, string
+from optmigrate._codemod.editing.statements import rewrite_statements
+from optmigrate._codemod.facts.module import bound_name, start_of
 from optmigrate._codemod.facts.names import Names, imported_path, root_of, source_of
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
+_NOT_CODE = (ast.Compare, ast.Dict, ast.keyword, ast.Call)
 _FRAMEWORKS = ("keras", "tensorflow", "tf_keras")
 # Modules that new code may be spelled through, since no rule ever moves their imports.
 _STABLE = ("", "optimizers", "optimizers.schedules", "mixed_precision")
@@ -33,13 +34,13 @@ class Imports:
         self._released: set[ast.AST] = set()
         self._retired: dict[ast.alias, str | None] = {}
         self._moved: dict[ast.alias, str] = {}
+        self._fates: dict[ast.alias, str | None] = {}
         self._relied_on: set[ast.AST] = set()
         self._before: dict[ast.stmt, list[str]] = defaultdict(list)
         self._after: dict[ast.stmt, list[str]] = defaultdict(list)
 
     def point(self, node: ast.expr, path: str) -> None:
         """Make a name or a dotted chain refer to `path`."""
-        self.needs.add(path.partition(".")[0])
         self._pointed[node] = path
         self.release(node)
 
@@ -63,11 +64,19 @@ class Imports:
         self._released.add(root_of(node))
 
     def retire(self, alias: ast.alias, successor: str | None) -> None:
-        """Remove an import that fails now, or import `successor` by its name if that is still used."""
+        """Remove an import that fails now; if its name is still used, import `successor` by it."""
         self._retired[alias] = successor
+
+    def redirect(self, alias: ast.alias, path: str) -> None:
+        """Import something else under the alias's name."""
+        self._moved[alias] = path
 
     def insert_before(self, statement: ast.stmt, *code: str) -> None:
         self._before[statement] += [line for line in code if line not in self._before[statement]]
+
+    def insert_after(self, statement: ast.stmt, code: str) -> None:
+        if code not in self._after[statement]:
+            self._after[statement].append(code)
 
     def spell(self, path: str, at: ast.AST) -> str:
         """Code for `path` at a place, through an import that is there or is then added."""
@@ -76,56 +85,45 @@ class Imports:
         options = []
         for alias in self.module.all(ast.alias):
             name = bound_name(alias)
-            prefix = self._stable_prefix(imported_path(self.module, alias))
-            if prefix and f"{path}.".startswith(f"{prefix[0]}.") and self._means(name, at, prefix):
-                same_root = name == getattr(root_of(at), "id", None)
-                options.append(
-                    (
-                        not same_root,
-                        -len(prefix[0]),
-                        name + prefix[1] + path[len(prefix[0]) :],
-                        name,
-                    )
-                )
+            for prefix, attribute in self._leads_to(alias).items():
+                if f"{path}.".startswith(f"{prefix}.") and self._means(name, at, prefix):
+                    other_root = name != getattr(root_of(at), "id", None)
+                    code = name + attribute + path[len(prefix) :]
+                    options.append((other_root, -len(prefix), code, name))
         if options:
             *_, code, name = min(options)
             self._relied_on.update(self.module.visible(name, at))
             return code
         name = package
-        while name in self.module.names or self.module.bindings(name):
-            if not self.module.visible(name, at) and self.module.bindings(name):
-                break
-            if all(self._imports_itself(b, package) for b in self.module.visible(name, at)):
-                break
+        while not self._is_free(name, package, at):
             name += "_"
         through_tensorflow = package == "keras" and not self.names.imports("keras")
         statement = "from tensorflow import keras" if through_tensorflow else f"import {package}"
         self._add(statement + (f" as {name}" if name != package else ""), at)
         return name + path[len(package) :]
 
-    def _imports_itself(self, binding: ast.AST, package: str) -> bool:
-        if not isinstance(binding, ast.alias):
-            return False
-        return self._stable_prefix(imported_path(self.module, binding)) == (package, "")
+    def _is_free(self, name: str, package: str, at: ast.AST) -> bool:
+        """Whether importing the package under this name would change nothing else."""
+        bindings = [*self.module.visible(name, at), *self.module.visible(name, self.module.tree)]
+        return all(self._leads_to(binding).get(package) == "" for binding in bindings)
 
-    def _stable_prefix(self, path: str) -> tuple[str, str] | None:
-        """The path that an imported module leads to, and the attribute that is needed for that."""
+    def _leads_to(self, binding: ast.AST) -> dict[str, str]:
+        """The modules that new code may reach through a name, each with the attribute for that."""
+        path = imported_path(self.module, binding) if isinstance(binding, ast.alias) else ""
         if path in ("tensorflow", "tensorflow.compat.v2"):
-            return "keras", ".keras"
+            return {"tensorflow": "", "keras": ".keras"}
         if is_current(path) and (rest := below_keras(path)) in _STABLE:
-            return f"keras.{rest}".rstrip("."), ""
-        return (path, "") if path in ("optcompat", "optmigrate") else None
+            return {f"keras.{rest}".rstrip("."): ""}
+        return {path: ""} if path in ("optcompat", "optmigrate", "os") else {}
 
-    def _means(self, name: str, at: ast.AST, prefix: tuple[str, str]) -> bool:
+    def _means(self, name: str, at: ast.AST, prefix: str) -> bool:
         """Whether `name` is surely that module at `at`."""
         bindings = self.module.visible(name, at)
         scope = self.module.scope_of(at)
+        ways = {self._leads_to(binding).get(prefix) for binding in bindings}
         return (
-            all(
-                isinstance(b, ast.alias)
-                and self._stable_prefix(imported_path(self.module, b)) == prefix
-                for b in bindings
-            )
+            len(ways) == 1
+            and None not in ways
             and any(
                 start_of(b) < start_of(at) or self.module.scope_of(b) is not scope for b in bindings
             )
@@ -146,19 +144,15 @@ class Imports:
             earlier = block[: block.index(statement)]
             first = next((n for n, s in enumerate(earlier) if self._imports_keras(s)), None)
             if first is not None:
-                self._add_after(self._end_of_run(earlier[first:]), code)
+                self.insert_after(self._end_of_run(earlier[first:]), code)
                 return
         body = self.module.tree.body
         earlier = body[: body.index(path[-1])]
         imports = [s for s in earlier if isinstance(s, _IMPORTS)]
         if imports:
-            self._add_after(imports[-1], code)
+            self.insert_after(imports[-1], code)
         else:
             self.insert_before(path[-1], code)
-
-    def _add_after(self, statement: ast.stmt, code: str) -> None:
-        if code not in self._after[statement]:
-            self._after[statement].append(code)
 
     def _end_of_run(self, statements: list[ast.stmt]) -> ast.stmt:
         last, cell = statements[0], self.module.place_of(statements[0])[0]
@@ -175,22 +169,29 @@ class Imports:
             imported_path(self.module, alias).startswith(_FRAMEWORKS) for alias in statement.names
         )
 
-    def finish(self) -> None:
+    def settle(self) -> None:
+        """Decide what had to wait until all uses of each name were known. Completes `needs`."""
         moves = self._move_imports()
         for node, path in self._pointed.items():
             if not (isinstance(node, ast.Name) and set(self.module.reaching(node)) & moves.keys()):
                 self.editor.replace(node, self.spell(path, node))
         fates: dict[ast.alias, str | None] = {**self._moved, **moves}
+        affected = {getattr(node, "id", "") for node in self._released}
         for alias in self.module.all(ast.alias):
-            if alias not in fates and self._may_change(alias):
-                uses = self._uses(alias)
-                wanted = self._is_wanted(alias) or not self._released.issuperset(uses)
-                if alias in self._retired and (
-                    alias.name == "*" or not wanted or self._retired[alias]
-                ):
-                    fates[alias] = self._retired[alias] if wanted or alias.name == "*" else None
-                elif uses and not wanted and below_keras(imported_path(self.module, alias)):
-                    fates[alias] = None
+            if alias in fates or not self._may_change(alias):
+                continue
+            if alias in self._retired:
+                wanted = alias.name == "*" or self._is_wanted(alias)
+                if self._retired[alias] or alias.name == "*" or not wanted:
+                    fates[alias] = self._retired[alias] if wanted else None
+            elif bound_name(alias) in affected and self._is_orphaned(alias):
+                fates[alias] = None
+        self._fates = fates
+        self.needs.update(path.partition(".")[0] for path in fates.values() if path)
+
+    def finish(self) -> None:
+        """Edit the statements, after `settle`."""
+        fates = self._fates
         replacements: dict[ast.stmt, list[str | None]] = {}
         for statement in {self.module.parents[alias] for alias in fates}:
             assert isinstance(statement, _IMPORTS)
@@ -208,17 +209,24 @@ class Imports:
     def _may_change(self, alias: ast.alias) -> bool:
         return not self._is_silenced(alias)
 
+    def _is_orphaned(self, alias: ast.alias) -> bool:
+        """Whether it imports a part of Keras whose last use has been edited away."""
+        is_part = below_keras(imported_path(self.module, alias))
+        return bool(is_part and self._uses(alias)) and not self._is_wanted(alias)
+
     def _is_wanted(self, alias: ast.alias) -> bool:
-        """Whether anything besides the file's plain uses of the name can depend on the import."""
+        """Whether a use of the name remains, or anything else can depend on the import."""
+        if not self._released.issuperset(self._uses(alias)):
+            return True
         name, source = bound_name(alias), self.module.source
         word = re.compile(rf"(?<![\w.]){re.escape(name)}\b")
-        in_magics = len(word.findall(source.text)) > len(word.findall(source.code))
+        has_magics = source.code != source.text
+        in_magics = has_magics and len(word.findall(source.text)) > len(word.findall(source.code))
         quoted = any(
-            (string(node) or "").partition(".")[0] == name
-            and not isinstance(
-                self.module.parents[node], ast.Compare | ast.Dict | ast.keyword | ast.Call
-            )
-            for node in self.module.all(ast.Constant)
+            not isinstance(self.module.parents[node], _NOT_CODE)
+            for text, nodes in self.module.strings.items()
+            if text.partition(".")[0] == name
+            for node in nodes
         )
         deleted = any(isinstance(n.ctx, ast.Del) for n in self.module.names.get(name, ()))
         exported = self.names.layout.is_exported(self.names.path, name)
@@ -229,8 +237,8 @@ class Imports:
         return alias in self._relied_on or in_magics or quoted or deleted or exported or public
 
     def _move_imports(self) -> dict[ast.alias, str]:
-        """Where every use of an imported name is to mean the same thing, change the import instead."""
-        moves = {}
+        """Where all uses of an imported name are to mean one thing, change the import instead."""
+        moves: dict[ast.alias, str] = {}
         for name in {node.id for node in self._pointed if isinstance(node, ast.Name)}:
             for bindings in self.module.bindings(name).values():
                 aliases = [b for b in bindings if isinstance(b, ast.alias) and self._may_change(b)]
@@ -256,7 +264,6 @@ class Imports:
         groups: dict[str, list[str]] = defaultdict(list)
         for alias in gone:
             if path := fates[alias]:
-                self.needs.add(path.partition(".")[0])
                 if path.startswith("keras.") and not written.startswith("keras"):
                     path = f"tensorflow.{path}"
                 source, _, member = path.rpartition(".")
@@ -269,6 +276,8 @@ class Imports:
             for source, members in groups.items()
         ]
         if len(gone) < len(statement.names):
+            from optmigrate._codemod.editing.fragments import without_aliases
+
             return [without_aliases(self.editor, statement, gone), *new]
         if isinstance(statement, ast.ImportFrom) and len(groups) == 1:
             [(source, members)] = groups.items()

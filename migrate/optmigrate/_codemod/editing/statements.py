@@ -4,32 +4,9 @@ import ast
 import re
 from collections.abc import Mapping, Sequence
 
-import libcst as cst
-
-from optmigrate._codemod.editing.commas import CommaList
 from optmigrate._codemod.editing.editor import Editor
 
 _REST_OF_LINE = re.compile(r"[ \t\f]*;?[ \t\f]*(#[^\r\n]*)?(\r\n|\r|\n|\Z)")
-
-
-def without_aliases(
-    editor: Editor, statement: ast.Import | ast.ImportFrom, gone: Sequence[ast.alias]
-) -> str:
-    tree = cst.parse_module(editor.module.text(statement))
-    node = cst.ensure_type(tree.body[0], cst.SimpleStatementLine).body[0]
-    assert isinstance(node, cst.Import | cst.ImportFrom) and not isinstance(
-        node.names, cst.ImportStar
-    )
-    first = last = closing = ""
-    if isinstance(node, cst.ImportFrom) and node.lpar and node.rpar:
-        first, closing = tree.code_for_node(node.lpar.whitespace_after), ")"
-        last = tree.code_for_node(node.rpar.whitespace_before)
-    listed = CommaList.split(tree, node.names, first, last)
-    head = editor.module.text(statement).removesuffix(f"{listed}{closing}")
-    for index in reversed(range(len(statement.names))):
-        if statement.names[index] in gone:
-            listed.remove(index)
-    return f"{head}{listed}{closing}"
 
 
 class _Lines:

@@ -1,30 +1,48 @@
 """How the project's files import one another, and what each hands on."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from optmigrate._catalog.import_paths import CLASS_NAMES, below_keras, classify
 
+T = TypeVar("T")
 LOCAL = "<project>"
-"""Starts the path of something that the project defines. Its module and name follow, `|` between."""
+"""Starts the path of what the project defines. Its module and name follow, with `|` between."""
+ASSIGNED = "!"
+"""Follows the part of a written path that was assigned to a variable on the way."""
 _NEVER_LOCAL = ("keras", "tensorflow", "tf_keras", "torch", "numpy", "optcompat", "optmigrate")
 
 
 @dataclass(frozen=True)
 class Interface:
-    """A module from outside. Relative imports start with dots, as they do in code."""
+    """A module from outside.
+
+    Its paths are as written: a relative import starts with dots, what the module itself defines
+    is `:name`, and a name that only `import *` can have brought is `*name`.
+    """
 
     names: Mapping[str, tuple[str, ...]]
-    """Each top-level name, with the paths it was imported from; none if it is defined here."""
+    """Each top-level name, with the paths that it can stand for."""
     stars: tuple[str, ...]
     imports: frozenset[str]
     """Every dotted path that the module imports or reaches through an import."""
     bases: Mapping[str, tuple[str, ...]]
-    """The paths of each class's bases; a class of the same module goes by `:Name`."""
+    """The paths of each class's bases."""
     methods: Mapping[str, frozenset[str]]
+
+
+def reachable(start: Iterable[T], graph: Mapping[T, set[T]]) -> set[T]:
+    pending = list(start)
+    seen = set(pending)
+    for item in pending:
+        new = graph.get(item, set()) - seen
+        pending += new
+        seen |= new
+    return seen
 
 
 def _stem(path: Path) -> str:
@@ -60,9 +78,13 @@ class Layout:
         self._found: dict[tuple[Path, str], tuple[str, list[str]] | None] = {}
         self.exported: dict[Path, set[str]] = {}
         """For each file that another imports, the names that are taken from it."""
-        self.importers: set[Path] = set()
+        self.imported: dict[Path, set[Path]] = {}
+        """For each file that imports others of the project, those files."""
         self.defined = {
-            n for face in interfaces.values() for n, paths in face.names.items() if not paths
+            name
+            for interface in interfaces.values()
+            for name, paths in interface.names.items()
+            if all(path[0] in ":*" for path in paths)
         }
         for path, interface in interfaces.items():
             for dotted in interface.imports:
@@ -70,11 +92,13 @@ class Layout:
                 file = self._files.get(found[0]) if found else None
                 if found and file and file != path:
                     self.exported.setdefault(file, set()).update(found[1][:1])
-                    self.importers.add(path)
+                    self.imported.setdefault(path, set()).add(file)
 
     def _locate(self, importer: Path, dotted: str) -> tuple[str, list[str]] | None:
         """The project module that a dotted path leads into, and the names that remain."""
-        key = importer.parent, dotted
+        if dotted.partition(".")[0] in _NEVER_LOCAL:
+            return None
+        key = importer, dotted
         if key not in self._found:
             parts = [part for part in dotted.split(".") if part]
             place = self._start(importer, dotted)
@@ -91,34 +115,53 @@ class Layout:
         if level:
             return str(importer.parents[min(level, len(importer.parents)) - 1])
         first = dotted.partition(".")[0]
-        if first in _NEVER_LOCAL:
-            return None
         homes = [
             home
             for home in self._homes.get(first, ())
             if os.path.join(home, first).startswith(self._top)
-            or os.path.join(home, first, "__init__.py") in map(str, self._files.values())
+            or Path(home, first, "__init__.py") in self.interfaces
         ]
+        if not homes:
+            return None
         # Scripts change `sys.path`, so any folder will do if none above the importer has it.
         near = [str(folder) for folder in importer.parents if str(folder) in homes]
         loose = [home for home in homes if home not in self._files]
         return next(iter(near or loose), None)
 
     def follow(self, importer: Path, dotted: str, depth: int = 0) -> set[str]:
-        """Where a path ends once the project's own re-exports are seen through."""
+        """Where a written path ends once the project's own re-exports are seen through."""
+        if depth > 20:
+            return set()
+        if ASSIGNED in dotted:
+            return self._follow_variable(importer, *dotted.split(ASSIGNED, 1), depth=depth + 1)
+        if dotted[0] == ":":
+            return {f"{LOCAL}|{importer}|{dotted[1:]}"}
+        if dotted[0] == "*":
+            name, dot, rest = dotted[1:].partition(".")
+            starred = self.through_stars(importer, name)
+            return {e for s in starred for e in self.follow(importer, s + dot + rest, depth + 1)}
         found = self._locate(importer, dotted)
         if found is None:
             return {dotted}
         place, parts = found
         file = self._files.get(place)
-        if file is None or not parts or depth > 20:
+        if file is None or not parts:
             return {f"{LOCAL}|{file or place}|{'.'.join(parts)}"}
-        sources = self.interfaces[file].names.get(parts[0])
-        if sources is None:
-            sources = tuple(self.through_stars(file, parts[0], depth + 1))
+        sources = self.interfaces[file].names.get(parts[0], (f"*{parts[0]}",))
         rest = "".join(f".{part}" for part in parts[1:])
         ends = {end for source in sources for end in self.follow(file, source + rest, depth + 1)}
         return ends or {f"{LOCAL}|{file}|{'.'.join(parts)}"}
+
+    def _follow_variable(self, importer: Path, value: str, rest: str, *, depth: int) -> set[str]:
+        """A class is moved where it is assigned, so a variable is no alias for it: it gets `=`."""
+        apis = {end: classify(end) for end in self.follow(importer, value, depth)}
+        held = tuple(end for end, api in apis.items() if api and api.kind != "module")
+        ends = self.follow(importer, value + rest, depth) if rest else apis.keys()
+        return {f"={end}" if end.startswith(held) else end for end in ends}
+
+    def are_linked(self, one: Path, other: Path) -> bool:
+        """Whether either file imports the other, by whatever way."""
+        return other in reachable([one], self.imported) or one in reachable([other], self.imported)
 
     def through_stars(self, importer: Path, name: str, depth: int = 0) -> list[str]:
         """The path of `name` if one of the file's `import *` statements brings it."""
@@ -128,9 +171,12 @@ class Layout:
             if found is None:
                 if _is_known(path):
                     return [path]
-            elif (file := self._files.get(found[0])) and depth < 6 and file != importer:
-                if name in self.interfaces[file].names or self.through_stars(file, name, depth + 1):
-                    return [path]
+                continue
+            file = self._files.get(found[0])
+            if file is None or file == importer or depth > 5:
+                continue
+            if name in self.interfaces[file].names or self.through_stars(file, name, depth + 1):
+                return [path]
         return []
 
     def is_exported(self, file: Path, name: str) -> bool:
@@ -151,8 +197,7 @@ class Layout:
                 continue
             methods |= interface.methods.get(name, frozenset())
             for base in interface.bases.get(name, ()):
-                own = {f"{LOCAL}|{file}|{base[1:]}"}
-                ends = own if base.startswith(":") else self.follow(Path(file), base)
+                ends = self.follow(Path(file), base)
                 pending += ends - seen
                 seen |= ends
         return outside, methods

@@ -15,6 +15,7 @@ N = TypeVar("N", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 LOOPS = (ast.For, ast.AsyncFor, ast.While, *COMPREHENSIONS)
+_SCOPES = (*FUNCTIONS, ast.ClassDef)
 _CHILD_FIELDS = {
     kind: tuple(f for f in kind._fields if f not in ("ctx", "op", "ops", "id", "attr", "arg"))
     for kind in vars(ast).values()
@@ -67,6 +68,8 @@ class Module:
         self.parents: dict[ast.AST, ast.AST] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
         self._reaching: dict[ast.Name, list[ast.AST]] = {}
+        self._scopes: dict[ast.AST, ast.AST] = {}
+        self._bindings: dict[str, dict[ast.AST, list[ast.AST]]] = {}
         # A loop, not recursion: valid files nest deeper than Python's stack allows.
         pending: list[ast.AST] = [self.tree]
         parents, nodes = self.parents, self._nodes
@@ -127,6 +130,14 @@ class Module:
         return dict(found)
 
     @cached_property
+    def strings(self) -> dict[str, list[ast.Constant]]:
+        found = defaultdict(list)
+        for node in self.all(ast.Constant):
+            if isinstance(node.value, str):
+                found[node.value].append(node)
+        return dict(found)
+
+    @cached_property
     def _calls(self) -> dict[str, list[ast.Call]]:
         found = defaultdict(list)
         for node in self.all(ast.Call):
@@ -143,11 +154,16 @@ class Module:
     # Scopes
 
     def scope_of(self, node: ast.AST) -> ast.AST:
+        if node not in self._scopes:
+            self._scopes[node] = self._find_scope(node)
+        return self._scopes[node]
+
+    def _find_scope(self, node: ast.AST) -> ast.AST:
         if isinstance(node, ast.arg):
             return self.parents[self.parents[node]]
         child, leaks = node, isinstance(self.parents.get(node), ast.NamedExpr)
         for parent in self.above(node):
-            if isinstance(parent, (*FUNCTIONS, ast.ClassDef)):
+            if isinstance(parent, _SCOPES):
                 # Defaults, decorators and bases are evaluated outside.
                 if child is parent.body or isinstance(child, ast.stmt):
                     return parent
@@ -176,10 +192,6 @@ class Module:
                 found[node.name].append(node)
         return dict(found)
 
-    @cached_property
-    def _bindings(self) -> dict[str, dict[ast.AST, list[ast.AST]]]:
-        return {}
-
     def bindings(self, name: str) -> dict[ast.AST, list[ast.AST]]:
         """For each scope, the nodes that bind `name` in it, in the order of the text."""
         if name not in self._bindings:
@@ -202,6 +214,8 @@ class Module:
     def visible(self, name: str, at: ast.AST) -> list[ast.AST]:
         """All bindings of the variable that `name` would mean at `at`."""
         scopes = self.bindings(name)
+        if scopes.keys() <= {self.tree}:
+            return scopes.get(self.tree, [])
         scope = inner = self.scope_of(at)
         while scope is not self.tree:
             if scope in scopes:
@@ -220,12 +234,14 @@ class Module:
 
     def latest(self, bindings: list[ast.AST], use: ast.AST) -> list[ast.AST]:
         """Those of `bindings` that are not certainly replaced before `use`."""
+        if len(bindings) < 2:
+            return bindings
         scope = self.scope_of(use)
-        while isinstance(scope, COMPREHENSIONS) and bindings:
+        while isinstance(scope, COMPREHENSIONS):
             if self.scope_of(bindings[0]) is scope:
                 return bindings
             scope = self.scope_of(scope)
-        if len(bindings) < 2 or any(self.scope_of(b) is not scope for b in bindings):
+        if any(self.scope_of(b) is not scope for b in bindings):
             return bindings
         path = [use, *self.above(use)]
         found, last_word = [], None
@@ -245,7 +261,7 @@ class Module:
         own = isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.ClassDef)
         if (
             own
-            and statement in self.above(use)
+            and any(node is statement for node in self.above(use))
             and not isinstance(self.parents[binding], ast.NamedExpr)
         ):
             return False

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from optmigrate._catalog.import_paths import Api, as_imported, below_keras, classify
-from optmigrate._codemod.facts.layout import LOCAL, Interface, Layout
+from optmigrate._codemod.facts.layout import ASSIGNED, LOCAL, Interface, Layout
 from optmigrate._codemod.facts.module import Module, bound_name, last_name, string
 
 
@@ -53,22 +53,18 @@ def _written_paths(module: Module, node: ast.AST, depth: int = 0) -> set[str]:
         if not bindings:
             found = {f"*{node.id}"}
         for binding in bindings:
-            found |= _binding_paths(module, binding, depth, whole=not suffix)
+            found |= _binding_paths(module, binding, depth)
     return {path + suffix for path in found}
 
 
-def _binding_paths(module: Module, binding: ast.AST, depth: int, *, whole: bool) -> set[str]:
+def _binding_paths(module: Module, binding: ast.AST, depth: int) -> set[str]:
     if isinstance(binding, ast.alias):
         return {imported_path(module, binding)}
     if isinstance(binding, ast.ClassDef | ast.FunctionDef):
         return {f":{binding.name}"}
     statement = module.parents[binding]
     if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-        paths = _written_paths(module, statement.value, depth + 1)
-        # A class in a variable is moved where it is assigned, so the variable is no alias for it.
-        return {p for p in paths if not (api := classify(p)) or api.kind == "module"} | (
-            {f"={p}" for p in paths if (api := classify(p)) and api.kind != "module" and whole}
-        )
+        return {path + ASSIGNED for path in _written_paths(module, statement.value, depth + 1)}
     return set()
 
 
@@ -102,8 +98,8 @@ def interface_of(module: Module) -> Interface:
     names = {}
     for name in top:
         if bindings := module.bindings(name).get(module.tree):
-            paths = set().union(*(_binding_paths(module, b, 0, whole=True) for b in bindings))
-            names[name] = tuple(sorted(path for path in paths if path[0] not in ":*"))
+            paths = set().union(*(_binding_paths(module, b, 0) for b in bindings))
+            names[name] = tuple(sorted(paths))
     return Interface(
         names=names,
         stars=stars,
@@ -127,7 +123,7 @@ def _climb(module: Module, node: ast.AST, path: str) -> str:
 
 
 class Names:
-    """Paths are dotted as in an import. One that starts with `=` is that class held in a variable."""
+    """Paths are dotted as in an import. One that starts with `=` is a class in a variable."""
 
     def __init__(self, path: Path, module: Module, layout: Layout) -> None:
         self.path = path
@@ -141,17 +137,8 @@ class Names:
                 written = {imported_path(self.module, node)}
             else:
                 written = _written_paths(self.module, node)
-            self._paths[node] = {end for path in written for end in self._follow(path)}
+            self._paths[node] = {e for path in written for e in self.layout.follow(self.path, path)}
         return self._paths[node]
-
-    def _follow(self, path: str) -> set[str]:
-        if path[0] == ":":
-            return {f"{LOCAL}|{self.path}|{path[1:]}"}
-        if path[0] != "*":
-            return self.layout.follow(self.path, path)
-        name, dot, rest = path[1:].partition(".")
-        starred = self.layout.through_stars(self.path, name)
-        return {end for star in starred for end in self.layout.follow(self.path, star + dot + rest)}
 
     def in_keras(self, node: ast.AST) -> str:
         """The path below `keras` of what `node` names; empty if it is something else."""
@@ -163,10 +150,10 @@ class Names:
         return {path.lstrip("=").partition(".")[0] for path in outside}
 
     def api(self, node: ast.AST) -> Api | None:
-        """Where `try: import` offers several, the most particular one tells the era."""
+        """None unless it is always Keras's. Of several paths, the most particular tells the era."""
         paths = sorted(self.paths(node))
         apis = [api for api in map(classify, paths) if api]
-        if not apis or "torch" in self.packages(node):
+        if not apis or any(below_keras(path) is None for path in paths):
             return None
         apis.sort(key=lambda api: (api.era != "tf2.10", api.era is None, api.alive))
         return apis[0]

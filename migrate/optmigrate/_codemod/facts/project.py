@@ -7,11 +7,12 @@ from pathlib import Path
 
 from optmigrate._catalog.eras import DEFAULT_ERA, ERAS, Era
 from optmigrate._catalog.optimizers import CLASSES
-from optmigrate._codemod.facts.layout import Layout
+from optmigrate._codemod.facts.layout import Layout, reachable
 from optmigrate._codemod.facts.names import Names
-from optmigrate._codemod.facts.reach import ANYTHING, Mentions, reachable
+from optmigrate._codemod.facts.reach import ANYTHING
 from optmigrate._codemod.facts.requirements import KERAS3, Pin, Requirements, pins_in
 from optmigrate._codemod.facts.signs import Kind, Sign
+from optmigrate._codemod.facts.survey import Survey
 
 Position = tuple[int, int]
 
@@ -60,12 +61,6 @@ class Dating:
     """False if rewriting can remove the evidence, so that a second run would assume the default."""
 
 
-@dataclass(frozen=True)
-class Survey:
-    signs: Sequence[Sign]
-    mentions: Mentions
-
-
 class Project:
     """Evidence is shared by all files, except that scripts which nothing imports keep their own."""
 
@@ -90,25 +85,34 @@ class Project:
         return path.suffix == ".ipynb" or (trains and path not in self._layout.exported)
 
     def evidence(self, path: Path) -> Evidence:
+        staying = [
+            sign
+            for sign in self._all.get(Kind.STAYS_ON_KERAS2, ())
+            if self._layout.are_linked(path, sign.path)
+        ]
+        shared = {**self._shared(path), Kind.STAYS_ON_KERAS2: staying}
+        return Evidence(path, self._surveys[path].signs, shared)
+
+    def _shared(self, path: Path) -> Mapping[Kind, Sequence[Sign]]:
         own = self._surveys[path].signs
         if not self._is_script(path):
-            return Evidence(path, own, self._all)
+            return self._all
         alone = (
             any(sign.kind is Kind.MODEL for sign in own)
-            and path not in self._layout.importers
+            and path not in self._layout.imported
             and "*" not in self._layout.interfaces[path].imports
         )
         if alone:
-            return Evidence(path, own, {})
+            return {}
         mentioned = (name for names in self._surveys[path].mentions.values() for name in names)
-        used = reachable(mentioned, self._graph)
+        used = reachable(["", *mentioned], self._graph)
         sparse = [
             sign
             for sign in self._library.get(Kind.SPARSE, ())
             # How a file that nothing imports is used cannot be seen.
             if sign.owner in used or ANYTHING in used or sign.path not in self._layout.exported
         ]
-        return Evidence(path, own, {**self._library, Kind.SPARSE: sparse})
+        return {**self._library, Kind.SPARSE: sparse}
 
     def date(self, names: Names, evidence: Evidence, stated: str | None) -> Dating:
         if stated:
@@ -126,8 +130,8 @@ class Project:
         pin = next((p for p in pins if _applies(p, standalone=standalone)), None)
 
         current = evidence.own(Kind.KERAS3)
-        if not pin and not evidence.find(Kind.OUTDATED):
-            current = evidence.find(Kind.KERAS3)
+        if not current and not pin and Kind.OUTDATED not in self._all:
+            current = next(iter(self._all.get(Kind.KERAS3, ())), None)
         if not evidence.own(Kind.OUTDATED):
             if current:
                 return Dating(None, cite(current))

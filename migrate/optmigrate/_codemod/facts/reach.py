@@ -2,9 +2,9 @@
 
 import ast
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from optmigrate._codemod.facts.module import Module, last_name, string
+from optmigrate._codemod.facts.module import Module, last_name
 from optmigrate._codemod.facts.names import Names
 
 ANYTHING = "*"
@@ -36,14 +36,9 @@ def owner_of(module: Module, node: ast.AST) -> str:
 def mentions_of(names: Names) -> Mentions:
     module, defined = names.module, names.layout.defined
     uses: list[tuple[str, ast.AST]] = []
-    for table in (module.names, module.attributes):
+    for table in (module.names, module.attributes, module.strings):
         uses += [(name, node) for name in table.keys() & defined for node in table[name]]
     uses += [(alias.name, alias) for alias in module.all(ast.alias) if alias.asname]
-    uses += [
-        (text, node)
-        for node in module.all(ast.Constant)
-        if (text := string(node)) in defined and text
-    ]
     uses += [
         (ANYTHING, call)
         for call in module.calls(*_REFLECTION)
@@ -60,13 +55,3 @@ def mentions_of(names: Names) -> Mentions:
     for name, node in uses:
         found.setdefault(owner_of(module, node), set()).add(name)
     return {owner: frozenset(mentioned) for owner, mentioned in found.items()}
-
-
-def reachable(start: Iterable[str], graph: Mapping[str, set[str]]) -> set[str]:
-    pending = ["", *start]
-    seen = set(pending)
-    for name in pending:
-        new = graph.get(name, set()) - seen
-        pending += new
-        seen |= new
-    return seen

@@ -105,9 +105,7 @@ class Requirements:
         self._found: dict[Path, list[Pin]] = {}
 
     def nearest(self, folder: Path) -> list[Pin]:
-        for place in ancestors(folder):
-            if place not in self._found:
-                self._found[place] = _pins_of(place)
-            if self._found[place]:
-                return self._found[place]
-        return []
+        if folder not in self._found:
+            above = ancestors(folder)[1:2]
+            self._found[folder] = _pins_of(folder) or (self.nearest(*above) if above else [])
+        return self._found[folder]

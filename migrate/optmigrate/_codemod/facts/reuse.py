@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from optmigrate._codemod.facts.module import FUNCTIONS, LOOPS, argument, last_name
 from optmigrate._codemod.facts.values import Values
@@ -48,17 +49,20 @@ class Reuse:
         count = len(usage.hand_overs) + len({ast.dump(subject) for subject in subjects})
         uses = [*usage.hand_overs, *usage.steps]
         if usage.doubt is None and count > 1 and not self._are_alternatives(uses):
-            usage.doubt = uses[-1], "it serves more than one model or list of variables"
+            usage.doubt = (
+                uses[-1],
+                "it serves several sets of variables, and Keras 3's take only one",
+            )
         for use in usage.hand_overs:
             if usage.doubt is None and self._repeats(use, source):
-                usage.doubt = use, "it can serve a new model each time this runs"
+                usage.doubt = use, "it can serve a new model each time, which Keras 3 refuses"
         for step, subject in zip(usage.steps, subjects, strict=True):
             if (
                 usage.doubt is None
                 and self._repeats(step, source)
                 and not self._is_fixed(subject, source)
             ):
-                usage.doubt = step, "it can meet new variables each time this runs"
+                usage.doubt = step, "it can meet new variables each time, which Keras 3 refuses"
 
     def _follow(self, node: ast.AST, source: ast.AST, usage: Usage) -> Iterator[ast.AST]:
         parent, call = self.module.parents[node], self.module.passed_to(node)
@@ -79,7 +83,9 @@ class Reuse:
         elif call and last_name(call.func) not in _ONLY_LOOKS:
             usage.hand_overs.append(call)
             usage.escapes = True
-            if outside := self.values.names.packages(call.func) - {
+            if self.values.makes_optimizer(call):
+                usage.doubt = call, "another optimizer wraps it, and expects a legacy class"
+            elif outside := self.values.names.packages(call.func) - {
                 "keras",
                 "tensorflow",
                 "optcompat",
@@ -92,8 +98,8 @@ class Reuse:
             isinstance(parent, ast.Tuple) and isinstance(self.module.parents[parent], ast.Return)
         ):
             usage.escapes = True
-        elif isinstance(parent, ast.Tuple) and (target := self._unpacked_to(node, parent)):
-            yield from self._reads(target, usage)
+        elif isinstance(parent, ast.Tuple) and (part := self._unpacked_to(node, parent)):
+            yield from self._reads(part, usage)
         elif isinstance(parent, ast.arguments):
             usage.doubt = node, "as a default value it is shared by every call"
         elif isinstance(
@@ -134,7 +140,7 @@ class Reuse:
         branches = []
         for use in uses:
             path = [use, *self.module.above(use)]
-            pairs = zip(path, path[1:], strict=False)
+            pairs = pairwise(path)
             branches.append({up: node in up.body for node, up in pairs if isinstance(up, ast.If)})
         return all(
             any(one[test] != other[test] for test in one.keys() & other.keys())

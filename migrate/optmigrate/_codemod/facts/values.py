@@ -205,11 +205,7 @@ class Values:
             return []
         owner, name = self.module.parents[function], function.name
         if isinstance(owner, ast.ClassDef):
-            positional = (
-                positional[1:]
-                if last_name((positional or [owner])[0]) in ("self", "cls")
-                else positional
-            )
+            positional = [p for p in positional if p.arg not in ("self", "cls")]
             name = owner.name if name == "__init__" else name
         calls = self.module.calls(name)
         position = positional.index(parameter) if parameter in positional else 1 << 20
@@ -227,7 +223,7 @@ class Values:
     def constant(self, node: ast.AST) -> tuple[bool, object]:
         """Whether the node always has one literal value, and which."""
         try:
-            values = {ast.literal_eval(origin) for origin in self.origins(node)}  # type: ignore[arg-type]
+            values = {ast.literal_eval(origin) for origin in self.origins(node)}
         except (ValueError, TypeError, RecursionError):
             return False, None
         return (True, values.pop()) if len(values) == 1 else (False, None)

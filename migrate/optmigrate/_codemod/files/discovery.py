@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -20,9 +21,10 @@ Ignores = Sequence[tuple[Path, GitIgnoreSpec]]
 
 def ancestors(folder: Path) -> list[Path]:
     """`folder` and those above it that can belong to the same project, nearest first."""
-    found = []
+    found: list[Path] = []
+    limits = Path.home(), Path(folder.anchor)
     for place in (folder, *folder.parents):
-        outside = place in (Path.home(), Path(place.anchor)) or place.name in _SKIPPED
+        outside = place in limits or place.name in _SKIPPED
         if outside and found:
             break
         found.append(place)
@@ -33,13 +35,14 @@ def ancestors(folder: Path) -> list[Path]:
 
 def project_root(folder: Path) -> Path | None:
     for place in ancestors(folder):
-        if place != Path.home() and any((place / m).exists() for m in (*_ROOT_MARKS, ".git")):
+        marks = (os.path.join(place, mark) for mark in (*_ROOT_MARKS, ".git"))
+        if any(map(os.path.exists, marks)) and place != Path.home():
             return place
     return None
 
 
 def patterns(folder: Path, lines: Sequence[str]) -> Ignores:
-    specs = []
+    specs: list[Any] = []
     for line in lines:
         try:
             specs += GitIgnoreSpec.from_lines([line]).patterns

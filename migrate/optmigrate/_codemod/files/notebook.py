@@ -67,6 +67,8 @@ def _mask(cell: str) -> str:
     lines = _LINE.findall(cell)
     first = next((n for n, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), None)
     if first is not None and lines[first].lstrip().startswith("%%"):
+        if re.match(r"\s*%%(?:write)?file\s.*\.py\b", lines[first]):
+            raise UnreadableError("it writes a script, which has to be rewritten as a file")
         if not _PYTHON_CELL_MAGIC.match(lines[first].lstrip()):
             return _blank(cell)
         lines[first] = _blank(lines[first])
@@ -132,6 +134,8 @@ class Notebook(Source):
         if not language.lower().startswith("python"):
             return
         for number, cell in enumerate(_cells(text, _skip(text, len(text) - len(body))), 1):
+            if text[cell] != "{":
+                raise TypeError("a cell is no object")
             members = {key: (start, end) for key, start, end in _children(text, cell)}
             span = members.get("source") or members.get("input")
             if span and json.loads(text[slice(*members["cell_type"])]) == "code":

@@ -3,6 +3,9 @@ import ast
 from optmigrate._codemod.facts.layout import LOCAL
 from optmigrate._codemod.facts.module import last_name
 from optmigrate._codemod.facts.names import methods_of
+from optmigrate._codemod.facts.rates import is_schedule
+from optmigrate._codemod.facts.signs.training import RATE_NAME
+from optmigrate._codemod.facts.values import looks_like_optimizer
 from optmigrate._codemod.rule import Context, Rule
 
 _STILL_THERE = {
@@ -22,30 +25,31 @@ def check(ctx: Context) -> None:
             and _serves_an_optimizer(ctx, node)
         ):
             ctx.imports.point_through(node, f"tensorflow.keras.backend.{name}")
-            ctx.report(
-                "edit",
-                node,
-                f"`{ctx.module.brief(node)}` is taken from `tensorflow.keras.backend`, which still has it",
-            )
+            code = ctx.module.brief(node)
+            ctx.report("edit", node, f"`{code}` is taken from `tensorflow.keras.backend`")
 
 
 def _serves_an_optimizer(ctx: Context, node: ast.expr) -> bool:
     owner = ctx.module.enclosing(node, ast.ClassDef)
     if owner and ctx.values.is_optimizer_class(f"{LOCAL}|{ctx.names.path}|{owner.name}"):
-        return "get_updates" not in methods_of(owner) or "_resource_apply_dense" in methods_of(
-            owner
-        )
+        methods = methods_of(owner)
+        return "get_updates" not in methods or "_resource_apply_dense" in methods
+    if owner and any(is_schedule(path) for base in owner.bases for path in ctx.names.paths(base)):
+        return True
     call = ctx.module.call_of(node)
-    parts = ast.walk(call) if call else ()
-    return any(last_name(part) == "optimizer" for part in parts)
+    if call is None:
+        return False
+    parts = [*ast.walk(call), *getattr(ctx.module.parents[call], "targets", ())]
+    return any(looks_like_optimizer(part) or RATE_NAME.search(last_name(part)) for part in parts)
 
 
 RULE = Rule(
     "OM402",
     "Backend functions in optimizer code",
     """`keras.backend` has lost `sqrt`, `cast`, `update` and most other functions, which
-    `tensorflow.keras.backend` keeps. Optimizer subclasses, and calls on an optimizer's values, take
-    them from there. Other code that uses `keras.backend` is not this tool's to port.""",
+    `tensorflow.keras.backend` keeps. Optimizer subclasses, schedules, and calls on a rate or an
+    optimizer's values take them from there. Other code that uses `keras.backend` is not this tool's
+    to port.""",
     before="""
     from keras import backend as K
 

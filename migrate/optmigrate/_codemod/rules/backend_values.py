@@ -2,7 +2,7 @@ import ast
 
 from optmigrate._codemod.editing.calls import CallEdit, edit_call
 from optmigrate._codemod.facts.module import argument, has_stars, last_name
-from optmigrate._codemod.facts.signs import RATE_NAMES, SETTINGS
+from optmigrate._codemod.facts.signs.legacy import RATE_NAMES, SETTINGS
 from optmigrate._codemod.facts.values import Verdict
 from optmigrate._codemod.rule import Context, Rule
 
@@ -46,7 +46,8 @@ def _is_hyperparameter(ctx: Context, node: ast.AST) -> bool:
             continue
         if not isinstance(origin, ast.Attribute) or origin.attr not in _VARIABLES:
             return False
-        if last_name(origin.value) == "self" or ctx.values.verdict(origin.value) is Verdict.NO:
+        holder = origin.value
+        if last_name(holder) == "self" or ctx.values.verdict(holder) is Verdict.NO:
             return False
     return True
 
@@ -54,9 +55,10 @@ def _is_hyperparameter(ctx: Context, node: ast.AST) -> bool:
 RULE = Rule(
     "OM302",
     "`K.get_value` and `K.set_value`",
-    """`keras.backend` has lost these and `eval`, and `tf.keras.backend.set_value` fails on a Keras 3
-    variable. On an optimizer's rate, step count or other hyperparameter they become the variable's
-    own methods. Setting anything but the rate also gives the optimizer the optcompat class.""",
+    """`keras.backend` has lost these and `eval`, and `tf.keras.backend.set_value` fails on a Keras
+    3 variable. On an optimizer's rate, step count or other hyperparameter they become the
+    variable's own methods. Setting anything but the rate also gives the optimizer the optcompat
+    class.""",
     before="""
     from tensorflow.keras import backend as K, callbacks
 

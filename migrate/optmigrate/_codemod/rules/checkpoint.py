@@ -14,7 +14,7 @@ def check(ctx: Context) -> None:
             ctx.move(
                 node,
                 "optmigrate.Checkpoint",
-                "on Keras 3 objects, TensorFlow's restores nothing of an old checkpoint and does not raise",
+                "TensorFlow's restores nothing of an old checkpoint into Keras 3 objects",
             )
 
 
@@ -22,8 +22,8 @@ RULE = Rule(
     "OM503",
     "`tf.train.Checkpoint`",
     """Keras 3 objects have other attribute names, so restoring an old checkpoint into them silently
-    restores nothing. `optmigrate.Checkpoint` has the same interface, works with CheckpointManager, and
-    reads old and new checkpoints.""",
+    restores nothing. `optmigrate.Checkpoint` has the same interface, works with CheckpointManager,
+    and reads old and new checkpoints.""",
     before="""
     import tensorflow as tf
 

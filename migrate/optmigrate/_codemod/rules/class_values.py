@@ -1,8 +1,8 @@
 import ast
 
-from optmigrate._catalog.import_paths import CLASS_NAMES
-from optmigrate._codemod.facts.module import last_name, string
-from optmigrate._codemod.facts.names import Reference, methods_of
+from optmigrate._catalog.import_paths import CLASS_NAMES, classify
+from optmigrate._codemod.facts.module import bound_name, last_name, string
+from optmigrate._codemod.facts.names import Reference, imported_path, methods_of
 from optmigrate._codemod.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
 
@@ -22,7 +22,7 @@ def check(ctx: Context) -> None:
                 ctx.report(
                     "manual",
                     node,
-                    f"`{ctx.module.brief(node)}` is called elsewhere, perhaps with legacy arguments",
+                    f"`{ctx.module.brief(node)}` is called elsewhere, perhaps with old arguments",
                     "Check those calls, or use --target auto.",
                 )
         elif role == "test" and not ctx.era_of(reference).ignores_lr:
@@ -33,10 +33,26 @@ def check(ctx: Context) -> None:
             ctx.move(node, ctx.successor(reference), _WHY)
     for reference in ctx.references("module"):
         _looked_up(ctx, reference)
+    if ctx.target != "keras":
+        for alias in ctx.each(ctx.module.all(ast.alias)):
+            _used_unseen(ctx, alias)
+
+
+def _used_unseen(ctx: Context, alias: ast.alias) -> None:
+    """An imported class whose name can also mean something else, or is reached by `eval`."""
+    api = classify(imported_path(ctx.module, alias))
+    if api is None or api.kind not in ("class", "base"):
+        return
+    uses = [use for use in ctx.module.loads(bound_name(alias)) if alias in ctx.module.reaching(use)]
+    reflects = any(ctx.module.loads(name) for name in ("eval", "globals", "locals"))
+    if not all(map(ctx.names.api, uses)) or (reflects and not uses and api.kind == "class"):
+        path = ctx.successor(Reference(ast.Name(alias.name), api))
+        ctx.imports.redirect(alias, path)
+        ctx.report("edit", alias, f"`{alias.name}` is imported as `{path}`", _WHY)
 
 
 def _stays(ctx: Context, reference: Reference, role: str) -> bool:
-    """Every optcompat class is a `keras.optimizers.Optimizer`, and some subclasses keep that base."""
+    """Every optcompat class is a `keras.optimizers.Optimizer`, and some subclasses keep it."""
     if reference.api.kind == "base" and reference.api.alive and role == "test":
         return True
     owner = ctx.module.enclosing(reference.node, ast.ClassDef)

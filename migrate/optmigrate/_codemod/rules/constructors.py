@@ -4,16 +4,14 @@ from optmigrate._codemod.choice import EXACT
 from optmigrate._codemod.construction import Construction
 from optmigrate._codemod.editing.calls import edit_call
 from optmigrate._codemod.facts.names import Reference
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Action, Context, Rule
 
 
 def check(ctx: Context) -> None:
     for reference in ctx.references("class"):
         if call := ctx.module.call_of(reference.node):
             _rewrite(ctx, call, reference)
-    if (
-        ctx.target == "keras"
-    ):  # Otherwise a class in a variable has moved, and takes them as they are.
+    if ctx.target == "keras":  # Otherwise a class in a variable has moved, and needs no edit.
         for call in ctx.each(ctx.module.all(ast.Call)):
             if call.keywords and not ctx.names.api(call.func):
                 origins = ctx.values.origins(call.func)
@@ -40,7 +38,7 @@ def _rewrite(ctx: Context, call: ast.Call, reference: Reference, *, held: bool =
     else:
         why = [f"will differ: {reason}" for reason in new.reasons] or [EXACT]
     verb = "becomes" if moves else "stays"
-    action = "edit" if moves or new.edit else "note"
+    action: Action = "edit" if moves or new.edit else "note"
     ctx.report(
         action, call, f"`{ctx.module.brief(reference.node)}` {verb} `{path}`", *why, *new.remarks
     )

@@ -4,67 +4,87 @@ from optmigrate._codemod.facts.module import start_of
 from optmigrate._codemod.facts.signs import Kind
 from optmigrate._codemod.rule import Context, Rule
 
+_WHY = "Keras 2 went on training what was trainable at `compile`, and Keras 3 does not"
+
 
 def check(ctx: Context) -> None:
-    module = ctx.module
-    switches: dict[str, list[tuple[ast.Attribute, object]]] = {}
-    for node in module.attributes.get("trainable", ()):
-        statement = module.parents[node]
-        if isinstance(statement, ast.Assign) and node in statement.targets:
-            switches.setdefault(ast.dump(node.value), []).append(
-                (node, ctx.values.constant(statement.value)[1])
-            )
     if not ctx.evidence.find(Kind.KERAS):
         return
-
-    def calls_on(model: str, *methods: str) -> list[tuple[int, int]]:
-        calls = module.calls(*methods)
-        return [
-            start_of(c)
-            for c in calls
-            if isinstance(c.func, ast.Attribute) and ast.dump(c.func.value) == model
-        ]
-
+    switches: dict[str, list[ast.Assign]] = {}
+    for node in ctx.module.attributes.get("trainable", ()):
+        statement = ctx.module.parents[node]
+        if isinstance(statement, ast.Assign) and node in statement.targets:
+            switches.setdefault(ast.unparse(node.value), []).append(statement)
     for model, found in switches.items():
-        node, at = found[0][0], start_of(found[0][0])
-        compiled = calls_on(model, "compile")
-        trained_later = any(place > at for place in calls_on(model, "train_on_batch", "fit"))
-        if (
-            all(value is False for _, value in found)
-            and compiled
-            and max(compiled) < at
-            and trained_later
-        ):
-            if not ctx.is_silenced(node):
-                name = module.brief(node.value)
-                ctx.report(
-                    "manual",
-                    node,
-                    f"`{name}` is frozen after `compile`; Keras 2 went on training it, and Keras 3 does not",
-                    f"Set `{name}.trainable = True` before each of its own steps, and False after.",
-                )
+        compiled = [start_of(call) for call in _calls_on(ctx, model, "compile")]
+        frozen = min(map(start_of, found))
+        if not compiled or max(compiled) > frozen:
+            continue
+        if all(ctx.values.constant(switch.value) == (True, False) for switch in found):
+            steps = _calls_on(ctx, model, "train_on_batch", "fit")
+            for step in ctx.each(step for step in steps if _can_follow(ctx, step, found[0])):
+                _thaw(ctx, step, model, alone=len(switches) == 1)
+
+
+def _calls_on(ctx: Context, model: str, *methods: str) -> list[ast.Call]:
+    return [
+        call
+        for call in ctx.module.calls(*methods)
+        if isinstance(call.func, ast.Attribute) and ast.unparse(call.func.value) == model
+    ]
+
+
+def _can_follow(ctx: Context, step: ast.Call, switch: ast.Assign) -> bool:
+    scope = ctx.module.scope_of
+    return start_of(step) > start_of(switch) or scope(step) is not scope(switch)
+
+
+def _thaw(ctx: Context, step: ast.Call, model: str, *, alone: bool) -> None:
+    """Setting `trainable` reaches every layer, so it is safe only if none is frozen by itself."""
+    statement = ctx.module.enclosing(step, ast.stmt)
+    simple = isinstance(statement, ast.Expr | ast.Assign | ast.AugAssign)
+    by_argument = any(item.arg == "trainable" for item in ctx.module.all(ast.keyword))
+    steps = [
+        call
+        for call in ctx.module.calls("train_on_batch", "fit")
+        if ctx.module.enclosing(call, ast.stmt) is statement
+    ]
+    one_model = {*steps} <= {*_calls_on(ctx, model, "train_on_batch", "fit")}
+    if statement and simple and alone and one_model and not by_argument:
+        ctx.imports.insert_before(statement, f"{model}.trainable = True")
+        ctx.imports.insert_after(statement, f"{model}.trainable = False")
+        ctx.report("edit", step, f"`{model}` is made trainable for its own step", _WHY)
+    else:
+        remedy = (
+            f"Make its layers trainable for this step, and set `{model}.trainable = False` after."
+        )
+        ctx.report("manual", step, f"`{model}` is frozen after `compile`; {_WHY}", remedy)
 
 
 RULE = Rule(
-    "OM904",
+    "OM305",
     "A model frozen after `compile`",
-    """Keras 2 trained the variables that were trainable at `compile`; Keras 3 looks at the first step. In
-    the usual GAN script the discriminator's optimizer then gets no variables, with only a warning.""",
+    """Keras 2 trained the variables that were trainable at `compile`; Keras 3 looks at the first
+    step. In the usual GAN script the discriminator's optimizer then gets no variables, with only a
+    warning. The model is made trainable around its own steps. Where single layers are frozen too,
+    that would undo it, so the step is reported.""",
     before="""
     from tensorflow import keras
 
     critic.compile("adam", "mse")
     critic.trainable = False
-    critic.train_on_batch(x, y)
+    for x, y in batches:
+        critic.train_on_batch(x, y)
     """,
     after="""
     from tensorflow import keras
 
     critic.compile("adam", "mse")
-    critic.trainable = True
-    critic.train_on_batch(x, y)
     critic.trainable = False
+    for x, y in batches:
+        critic.trainable = True
+        critic.train_on_batch(x, y)
+        critic.trainable = False
     """,
     check=check,
-    edits=False,
 )

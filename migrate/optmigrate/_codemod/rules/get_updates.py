@@ -20,18 +20,18 @@ def check(ctx: Context) -> None:
             ctx.report(
                 "manual",
                 node,
-                f"`{node.name}` builds a graph of updates in `get_updates`, which Keras 3 never calls",
-                "Derive it from `optcompat.Optimizer`: make its state in `_create_slots`, and move the "
-                "body of the loop over parameters to `_resource_apply_dense`.",
+                f"`{node.name}` is written on `get_updates`, which Keras 3 never calls",
+                "Derive it from `optcompat.Optimizer`: make its state in `_create_slots`, "
+                "and move the body of the loop over parameters to `_resource_apply_dense`.",
             )
-    for node, _ in ctx.values.members("get_updates"):
-        call = ctx.module.call_of(node)
-        if not call or len(call.args) + len(call.keywords) < 2 or ctx.is_silenced(node):
+    for use, _ in ctx.values.members("get_updates"):
+        call = ctx.module.call_of(use)
+        if not call or len(call.args) + len(call.keywords) < 2 or ctx.is_silenced(use):
             continue
-        if ctx.module.enclosing(node, ast.ClassDef) not in reported:
+        if ctx.module.enclosing(use, ast.ClassDef) not in reported:
             ctx.report(
                 "manual",
-                node,
+                use,
                 "`get_updates` needs the graph mode that Keras 3 no longer has",
                 "Compute the loss under a `tf.GradientTape`, and call `apply_gradients`.",
             )
@@ -40,8 +40,9 @@ def check(ctx: Context) -> None:
 RULE = Rule(
     "OM901",
     "`get_updates`",
-    """Standalone Keras asked an optimizer for a graph of updates. Keras 3 has no such graph, so neither a
-    subclass that defines `get_updates` nor code that calls it can be rewritten by rule.""",
+    """Standalone Keras asked an optimizer for a graph of updates. Keras 3 has no such graph, so
+    neither a subclass that defines `get_updates` nor code that calls it can be rewritten by
+    rule.""",
     before="""
     import keras
     from keras import backend as K

@@ -30,7 +30,7 @@ def check(ctx: Context) -> None:
                 ctx.report(
                     "manual",
                     alias,
-                    "`tensorflow.python.keras` is a copy of Keras 2, whose models take no Keras 3 optimizer",
+                    "`tensorflow.python.keras` is Keras 2, whose models take no Keras 3 optimizer",
                     "Import the models and layers from `tensorflow.keras`.",
                 )
 
@@ -38,9 +38,9 @@ def check(ctx: Context) -> None:
 RULE = Rule(
     "OM903",
     "Models that stay on Keras 2",
-    """Models built with `tf_keras`, under `TF_USE_LEGACY_KERAS` or from `tensorflow.python.keras` cannot
-    take a Keras 3 optimizer. The first two still work, so those files are left as they are until the
-    switch is taken out.""",
+    """Models built with `tf_keras`, under `TF_USE_LEGACY_KERAS` or from `tensorflow.python.keras`
+    cannot take a Keras 3 optimizer. The first two still work, so those files are left as they are
+    until the switch is taken out.""",
     before="""
     import tf_keras as keras
 

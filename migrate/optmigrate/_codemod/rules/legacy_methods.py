@@ -1,4 +1,5 @@
-from optmigrate._codemod.facts.signs import Kind, legacy_uses
+from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.facts.signs.legacy import legacy_uses
 from optmigrate._codemod.rule import Context, Rule
 
 
@@ -13,9 +14,9 @@ def check(ctx: Context) -> None:
 RULE = Rule(
     "OM303",
     "Legacy methods and hyperparameters",
-    """Keras 3 has no `minimize`, `get_weights`, `variables()` or slots, and a hyperparameter other than
-    the rate cannot be changed once training has begun. Such lines stay as they are, and their optimizer
-    gets the optcompat class. Under `--target keras` each is reported instead.""",
+    """Keras 3 has no `minimize`, `get_weights`, `variables()` or slots, and a hyperparameter other
+    than the rate cannot be changed once training has begun. Such lines stay as they are, and their
+    optimizer gets the optcompat class. Under `--target keras` each is reported instead.""",
     before="""
     import tensorflow as tf
 

@@ -2,7 +2,7 @@ import ast
 
 from optmigrate._codemod.facts.module import start_of
 from optmigrate._codemod.facts.names import imported_path
-from optmigrate._codemod.facts.signs import uses_library
+from optmigrate._codemod.facts.signs.legacy import uses_library
 from optmigrate._codemod.rule import Context, Rule
 
 
@@ -45,9 +45,9 @@ def _is_local(ctx: Context, alias: ast.alias) -> bool:
 RULE = Rule(
     "OM403",
     "Libraries of OptimizerV2 classes",
-    """TensorFlow Addons, adabelief-tf, gradient-accumulator and the TensorFlow optimizers of transformers
-    are written on OptimizerV2, and are not yours to edit. `optcompat.install()` puts the legacy
-    classes under the old paths before they are imported.""",
+    """TensorFlow Addons, adabelief-tf, gradient-accumulator and the TensorFlow optimizers of
+    transformers are written on OptimizerV2, and are not yours to edit. `optcompat.install()` puts
+    the legacy classes under the old paths before they are imported.""",
     before="""
     import tensorflow_addons as tfa
 

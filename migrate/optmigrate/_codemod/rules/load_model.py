@@ -38,8 +38,9 @@ def check(ctx: Context) -> None:
 RULE = Rule(
     "OM501",
     "`load_model`",
-    """Keras 3 cannot open a SavedModel, refuses many old .h5 models, and drops or misplaces the optimizer
-    state of the rest. `optmigrate.load_model` takes the same arguments, and reads old and new files.""",
+    """Keras 3 cannot open a SavedModel, refuses many old .h5 models, and drops or misplaces the
+    optimizer state of the rest. `optmigrate.load_model` takes the same arguments, and reads old and
+    new files.""",
     before="""
     from tensorflow.keras.models import Sequential, load_model
 

@@ -1,7 +1,7 @@
 import ast
 
 from optmigrate._codemod.editing.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.facts.files import is_keras_model, suffix_of
+from optmigrate._codemod.facts.files import HDF5, is_keras_model, suffix_of
 from optmigrate._codemod.facts.module import has_stars
 from optmigrate._codemod.rule import Context, Rule
 
@@ -9,9 +9,8 @@ _SIGNATURE = ("filepath", "by_name", "skip_mismatch", "options")
 
 
 def check(ctx: Context) -> None:
-    saved = {
-        ast.dump(call.args[0]) for call in ctx.module.calls("save_weights", "save") if call.args
-    }
+    saves = ctx.module.calls("save_weights", "save")
+    saved = {ast.dump(call.args[0]) for call in saves if call.args}
     for call in ctx.each(ctx.module.calls("load_weights")):
         if not isinstance(call.func, ast.Attribute) or has_stars(call):
             continue
@@ -19,31 +18,35 @@ def check(ctx: Context) -> None:
         if "filepath" not in given or not given.keys() <= set(_SIGNATURE):
             continue
         path, model = given["filepath"], call.func.value
-        own_file = ast.dump(path) in saved and suffix_of(ctx.values, path).endswith(
-            (".weights.h5", ".keras")
-        )
-        if own_file or not is_keras_model(ctx.values, ctx.evidence, model, "load_weights"):
+        ending = suffix_of(ctx.values, path)
+        # From Keras 2.12 on, these two hold the optimizer's state, and are Keras 3's own formats.
+        is_new = ctx.era.ignores_lr and ending.endswith((".weights.h5", ".keras"))
+        if is_new and ctx.era_is_lasting and ast.dump(path) in saved:
+            continue
+        if not is_keras_model(ctx.values, ctx.evidence, model, "load_weights"):
             continue
         edit = CallEdit(callee=ctx.imports.spell("optmigrate.restore", call))
         edit.keywords = {node: name for name, node in given.items() if node in call.args[1:]}
         if not call.args:
             edit.keywords[path] = "path"
         edit.added = [f"model={ctx.editor.keep(model)}"]
+        if (ending.endswith(HDF5) and not is_new) or ctx.era.name.startswith("keras2"):
+            edit.added.append("weights_only=True")  # Only a checkpoint brought the optimizer back.
         edit_call(ctx.editor, call, edit)
         ctx.report(
             "edit",
             call,
             f"`{ctx.module.brief(call.func)}` becomes `optmigrate.restore`",
-            "Keras 3 cannot read TensorFlow checkpoints, and can swap the layers of an old .h5 file",
+            "Keras 3 cannot read TensorFlow checkpoints, and can swap the layers of an old .h5",
         )
 
 
 RULE = Rule(
     "OM502",
     "`load_weights`",
-    """Keras 3 refuses TensorFlow checkpoints, and with them the optimizer state that they held. It reads
-    old .h5 weights by position, which can swap layers. `optmigrate.restore` reads old and new files.
-    A `load_weights` method of the project's own is left alone.""",
+    """Keras 3 refuses TensorFlow checkpoints, and with them the optimizer state that they held. It
+    reads old .h5 weights by position, which can swap layers. `optmigrate.restore` reads old and new
+    files. A `load_weights` method of the project's own is left alone.""",
     before="""
     from tensorflow import keras
 

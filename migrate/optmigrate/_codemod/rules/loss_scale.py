@@ -2,7 +2,7 @@ import ast
 
 from optmigrate._codemod.editing.calls import CallEdit, edit_call
 from optmigrate._codemod.facts.module import argument, string
-from optmigrate._codemod.facts.signs import LOSS_SCALE_METHODS, Kind
+from optmigrate._codemod.facts.signs import Kind
 from optmigrate._codemod.rule import Context, Rule
 
 
@@ -30,11 +30,11 @@ def check(ctx: Context) -> None:
                 "For a fixed scale, give the inner optimizer `loss_scale_factor`.",
             )
     if ctx.evidence.find(Kind.KERAS) and not ctx.evidence.find(Kind.LOSS_SCALE_WRAPPER):
-        for node in ctx.each(node for node, _ in ctx.values.members(LOSS_SCALE_METHODS[0])):
+        for node in ctx.each(node for node, _ in ctx.values.members("get_scaled_loss")):
             ctx.report(
                 "manual",
                 node,
-                "the wrapper that `compile` adds under mixed_float16 has no `get_scaled_loss` in Keras 3",
+                "the wrapper that Keras 3 adds under mixed_float16 has no `get_scaled_loss`",
                 "Compile with `optcompat.LossScaleOptimizer(optimizer)`.",
             )
 

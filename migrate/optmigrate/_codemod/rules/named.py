@@ -1,4 +1,5 @@
 import ast
+from collections.abc import Iterable
 
 from optmigrate._catalog.import_paths import CLASS_NAMES
 from optmigrate._codemod.choice import EXACT
@@ -17,15 +18,16 @@ def check(ctx: Context) -> None:
         return
     for call in ctx.each(ctx.module.calls("compile")):
         node = ctx.values.compiled_optimizer(call)
-        if node is None:
-            if ctx.values.uses_default_optimizer(call):
-                if code := _construct(ctx, call, "RMSprop", "the default optimizer"):
-                    edit_call(ctx.editor, call, CallEdit(added=[f"optimizer={code}"]))
+        if node is None and ctx.values.uses_default_optimizer(call):
+            if code := _construct(ctx, call, "RMSprop", "the default optimizer"):
+                edit_call(ctx.editor, call, CallEdit(added=[f"optimizer={code}"]))
+        elif node is None:
+            _among_keywords(ctx, call)
         elif name := _class_named(ctx, node):
             if code := _construct(ctx, node, name, f"`{ctx.module.brief(node)}`"):
                 ctx.editor.replace(node, code)
         else:
-            _unknown(ctx, node)
+            _look_up(ctx, node, _why_looked_up(ctx, ctx.values.origins(node)), "{get}({old})")
 
 
 def _class_named(ctx: Context, node: ast.AST | None) -> str | None:
@@ -46,52 +48,72 @@ def _construct(ctx: Context, at: ast.AST, name: str, what: str) -> str | None:
     return f"{ctx.imports.spell(path, at)}({', '.join(new.edit.added)})"
 
 
-def _differences(ctx: Context, names: set[str]) -> list[str]:
-    found = []
+def _difference(ctx: Context, names: set[str]) -> str | None:
     for name in sorted(names & ctx.era.classes.keys()):
-        new = Construction(ctx, name, ctx.era)
-        if new.reasons:
-            found.append(f"it can be {name}: {new.reasons[0]}")
-        elif ctx.era.classes[name].defaults or ctx.target == "compat":
-            found.append(f"it can be {name}, with the defaults of {ctx.era.title}")
-    return found[:1]
+        if reasons := Construction(ctx, name, ctx.era).reasons:
+            return f"it can be {name}: {reasons[0]}"
+        if ctx.era.classes[name].defaults or ctx.target == "compat":
+            return f"it can be {name}, with the defaults of {ctx.era.title}"
+    return None
 
 
-def _unknown(ctx: Context, node: ast.expr) -> None:
-    """An optimizer that may be a name or a config by the time it reaches `compile`."""
+def _why_looked_up(ctx: Context, origins: Iterable[ast.AST]) -> str | None:
+    """Why a value that may be a name or a config cannot be left to `compile`."""
     names: set[str] = set()
-    why = []
-    for origin in ctx.values.origins(node):
+    for origin in origins:
         if _is_an_instance(ctx, origin):
             continue
         if name := _class_named(ctx, origin):
             names.add(name)
         elif "class_name" in dict(ctx.values.entries(origin) or ()):
-            why = ["Keras 3 would refuse or drop some keys of an old config"]
+            return "Keras 3 would refuse or drop some keys of an old config"
         elif (
             ctx.values.is_settings(origin) or isinstance(origin, ast.Subscript) or _is_read(origin)
         ):
             names.update(ctx.era.classes)
         elif not isinstance(origin, ast.Constant):
             names.update(sign.text for sign in ctx.evidence.every(Kind.NAME))
-    why = why or _differences(ctx, names)
-    if not why:
+    return _difference(ctx, names)
+
+
+def _look_up(ctx: Context, node: ast.expr, why: str | None, template: str) -> None:
+    if why is None:
         return
     code = ctx.module.brief(node)
     if ctx.target == "keras":
-        action = "manual" if not names else "note"
-        ctx.report(action, node, f"`{code}` is left to Keras 3", f"will differ: {why[0]}")
+        ctx.report("note", node, f"`{code}` is left to Keras 3", f"will differ: {why}")
         return
     getter = f"{home(ctx.era)}.get"
-    ctx.editor.replace(node, f"{ctx.imports.spell(getter, node)}({ctx.editor.keep(node)})")
-    ctx.report("edit", node, f"`{code}` is looked up by `{getter}`", *why)
+    get = ctx.imports.spell(getter, node)
+    ctx.editor.replace(node, template.format(get=get, old=ctx.editor.keep(node)))
+    ctx.report("edit", node, f"the optimizer in `{code}` is looked up by `{getter}`", why)
+
+
+def _among_keywords(ctx: Context, call: ast.Call) -> None:
+    """`model.compile(**options)`. The dict stays as it is, since it may serve other models."""
+    starred = [item.value for item in call.keywords if item.arg is None]
+    if call.args or len(starred) != 1 or not ctx.values.is_compile(call):
+        return
+    [options], origins = starred, []
+    forwards = isinstance(getattr(call.func, "value", None), ast.Call)  # `super().compile`
+    if forwards or not isinstance(options, ast.Name | ast.Attribute | ast.Subscript):
+        return
+    for origin in ctx.values.origins(options):
+        entries: dict[str | None, ast.AST] = dict(ctx.values.entries(origin) or ()) or {
+            None: origin
+        }
+        value = entries.get("optimizer") or entries.get(None) or ast.Constant("rmsprop")
+        origins += ctx.values.origins(value)
+    key, default = (ctx.editor.quoted(text, call) for text in ("optimizer", "rmsprop"))
+    template = f"dict({{old}}, optimizer={{get}}({{old}}.get({key}, {default})))"
+    _look_up(ctx, options, _why_looked_up(ctx, origins), template)
 
 
 def _is_an_instance(ctx: Context, origin: ast.AST) -> bool:
     if isinstance(origin, ast.Call):
-        return ctx.values.makes_optimizer(origin) or (
-            last_name(origin.func)[:1].isupper() and bool(ctx.names.paths(origin.func))
-        )
+        return ctx.values.makes_optimizer(origin) or last_name(origin.func)[:1].isupper()
+    if isinstance(origin, ast.List | ast.Tuple):  # For a `compile` of the project's own.
+        return True
     of_a_model = isinstance(origin, ast.Attribute) and last_name(origin.value) != "self"
     return of_a_model and last_name(origin) == "optimizer" and not ctx.values.is_settings(origin)
 
@@ -124,8 +146,8 @@ RULE = Rule(
     "OM202",
     "Optimizers named by a string or a config",
     """`"rmsprop"`, which is also the default of `compile`, now means a class with other maths, and
-    Keras 3 cannot read an old config. A literal name gets the same choice as a constructor call.
-    A name or config that is known only at run time goes through `optcompat.get`.""",
+    Keras 3 cannot read an old config. A literal name gets the same choice as a constructor call. A
+    name or config that is known only at run time goes through `optcompat.get`.""",
     before="""
     from tensorflow import keras
 

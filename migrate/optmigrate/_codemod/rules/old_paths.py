@@ -63,9 +63,9 @@ def _module(ctx: Context, reference: Reference) -> None:
 RULE = Rule(
     "OM101",
     "Import paths that are gone",
-    """`optimizers.legacy`, `optimizers.experimental`, `optimizer_v2`, `tensorflow.python.keras`, the
-    DTensor optimizers and the lower-case aliases cannot be used with Keras 3. An import moves with
-    the uses of its name, and goes when none is left.""",
+    """`optimizers.legacy`, `optimizers.experimental`, `optimizer_v2`, `tensorflow.python.keras`,
+    the DTensor optimizers and the lower-case aliases cannot be used with Keras 3. An import moves
+    with the uses of its name, and goes when none is left.""",
     before="""
     from tensorflow.keras.optimizers.legacy import Nadam
 

@@ -26,7 +26,8 @@ RULE = Rule(
     "The `.lr` attribute",
     """In Keras 3 reading `.lr` fails, and assigning it silently does nothing. It is renamed where
     the object is a Keras optimizer; `args.lr` and other libraries' optimizers are left alone. Where
-    that cannot be told, the code stays and the optimizer gets the optcompat class, which has `.lr`.""",
+    that cannot be told, the code stays and the optimizer gets the optcompat class, which has
+    `.lr`.""",
     before="""
     from tensorflow import keras
 

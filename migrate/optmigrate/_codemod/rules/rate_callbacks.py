@@ -1,6 +1,6 @@
 import ast
 
-from optmigrate._codemod.facts.module import argument, last_name, string
+from optmigrate._codemod.facts.module import argument, last_name
 from optmigrate._codemod.facts.rates import Rate, rate_kinds
 from optmigrate._codemod.facts.signs import Kind
 from optmigrate._codemod.rule import Context, Rule
@@ -10,10 +10,10 @@ def check(ctx: Context) -> None:
     if not ctx.evidence.find(Kind.RATE_CALLBACK):
         return
     if not ctx.evidence.find(Kind.OWN_RATE_LOG):
-        for node in ctx.each(n for n in ctx.module.all(ast.Constant) if string(n) == "lr"):
-            if _is_logged(ctx, node):
-                ctx.editor.replace_in_string(node, "lr", "learning_rate")
-                ctx.report("edit", node, 'the rate is now logged as `"learning_rate"`')
+        for key in ctx.each(ctx.module.strings.get("lr", ())):
+            if _is_logged(ctx, key):
+                ctx.editor.replace_in_string(key, "lr", "learning_rate")
+                ctx.report("edit", key, 'the rate is now logged as `"learning_rate"`')
     results: set[ast.expr] = set()
     for node, _ in ctx.names.chains:
         call = ctx.module.call_of(node)

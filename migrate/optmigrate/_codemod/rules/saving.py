@@ -1,11 +1,16 @@
 import ast
 
 from optmigrate._codemod.editing.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.facts.files import is_keras_model, suffix_of
-from optmigrate._codemod.facts.module import has_stars, keyword, last_name, string
+from optmigrate._codemod.facts.files import HDF5, is_keras_model, is_surely_a_model, suffix_of
+from optmigrate._codemod.facts.module import has_stars, string
+from optmigrate._codemod.facts.project import cite
+from optmigrate._codemod.facts.signs import Kind
 from optmigrate._codemod.rule import Context, Rule
 
-_HDF5 = (".h5", ".hdf5", ".keras")
+_SAVE = ("filepath", "overwrite", "include_optimizer", "save_format")
+_SAVE_WEIGHTS = ("filepath", "overwrite", "save_format")
+_CALLBACK = ("filepath", "monitor", "verbose", "save_best_only", "save_weights_only")
+_WHOLE = "Keras 3 writes weights alone only to a `.weights.h5`; this file holds them, and the model"
 
 
 def check(ctx: Context) -> None:
@@ -13,82 +18,122 @@ def check(ctx: Context) -> None:
         if not isinstance(call.func, ast.Attribute) or has_stars(call):
             continue
         model, method = call.func.value, call.func.attr
-        given = named_arguments(call, ("filepath",))
-        if "filepath" not in given or not is_keras_model(ctx.values, ctx.evidence, model, method):
+        if not is_keras_model(ctx.values, ctx.evidence, model, method):
             continue
-        ending = suffix_of(ctx.values, given["filepath"])
-        if method == "save":
-            if ending and not ending.endswith(_HDF5) and _is_surely_a_model(ctx, model):
-                _refused(
-                    ctx,
-                    call,
-                    "End the name in `.keras`, here and where it is loaded; for serving, use `export`.",
-                )
-        elif ending.endswith(".weights.h5"):
-            continue
-        elif ending.endswith(_HDF5):
-            _refused(ctx, call, "End the name in `.weights.h5`, here and where it is loaded.")
-        elif (ending or string(given.get("save_format")) == "tf") and len(call.args) < 2:
-            _as_checkpoint(ctx, call, model, given["filepath"])
+        if method == "save_weights":
+            _weights(ctx, call, call.func)
+        elif is_surely_a_model(ctx.values, model):
+            _model(ctx, call, _SAVE)
     for node in ctx.each(dict(ctx.names.chains)):
-        maker = ctx.module.call_of(node)
-        if maker and ctx.names.in_keras(node) == "callbacks.ModelCheckpoint":
-            path = named_arguments(maker, ("filepath",)).get("filepath")
-            only = keyword(maker, "save_weights_only")
-            known, weights = ctx.values.constant(only) if only else (True, False)
-            wanted = (".weights.h5",) if weights else (".keras", ".h5")
-            ending = suffix_of(ctx.values, path) if path else ""
-            if known and ending and not ending.endswith(wanted):
-                _refused(ctx, maker, f"End the name in `{wanted[0]}`, here and where it is loaded.")
+        if (use := ctx.module.call_of(node)) and not has_stars(use):
+            if ctx.names.in_keras(node) == "callbacks.ModelCheckpoint":
+                _callback(ctx, use)
+            elif ctx.names.in_keras(node) in ("models.save_model", "saving.save_model"):
+                _model(ctx, use, ("model", *_SAVE))
 
 
-def _is_surely_a_model(ctx: Context, node: ast.expr) -> bool:
-    """Images, arrays and savers have a `save` too."""
-    calls = ctx.module.calls("compile", "fit")
-    return any(
-        isinstance(c.func, ast.Attribute) and ast.dump(c.func.value) == ast.dump(node)
-        for c in calls
-    ) and bool(last_name(node))
+def _refused(ctx: Context, call: ast.Call, ending: str, more: str = "") -> None:
+    remedy = f"End the name in `{ending}`, here and where it is loaded{more}."
+    ctx.report("manual", call, "Keras 3 refuses to save under this name", remedy)
 
 
-def _refused(ctx: Context, call: ast.Call, remedy: str) -> None:
-    ctx.report("note", call, "Keras 3 will refuse to save under this name", remedy)
-
-
-def _as_checkpoint(ctx: Context, call: ast.Call, model: ast.expr, path: ast.expr) -> None:
-    checkpoint = ctx.imports.spell("optmigrate.Checkpoint", call)
-    edit = CallEdit(callee=f"{checkpoint}(root={ctx.editor.keep(model)}).write")
-    edit.dropped = {
-        item.value for item in call.keywords if item.arg in ("save_format", "overwrite")
-    }
-    if not call.args:
-        edit.keywords[path] = "file_prefix"
+def _model(ctx: Context, call: ast.Call, signature: tuple[str, ...]) -> None:
+    given = named_arguments(call, signature)
+    ending = suffix_of(ctx.values, given["filepath"]) if "filepath" in given else ""
+    if not ending or ending.endswith(HDF5) or "zipped" in given:
+        return
+    plain = given.keys() <= set(signature) and not {*map(given.get, _SAVE[2:])} & {*call.args}
+    if not plain or not ctx.evidence.find(Kind.LOADS_MODEL):
+        _refused(ctx, call, ".keras", "; for a SavedModel to serve, call `export`")
+        return
+    edit = CallEdit(added=["zipped=False"])
+    edit.dropped = {given[name] for name in given.keys() & {"save_format"}}
     edit_call(ctx.editor, call, edit)
     ctx.report(
         "edit",
         call,
-        f"`{ctx.module.brief(call.func)}` becomes `optmigrate.Checkpoint(...).write`",
-        "Keras 3 does not save TensorFlow checkpoints, which hold the optimizer's state too",
-        "`tf.train.latest_checkpoint` will not see this file; load it by its name",
+        "the model is saved as a Keras 3 folder under the same name, which `load_model` reads",
+        "It is no SavedModel; for one to serve, call `export`.",
+        "Loading it resumes the optimizer, which TensorFlow 2.10 reset for a SavedModel.",
     )
+
+
+def _weights(ctx: Context, call: ast.Call, method: ast.Attribute) -> None:
+    given = named_arguments(call, _SAVE_WEIGHTS)
+    if "filepath" not in given:
+        return
+    ending, form = suffix_of(ctx.values, given["filepath"]), given.get("save_format")
+    edit = CallEdit(dropped={form} if form else set())
+    if ending.endswith(".weights.h5"):
+        if form:
+            edit_call(ctx.editor, call, edit)
+            ctx.report("edit", call, "`save_format` is removed, since the name tells it")
+    elif ending.endswith(HDF5):
+        edit.added.append("include_optimizer=False")
+        ctx.editor.rename_attribute(method, "save")
+        edit_call(ctx.editor, call, edit)
+        ctx.report("edit", call, f"`{ctx.module.brief(method)}` becomes `save`", _WHOLE)
+    elif string(form) == "tf" or (ending and form is None):
+        edit.dropped |= {given[name] for name in given.keys() & {"overwrite"}}
+        _as_checkpoint(ctx, call, method, given["filepath"], edit)
+    elif ending:
+        _refused(ctx, call, ".weights.h5")
+    else:
+        ctx.report("note", call, "Keras 3 saves weights only if this name ends in `.weights.h5`")
+
+
+def _as_checkpoint(
+    ctx: Context, call: ast.Call, method: ast.Attribute, path: ast.expr, edit: CallEdit
+) -> None:
+    spell, keep = ctx.imports.spell, ctx.editor.keep
+    edit.callee = f"{spell('optmigrate.Checkpoint', call)}(root={keep(method.value)}).write"
+    if not call.args:
+        edit.keywords[path] = "file_prefix"
+    edit_call(ctx.editor, call, edit)
+    details = ["Keras 3 does not save TensorFlow checkpoints, which hold the optimizer's state too"]
+    if latest := ctx.evidence.find(Kind.LATEST_CHECKPOINT):
+        register = spell("tensorflow.compat.v1.train.update_checkpoint_state", call)
+        folder = f"{spell('os.path.dirname', call)}({keep(path)})"
+        ctx.editor.replace(call, f"{register}({folder}, {keep(call)})")
+        details.append(f"{cite(latest)}, so it is entered as the folder's latest")
+    message = f"`{ctx.module.brief(method)}` becomes `optmigrate.Checkpoint(...).write`"
+    ctx.report("edit", call, message, *details)
+
+
+def _callback(ctx: Context, call: ast.Call) -> None:
+    given = named_arguments(call, _CALLBACK)
+    only = given.get("save_weights_only")
+    known, weights = ctx.values.constant(only) if only else (True, False)
+    ending = suffix_of(ctx.values, given["filepath"]) if "filepath" in given else ""
+    if not known or not ending or ending.endswith(".weights.h5" if weights else (".keras", ".h5")):
+        return
+    if only and weights and ending.endswith((".keras", ".h5")):
+        edit_call(ctx.editor, call, CallEdit(templates={only: "False"}))
+        ctx.report("edit", call, "`save_weights_only` is switched off", _WHOLE)
+    else:
+        _refused(ctx, call, ".weights.h5" if weights else ".keras")
 
 
 RULE = Rule(
     "OM504",
     "Saving under a name that Keras 3 refuses",
-    """`save_weights` in TensorFlow's format becomes a checkpoint under the same name, with the optimizer's
-    state as before. Keras 3 also insists on `.weights.h5` for weights and on `.keras` or `.h5` for models.
-    Other programs may depend on those names, so they are pointed out and not changed.""",
+    """Keras 3 insists on `.weights.h5` for weights and on `.keras` or `.h5` for models. Other code
+    depends on the names, so they stay, and the call changes to one that can write them. Weights in
+    TensorFlow's format become a checkpoint, with the optimizer's state as before. Weights in HDF5
+    are saved with their model. A SavedModel that the project loads again becomes a Keras 3 folder.
+    The other cases are reported.""",
     before="""
     from tensorflow import keras
 
     model.save_weights("run/ckpt")
+    model.save_weights("best.h5")
     """,
     after="""
     from tensorflow import keras
     import optmigrate
 
     optmigrate.Checkpoint(root=model).write("run/ckpt")
+    model.save("best.h5", include_optimizer=False)
     """,
     check=check,
 )

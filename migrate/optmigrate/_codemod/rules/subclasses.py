@@ -43,17 +43,18 @@ def _newer_style(
             "manual",
             owner,
             f"`{owner.name}` is written on the optimizers of Keras 2.11 to 2.15",
-            "Give `update_step` a third parameter, `learning_rate`; pass the rate to `super().__init__` "
-            "in place of `_build_learning_rate`; and index slots by `self._get_variable_index(variable)`.",
+            "Give `update_step` a third parameter, `learning_rate`; pass the rate to "
+            "`super().__init__` in place of `_build_learning_rate`; and index slots by "
+            "`self._get_variable_index(variable)`.",
         )
 
 
 RULE = Rule(
     "OM401",
     "OptimizerV2 subclasses",
-    """Keras 3 calls none of OptimizerV2's hooks. A subclass gets the optcompat base, which does, also
-    when the base comes through another file of the project. Its body and its callers stay as they
-    are. A subclass written on `update_step` of Keras 2.11 to 2.15 is reported.""",
+    """Keras 3 calls none of OptimizerV2's hooks. A subclass gets the optcompat base, which does,
+    also when the base comes through another file of the project. Its body and its callers stay as
+    they are. A subclass written on `update_step` of Keras 2.11 to 2.15 is reported.""",
     before="""
     import tensorflow as tf
 

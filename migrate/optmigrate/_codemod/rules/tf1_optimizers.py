@@ -6,7 +6,9 @@ _NEAREST = {
     "AdamOptimizer": "`optcompat.Adam(rate, epsilon=1e-8)` makes the same updates",
     "GradientDescentOptimizer": "`keras.optimizers.SGD(rate)` makes the same updates",
     "MomentumOptimizer": "`optcompat.SGD(rate, momentum)` is the same while the rate is constant",
-    "RMSPropOptimizer": "`optcompat.RMSprop(rate, epsilon=1e-10)` is nearest; its average starts at 0, not 1",
+    "RMSPropOptimizer": (
+        "`optcompat.RMSprop(rate, epsilon=1e-10)` is nearest; its average starts at 0, not 1"
+    ),
     "AdagradOptimizer": "`optcompat.Adagrad(rate, epsilon=0.0)` makes the same updates",
     "AdadeltaOptimizer": "`optcompat.Adadelta(rate, epsilon=1e-8)` makes the same updates",
     "FtrlOptimizer": "`optcompat.Ftrl(rate)` makes the same updates",
@@ -27,15 +29,15 @@ def check(ctx: Context) -> None:
             node,
             f"`{ctx.module.brief(node)}` is a TensorFlow 1 optimizer, which Keras 3 cannot use",
             f"In a Keras model or an eager loop: {nearest}.",
-            "In a `tf.compat.v1.Session` it still works; mark the line `# optmigrate: ignore[OM902]`.",
+            "In a `tf.compat.v1.Session` it still works; add `# optmigrate: ignore[OM902]`.",
         )
 
 
 RULE = Rule(
     "OM902",
     "TensorFlow 1 optimizers",
-    """Keras 3 does not take the `tf.train` optimizers, and the code around them usually builds a graph.
-    The report names the nearest class and how it differs. `optmigrate convert` carries their
+    """Keras 3 does not take the `tf.train` optimizers, and the code around them usually builds a
+    graph. The report names the nearest class and how it differs. `optmigrate convert` carries their
     checkpoints over.""",
     before="""
     import tensorflow.compat.v1 as tf

@@ -31,8 +31,8 @@ def check(ctx: Context) -> None:
 RULE = Rule(
     "OM900",
     "Files that cannot be read",
-    """A file that is not valid Python 3 or not a notebook, or whose encoding is wrong, is left as it is
-    and named. The other files are still rewritten, as are the other cells of a notebook.""",
+    """A file that is not valid Python 3 or not a notebook, or whose encoding is wrong, is left as
+    it is and named. The other files are still rewritten, as are the other cells of a notebook.""",
     before="""
     print "training"
     """,

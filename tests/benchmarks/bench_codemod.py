@@ -1,0 +1,85 @@
+"""Time `optmigrate rewrite` beside pyupgrade on the sources of Keras 2.10. Run by hand:
+
+    pip install pyupgrade
+    pip download --no-deps keras==2.10.0
+    python tests/benchmarks/bench_codemod.py keras-2.10.0-py2.py3-none-any.whl
+
+The commands take turns, each as a new process on a fresh copy, and the medians are compared.
+pyupgrade uses one core; the CPU column shows how much of the gain comes from using more.
+"""
+
+import argparse
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from pathlib import Path
+
+
+def unpack(source: Path, folder: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, folder / "keras", ignore=shutil.ignore_patterns("__pycache__"))
+    else:
+        with zipfile.ZipFile(source) as wheel:
+            wheel.extractall(folder)
+
+
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def timed(arguments: list[str], original: Path) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(original, Path(scratch, "project"))
+        start, cpu = time.perf_counter(), cpu_seconds()
+        done = subprocess.run([sys.executable, "-m", *arguments], cwd=copy, capture_output=True)
+        seconds = time.perf_counter() - start, cpu_seconds() - cpu
+    # Both tools exit with 1 when they find something.
+    if done.returncode > 1 or b"Traceback" in done.stderr or b"No module named" in done.stderr:
+        sys.exit(f"{arguments[0]} failed:\n{done.stderr.decode()[-2000:]}")
+    return seconds
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("source", type=Path, help="the wheel, or an installed `keras` folder")
+    parser.add_argument("--rounds", type=int, default=5)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        original = Path(scratch)
+        unpack(options.source, original)
+        files = sorted(original.rglob("*.py"))
+        lines = sum(file.read_bytes().count(b"\n") for file in files)
+        commands = {
+            "pyupgrade": ["pyupgrade", *(str(file.relative_to(original)) for file in files)],
+            "rewrite": ["optmigrate", "rewrite", "."],
+            "rewrite --write": ["optmigrate", "rewrite", "--write", "."],
+            "--help": ["optmigrate", "--help"],
+        }
+        runs = {name: [] for name in commands}
+        for _ in range(options.rounds):
+            for name, arguments in commands.items():
+                runs[name].append(timed(arguments, original))
+
+    wall = {name: statistics.median(w for w, _ in times) for name, times in runs.items()}
+    print(f"{len(files)} files, {lines} lines, {os.cpu_count()} cores, {options.rounds} rounds")
+    print(f"{'command':16} {'median s':>9} {'range':>13} {'CPU s':>6}")
+    for name, times in runs.items():
+        spread = f"{min(times)[0]:.2f} to {max(times)[0]:.2f}"
+        cpu = statistics.median(seconds for _, seconds in times)
+        print(f"{name:16} {wall[name]:9.2f} {spread:>13} {cpu:6.2f}")
+    report, write = (wall["pyupgrade"] / wall[name] for name in ("rewrite", "rewrite --write"))
+    print(f"A report is {report:.1f} times as fast as pyupgrade (target: 3).")
+    print(f"--write is {write:.1f} times as fast as pyupgrade (target: 1).")
+    print(f"--help takes {wall['--help']:.2f} s (target: under 0.5).")
+    return int(report < 3 or write < 1 or wall["--help"] >= 0.5)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

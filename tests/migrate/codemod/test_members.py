@@ -1,0 +1,104 @@
+"""OM301 to OM305: what code does with an optimizer once it is made."""
+
+import pytest
+
+from tests.migrate.codemod.rewriting import TF, code
+
+HEAD = TF + "from tensorflow.keras import backend as K\nK.clear_session()\n"
+CALLBACK = "tf.keras.callbacks.ReduceLROnPlateau()\n"
+RATE = "model.optimizer.learning_rate"
+
+CHANGED = [
+    ("model.optimizer.lr = args.lr", f"{RATE} = args.lr"),
+    ("model.optimizer.lr *= 0.5", f"{RATE} *= 0.5"),
+    ('f"{model.optimizer.lr.numpy():.3f}"', f'f"{{{RATE}.numpy():.3f}}"'),
+    ("o = tf.optimizers.SGD()\no.lr", "o = tf.optimizers.SGD()\no.learning_rate"),
+    ("def f(o):\n    o.lr.assign(1)", "def f(o):\n    o.learning_rate.assign(1)"),
+    ('hasattr(model.optimizer, "lr")', 'hasattr(model.optimizer, "learning_rate")'),
+    ("K.set_value(model.optimizer.lr, a + b)", f"{RATE}.assign(a + b)"),
+    ("K.set_value(x=model.optimizer.lr, value=a)", f"{RATE}.assign(value=a)"),
+    ("-K.get_value(model.optimizer.lr) ** 2", f"-{RATE}.numpy() ** 2"),
+    ("tf.keras.backend.eval(model.optimizer.iterations)", "model.optimizer.iterations.numpy()"),
+    (
+        "K.get_value(a.optimizer.lr if c else b.optimizer.lr)",
+        "(a.optimizer.learning_rate if c else b.optimizer.learning_rate).numpy()",
+    ),
+    (
+        "K.set_value(  # why\n    model.optimizer.lr,\n    0.1,  # new\n)",
+        f"{RATE}.assign(  # why\n    0.1,  # new\n)",
+    ),
+    ("if x: K.set_value(model.optimizer.lr, 1); y = 2", f"if x: {RATE}.assign(1); y = 2"),
+    (CALLBACK + "run.history['lr']", CALLBACK + "run.history['learning_rate']"),
+    (CALLBACK + 'logs.get("lr")', CALLBACK + 'logs.get("learning_rate")'),
+]
+
+
+@pytest.mark.parametrize(("before", "after"), CHANGED)
+def test_the_rate_is_reached_as_keras_3_has_it(rewrite, before, after):
+    assert rewrite(f"{HEAD}{before}\n").text == f"{HEAD}{after}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "args.lr = FLAGS.lr",
+        "opt = parser.parse_args()\nopt.lr",
+        "cfg.optimizer.lr",
+        "class A:\n    def f(self):\n        self.lr = 1",
+        "import torch\noptimizer = torch.optim.SGD(p)\noptimizer.lr",
+        "class Plain:\n    def step(self): ...\noptimizer = Plain()\noptimizer.lr",
+        "K.set_value(layer.kernel, x)",
+        "K.get_value(args.lr)",
+        "K.get_value(*pair)",
+        "def set_value(a, b): ...\nset_value(model.optimizer.learning_rate, 1)",
+        CALLBACK + 'config["lr"]',
+        CALLBACK + 'logs["lr"] = 1\nrun.history["lr"]',
+        CALLBACK + 'logs.update({"lr": 1})\nrun.history["lr"]',
+    ],
+)
+def test_other_rates_and_values_are_left_alone(rewrite, text):
+    assert not rewrite(f"{HEAD}{text}\n").changed
+
+
+def test_where_an_lr_may_be_an_optimizers_the_class_that_has_it_is_taken(rewrite):
+    result = rewrite(
+        {
+            "tools.py": "def halve(thing):\n    thing.lr = thing.lr / 2\n",
+            "train.py": TF + "import tools\ntools.halve(tf.optimizers.SGD())\n",
+        }
+    )
+    assert result.changed == ["train.py"] and "optcompat.SGD()" in result.text
+
+
+def test_under_target_keras_each_legacy_use_needs_a_person(rewrite):
+    text = TF + "opt = tf.optimizers.SGD()\nopt.minimize(f, [w])\nopt.momentum = 0.5\n"
+    assert rewrite(text, target="keras").manual == [("OM303", 3), ("OM303", 4)]
+
+
+GAN = code("""
+    import keras
+    class Gan:
+        def __init__(self):
+            self.critic.compile("adam", "mse")
+            self.critic.trainable = False
+        def train(self):
+            loss = self.critic.train_on_batch(x, y)  # real
+""")
+
+
+def test_a_model_frozen_after_compile_is_thawed_for_its_own_step(rewrite):
+    assert rewrite(GAN).text.splitlines()[-3:] == [
+        "        self.critic.trainable = True",
+        "        loss = self.critic.train_on_batch(x, y)  # real",
+        "        self.critic.trainable = False",
+    ]
+
+
+def test_thawing_that_would_reach_frozen_layers_needs_a_person(rewrite):
+    result = rewrite(GAN + "layer.trainable = False\n")
+    assert result.manual == [("OM305", 7)] and not result.changed
+
+
+def test_a_model_frozen_before_compile_stays_frozen(rewrite):
+    text = 'import keras\nm.trainable = False\nm.compile("adam", "mse")\nm.fit(x, y)\n'
+    assert not rewrite(text).changed

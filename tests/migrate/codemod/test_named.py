@@ -1,0 +1,91 @@
+"""OM202 and OM203: optimizers that are named or wrapped."""
+
+import pytest
+
+from tests.migrate.codemod.rewriting import TF, WITH_COMPAT
+
+CHANGED = [
+    ('model.compile("RMSprop", "mse")', 'model.compile(optcompat.RMSprop(), "mse")'),
+    ("net.compile(optimizer='nadam')", "net.compile(optimizer=optcompat.Nadam())"),
+    ('net.compile(loss="mse")', 'net.compile(loss="mse", optimizer=optcompat.RMSprop())'),
+    ("model.compile(args.opt)", "model.compile(optcompat.get(args.opt))"),
+    ('model.compile(cfg["opt"])', 'model.compile(optcompat.get(cfg["opt"]))'),
+    (
+        'name = "rmsprop"\nmodel.compile(name)',
+        'name = "rmsprop"\nmodel.compile(optcompat.get(name))',
+    ),
+    (
+        'def f(opt="adam"):\n    model.compile(opt)\nf("nadam")',
+        'def f(opt="adam"):\n    model.compile(optcompat.get(opt))\nf("nadam")',
+    ),
+    (
+        'model.compile({"class_name": "SGD", "config": c})',
+        'model.compile(optcompat.get({"class_name": "SGD", "config": c}))',
+    ),
+    (
+        'kw = {"optimizer": "nadam"}\nmodel.compile(**kw)',
+        'kw = {"optimizer": "nadam"}\n'
+        'model.compile(**dict(kw, optimizer=optcompat.get(kw.get("optimizer", "rmsprop"))))',
+    ),
+    ("tf.keras.optimizers.get(name)", "optcompat.get(name)"),
+    ("tf.keras.optimizers.deserialize(config)", "optcompat.deserialize(config)"),
+    (
+        "tf.keras.mixed_precision.LossScaleOptimizer(tf.optimizers.SGD(), dynamic=False)",
+        "optcompat.LossScaleOptimizer(optcompat.SGD(), dynamic=False)",
+    ),
+    (
+        'tf.keras.mixed_precision.experimental.LossScaleOptimizer(opt, loss_scale="dynamic")',
+        "optcompat.LossScaleOptimizer(opt)",
+    ),
+    (
+        "tf.keras.mixed_precision.experimental.LossScaleOptimizer(opt, 128)",
+        "optcompat.LossScaleOptimizer(opt, initial_scale=128, dynamic=False)",
+    ),
+]
+
+
+@pytest.mark.parametrize(("before", "after"), CHANGED)
+def test_a_name_or_a_wrapper_keeps_its_maths(rewrite, before, after):
+    layer = "tf.keras.layers.Dense(1)\n"
+    assert rewrite(f"{TF}{layer}{before}\n").text == f"{WITH_COMPAT}{layer}{after}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'model.compile("adam", "mse")',
+        'name = "sgd"\nmodel.compile(name)',
+        'kw = {"optimizer": "adam"}\nmodel.compile(**kw)',
+        'import re\nre.compile("rmsprop")',
+        'compile("rmsprop", "<string>", "eval")',
+        'import torch\ntorch.compile(model, mode="rmsprop")',
+        'print("rmsprop")',
+        "model.compile(Mine(0.1))",
+        'model.compile("lion")',
+        "class M(tf.keras.Model):\n    def compile(self, **kw):\n        super().compile(**kw)",
+    ],
+)
+def test_other_names_and_other_compiles_are_left_alone(rewrite, text):
+    assert not rewrite(f"{TF}tf.keras.layers.Dense(1)\n{text}\n").changed
+
+
+def test_a_name_takes_the_defaults_of_its_era(rewrite):
+    text = rewrite('import keras\nmodel.compile("adadelta")\n', era="keras2.2").text
+    assert text.endswith("model.compile(keras.optimizers.Adadelta(learning_rate=1.0))\n")
+
+
+def test_a_name_from_another_file_is_looked_up(rewrite):
+    script = "import keras\nfrom config import OPT\nmodel.compile(OPT)\n"
+    result = rewrite({"config.py": 'OPT = "rmsprop"\n', "train.py": script})
+    assert result.changed == ["train.py"] and "optcompat.get(OPT)" in result.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "tf.keras.mixed_precision.experimental.LossScaleOptimizer(opt, scale)",
+        "tf.keras.Model().optimizer.get_scaled_loss(loss)",
+    ],
+)
+def test_loss_scaling_that_cannot_be_translated_needs_a_person(rewrite, text):
+    assert rewrite(f"{TF}{text}\n").manual == [("OM203", 2)]
