@@ -6,14 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-import keras
 import numpy as np
 import pytest
 import tf_keras
 from tf_keras.optimizers import legacy
 
-import optcompat
+import optmigrate
 from optcompat._algorithms import CLASSES
+from tests.compat.old_runs import CONVERTED, FIXTURES
 from tests.compat.running import run
 from tests.compat.toy import FIT, data, fitted, flat, model
 from tests.compat.trajectories import CONFIGURATIONS, KINDS, PORTABLE_STEPS, configured
@@ -37,10 +37,11 @@ def reference_file(tmp_path_factory):
         clipping = configured(legacy, "SGD", **{option: 1.5})
         answers[option] = run(clipping, PORTABLE_STEPS, kinds=KINDS[:3])
     models = {f"fit {name}": fitted(tf_keras, getattr(legacy, name)(0.05)) for name in CLASSES}
-    models |= {"resumed": fitted(tf_keras, legacy.Nadam(0.05), epochs=3), "unfrozen": unfrozen()}
+    models["unfrozen"] = unfrozen()
     path = tmp_path_factory.mktemp("reference") / "legacy.npz"
     np.savez(path, **answers, **{k: flat(built.get_weights()) for k, built in models.items()})
-    fitted(keras, optcompat.Nadam(0.05), epochs=1).save(path.with_suffix(".keras"))
+    for name in CONVERTED:
+        optmigrate.convert(FIXTURES / "tf210" / f"{name}.h5", path.with_name(f"{name}.keras"))
     return path
 
 

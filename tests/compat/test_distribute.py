@@ -15,9 +15,12 @@ import tf_keras
 from tf_keras.optimizers import legacy
 
 import optcompat
+import optmigrate
+from fixtures.scripts import zoo
 from optcompat._algorithms import CLASSES
 from optcompat._tensorflow import private
 from tests.compat import replicas
+from tests.compat.old_runs import FIXTURES, assert_resumes
 from tests.compat.subclasses import as_a_wrapper, of_a_built_in, with_a_mixin
 from tests.compat.toy import FIT, assert_same, data, fitted, model
 
@@ -85,6 +88,23 @@ def test_fit_resumes_from_a_file_inside_a_scope(strategy, tmp_path):
     theirs.fit(*data(), **FIT)
     assert_same(ours.get_weights(), theirs.get_weights())
     assert_same(ours.optimizer.get_weights(), theirs.optimizer.get_weights())
+
+
+@pytest.mark.parametrize("how", ["load_model", "restore", "Checkpoint"])
+def test_old_state_converted_inside_a_scope_is_mirrored(strategy, how):
+    old = FIXTURES / "tf210"
+    with strategy.scope():
+        if how == "load_model":
+            built = optmigrate.load_model(old / "renamed.h5", target="compat")
+        else:
+            built = zoo.mlp(keras)
+            built.compile(optcompat.Adamax(), "mse")
+        if how == "restore":
+            optmigrate.restore(old / "renamed" / "ckpt", built, built.optimizer)
+        if how == "Checkpoint":
+            optmigrate.Checkpoint(built).read(old / "renamed" / "ckpt")
+    assert_resumes(built, "renamed")
+    assert [len(weight.values) for weight in built.optimizer.weights] == [2] * 13
 
 
 def test_slots_restored_from_a_checkpoint_are_mirrored(strategy, tmp_path):

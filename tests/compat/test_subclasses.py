@@ -1,6 +1,7 @@
 """The same subclass source on optcompat's bases and on tf-keras's."""
 
 import keras
+import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
@@ -65,6 +66,20 @@ def test_a_subclass_resumes_from_its_saved_state(kind, form, tmp_path):
     for each in (built, again):
         each.fit(*data(), **FIT)
     assert_same(again.get_weights(), built.get_weights())
+
+
+def test_a_hyperparameter_keeps_its_kind():
+    values = {"flag": True, "count": 3, "share": 0.1, "precise": np.float64(0.1)}
+    seen = []
+    for home in (optcompat, legacy):
+        optimizer = home.SGD()
+        for name, value in values.items():
+            optimizer._set_hyper(name, value)
+        seen.append([optimizer._get_hyper(name).dtype for name in values])
+    assert seen[0] == seen[1]
+    optimizer = optcompat.SGD(1)
+    optimizer.lr = optimizer.lr / 2
+    assert float(optimizer.lr) == 0.5
 
 
 def own_gradients(home):

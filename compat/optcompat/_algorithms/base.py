@@ -26,8 +26,6 @@ register = keras.saving.register_keras_serializable("optcompat")
 
 class Algorithm(Optimizer):
     _HAS_AGGREGATE_GRAD = True
-    _hyper_names: ClassVar[tuple[str, ...]] = ()
-    """The hyperparameters that the config holds, besides the rate and its decay."""
     _setting_names: ClassVar[tuple[str, ...]] = ()
     """The plain attributes that the config holds."""
     _slots_by_variable: ClassVar[bool] = False

@@ -1,12 +1,12 @@
 """Hyperparameters: numbers that become variables, so that a traced step sees them change."""
 
 import weakref
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from keras.optimizers import schedules
 
-from optcompat._backend import engine, math
+from optcompat._backend import ON_TENSORFLOW, engine, math
 from optcompat._core.variables import OwnVariables
 from optcompat._rule import Tensor, Variable
 
@@ -31,6 +31,9 @@ class _CurrentRate:
 
 
 class Hyperparameters(OwnVariables):
+    _hyper_names: ClassVar[tuple[str, ...]] = ()
+    """A built-in class's hyperparameters, besides the rate and its decay."""
+
     def __init__(self, name: str | None, decay: float) -> None:
         super().__init__(name)
         self._hyper: dict[str, Any] = {}
@@ -98,8 +101,17 @@ class Hyperparameters(OwnVariables):
     def _make_variable_of(self, name: str) -> None:
         value = self._hyper[name]
         if not (callable(value) or engine.is_variable(value) or engine.is_tensor(value)):
-            # Always float32, as in OptimizerV2: float64 runs depend on this rounding too.
-            self._hyper[name] = self._add_scalar(name, np.float32(value))
+            array = np.asarray(value, self._dtype_of(name, value))
+            self._hyper[name] = self._add_scalar(name, array, array.dtype.name)
+
+    def _dtype_of(self, name: str, value: Any) -> Any:
+        """As in OptimizerV2, the value's own, where a Python float counts as float32: float64 runs
+        depend on that rounding too. But a rate given as 1 can later be set to 0.5."""
+        dtype = np.asarray(value).dtype
+        if dtype.kind != "f" and name not in ("learning_rate", "decay", *self._hyper_names):
+            return "int32" if type(value) is int and abs(value) < 2**31 else dtype
+        exact = ON_TENSORFLOW and dtype.kind == "f" and isinstance(value, np.generic | np.ndarray)
+        return dtype if exact else "float32"
 
     def _state(self) -> list[Variable]:
         own = super()._state()

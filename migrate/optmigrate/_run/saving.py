@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import keras
 import tensorflow as tf
-from keras.src.legacy.saving.legacy_h5_format import save_weights_to_hdf5_group
+from keras.src.legacy.saving import legacy_h5_format
 
 from optcompat._install.import_paths import submodules
 from optcompat._install.patches import Patches
@@ -72,20 +72,17 @@ def save_model(
         _export(model, path, signatures, options)
         _stock_save(model, path, zipped=False)
     else:
-        is_zip = save_format in ("keras", "keras_v3") or (
-            path.endswith(".keras") and include_optimizer and not save_format
-        )
         with staged(Path(path)) as scratch:
-            # Keras 3 takes the format from the name.
-            named = scratch.with_name("model.keras" if is_zip else "model.h5")
-            _stock_save(model, named, include_optimizer=include_optimizer)
-            named.replace(scratch)
+            if path.endswith(".keras") and include_optimizer and save_format != "h5":
+                _stock_save(model, scratch)
+            else:
+                legacy_h5_format.save_model_to_hdf5(model, scratch, True, include_optimizer)
     if stamp := _stamp(path):
         _saved_here.add(stamp)
 
 
 def _export(model: Any, folder: str, signatures: Any, options: Any) -> None:
-    """A SavedModel served two ends. This is the part for serving; Keras 3's files are for resuming."""
+    """The SavedModel is for serving. Keras 3's own files beside it are for resuming."""
     try:
         if signatures is None:
             model.export(folder, verbose=False)
@@ -125,7 +122,7 @@ def save_weights(
         _stock_save_weights(model, path, **keras3_options)
     else:
         with staged(Path(path)) as scratch, h5py.File(scratch, "w") as file:
-            save_weights_to_hdf5_group(file, model)
+            legacy_h5_format.save_weights_to_hdf5_group(file, model)
 
 
 def _may_write(path: str, overwrite: bool) -> bool:

@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 
 import optcompat
 from optcompat._algorithms import CLASSES
+from tests.compat.old_runs import CONVERTED, assert_resumes
 from tests.compat.toy import FIT, assert_same, data, fitted, flat, model
 from tests.compat.trajectories import (
     CONFIGURATIONS,
@@ -66,14 +68,11 @@ def test_clipping_follows_the_legacy_class(option, reference):
     assert_same(got, reference[option])
 
 
-def test_a_file_written_on_tensorflow_resumes(reference, tmp_path):
-    built = keras.saving.load_model(os.environ["LEGACY_REFERENCE"].replace(".npz", ".keras"))
-    built.fit(*data(), **FIT)
-    built.save(tmp_path / "again.keras")
-    built = keras.saving.load_model(tmp_path / "again.keras")
-    built.fit(*data(), **FIT)
-    assert int(built.optimizer.iterations) == 9
-    assert_same([flat(built.get_weights())], [reference["resumed"]])
+@pytest.mark.parametrize("name", CONVERTED)
+def test_a_converted_file_resumes(name, reference, tmp_path):
+    converted = Path(os.environ["LEGACY_REFERENCE"]).with_name(f"{name}.keras")
+    keras.saving.load_model(converted).save(tmp_path / "again.keras")
+    assert_resumes(keras.saving.load_model(tmp_path / "again.keras"), name)
 
 
 def test_callbacks_and_unfreezing_work(reference):

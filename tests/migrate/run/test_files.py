@@ -9,10 +9,10 @@ from tf_keras.optimizers import legacy
 
 import optcompat
 import optmigrate
-from fixtures.scripts import zoo
 from optmigrate._run import saving
 from optmigrate._run.environment import Environment
 from tests.compat import subclasses
+from tests.compat.old_runs import FIXTURES, assert_resumes
 from tests.compat.toy import FIT, assert_same, data, fitted, model
 
 
@@ -25,21 +25,10 @@ def under_run(tmp_path, monkeypatch):
     optcompat.uninstall()
 
 
-@pytest.fixture
-def old(pytestconfig):
-    return pytestconfig.rootpath / "fixtures" / "tf210"
-
-
-def assert_resumes(built, expected):
-    zoo.train(built, zoo.SAVED_AT, zoo.FURTHER, ids=True)
-    want = np.load(expected)["prediction"]
-    assert_same(built.predict_on_batch(zoo.batch(99, ids=True)[0]), want, 1e-5)
-
-
-def test_load_model_reads_an_old_file(old):
-    built = tf.keras.models.load_model(old / "adam_words.h5")
+def test_load_model_reads_an_old_file():
+    built = tf.keras.models.load_model(FIXTURES / "tf210" / "adam_words.h5")
     assert type(built.optimizer) is optcompat.Adam
-    assert_resumes(built, old / "adam_words.expected.npz")
+    assert_resumes(built, "adam_words")
 
 
 def test_load_weights_reads_an_old_checkpoint_with_its_optimizer():

@@ -1,0 +1,41 @@
+"""What users stored with any release opens whole, and resumes."""
+
+import keras
+import pytest
+import tensorflow as tf
+
+import optcompat
+import optmigrate
+from fixtures.scripts import zoo
+from optcompat._core import saving
+from optcompat._tensorflow import checkpoints
+from tests.compat.old_runs import FIXTURES, assert_resumes
+
+RUNS = sorted(FIXTURES.glob("stored/format*/*"))
+MODELS = {
+    "nadam_words": (zoo.words, lambda: optcompat.Nadam(schedule_decay=0.01)),
+    "loss_scale": (zoo.mlp, lambda: optcompat.LossScaleOptimizer(optcompat.Adam(), True, 2.0, 4)),
+}
+
+
+def test_the_current_formats_have_their_fixtures():
+    current = {f"format{saving.VERSION}", f"format{checkpoints._VERSION}"}
+    assert current <= {run.parent.name for run in RUNS}
+
+
+@pytest.mark.parametrize("file", ["model.keras", "model.weights.h5", "tensorflow", "optmigrate"])
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}-{run.name}")
+def test_stored_state_resumes(run, file):
+    build, optimizer = MODELS[run.name]
+    model = zoo.seeded(build(keras), 7)
+    model.compile(optimizer(), "mse")
+    if file == "model.keras":
+        model = keras.saving.load_model(run / file)
+    elif file == "model.weights.h5":
+        model.load_weights(run / file)
+    else:
+        home = tf.train if file == "tensorflow" else optmigrate
+        home.Checkpoint(model=model).read(str(run / file)).assert_consumed()
+    assert_resumes(model, run.name)
+    if run.name == "loss_scale":
+        assert (float(model.optimizer.loss_scale), int(model.optimizer.dynamic_counter)) == (256, 3)
