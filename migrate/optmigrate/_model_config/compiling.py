@@ -42,6 +42,12 @@ def _stock_function(name: str, *modules: Any) -> Any:
     return next(filter(inspect.isfunction, found), None)
 
 
+def _instance(custom: Any, config: dict[str, Any]) -> Any:
+    """The user's object, which can be a class or a function."""
+    is_class: bool = inspect.isclass(custom)
+    return custom.from_config(config) if is_class else custom
+
+
 def _loss(saved: Any, context: Context) -> Any:
     if saved is None:
         return None
@@ -50,7 +56,7 @@ def _loss(saved: Any, context: Context) -> Any:
     if config.get("reduction") == "auto":
         config["reduction"] = "sum_over_batch_size"
     if custom := context.custom(name):
-        return custom.from_config(config) if inspect.isclass(custom) else custom
+        return _instance(custom, config)
     wrapped = config.pop("fn", None)
     if name == "LossFunctionWrapper" and wrapped:
         return _loss(wrapped, context)
@@ -83,7 +89,7 @@ def _metric(saved: Any, loss: Any, context: Context) -> Any:
     if name in _FROM_THE_LOSS:
         return name
     if custom := context.custom(name):
-        return custom.from_config(config) if inspect.isclass(custom) else custom
+        return _instance(custom, config)
     wrapped = config.pop("fn", None)
     if name == "MeanMetricWrapper":
         return _wrapped_metric(wrapped, config, context)

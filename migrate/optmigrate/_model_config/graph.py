@@ -66,7 +66,7 @@ class Builder:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.orders: dict[int, list[keras.Layer]] = {}
-        self._shared: dict[tuple[int, str], Step] = {}
+        self._shared: dict[tuple[Any, str], Step] = {}
         # Keras 3 loses sight of masks at the edge of a nested model, so they are followed here.
         # The values keep the keys alive.
         self._masked: dict[int, keras.KerasTensor] = {}

@@ -1,0 +1,87 @@
+import contextlib
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from optmigrate._cli import options as shared
+from optmigrate._cli.console import result
+from optmigrate._cli.startup import start_tensorflow
+
+if TYPE_CHECKING:
+    from optmigrate._verify import Verification
+
+
+def command(
+    source: Annotated[Path, typer.Argument(help="The old file.", readable=False)],
+    converted: Annotated[Path, typer.Argument(help="What convert wrote.", readable=False)],
+    steps: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Gradients to replay: 100, or fewer for a large model."),
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the drift in a .png, .svg or .pdf file."),
+    ] = None,
+    model: shared.Model = None,
+    custom_objects: shared.CustomObjects = None,
+    optimizer: shared.Optimizer = None,
+    settings: shared.Settings = None,
+    names: shared.Names = None,
+    objects: shared.Objects = None,
+    weights_only: shared.WeightsOnly = False,
+    allow_code: shared.AllowCode = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Check that a converted file holds the source's state, and trains on as the source would."""
+    from optmigrate._verify import verify
+
+    overrides, renamed = shared.parse_settings(settings), shared.load_names(names)
+    start_tensorflow()
+    with contextlib.redirect_stdout(sys.stderr):  # The user's code may print.
+        found = verify(
+            source,
+            converted,
+            steps=steps,
+            plot=plot,
+            build=shared.load_builder(model),
+            custom_objects=shared.load_custom_objects(custom_objects),
+            optimizer=optimizer,
+            settings=overrides,
+            names=renamed,
+            objects=objects or (),
+            weights_only=weights_only,
+            allow_code=allow_code,
+        )
+    if as_json:
+        result(json.dumps(found.as_json(), indent=2))
+    else:
+        show(found)
+    if not found.ok:
+        raise typer.Exit(1)
+
+
+def show(found: "Verification") -> None:
+    from optmigrate._verify.report import Outcome
+
+    result(f"{found.converted} against {found.source}")
+    several = len({check.optimizer for check in found.checks} - {None}) > 1
+    replays, heading = {replay.optimizer: replay for replay in found.replays}, None
+    for check in found.checks:
+        if several and check.optimizer not in (None, heading):
+            heading = check.optimizer
+            result(f"`{heading}`")
+        outcome = check.outcome.upper() if check.outcome is Outcome.DIFFERENT else check.outcome
+        result(f"  {check.name:<16}{outcome:<13}{check.detail}")
+        replay = replays.get(str(check.optimizer)) if check.name == "replay" else None
+        if replay and any(replay.worst.values()):
+            worst = (f"{name} {drift:.1e}" for name, drift in replay.worst.items() if drift)
+            result(f"{'':<31}worst: {', '.join(worst)}")
+    counts = Counter(check.outcome for check in found.checks)
+    skipped = counts.pop(Outcome.NOT_CHECKED, 0)
+    verdict = "No difference in" if found.ok else f"Differences in {counts[Outcome.DIFFERENT]} of"
+    rest = f"; {skipped} could not be made" if skipped else ""
+    result(f"{verdict} {counts.total()} checks{rest}.")

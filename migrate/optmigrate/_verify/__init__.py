@@ -1,0 +1,60 @@
+"""`optmigrate.verify`: evidence that a conversion holds the source's state and goes on alike.
+
+The source is parsed by the converter's readers, which make it safe to open. From there the paths
+part: weights are matched by value, the converted file is loaded by Keras itself, and the old
+predictions and updates come from tf-keras.
+"""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from optmigrate._checkpoints.options import Options
+from optmigrate._errors import UsageError
+from optmigrate._verify.report import Verification
+
+__all__ = ["Verification", "verify"]
+
+
+def verify(
+    source: str | os.PathLike[str],
+    converted: str | os.PathLike[str],
+    *,
+    steps: int | None = None,
+    plot: str | os.PathLike[str] | None = None,
+    build: Callable[[], Any] | None = None,
+    custom_objects: Mapping[str, Any] | None = None,
+    optimizer: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    names: Mapping[str, Any] | None = None,
+    objects: Sequence[str] = (),
+    weights_only: bool = False,
+    allow_code: bool = False,
+) -> Verification:
+    """Compare a converted file with its source. The result is true if no check found a difference.
+
+    Args:
+        source: The old file, in any form that `convert` takes.
+        converted: What `convert` wrote.
+        steps: How many gradients to replay. The default is 100, and fewer for a large model.
+        plot: A .png, .svg or .pdf file in which to draw the drift.
+
+    The other arguments mean what they mean to `convert`.
+    """
+    if steps is not None and (not isinstance(steps, int) or steps < 1):
+        raise UsageError(f"The number of steps cannot be {steps!r}.", "Give 1 or more.")
+    options = Options(
+        build=build,
+        custom_objects=custom_objects or {},
+        optimizer=optimizer,
+        settings=settings or {},
+        names=names or {},
+        objects=objects,
+        weights_only=weights_only,
+        allow_code=allow_code,
+    )
+    from optmigrate._verify.checks import run_checks
+
+    picture = None if plot is None else Path(plot)
+    return run_checks(Path(source), Path(converted), options, steps, picture)

@@ -1,0 +1,197 @@
+"""The converted file, loaded as its user would load it."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+import tf_keras
+
+from optmigrate._checkpoints import keras3_files, keras_private
+from optmigrate._checkpoints.loading import load
+from optmigrate._checkpoints.optimizers.complete import complete
+from optmigrate._checkpoints.options import Options
+from optmigrate._checkpoints.slot_order import tie_slots
+from optmigrate._checkpoints.state import Family, Format, SavedState
+from optmigrate._checkpoints.transfer import Transfer, label
+from optmigrate._checkpoints.writers.tf_keras import successor
+from optmigrate._errors import MismatchError, ModelError, UsageError
+from optmigrate._verify.old_model import Unavailable, brief, require_harmless
+from optmigrate._verify.reference import start_new
+from optmigrate._verify.report import Check, Outcome
+from optmigrate._verify.trainers import (
+    Converted,
+    InKeras3,
+    InNewTfKeras,
+    Variable,
+    rate_for_tf_keras,
+)
+
+_SUFFIXES = {Format.KERAS_ZIP: ".keras", Format.H5_PATHS: ".weights.h5"}
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    name: str
+    variable: Variable
+    layers: frozenset[str] = frozenset()
+    """The names of the layers that hold it, at any depth."""
+
+    def read(self) -> np.ndarray:
+        return np.asarray(self.variable.numpy())
+
+
+@dataclass(frozen=True)
+class Attached:
+    trainer: Converted
+    trained: Sequence[Weight]
+    path: str | None = None
+    """Its place in the source, where the converted file keeps that."""
+
+
+@dataclass(frozen=True)
+class Result:
+    weights: Sequence[Weight]
+    optimizers: Sequence[Attached]
+    model: Any = None
+    has_settings: bool = True
+    caveats: list[Check] = field(default_factory=list)
+
+
+def open_converted(source: SavedState, file: SavedState, options: Options) -> Result:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Whatever Keras skips, the checks will show.
+        if file.by_keras3 and file.format is Format.KERAS_ZIP:
+            return _keras_file(source, file, options)
+        if file.by_keras3 and file.format is Format.H5_PATHS:
+            return _weights_file(source, file, options)
+        all_new = all(optimizer.family is Family.NEW for optimizer in file.optimizers)
+        if not file.by_keras3 and all_new and file.format in (Format.H5_MODEL, Format.CHECKPOINT):
+            return _for_tf_keras(source, file, options)
+    raise UsageError(
+        f"{file.path} is not a file that `optmigrate convert` writes.",
+        "Give the old file first, and the converted one second.",
+    )
+
+
+def without_optimizer(options: Options) -> Options:
+    return replace(options, weights_only=True, optimizer=None, settings={})
+
+
+def _of_model(model: Any) -> Result:
+    holders: dict[int, set[str]] = {}
+    for layer in model._flatten_layers():
+        for variable in layer.weights:
+            holders.setdefault(id(variable), set()).add(layer.name)
+    weights = [
+        Weight(_name(variable), variable, frozenset(holders[id(variable)]))
+        for variable in model.weights
+    ]
+    if (optimizer := getattr(model, "optimizer", None)) is None:
+        return Result(weights, (), model)
+    trainable = set(map(id, model.trainable_variables))
+    trained = [weight for weight in weights if id(weight.variable) in trainable]
+    trainer = (InKeras3 if isinstance(model, keras.Layer) else InNewTfKeras)(optimizer)
+    return Result(weights, [Attached(trainer, trained)], model)
+
+
+def _name(variable: Variable) -> str:
+    return str(getattr(variable, "path", variable.name)).removesuffix(":0")
+
+
+def _keras_file(source: SavedState, file: SavedState, options: Options) -> Result:
+    custom = dict(options.custom_objects)
+    if options.build is not None:  # Its classes are those that the file names.
+        built = load(source, without_optimizer(options), Transfer()).model
+        classes = set(map(type, built._flatten_layers()))
+        custom |= {c.__name__: c for c in classes if not c.__module__.startswith("keras.")}
+    try:
+        return _of_model(
+            keras3_files.load(file, custom, compile=True, allow_code=options.allow_code)
+        )
+    except ModelError:
+        if options.build is None:
+            raise
+    why = "Keras cannot rebuild your model from its config; use load_weights, as this check did"
+    caveat = Check("load_model", Outcome.NOT_CHECKED, why)
+    return replace(_weights_file(source, file, options), caveats=[caveat])
+
+
+def _weights_file(source: SavedState, file: SavedState, options: Options) -> Result:
+    """`load_weights` needs a model and an optimizer. The converter makes them; Keras fills them."""
+    if file.optimizers:  # Only stock Keras 3 saves a bare list.
+        wishes = replace(options, target="keras" if file.optimizers[0].unbound else "compat")
+    else:
+        wishes = without_optimizer(options)
+    loaded = load(source, wishes, Transfer())
+    model = loaded.model
+    if loaded.choice is None:
+        model.optimizer = None
+    for variable in (*model.weights, *(model.optimizer.variables if loaded.choice else ())):
+        variable.assign(keras.ops.zeros(variable.shape, _dtype(variable)))
+    try:
+        keras_private.load_weights(model, file.path, _SUFFIXES[file.format], skip_mismatch=False)
+    except Exception as error:
+        raise MismatchError(
+            f"{file.path} does not fit the model of {source.path} ({brief(error)}).",
+            "Give the options that it was converted with.",
+        ) from error
+    return replace(_of_model(model), has_settings=False)
+
+
+def _dtype(variable: Variable) -> str:
+    return str(getattr(variable.dtype, "name", variable.dtype))
+
+
+def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Result:
+    why = "a checkpoint holds no model that tf-keras could restore it into"
+    if file.format is Format.H5_MODEL:
+        try:
+            require_harmless([file.model_config, file.training_config])
+            return _of_model(tf_keras.models.load_model(str(file.path), compile=True))
+        except Unavailable as error:
+            why = str(error)
+        except Exception as error:
+            why = f"tf-keras cannot load the file as it is ({brief(error)})"
+    weights = {
+        tensor: Weight(label(tensor), tf.Variable(tensor.read()))
+        for tensor in file.weights
+        if not tensor.dtype.hasobject
+    }
+    sources = {optimizer.path: optimizer for optimizer in source.optimizers}
+    attached, caveats = [], []
+    for saved in (one for one in file.optimizers if one.path in sources):
+        old = sources[saved.path]
+        name = options.optimizer or (None if old.class_name else saved.class_name)
+        old = complete(source, old, name, options.settings)
+        if saved.unbound:  # Two variables have one name, so the order has to tell.
+            keys = {tensor.key for tensor in successor.with_slots(old)}
+            listed = [[tensor] for tensor in weights if tensor.key in keys]
+            named = replace(saved, class_name=old.class_name, settings=old.settings)
+            saved = replace(tie_slots(named, listed), settings=saved.settings)
+        if saved.unbound:
+            detail = f"the names in {file.path.name} do not tie its slots to variables"
+            caveats.append(Check("slots", Outcome.NOT_CHECKED, detail, saved.path))
+            continue
+        # The settings that the conversion told the user to give, under those that the file holds.
+        settings = {**successor.arguments(old), **saved.settings}
+        settings["learning_rate"] = _rate(settings["learning_rate"], options)
+        trained = {tensor: weights[tensor] for tensor in successor.with_slots(saved)}
+        variables = {tensor: weight.variable for tensor, weight in trained.items()}
+        trainer = start_new(str(old.class_name), settings, list(variables.values()))
+        trainer.take_state(saved, variables)
+        trainer.loss_scale = saved.loss_scale
+        attached.append(Attached(trainer, list(trained.values()), saved.path))
+    if attached:
+        caveats.append(Check("slot order", Outcome.NOT_CHECKED, why))
+    return Result(list(weights.values()), attached, None, file.format is Format.H5_MODEL, caveats)
+
+
+def _rate(rate: Any, options: Options) -> Any:
+    try:
+        return rate_for_tf_keras(rate, options.custom_objects)
+    except LookupError:
+        return 0.0  # The checks that need the schedule say that they could not be made.

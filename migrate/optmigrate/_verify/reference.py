@@ -1,0 +1,124 @@
+"""The real old optimizers, set up as the source describes them."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import tensorflow as tf
+import tf_keras
+
+from optmigrate._catalog.layouts import KNOWN_CLASSES, NEW_LAYOUTS
+from optmigrate._catalog.optimizers import CLASSES
+from optmigrate._checkpoints.state import Family, SavedOptimizer, Tensor
+from optmigrate._verify.trainers import InNewTfKeras, Pairs, Trainer, Variable, rate_for_tf_keras
+
+_CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
+_TRAIN_CLASSES = {"SGD": "Momentum", "RMSprop": "RMSProp"}
+_TRAIN_KEYWORDS = {"beta_1": "beta1", "beta_2": "beta2", "nesterov": "use_nesterov"}
+_TRAIN_SLOTS = {
+    ("Adadelta", "accum_grad"): "accum",
+    ("Adadelta", "accum_var"): "accum_update",
+    ("Ftrl", "accumulator"): "accum",
+}
+
+
+def start_reference(
+    saved: SavedOptimizer,
+    as_read: SavedOptimizer,
+    variables: Mapping[Tensor, Variable],
+    custom_objects: Mapping[str, Any],
+) -> Trainer:
+    """The optimizer that `saved` describes, in its saved state. `LookupError` if there is none.
+
+    `as_read` is the same before it was completed, which changes what `tf.train` saved.
+    """
+    name, listed = str(saved.class_name), list(variables.values())
+    if name not in NEW_LAYOUTS or (name not in CLASSES and saved.family is not Family.NEW):
+        raise LookupError(f"tf-keras has no {saved.family} optimizer `{name}` to compare with")
+    rate = rate_for_tf_keras(saved.settings["learning_rate"], custom_objects)
+    settings = {**saved.settings, "learning_rate": rate}
+    trainer: Trainer
+    if saved.family is Family.NEW:
+        trainer = start_new(name, settings, listed)
+    elif saved.family is Family.TF1:
+        trainer = _Train(name, settings, listed)
+        powers = {
+            f"beta{i}_power": float(settings[f"beta_{i}"]) ** ((saved.iterations or 0) + 1)
+            for i in (1, 2) * (name == "Adam")
+        }
+        saved = replace(saved, slots=as_read.slots, scalars={**powers, **as_read.scalars})
+    else:
+        trainer = _Legacy(name, settings, listed, dense=saved.family is Family.STANDALONE)
+    trainer.take_state(saved, variables)
+    return trainer
+
+
+def start_new(
+    name: str, settings: Mapping[str, Any], variables: Sequence[Variable]
+) -> InNewTfKeras:
+    cls = getattr(tf_keras.optimizers, name)
+    parameters = inspect.signature(cls.__init__).parameters
+    optimizer = cls(**{key: value for key, value in settings.items() if key in parameters})
+    if variables:
+        optimizer.build(list(variables))
+    return InNewTfKeras(optimizer)
+
+
+class _Legacy(Trainer):
+    """OptimizerV2. It stands in for standalone Keras, whose gradients were dense."""
+
+    def __init__(
+        self, name: str, settings: Mapping[str, Any], variables: Sequence[Variable], dense: bool
+    ) -> None:
+        own = (*KNOWN_CLASSES[name].defaults, "decay", *_CLIPPING)
+        given = {key: settings[key] for key in own if settings.get(key) is not None}
+        # These releases clipped by norm and then by value, which tf-keras does the other way round.
+        early = ("clipnorm", "global_clipnorm") if settings.get("clip_norm_first") else ()
+        self._limits = {key: given.pop(key) for key in early if key in given}
+        self._dense = dense
+        self.title = f"tf_keras.optimizers.legacy.{name}"
+        self.optimizer = getattr(tf_keras.optimizers.legacy, name)(**given)
+        self.optimizer._create_all_weights(variables)
+
+    def slot(self, variable: Variable, name: str) -> Variable | None:
+        known = name in self.optimizer.get_slot_names()
+        return self.optimizer.get_slot(variable, name) if known else None
+
+    def scalar(self, name: str) -> Variable | None:
+        return getattr(self.optimizer, "_m_cache" if name == "momentum_cache" else name, None)
+
+    def apply(self, pairs: Pairs) -> None:
+        gradients = [tf.convert_to_tensor(g) if self._dense else g for g, _ in pairs]
+        if limit := self._limits.get("global_clipnorm"):
+            gradients = tf.clip_by_global_norm(gradients, limit)[0]
+        if limit := self._limits.get("clipnorm"):
+            gradients = [tf.clip_by_norm(gradient, limit) for gradient in gradients]
+        super().apply([(g, variable) for g, (_, variable) in zip(gradients, pairs, strict=True)])
+
+
+class _Train(Trainer):
+    """An optimizer of `tf.compat.v1.train`."""
+
+    def __init__(
+        self, name: str, settings: Mapping[str, Any], variables: Sequence[Variable]
+    ) -> None:
+        self._name, self._step = name, tf.Variable(0, dtype="int64")
+        cls = getattr(tf.compat.v1.train, f"{_TRAIN_CLASSES.get(name, name)}Optimizer")
+        keywords = {**_TRAIN_KEYWORDS, "rho": "decay" if name == "RMSprop" else "rho"}
+        given = {keywords.get(key, key): settings[key] for key in KNOWN_CLASSES[name].defaults}
+        if callable(rate := given["learning_rate"]):
+            given["learning_rate"] = lambda: rate(self._step)
+        parameters = inspect.signature(cls.__init__).parameters
+        self.title = f"tf.compat.v1.train.{cls.__name__}"
+        self.optimizer = cls(**{key: value for key, value in given.items() if key in parameters})
+        self.optimizer._create_slots(variables)
+
+    def slot(self, variable: Variable, name: str) -> Variable | None:
+        return self.optimizer.get_slot(variable, _TRAIN_SLOTS.get((self._name, name), name))
+
+    def scalar(self, name: str) -> Variable | None:
+        return self._step if name == "iterations" else self.optimizer._get_non_slot_variable(name)
+
+    def apply(self, pairs: Pairs) -> None:
+        self.optimizer.apply_gradients(pairs, self._step)

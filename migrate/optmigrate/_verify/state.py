@@ -1,0 +1,121 @@
+"""The converted optimizer's slots, counters and settings beside the source's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optmigrate._checkpoints.optimizers.overrides import SHARED_SETTINGS
+from optmigrate._checkpoints.state import Family, SavedOptimizer, Tensor
+from optmigrate._checkpoints.transfer import some
+from optmigrate._verify.converted import Weight
+from optmigrate._verify.report import Check, Outcome, judged
+from optmigrate._verify.trainers import Converted, rate_for_tf_keras
+from optmigrate._verify.weights import digest
+
+_LATER = 0, 1, 100, 10_000, 1_000_000
+"""The steps from now at which two schedules are compared."""
+
+
+def compare_slots(
+    saved: SavedOptimizer, trainer: Converted, pairs: Mapping[Tensor, Weight]
+) -> Check:
+    if not saved.slots:
+        return Check("slots", Outcome.NOT_CHECKED, "the source holds none")
+    changed, missing, owners = [], [], set()
+    for name, column in saved.slots.items():
+        for owner in filter(column.__contains__, pairs):
+            owners.add(owner)
+            slot = trainer.slot(pairs[owner].variable, name)
+            if slot is None:
+                missing.append(f"{pairs[owner].name}/{name}")
+            elif digest(np.asarray(slot.numpy())) != digest(column[owner].read()):
+                changed.append(f"{pairs[owner].name}/{name}")
+    if not owners:
+        return Check("slots", Outcome.NOT_CHECKED, "none of their variables was found")
+    differences = [f"other values in {some(changed)}"] * bool(changed)
+    differences += [f"the converted optimizer lacks {some(missing)}"] * bool(missing)
+    return judged("slots", differences, f"{', '.join(saved.slots)} of {len(owners)} variables")
+
+
+def compare_counters(saved: SavedOptimizer, trainer: Converted) -> list[Check]:
+    checks = []
+    if "iterations" in saved.assumed:
+        checks.append(Check("step count", Outcome.NOT_CHECKED, "the source holds none"))
+    else:
+        checks.append(_number("step count", _value(trainer, "iterations"), saved.iterations))
+    for name, value in saved.scalars.items():
+        checks.append(_number(name.replace("_", " "), _value(trainer, name), value))
+    if (scale := saved.loss_scale) and scale.dynamic and scale.current_scale is not None:
+        now = trainer.loss_scale
+        checks.append(_number("loss scale", now and now.current_scale, scale.current_scale))
+        checks.append(_number("good steps", now and now.good_steps, scale.good_steps or 0))
+    return checks
+
+
+def _value(trainer: Converted, name: str) -> Any:
+    variable = trainer.scalar(name)
+    return None if variable is None else np.asarray(variable.numpy()).item()
+
+
+def _number(name: str, got: Any, wanted: Any) -> Check:
+    equal = got == wanted if isinstance(wanted, int) else got is not None and _close(got, wanted)
+    difference = f"{'absent' if got is None else _shown(got)}, but was {_shown(wanted)}"
+    return judged(name, [] if equal else [difference], _shown(wanted))
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
+
+
+def _close(got: Any, wanted: Any) -> bool:
+    """Settings pass through float32. None, False and 0 all mean that an option is off."""
+    got, wanted = (0 if value is None else value for value in (got, wanted))
+    if not all(isinstance(value, int | float | np.number) for value in (got, wanted)):
+        return bool(got == wanted)
+    return bool(np.isclose(got, wanted, rtol=1e-6, atol=1e-29, equal_nan=True))
+
+
+def compare_settings(
+    saved: SavedOptimizer, trainer: Converted, custom_objects: Mapping[str, Any]
+) -> Check:
+    name = str(saved.class_name).rpartition(">")[2]
+    if name != trainer.class_name:
+        return judged("settings", [f"the class is {trainer.class_name}, but was {name}"], "")
+    got, wanted = trainer.settings(), {**saved.settings}
+    if saved.class_name in KNOWN_CLASSES:
+        wanted = {**SHARED_SETTINGS, **wanted}
+    differences = _rate_differences(got, wanted, saved.iterations or 0, custom_objects)
+    compared = ["learning_rate"]
+    epsilon_moved = trainer.epsilon_inside_root and saved.family is not Family.NEW
+    epsilon_moved &= name in ("RMSprop", "Adagrad")
+    for key, value in wanted.items():
+        is_plain = value is None or isinstance(value, int | float)
+        if key in ("learning_rate", "decay") or key not in got or not is_plain:
+            continue
+        if key.startswith("ema_") and not wanted.get("use_ema"):
+            continue
+        if key == "epsilon" and epsilon_moved and _close(got[key], value**2):
+            continue  # The nearest that the class has. The replay shows how near.
+        if not _close(got[key], value):
+            differences.append(f"{key} is {_shown(got[key])}, but was {_shown(value)}")
+        compared += [key] * bool(value)
+    return judged("settings", differences, ", ".join(k for k in compared if k not in saved.assumed))
+
+
+def _rate_differences(
+    got: Mapping[str, Any], wanted: Mapping[str, Any], now: int, custom: Mapping[str, Any]
+) -> list[str]:
+    """The rate in effect, now and later, since a schedule can stand in for `decay`."""
+
+    def rate_at(settings: Mapping[str, Any], step: int) -> float:
+        rate = rate_for_tf_keras(settings.get("learning_rate", settings.get("lr", 0)), custom)
+        rate = rate(np.float32(step)) if callable(rate) else rate
+        return float(rate) / (1 + (settings.get("decay") or 0) * step)
+
+    for step in (now + ahead for ahead in _LATER):
+        new, old = rate_at(got, step), rate_at(wanted, step)
+        if not np.isclose(new, old, rtol=1e-5, atol=1e-12, equal_nan=True):
+            return [f"the learning rate at step {step} is {new:.6g}, but was {old:.6g}"]
+    return []
