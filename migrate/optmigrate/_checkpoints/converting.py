@@ -90,7 +90,10 @@ class Converter:
         self, source: Path, destination: Path, progress: Progress | None = None
     ) -> Conversion | FolderConversion:
         # A manager's folder is one source, its latest checkpoint, unless the output is a folder.
-        if is_one_source(source, or_several=destination.is_dir()):
+        several = destination.is_dir() or (
+            self.options.target != TF_KERAS and not destination.suffix
+        )
+        if is_one_source(source, or_several=several):
             return self._one(source, destination, progress)
         return self._folder(source, destination, progress or (lambda done, total: None))
 

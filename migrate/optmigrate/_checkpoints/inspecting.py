@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from optmigrate._checkpoints.optimizers import derive
 from optmigrate._checkpoints.readers import read
 from optmigrate._checkpoints.report import OptimizerSummary, Report
 from optmigrate._checkpoints.slot_order import readings
@@ -75,6 +76,8 @@ def _objects(saved: SavedState) -> tuple[str, ...]:
 def _summary(saved: SavedState, optimizer: SavedOptimizer) -> OptimizerSummary:
     """Unnamed slots can be counted without the model, where all ways to read them agree."""
     summary = OptimizerSummary.of(optimizer)
+    if optimizer.iterations is None and "beta2_power" in optimizer.scalars:
+        return replace(summary, iterations=derive.certain_steps(optimizer.scalars))
     if optimizer.slot_counts:
         return replace(summary, slots=dict(optimizer.slot_counts))
     if summary.slots is not None:

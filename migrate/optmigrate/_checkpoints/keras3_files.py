@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from optmigrate._checkpoints import keras_private
-from optmigrate._checkpoints.optimizers.live import Live
 from optmigrate._checkpoints.readers.configs import objects_in
 from optmigrate._checkpoints.state import Format, SavedState
 from optmigrate._errors import (
@@ -68,7 +67,7 @@ def _restore_checkpoint(saved: SavedState, given: dict[str, Any]) -> None:
     is_root = "model" in given and "model" not in saved.root.children
     roots = [given.pop("model")] if is_root else []
     for root in (*roots, *([given] if given else [])):
-        restore_by_tensorflow(saved, root).assert_nontrivial_match()
+        restore_by_tensorflow(saved, root)
 
 
 def _load_weights(
@@ -82,9 +81,9 @@ def _load_weights(
     has_state = any(one.iterations is not None for one in saved.optimizers)
     if weights_only or not has_state:
         optimizer = None
-    if optimizer is not None and not optimizer.built and not Live(optimizer).is_compat:
-        if any(tensor.shape for one in saved.optimizers for tensor in one.tensors()):
-            optimizer.build(model.trainable_variables)  # Or Keras would warn, and skip it.
+    has_slots = any(tensor.shape for one in saved.optimizers for tensor in one.tensors())
+    if optimizer is not None and has_slots and not optimizer.built:
+        optimizer.build(model.trainable_variables)  # Or Keras would warn, and skip it.
     had_one = "optimizer" in vars(model)
     vars(model)["optimizer"] = optimizer
     try:

@@ -1,6 +1,7 @@
 """Keras 3's unexported names for building and loading. Its optimizers' are in `optimizers.live`."""
 
 import functools
+import inspect
 import math
 import tempfile
 import threading
@@ -13,6 +14,7 @@ import keras
 from keras.src.backend.common import global_state
 from keras.src.legacy.saving import legacy_h5_format
 from keras.src.saving import saving_lib
+from keras.src.saving.serialization_lib import SafeModeScope
 
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -35,7 +37,7 @@ def eagerly() -> Iterator[None]:
 
 
 def after_next(owner: Any, method: str, then: Callable[[], None]) -> None:
-    """Call `then` after the next call of a method of this one object. It replaces an earlier one."""
+    """Call `then` after the next call of a method of one object, in place of an earlier `then`."""
     own = vars(owner)
     if earlier := getattr(own.get(method), "unhook", None):
         earlier()
@@ -95,10 +97,11 @@ def load_zip(path: Path, custom_objects: Any, compile: bool, safe_mode: bool) ->
 
 
 def load_h5(path: Path, custom_objects: Any, safe_mode: bool) -> Any:
-    from keras.src.saving.serialization_lib import SafeModeScope
-
+    load = legacy_h5_format.load_model_from_hdf5
+    # Older releases have no safe mode for this format, and the caller has looked for bytecode.
+    more = {"safe_mode": safe_mode} if "safe_mode" in inspect.signature(load).parameters else {}
     with SafeModeScope(safe_mode):
-        return legacy_h5_format.load_model_from_hdf5(str(path), custom_objects, compile=False)
+        return load(str(path), custom_objects, compile=False, **more)
 
 
 def load_weights(model: Any, path: Path, suffix: str, **options: Any) -> None:

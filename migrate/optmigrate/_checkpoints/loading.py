@@ -1,4 +1,4 @@
-"""`optmigrate.load_model`: a source becomes a compiled Keras 3 model. `convert` saves that model."""
+"""`optmigrate.load_model`: a source becomes a compiled Keras 3 model, which `convert` saves."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -193,7 +193,7 @@ def _bound(saved: SavedState, model: Any, view: View, options: Options) -> Bindi
     binding = bindings.bind_model(saved, model, view, names=options.names, pick=options.objects)
     if binding.waiting:
         raise ModelError(
-            f"The layer `{binding.waiting[0][1].name}` is not built, so it cannot take its weights.",
+            f"The layer `{binding.waiting[0][1].name}` is not built, so it takes no weights.",
             "Give a model that was called on some data, with --model file.py:build.",
         )
     if error := bindings.problem(saved, binding, model, view):

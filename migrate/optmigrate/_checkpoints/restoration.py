@@ -104,9 +104,9 @@ class Restoration:
     def _refresh_layers(self, changed: set[int]) -> None:
         """Normalization computes with copies of its variables."""
         for layer in (inner for outer in self._layers() for inner in outer._flatten_layers()):
-            if isinstance(layer, keras.layers.Normalization):
-                if any(id(variable) in changed for variable in layer.weights):
-                    layer.finalize_state()
+            normalizes = isinstance(layer, keras.layers.Normalization)
+            if normalizes and any(id(variable) in changed for variable in layer.weights):
+                layer.finalize_state()
 
     def _trained(self, saved: SavedOptimizer, live: Live) -> list[Variable]:
         """What `fit` would build the optimizer on, or else the objects that it has slots for."""

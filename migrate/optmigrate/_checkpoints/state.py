@@ -181,6 +181,6 @@ class SavedState:
     optimizers: tuple[SavedOptimizer, ...] = ()
     skipped: Mapping[Tensor, str] = field(default_factory=dict)
     """Arrays that are not training state, each with what it is."""
-    assets: Mapping[str, bytes] = field(default_factory=dict)
-    """The vocabularies of a `KERAS_ZIP`, by member name."""
+    has_vocabularies: bool = False
+    """Whether `model_config` was given vocabularies that lay elsewhere in the file."""
     notes: tuple[str, ...] = ()

@@ -24,6 +24,7 @@ _tracking = tf.__internal__.tracking
 
 class _Holder(_tracking.Trackable):  # type: ignore[name-defined,misc]
     def __init__(self, children: Mapping[str, Any]) -> None:
+        self._maybe_initialize_trackable()
         self.children = dict(children)
 
     def _trackable_children(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -119,11 +120,12 @@ def restore_natively(saved: SavedState, objects: Sequence[tuple[Node, Any]]) -> 
     restore_by_tensorflow(saved, holders[saved.root])
 
 
-def restore_by_tensorflow(saved: SavedState, root: Any) -> Any:
+def restore_by_tensorflow(saved: SavedState, root: Any) -> None:
     """`root` is an object, or a dict of them by name."""
-    view = _tracking.ObjectGraphView(_Holder(root) if isinstance(root, dict) else root)
+    root = _Holder(root) if isinstance(root, dict) else root  # The view holds it only weakly.
+    view = _tracking.ObjectGraphView(root)
     prefix = next(file for file in saved.files if file.suffix == ".index").with_suffix("")
-    return TrackableSaver(view).restore(str(prefix)).expect_partial()
+    TrackableSaver(view).restore(str(prefix)).expect_partial().assert_nontrivial_match()
 
 
 def stand_in(value: Any) -> Any:

@@ -74,8 +74,8 @@ class Transfer:
         notes = []
         if self._not_finite:
             notes.append(
-                f"NaN or Inf in {some(dict.fromkeys(self._not_finite))}. It was carried as it is, and training "
-                "will not recover from it; an earlier checkpoint may be sound."
+                f"NaN or Inf in {some(dict.fromkeys(self._not_finite))}. It was carried as it is, "
+                "and training will not recover from it; an earlier checkpoint may be sound."
             )
         if self._narrowed:
             notes.append(f"{some(self._narrowed)} lost precision: the file has float64.")

@@ -2,11 +2,14 @@
 
 import contextlib
 import io
+import json
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import h5py
 import keras
 import numpy as np
 
@@ -63,6 +66,22 @@ def converted(source, folder, **options):
     """The model as Keras itself loads it from the converted file, and the report."""
     report = optmigrate.convert(FIXTURES / source, folder / "new.keras", force=True, **options)
     return keras.models.load_model(folder / "new.keras", options.get("custom_objects")), report
+
+
+def copied(source, folder):
+    copy = shutil.copytree if (FIXTURES / source).is_dir() else shutil.copy
+    return Path(copy(FIXTURES / source, folder / Path(source).name))
+
+
+def edited(source, folder, **changes):
+    """A copy of an .h5 fixture. Each change is a config's new text, or a function that edits it."""
+    path = copied(source, folder)
+    with h5py.File(path, "r+") as file:
+        for name, change in changes.items():
+            if callable(change):
+                change(config := json.loads(file.attrs[name]))
+            file.attrs[name] = json.dumps(config) if callable(change) else change
+    return path
 
 
 def said(report, text):

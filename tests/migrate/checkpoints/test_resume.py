@@ -6,6 +6,7 @@ import pytest
 
 import optcompat
 import optmigrate
+from fixtures.scripts import zoo
 from optmigrate._catalog.optimizers import CLASSES
 from tests.migrate.checkpoints import users_code
 from tests.migrate.checkpoints.support import (
@@ -13,6 +14,7 @@ from tests.migrate.checkpoints.support import (
     assert_resumes,
     converted,
     deep,
+    edited,
     expected,
     gap,
     mlp,
@@ -74,10 +76,24 @@ def test_embeddings_and_shared_nested_and_frozen_layers_resume(source, name, tmp
     assert_resumes(converted(source, tmp_path)[0], name, ids=True)
 
 
+@pytest.mark.parametrize(
+    "source", ["tf210/assorted.h5", "tf210/assorted", "tf215/assorted.keras", "tf215/assorted"]
+)
+def test_layers_that_keras_3_lays_out_differently_resume(source, tmp_path):
+    build = None if "." in source else lambda: zoo.assorted(keras)
+    model, report = converted(source, tmp_path, build=build, settings={"momentum": 0.9})
+    assert_resumes(model, source.partition(".")[0])
+    assert not said(report, "Left behind")
+
+
+def test_an_adapted_vocabulary_comes_along(tmp_path):
+    model, _ = converted("tf215/text.keras", tmp_path)
+    got = model(keras.ops.convert_to_tensor([["not to say"]]))
+    np.testing.assert_array_equal(got, expected("tf215/text")["prediction"])
+
+
 def test_load_model_is_ready_for_fit():
     model = optmigrate.load_model(FIXTURES / "tf210/nadam_words.h5")
-    from fixtures.scripts import zoo
-
     batches = [zoo.batch(step, ids=True) for step in range(zoo.SAVED_AT, zoo.SAVED_AT + 5)]
     x, y = (np.concatenate(part) for part in zip(*batches, strict=True))
     model.fit(x, y, batch_size=8, shuffle=False, verbose=0)
@@ -123,6 +139,20 @@ def test_custom_layer_loss_schedule_and_optimizer_resume(tmp_path):
     assert_resumes(converted("tf210/custom.h5", tmp_path, custom_objects=names)[0], "tf210/custom")
 
 
+def test_a_wrapper_with_its_own_from_config_gets_the_inner_config(tmp_path):
+    class Wrapper(optcompat.Adam):
+        @classmethod
+        def from_config(cls, config, custom_objects=None):
+            return super().from_config(config["optimizer"]["config"])
+
+    def wrap(config):
+        inner = config["optimizer_config"]
+        config["optimizer_config"] = {"class_name": "Wrapper", "config": {"optimizer": inner}}
+
+    source = edited("tf210/adam.h5", tmp_path, training_config=wrap)
+    assert_resumes(optmigrate.load_model(source, {"Wrapper": Wrapper}), "tf210/adam")
+
+
 def test_a_stand_in_class_takes_a_custom_optimizers_state(tmp_path):
     model, report = converted("tf210/addons.h5", tmp_path, optimizer="Adam")
     assert said(report, "Addons>LazyAdam")
@@ -136,6 +166,7 @@ DECAYING = {
 }
 WITHOUT_ARCHITECTURE = {
     "tf115/adam/ckpt": ("tf115/adam", {}),
+    "tf115/late": ("tf115/late", {}),
     "tf115/adam_saver/ckpt": ("tf115/adam", {}),
     "tf115/train_adam": ("tf115/train_adam", {"settings": RATE}),
     "tf115/train_rmsprop": ("tf115/train_rmsprop", {"settings": RATE}),

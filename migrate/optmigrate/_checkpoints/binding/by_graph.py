@@ -18,14 +18,13 @@ from optmigrate._checkpoints.optimizers.live import is_optimizer
 from optmigrate._checkpoints.readers.slot_names import last_part
 from optmigrate._checkpoints.state import Node, SavedState, Tensor
 
+_ANY_LAYER = "layer-"
 WITH_WEIGHTS = "layer_with_weights-"
 WITH_SEEDS = "layer_with_seeds-"
 """What `optmigrate.Checkpoint` calls a layer whose only state is that of its random numbers."""
 
 # A SavedModel also lists every layer's variables under these names, in an order of that time.
-_LISTINGS = re.compile(
-    r"layer-\d+|keras_api|(non_)?(trainable_)?variables|regularization_losses|signatures"
-)
+_LISTINGS = re.compile(r"keras_api|(non_)?(trainable_)?variables|regularization_losses|signatures")
 _NO_WEIGHTS = re.compile(r"(^|/)(states|_random_generator|\w*metrics?\w*|\w*tracker)/")
 
 
@@ -49,13 +48,17 @@ class Walker:
         if isinstance(value, keras.Layer):
             coming = {t for waiting, _ in binding.waiting for t in self.below(waiting)}
             paired = {tensor for tensor, _ in binding.pairs}
-            binding.surplus += [
-                tensor
-                for tensor, path in self.below(node).items()
-                if tensor not in paired and tensor not in coming
-                if tensor.shape and tensor.dtype.kind in "fV" and not _NO_WEIGHTS.search(path)
-            ]
+            taken = paired | coming
+            binding.surplus += [tensor for tensor in self._learnt(node) if tensor not in taken]
         return binding
+
+    def _learnt(self, node: Node) -> list[Tensor]:
+        """Without the counters, the random state and a recurrent layer's carried state."""
+        return [
+            tensor
+            for tensor, path in self.below(node).items()
+            if tensor.shape and tensor.dtype.kind in "fV" and not _NO_WEIGHTS.search(path)
+        ]
 
     def below(self, node: Node) -> dict[Tensor, str]:
         """The weights that belong to `node`, with their paths."""
@@ -90,7 +93,9 @@ class Walker:
     def _in_layer(self, node: Node, layer: Any, binding: Binding) -> list[tuple[Node, Any]]:
         children = {name: child for name, child in node.children.items() if child in self._useful}
         found = []
-        if numbered := _numbered(node, WITH_WEIGHTS):
+        # Up to TensorFlow 2.1, a Sequential that was built late did not know which had weights.
+        late = [child for child in _numbered(node, _ANY_LAYER) if self._learnt(child)]
+        if numbered := max(_numbered(node, WITH_WEIGHTS), late, key=len):
             names = [_layer_name(child) for child in numbered]
             found += [(numbered[i], x) for i, x in pair_layers(names, layer, self._view, binding)]
         if seeded := _numbered(node, WITH_SEEDS):
@@ -99,6 +104,8 @@ class Walker:
         done = {child for child, _ in found}
         loose = []
         for name, child in children.items():
+            if name.startswith(_ANY_LAYER) and layer.built:
+                continue
             if child in done or (_LISTINGS.fullmatch(name) and name not in held):
                 continue
             if name == "optimizer" and isinstance(layer, keras.Model) and name not in held:

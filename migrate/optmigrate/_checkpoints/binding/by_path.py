@@ -56,6 +56,8 @@ def bind(saved: SavedState, model: Any, view: View) -> Binding:
 
     assert saved.root is not None
     visit(saved.root, model)
+    if saved.has_vocabularies and not view.rebuilt:
+        binding.notes.append("The file's vocabularies are left behind: the model keeps its own.")
     paired = {tensor for tensor, _ in binding.pairs}
     binding.surplus += [tensor for tensor in saved.weights if tensor not in paired and tensor.shape]
     return binding

@@ -154,7 +154,7 @@ def pair_flat(
             if len(owners) > len(set(live_keys)) and max(len(chain) for chain, _ in live) > 1:
                 binding.notes.append(
                     f"Names do not tell the layers inside `{live[0][0][0]}` apart, so they were "
-                    "paired in order. That is right if the same ones are frozen as when it was saved."
+                    "paired in order. That is right if the same ones are frozen as at saving."
                 )
             return
     # They do not fit. Pairing in order lets the error name the first weight that differs.

@@ -65,7 +65,7 @@ def _check_class(saved: SavedState, optimizer: SavedOptimizer, live: Live) -> No
 
 
 def apply_settings(optimizer: SavedOptimizer, live: Live, *, sparse: bool) -> Iterator[str]:
-    """Assign what Keras 2 kept in variables, as its restore did. Yield a note on each of the rest."""
+    """Assign what Keras 2 kept in variables, as its restore did, and yield notes on the rest."""
     own = live.settings()
     for name, value in optimizer.settings.items():
         if name in _NOT_SETTINGS or (name in own and _same(name, own[name], value)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import keras
+from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
 from optmigrate._catalog.layouts import KNOWN_CLASSES
@@ -89,14 +90,13 @@ def _choose(
     saved: SavedOptimizer, target: str, sparse: bool, frozen_slots: bool, custom: Mapping[str, Any]
 ) -> Choice:
     name = str(saved.class_name)
-    settings = {key: _revived(value, custom) for key, value in saved.settings.items()}
-    if saved.family is Family.KERAS3 and name in KNOWN_CLASSES:
-        settings.pop("schedule_decay", None)
-        return Choice(stock_class(name)(**settings), f"keras.optimizers.{name}", _SAVED)
     if name not in KNOWN_CLASSES:
         cls = _class_for(name, keras.optimizers, custom)
-        with keras.saving.custom_object_scope(dict(custom)):
-            return Choice(cls.from_config(settings), cls.__name__, _SAVED)
+        return Choice(_made(cls, saved.settings, custom), cls.__name__, _SAVED)
+    settings = {key: _revived(value, custom) for key, value in saved.settings.items()}
+    if saved.family is Family.KERAS3:
+        settings.pop("schedule_decay", None)
+        return Choice(stock_class(name)(**settings), f"keras.optimizers.{name}", _SAVED)
     found = differences(saved, sparse=sparse)
     if frozen_slots:
         found.append("Keras 3 cannot keep the slots of a frozen layer")
@@ -139,32 +139,42 @@ def _class_for(name: str, module: Any, custom: Mapping[str, Any]) -> Any:
     found = custom.get(name) or keras.saving.get_registered_object(name) or custom.get(bare)
     found = found or getattr(module, name, None)
     if not (inspect.isclass(found) and hasattr(found, "from_config")):
-        is_schedule = module is _SCHEDULES
+        kind, option = "optimizer", "--optimizer CLASS"
+        if module is _SCHEDULES:
+            kind, option = "schedule", "--set learning_rate=VALUE"
         raise ModelError(
-            f"The {'schedule' if is_schedule else 'optimizer'} `{name}` is not part of Keras 3.",
+            f"The {kind} `{name}` is not part of Keras 3.",
             "Give its definition with --custom-objects MODULE, or name a stand-in with "
-            f"{'--set learning_rate=VALUE' if is_schedule else '--optimizer CLASS'}; {WEIGHTS_ONLY}",
+            f"{option}; {WEIGHTS_ONLY}",
         )
     return found
 
 
-def _revived(value: Any, custom: Mapping[str, Any]) -> Any:
-    """A schedule or a wrapped optimizer, made from its config; anything else as it is."""
+def _made(cls: Any, config: Mapping[str, Any], custom: Mapping[str, Any]) -> Any:
+    """A wrapper with a `from_config` of its own makes the optimizer inside it from a config."""
+    its_own = not cls.from_config.__module__.startswith(("keras.", "optcompat."))
+    settings = {key: _revived(value, custom, keep=its_own) for key, value in config.items()}
+    if settings.get("name", "") is None:
+        del settings["name"]  # Keras 2's default for a schedule, which Keras 3 fails on.
+    with keras.saving.custom_object_scope(dict(custom)):
+        return cls.from_config(settings)
+
+
+def _revived(value: Any, custom: Mapping[str, Any], *, keep: bool = False) -> Any:
+    """A schedule made from its config, and an optimizer too unless `keep`; all else as it is."""
     if isinstance(value, list):
-        return [_revived(item, custom) for item in value]
+        return [_revived(item, custom, keep=keep) for item in value]
     if not isinstance(value, dict):
         return value
     if "class_name" not in value:
-        return {key: _revived(item, custom) for key, item in value.items()}
+        return {key: _revived(item, custom, keep=keep) for key, item in value.items()}
     name, config = str(value.get("registered_name") or value["class_name"]), value["config"]
     if name in ("__tensor__", "__numpy__"):
         return config["value"]
-    settings = {key: _revived(item, custom) for key, item in config.items()}
-    if settings.get("name", "") is None:
-        del settings["name"]  # Keras 2's default for a schedule, which Keras 3 fails on.
-    if name in CLASSES:
-        return getattr(optcompat, name).from_config(settings)
-    return _class_for(name, _SCHEDULES, custom).from_config(settings)
+    cls = getattr(optcompat, name) if name in CLASSES else _class_for(name, _SCHEDULES, custom)
+    if keep and issubclass(cls, BaseOptimizer):
+        return {"class_name": name, "config": _revived(config, custom, keep=True)}
+    return _made(cls, config, custom)
 
 
 def _compat_settings(

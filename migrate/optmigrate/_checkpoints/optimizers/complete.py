@@ -87,10 +87,11 @@ def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None)
             return optimizer
         slots = " and ".join(f"`{name}`" for name in optimizer.slots)
         could_be = " or ".join(optimizer.candidates)
+        example = next(iter(optimizer.candidates), "CLASS")
         raise MismatchError(
             f"{saved.path} holds {f'slots {slots}' if slots else 'optimizer state'} but no "
             f"optimizer name{f', so it could be {could_be}' if could_be else ''}.",
-            f"Say which with --optimizer {next(iter(optimizer.candidates), 'CLASS')}; {WEIGHTS_ONLY}",
+            f"Say which with --optimizer {example}; {WEIGHTS_ONLY}",
         )
     name, before = class_named(given), optimizer.class_name
     settings = dict(optimizer.settings)
@@ -207,13 +208,12 @@ def _with_needed_slots(saved: SavedState, optimizer: SavedOptimizer) -> SavedOpt
     foreign = (
         optimizer.slots.keys() - needed - idle - {EMA_SLOT, "ema_average", "accumulated_gradient"}
     )
-    if optimizer.slots and optimizer.family is not Family.KERAS3:
-        if foreign or needed - optimizer.slots.keys():
-            raise MismatchError(
-                f"{saved.path} holds the slots {', '.join(optimizer.slots)}, but this {row.name} "
-                f"keeps {', '.join(sorted(needed)) or 'none'}.",
-                f"Use the class and the settings that it was trained with; {WEIGHTS_ONLY}",
-            )
+    if optimizer.slots and (foreign or needed - optimizer.slots.keys()):
+        raise MismatchError(
+            f"{saved.path} holds the slots {', '.join(optimizer.slots)}, but this {row.name} "
+            f"keeps {', '.join(sorted(needed)) or 'none'}.",
+            f"Use the class and the settings that it was trained with; {WEIGHTS_ONLY}",
+        )
     for name in sorted(idle & optimizer.slots.keys()):
         note = (
             f"The `{name}` slots are left behind: with these settings {row.name} never reads them."

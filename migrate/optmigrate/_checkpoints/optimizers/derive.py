@@ -34,6 +34,12 @@ def _round_beta(power: float | None, steps: int) -> float | None:
     return round(beta, 4) if abs(beta - round(beta, 4)) < 2e-7 and round(beta, 4) < 1 else None
 
 
+def certain_steps(powers: Mapping[str, float]) -> int | None:
+    """The step count, if `beta2_power` is a whole power of a beta that someone would type."""
+    steps, betas = from_powers(powers, {}, None)
+    return steps if "beta_2" in betas else None
+
+
 def from_powers(
     powers: Mapping[str, float], settings: Mapping[str, Any], global_step: int | None
 ) -> tuple[int | None, dict[str, float]]:
@@ -60,7 +66,7 @@ def from_powers(
     elif whole:
         steps = whole[0]
     elif counts and _usable(second):
-        steps = counts[0][0]
+        return counts[0][0], {}  # The usual beta_2 is a guess, and is listed as one.
     elif second is not None and second <= _SMALLEST_NORMAL:
         # Long enough for the bias correction to be over, which is all that the count is for.
         return math.ceil(_steps(_SMALLEST_NORMAL, settings.get("beta_2", 0.999))), {}

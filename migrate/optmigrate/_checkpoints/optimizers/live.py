@@ -143,9 +143,9 @@ class Live:
             return column[index] if isinstance(column, list) else None
         # A class of the user's own: the list whose variables are named after the slot.
         for column in vars(optimizer).values():
-            if isinstance(column, list) and len(column) == len(optimizer._trainable_variables):
-                if str(getattr(column[index], "name", "")).endswith(f"_{name}"):
-                    return column[index]
+            whole = isinstance(column, list) and len(column) == len(optimizer._trainable_variables)
+            if whole and str(getattr(column[index], "name", "")).endswith(f"_{name}"):
+                return column[index]
         return None
 
     def scalar(self, name: str) -> Variable | None:

@@ -45,9 +45,10 @@ def overridden(optimizer: SavedOptimizer, overrides: Mapping[str, Any]) -> Saved
         if name in _STATE or name in defaults:
             _check(name, value, defaults.get(name, 0.0))
         elif row is not None:  # A custom class's constructor is the judge of its own names.
+            names = [*row.defaults, *sorted(defaults.keys() - row.defaults), *_STATE]
             raise UsageError(
                 f"{optimizer.class_name} has no setting `{name}`.",
-                f"--set takes {', '.join([*row.defaults, *sorted(defaults.keys() - row.defaults), *_STATE])}.",
+                f"--set takes {', '.join(names)}.",
             )
     scale = {field: values[name] for name, field in _LOSS_SCALE.items() if name in values}
     cache = {name: value for name, value in values.items() if name == "momentum_cache"}

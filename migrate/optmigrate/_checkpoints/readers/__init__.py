@@ -15,6 +15,7 @@ from optmigrate._checkpoints.readers import (
     object_graph,
     saved_model,
     saver,
+    stand_ins,
     weight_list,
 )
 from optmigrate._checkpoints.state import SavedState
@@ -22,25 +23,6 @@ from optmigrate._errors import MissingSourceError, OptmigrateError, SourceError
 
 _ZIP_MAGIC = b"PK\x03\x04"
 _PICKLE_START = re.compile(rb"\x80[\x02-\x05]|\([ld]p\d|[\]}]q[\x00\x01]|c(numpy|copy_reg)")
-_TORCH_MAGIC = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
-_TORCH = ("is a PyTorch checkpoint", "Only Keras and TensorFlow files convert; use `torch.load`.")
-_NOT_A_SOURCE = {
-    rb"\Z": ("is empty", "Copy or download it again."),
-    rb"version https://git-lfs": (
-        "is a Git LFS pointer, not the file itself",
-        "Run `git lfs pull` in its repository.",
-    ),
-    rb"(/|(\.\./)*\.git/)annex/objects/": (
-        "is a git-annex pointer, not the file itself",
-        "Run `git annex get` on it.",
-    ),
-    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|head|\?xml|!--)": (
-        "is an HTML page, not a model",
-        "The download saved the web page; fetch the raw file instead.",
-    ),
-    rb"\x80\x02" + re.escape(_TORCH_MAGIC): _TORCH,
-    rb"\x1f\x8b": ("is compressed with gzip", "Unpack it first."),
-}
 
 
 def read(path: str | os.PathLike[str]) -> SavedState:
@@ -85,17 +67,11 @@ def _ends(path: Path) -> tuple[bytes, bytes]:
         return head, stream.read()
 
 
-def _refuse_stand_ins(path: Path, head: bytes) -> None:
-    for pattern, (what, remedy) in _NOT_A_SOURCE.items():
-        if re.match(pattern, head):
-            raise SourceError(f"{path} {what}.", remedy)
-
-
 def _read_file(path: Path) -> SavedState:
     head, tail = _ends(path)
-    _refuse_stand_ins(path, head)
     if bundle.SHARD.search(path.name):
         return _read(path.with_name(bundle.SHARD.sub("", path.name)))
+    stand_ins.refuse(path)
     if head.startswith(hdf5.MAGIC):
         file = hdf5.open_hdf5(path)
         if keras_h5.recognises(file):
@@ -129,7 +105,7 @@ def _read_zip(path: Path) -> SavedState:
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
         if any(name.endswith("/data.pkl") for name in names):
-            raise SourceError(f"{path} {_TORCH[0]}.", _TORCH[1])
+            raise SourceError(f"{path} {stand_ins.TORCH[0]}.", stand_ins.TORCH[1])
         keras_zip.check_members(path, archive)
         if names and all(name.endswith(".npy") for name in names):
             return weight_list.read_npz(path, archive)
@@ -139,10 +115,6 @@ def _read_zip(path: Path) -> SavedState:
 
 
 def _read_checkpoint(prefix: Path) -> SavedState:
-    for file in bundle.files_of(prefix):
-        # A shard is empty when its device held no variable, and can start with any bytes.
-        if (head := _ends(file)[0]).startswith(b"version https") or file.suffix == ".index":
-            _refuse_stand_ins(file, head)
     opened = bundle.open_bundle(prefix)
     return (object_graph if object_graph.GRAPH_KEY in opened.tensors else saver).read(opened)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from optmigrate._checkpoints.limits import check_expansion, damaged
+from optmigrate._checkpoints.readers import stand_ins
 from optmigrate._checkpoints.state import Tensor
 from optmigrate._errors import SourceError
 
@@ -43,6 +44,8 @@ def open_bundle(prefix: Path) -> Bundle:
     import tensorflow as tf
 
     files = files_of(prefix)
+    for path in files:
+        stand_ins.refuse(path, is_shard=path.suffix != ".index")
     counts = {found[2] for path in files if (found := SHARD.search(path.name))}
     if len(counts) == 1:  # An overwritten checkpoint can leave shards of another count behind.
         (count,) = counts

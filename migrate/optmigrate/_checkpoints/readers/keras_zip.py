@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._checkpoints.limits import CONFIG_BYTES, check_expansion, damaged
-from optmigrate._checkpoints.readers import configs
+from optmigrate._checkpoints.readers import configs, vocabularies
 from optmigrate._checkpoints.readers.hdf5 import Extent, Hdf5, open_hdf5, scan
 from optmigrate._checkpoints.state import (
     METRIC_TOTAL,
@@ -42,9 +42,11 @@ def read_zip(path: Path, archive: zipfile.ZipFile) -> SavedState:
     if missing := set(_MEMBERS) - set(archive.namelist()):
         raise damaged(path, f"it has no {min(missing)}")
     saved = _described(path, (path,), parsed("metadata.json"), parsed("config.json"))
-    assets = [name for name in archive.namelist() if name.startswith("assets/")]
-    if assets and not saved.by_keras3:
-        saved = replace(saved, assets={name: archive.read(name) for name in assets})
+    names = [name for name in archive.namelist() if name.endswith("vocabulary.txt")]
+    if names and saved.model_config and not saved.by_keras3:
+        assets = {"/".join(_parts(name)): archive.read(name) for name in names}
+        vocabularies.put_into(saved.model_config, assets)
+        saved = replace(saved, has_vocabularies=True)
     return _with_tensors(saved, scan(_extent(path, archive)))
 
 

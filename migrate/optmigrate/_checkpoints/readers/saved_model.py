@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from optmigrate._checkpoints.readers import configs, object_graph, saver
+from optmigrate._checkpoints.readers import configs, object_graph, saver, stand_ins
 from optmigrate._checkpoints.readers.bundle import open_bundle
 from optmigrate._checkpoints.state import Family, Format, SavedOptimizer, SavedState
 from optmigrate._errors import SourceError
@@ -52,12 +52,14 @@ def read(folder: Path) -> SavedState:
 def _metadata(folder: Path) -> dict[int, str]:
     """Node number -> JSON. Up to TensorFlow 2.4 it lay in the graph itself."""
     if (folder / METADATA).is_file():
+        stand_ins.refuse(folder / METADATA)
         from tensorflow.python.keras.protobuf.saved_metadata_pb2 import SavedMetadata
 
         entries = SavedMetadata.FromString((folder / METADATA).read_bytes()).nodes
         return {entry.node_id: entry.metadata for entry in entries if entry.metadata}
     if not (folder / GRAPH).is_file():
         return {}
+    stand_ins.refuse(folder / GRAPH)
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     graph = SavedModel.FromString((folder / GRAPH).read_bytes()).meta_graphs[0].object_graph_def

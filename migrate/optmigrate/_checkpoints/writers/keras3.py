@@ -16,6 +16,7 @@ import h5py
 import numpy as np
 from keras.src.saving import saving_lib
 
+from optmigrate._checkpoints.binding.objects import is_network
 from optmigrate._checkpoints.file_window import FileWindow
 from optmigrate._checkpoints.state import Tensor
 from optmigrate._checkpoints.transfer import Transfer
@@ -73,8 +74,8 @@ def write(model: Any, destination: Path, transfer: StreamedSlots) -> None:
         except Exception as error:
             text = " ".join(str(error).split())[:300].rstrip(".")
             raise ModelError(
-                f"Keras 3 cannot save the model ({type(error).__name__}: {text}).",
-                "Give its classes a get_config method, or convert to a .weights.h5 file.",
+                f"Keras 3 cannot save the model so that it loads ({type(error).__name__}: {text}).",
+                "Give its classes get_config and from_config, or convert to a .weights.h5 file.",
             ) from error
     if transfer.unread:
         raise ModelError(
@@ -93,6 +94,8 @@ def _write_weights(model: Any, window: FileWindow, assets: Any) -> None:
 
 
 def _write_zip(model: Any, file: io.FileIO) -> None:
+    if not is_network(model):
+        type(model).from_config(model.get_config())  # Or the file would be one that never loads.
     config, metadata = saving_lib._serialize_model_as_json(model)
     # Unlike the bare file, the buffer finishes a write that the system takes only in part.
     with zipfile.ZipFile(stream := io.BufferedRandom(file), "w") as archive:

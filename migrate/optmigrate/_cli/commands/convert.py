@@ -146,6 +146,7 @@ def _verify(done: "Conversion", options: "Options", report: dict[str, Any], *, q
                 optimizer=options.optimizer,
                 settings=options.settings,
                 names=options.names,
+                objects=options.objects,
                 weights_only=options.weights_only,
                 allow_code=options.allow_code,
             )
