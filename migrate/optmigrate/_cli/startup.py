@@ -4,12 +4,13 @@ import os
 import sys
 
 
-def start_tensorflow(*, find_devices: bool = True) -> None:
+def start_tensorflow(*, find_devices: bool = True, start_xla: bool = False) -> None:
     """Import TensorFlow and Keras with standard error closed to their native logging.
 
     Some of it is written before TensorFlow reads `TF_CPP_MIN_LOG_LEVEL`, so only redirecting the
     descriptor hides it. Looking for devices logs too, but fixes `CUDA_VISIBLE_DEVICES`; pass
-    `find_devices=False` where user code may still set that.
+    `find_devices=False` where user code may still set that. XLA announces itself at its first use;
+    `start_xla` gets that over with.
     """
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.stderr.flush()
@@ -22,6 +23,10 @@ def start_tensorflow(*, find_devices: bool = True) -> None:
 
         if find_devices:
             tf.config.list_physical_devices()
+        if start_xla:
+            from optcompat._tensorflow.steps import has_xla
+
+            has_xla("")
     finally:
         sys.stderr.flush()
         os.dup2(saved, 2)

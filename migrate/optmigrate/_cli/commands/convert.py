@@ -56,7 +56,7 @@ def command(
     from optmigrate._checkpoints.report import Conversion
 
     def prepare(options: Options) -> Options:
-        start_tensorflow()
+        start_tensorflow(start_xla=verify)
         return replace(
             options,
             build=shared.load_builder(model),

@@ -40,7 +40,7 @@ def command(
     from optmigrate._verify import verify
 
     overrides, renamed = shared.parse_settings(settings), shared.load_names(names)
-    start_tensorflow()
+    start_tensorflow(start_xla=True)
     with contextlib.redirect_stdout(sys.stderr):  # The user's code may print.
         found = verify(
             source,
