@@ -14,7 +14,8 @@ def printable(text: str) -> str:
 
 
 def result(text: str = "") -> None:
-    print(printable(text))
+    encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows takes only one code page.
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def message(text: str) -> None:
