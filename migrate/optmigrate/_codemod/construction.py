@@ -7,7 +7,7 @@ from optmigrate._catalog.eras import ERAS, Era
 from optmigrate._catalog.optimizers import CLASSES
 from optmigrate._codemod.choice import may_be_whole, reasons
 from optmigrate._codemod.editing.calls import CallEdit, named_arguments
-from optmigrate._codemod.facts.module import has_stars
+from optmigrate._codemod.facts.module import has_stars, start_of
 from optmigrate._codemod.facts.rates import Rate, rate_kinds
 from optmigrate._codemod.facts.signs import Kind
 from optmigrate._codemod.facts.signs.era import KERAS3_ARGUMENTS, NEW_ARGUMENTS
@@ -149,6 +149,7 @@ class Construction:
             f"`{s}={v}` was the default in {self.era.title}" for s, v in defaults.items()
         ]
         added = {setting: repr(value) for setting, value in defaults.items()}
+        self._warn_of_a_whole_rate()
         if self.is_stock:
             self._for_stock(added)
             path, signature = f"keras.optimizers.{self.name}", ERAS["tf2.15"]
@@ -166,6 +167,17 @@ class Construction:
         self.edit.added = [f"{setting}={code}" for setting, code in added.items()]
         self._name_positionals(signature.classes[self.name].positional)
         return path
+
+    def _warn_of_a_whole_rate(self) -> None:
+        rate = self.given.get("learning_rate")
+        is_whole = rate and type(self.ctx.values.constant(rate)[1]) is int
+        site = start_of(self.call) if self.call else None
+        is_set = any(self.ctx.evidence.find(k, site) for k in (Kind.RATE_USED, Kind.RATE_CALLBACK))
+        if is_whole and is_set and self.era.name == "tf2.10":
+            self.remarks.append(
+                "will differ if the rate is set later: OptimizerV2 kept an int rate in an integer "
+                "variable, and cut new rates to whole numbers"
+            )
 
     def _needs_the_era_itself(self) -> bool:
         """Standalone Keras read a limit of 0 as none, and only running tells if this is one."""

@@ -141,6 +141,18 @@ class Context:
             Finding(self.code, action, message, details, *self.module.place_of(node))
         )
 
+    def conclude(self) -> list[Finding]:
+        """The findings in the order of the text, once all rules have run."""
+        for alias in self.imports.settle():
+            place = self.module.place_of(alias)
+            self.findings = [f for f in self.findings if (f.cell, f.line, f.column) != place]
+            message = f"`{alias.name}` is gone in Keras 3, and the name is still needed"
+            remedy = "Import what you use of it from `keras` or `optcompat`."
+            self.findings.append(Finding("OM101", "manual", message, (remedy,), *place))
+        return sorted(
+            set(self.findings), key=lambda f: (f.cell or 0, f.line, f.column, f.code, f.message)
+        )
+
     def move(self, node: ast.expr, path: str, *details: str) -> None:
         """Point a reference elsewhere, and report that."""
         self.imports.point(node, path)

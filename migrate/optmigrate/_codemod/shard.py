@@ -118,13 +118,10 @@ class Shard:
             if selected and not code.startswith(settings.ignore):
                 ctx.code = code
                 rule.check(ctx)
-        findings = sorted(
-            set(ctx.findings), key=lambda f: (f.cell or 0, f.line, f.column, f.code, f.action)
-        )
+        findings = ctx.conclude()
         outcome = Outcome(path, findings, dating.era.name if findings else None, dating.why)
         if not outcome.has_edits:
             return outcome
-        ctx.imports.settle()
         outcome = replace(outcome, needs=frozenset(ctx.imports.needs & {"optcompat", "optmigrate"}))
         if settings.report_only:
             return outcome

@@ -13,6 +13,14 @@ REASONS = {
     "embedding by name": (MAKE + 'getattr(tf.keras.layers, "Embedding")', "sparse"),
     "lookup": (MAKE + "tf.nn.embedding_lookup(table, ids)", "sparse"),
     "gather": (MAKE + "tf.gather(table, ids)", "sparse"),
+    "gather of a sum": (MAKE + "tf.gather(table + shift, ids)", "sparse"),
+    "callback of a package": (
+        MAKE + "from clr import CyclicLR\nmodel.fit(x, callbacks=[CyclicLR()])",
+        "callback of clr",
+    ),
+    "rate as a tf.Variable": (MAKE + "tf.keras.backend.batch_set_value([(opt.lr, 1)])", "handed"),
+    "class of an instance": (MAKE + "type(opt)(lr=0.1)", "called again"),
+    "serialized": (MAKE + "tf.keras.optimizers.serialize(opt)", "config"),
     "mask": (MAKE + "tf.boolean_mask(table, keep)", "sparse"),
     "unseen model": (MAKE + 'import zoo\nm = zoo.build()\nm.compile(opt, "mse")', "from zoo"),
     "scheduler": (DECAYED + "tf.keras.callbacks.LearningRateScheduler(f)", "sets the rate"),
@@ -96,6 +104,11 @@ def test_an_embedding_in_another_file_counts_for_the_scripts_that_reach_it(rewri
     assert result.changed == ["text.py"] and "models.py:2" in result.said
 
 
+def test_rows_gathered_from_what_another_file_returns_may_be_a_variables(rewrite):
+    script = f"{TF}import tables\n{MAKE}tf.gather(tables.make(), ids)\n"
+    assert rewrite({"tables.py": "def make(): ...\n", "train.py": script}).changed == ["train.py"]
+
+
 def test_a_factory_learns_what_its_callers_do(rewrite):
     result = rewrite(
         {
@@ -140,6 +153,8 @@ def test_the_era_is_read_from_requirements(rewrite, name, content, era):
         ("model.fit(x, y, nb_epoch=2)", "keras2.2"),
         ("keras.optimizers.AdamW()", "tf2.15"),
         ("from keras import ops", "keras3"),
+        ("try:\n    from keras import ops\nexcept ImportError:\n    ops = None\nops.sum", "tf2.10"),
+        ("if keras.__version__ >= '3':\n    keras.ops.sum(x)", "tf2.10"),
     ],
 )
 def test_the_era_is_read_from_the_code(rewrite, line, era):
@@ -152,7 +167,8 @@ def test_where_nothing_tells_the_era_is_assumed_and_that_is_said(rewrite):
 
 
 def test_a_pin_of_standalone_keras_does_not_date_tf_keras(rewrite):
-    files = {"requirements.txt": "keras==2.2.4\n", "train.py": TF + "tf.optimizers.Adadelta()\n"}
+    script = TF + "from keras.utils import to_categorical\ntf.optimizers.Adadelta()\n"
+    files = {"requirements.txt": "keras==2.2.4\n", "train.py": script}
     assert not rewrite(files).changed
 
 

@@ -77,6 +77,12 @@ def test_one_file_gets_the_edits_that_it_gets_among_all(command, project):
     )
 
 
+def test_a_name_that_the_output_cannot_encode_is_spelled_out(command):
+    Path("train.py").rename("学习.py")
+    done = CliRunner(charset="cp1252").invoke(build_app(), "rewrite .", catch_exceptions=False)
+    assert done.stdout.startswith("\\u5b66\\u4e60.py:2:7: OM201")
+
+
 def test_json_holds_the_findings_and_the_assumptions(command):
     report = json.loads(command("rewrite --json .").stdout)
     places = [(f["path"], f["line"], f["column"], f["code"]) for f in report["findings"]]

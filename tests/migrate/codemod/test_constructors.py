@@ -107,6 +107,10 @@ def test_an_int_rate_from_another_file_is_made_a_float(rewrite, config):
     assert last_statement(result.text) == "o.Adadelta(float(config.value))"
 
 
+def test_a_rate_that_was_cut_to_whole_numbers_is_pointed_out(rewrite):
+    assert "whole numbers" in rewrite(f"{HEAD}x = o.Adadelta(1)\nx.lr = 0.5\n").said
+
+
 def test_target_compat_takes_the_legacy_class_even_where_stock_is_exact(rewrite):
     text = rewrite(f"{HEAD}x = o.SGD(lr=0.1, decay=0.5)\n", target="compat").text
     assert last_statement(text) == "optcompat.SGD(learning_rate=0.1, decay=0.5)"

@@ -63,7 +63,7 @@ def test_an_unreadable_file_is_left_and_named_and_the_rest_go_on(rewrite, projec
 def test_folders_respect_gitignore_and_skip_environments(rewrite):
     skipped = ["build/a.py", "src/x_gen.py", "src/local.py", "env/bin/a.py", "conda/a.py"]
     skipped += [".ipynb_checkpoints/a.py", "lib/site-packages/a.py", "notes.txt"]
-    taken = ["local.py", "src/a.py", "src/keep_gen.py"]
+    taken = ["LOUD.PY", "local.py", "src/a.py", "src/keep_gen.py"]
     marks = {"env/pyvenv.cfg": "", "conda/conda-meta/history": ""}
     ignores = {
         ".gitignore": "build/\n*_gen.py\n",

@@ -70,6 +70,25 @@ def test_where_an_lr_may_be_an_optimizers_the_class_that_has_it_is_taken(rewrite
     assert result.changed == ["train.py"] and "optcompat.SGD()" in result.text
 
 
+def test_an_epoch_schedule_gives_a_float_wherever_it_is_defined(rewrite):
+    script = code("""
+        from rates import shrink
+        tf.keras.callbacks.LearningRateScheduler(shrink)
+        cosine = tf.keras.optimizers.schedules.CosineDecay(0.1, 9)
+        tf.keras.callbacks.LearningRateScheduler(cosine)
+        tf.keras.callbacks.LearningRateScheduler(lambda epoch: 0.1 / (1 + epoch))
+    """)
+    rates = TF + "def shrink(epoch, rate): return rate * tf.exp(-0.1)\n"
+    result = rewrite({"rates.py": rates, "train.py": TF + script})
+    assert result["rates.py"].endswith("return float(rate * tf.exp(-0.1))\n")
+    assert result.text == TF + script.replace("(cosine)", "(lambda epoch: float(cosine(epoch)))")
+
+
+def test_the_rate_in_a_config_of_keras_2_2_is_renamed(rewrite):
+    text = rewrite('import keras\nmodel.optimizer.get_config()["lr"]\n', era="keras2.2").text
+    assert text.endswith('get_config()["learning_rate"]\n')
+
+
 def test_under_target_keras_each_legacy_use_needs_a_person(rewrite):
     text = TF + "opt = tf.optimizers.SGD()\nopt.minimize(f, [w])\nopt.momentum = 0.5\n"
     assert rewrite(text, target="keras").manual == [("OM303", 3), ("OM303", 4)]
@@ -97,6 +116,24 @@ def test_a_model_frozen_after_compile_is_thawed_for_its_own_step(rewrite):
 def test_thawing_that_would_reach_frozen_layers_needs_a_person(rewrite):
     result = rewrite(GAN + "layer.trainable = False\n")
     assert result.manual == [("OM305", 7)] and not result.changed
+
+
+@pytest.mark.parametrize(("layers", "manual"), [("", []), ("a(x)", [("OM305", 9)])])
+def test_two_critics_are_thawed_unless_one_is_part_of_the_other(rewrite, layers, manual):
+    text = code(f"""
+        import keras
+        a = build()
+        a.compile("adam", "mse")
+        a.trainable = False
+        b = build({layers})
+        b.compile("adam", "mse")
+        b.trainable = False
+        a.train_on_batch(x, y)
+        b.train_on_batch(x, y)
+    """)
+    result = rewrite(text)
+    assert result.manual == manual
+    assert result.text.count("trainable = True") == 2 - len(manual)
 
 
 def test_a_model_frozen_before_compile_stays_frozen(rewrite):

@@ -8,6 +8,7 @@ CHANGED = [
     ('model.compile("RMSprop", "mse")', 'model.compile(optcompat.RMSprop(), "mse")'),
     ("net.compile(optimizer='nadam')", "net.compile(optimizer=optcompat.Nadam())"),
     ('net.compile(loss="mse")', 'net.compile(loss="mse", optimizer=optcompat.RMSprop())'),
+    ('o = "nadam"\nnet.compile(o)', 'o = "nadam"\nnet.compile(optcompat.get(o))'),
     ("model.compile(args.opt)", "model.compile(optcompat.get(args.opt))"),
     ('model.compile(cfg["opt"])', 'model.compile(optcompat.get(cfg["opt"]))'),
     (

@@ -99,7 +99,10 @@ def test_the_era_is_read_from_an_install_cell(rewrite):
     assert "learning_rate=1.0" in sources(rewrite({"a.ipynb": json.dumps(notebook(cells))}))[1]
 
 
-@pytest.mark.parametrize("content", ["", '{"cells": [', "[]", '{"cells": [1]}', '{"a": 1}'])
+@pytest.mark.parametrize(
+    "content",
+    ["", '{"cells": [', "[]", '{"cells": [1]}', '{"a": 1}', '{"cells": [{"cell_type": "Code"}]}'],
+)
 def test_a_file_that_is_no_notebook_is_named(rewrite, content):
     result = rewrite({"a.ipynb": content})
     assert result.manual == [("OM900", 1)] and result["a.ipynb"] == content

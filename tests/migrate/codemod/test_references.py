@@ -222,3 +222,8 @@ def test_an_import_that_another_file_takes_is_moved_and_not_removed(rewrite):
 def test_a_path_without_a_successor_needs_a_person(rewrite):
     result = rewrite(TF + "tf.keras.optimizers.legacy.NonFusedAdam()\n")
     assert result.manual == [("OM101", 2)] and not result.changed
+
+
+def test_an_import_that_is_gone_and_still_needed_needs_a_person(rewrite):
+    result = rewrite({"pkg/__init__.py": "from keras.mixed_precision import experimental\n"})
+    assert result.manual == [("OM101", 1)] and not result.changed

@@ -15,7 +15,10 @@ NEEDS_TOOLS = [
         "tf.keras.models.load_model(p).optimizer.get_weights()",
         'optmigrate.load_model(p, target="compat").optimizer.get_weights()',
     ),
-    ("m.load_weights(p).expect_partial()", "optmigrate.restore(p, model=m).expect_partial()"),
+    (
+        "m.load_weights(p).expect_partial()",
+        "optmigrate.restore(p, model=m, allow_missing=True).expect_partial()",
+    ),
     ("m.load_weights(p, True)", "optmigrate.restore(p, by_name=True, model=m)"),
     ("m.load_weights(filepath=p)", "optmigrate.restore(path=p, model=m)"),
     ('m.load_weights(d + "w.h5")', 'optmigrate.restore(d + "w.h5", model=m, weights_only=True)'),
@@ -89,7 +92,17 @@ def test_a_model_inside_a_wrapper_with_its_own_load_weights_is_still_seen(rewrit
 
 @pytest.mark.parametrize(
     "text",
-    ['m.save("for_serving")', f'{CALLBACK}("cp.ckpt", save_weights_only=True)', f'{CALLBACK}("b")'],
+    [
+        'm.save("served"); load_model("other")',
+        f'{CALLBACK}("cp.ckpt", save_weights_only=True)',
+        f'{CALLBACK}("b")',
+    ],
 )
 def test_a_name_that_cannot_be_kept_needs_a_person(rewrite, text):
     assert rewrite(f"{TF}{MODEL}{text}\n").manual == [("OM504", 3)]
+
+
+def test_weights_are_not_saved_with_a_model_that_has_no_config(rewrite):
+    own = "class Net(tf.keras.Model):\n    def __init__(self, units): ...\n"
+    result = rewrite(f'{TF}{MODEL}{own}Net(2).save_weights("a.h5")\nm.save_weights("b.h5")\n')
+    assert result.manual == [("OM504", 5)] and 'm.save("b.h5"' in result.text

@@ -169,8 +169,11 @@ class Imports:
             imported_path(self.module, alias).startswith(_FRAMEWORKS) for alias in statement.names
         )
 
-    def settle(self) -> None:
-        """Decide what had to wait until all uses of each name were known. Completes `needs`."""
+    def settle(self) -> list[ast.alias]:
+        """Decide what had to wait until all uses of each name were known, and complete `needs`.
+
+        Returns the retired imports that have to stay, for want of a successor.
+        """
         moves = self._move_imports()
         for node, path in self._pointed.items():
             if not (isinstance(node, ast.Name) and set(self.module.reaching(node)) & moves.keys()):
@@ -188,6 +191,7 @@ class Imports:
                 fates[alias] = None
         self._fates = fates
         self.needs.update(path.partition(".")[0] for path in fates.values() if path)
+        return [alias for alias in self._retired if alias not in fates]
 
     def finish(self) -> None:
         """Edit the statements, after `settle`."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from optmigrate._catalog.import_paths import CLASS_NAMES, below_keras, classify
+from optmigrate._codemod.files.discovery import is_notebook
 
 T = TypeVar("T")
 LOCAL = "<project>"
@@ -69,7 +70,7 @@ def neighbours(path: Path, interface: Interface) -> set[Path]:
 class Layout:
     def __init__(self, interfaces: Mapping[Path, Interface]) -> None:
         self.interfaces = interfaces
-        self._files = {_stem(path): path for path in interfaces if path.suffix != ".ipynb"}
+        self._files = {_stem(path): path for path in interfaces if not is_notebook(path)}
         self._folders = {str(folder) for path in interfaces for folder in path.parents}
         self._homes: dict[str, list[str]] = {}
         for place in sorted({*self._files, *self._folders}):

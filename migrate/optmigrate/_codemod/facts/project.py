@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from optmigrate._catalog.eras import DEFAULT_ERA, ERAS, Era
+from optmigrate._catalog.import_paths import below_keras
 from optmigrate._catalog.optimizers import CLASSES
 from optmigrate._codemod.facts.layout import Layout, reachable
 from optmigrate._codemod.facts.names import Names
@@ -13,8 +14,10 @@ from optmigrate._codemod.facts.reach import ANYTHING
 from optmigrate._codemod.facts.requirements import KERAS3, Pin, Requirements, pins_in
 from optmigrate._codemod.facts.signs import Kind, Sign
 from optmigrate._codemod.facts.survey import Survey
+from optmigrate._codemod.files.discovery import is_notebook
 
 Position = tuple[int, int]
+_TELLING = re.compile("optimizer|layers|models|Model|Sequential")
 
 
 def shown(path: Path) -> str:
@@ -82,7 +85,7 @@ class Project:
 
     def _is_script(self, path: Path) -> bool:
         trains = any(sign.kind is Kind.TRAINS for sign in self._surveys[path].signs)
-        return path.suffix == ".ipynb" or (trains and path not in self._layout.exported)
+        return is_notebook(path) or (trains and path not in self._layout.exported)
 
     def evidence(self, path: Path) -> Evidence:
         staying = [
@@ -122,10 +125,7 @@ class Project:
         if source.code != source.text:
             installs = re.findall(r"(?m)^\s*[!%]?\s*(?:pip3?|conda) install.*", source.text)
             pins = pins_in("\n".join(installs), "the notebook") or pins
-        standalone = names.imports("keras") or not any(
-            path.startswith(("tensorflow.keras", "tensorflow.optimizers", "tensorflow.python"))
-            for path in (*names.imported, *(path for _, path in names.chains))
-        )
+        standalone = _can_be_standalone(names)
         pins = sorted(pins, key=lambda pin: pin.package != "keras")
         pin = next((p for p in pins if _applies(p, standalone=standalone)), None)
 
@@ -147,6 +147,14 @@ class Project:
         if sign := evidence.find(Kind.NEW_OPTIMIZERS):
             return Dating(ERAS["tf2.15"], cite(sign), lasting=False)
         return Dating(ERAS[DEFAULT_ERA], "assumed, since nothing tells; --from names another")
+
+
+def _can_be_standalone(names: Names) -> bool:
+    """Whether the file's optimizers and models can come from the `keras` package itself."""
+    paths = [path for _, path in names.chains]
+    telling = [path for path in paths if _TELLING.match(below_keras(path) or "")]
+    used = telling or [path for path in (*paths, *names.imported) if below_keras(path) is not None]
+    return not used or any(re.match(r"keras\b(?!\.(?:api|src)\b)", path) for path in used)
 
 
 def _applies(pin: Pin, *, standalone: bool) -> bool:

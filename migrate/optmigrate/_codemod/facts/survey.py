@@ -20,7 +20,7 @@ from optmigrate._codemod.facts.signs import (
 from optmigrate._codemod.facts.values import Values
 
 # Of other kinds, the first sign in a file says all that there is to say.
-_TOLD_APART_BY_TEXT = (Kind.NAME, Kind.OWN_METHOD, Kind.NOT_FLOAT)
+_TOLD_APART_BY_TEXT = (Kind.NAME, Kind.OWN_METHOD, Kind.NOT_FLOAT, Kind.EPOCH_SCHEDULE)
 
 
 @dataclass(frozen=True)

@@ -339,9 +339,10 @@ class Values:
             return not given.isdisjoint(_COMPILE_ARGUMENTS)
         if "model" in last_name(call.func.value).lower() or any(map(self.names.in_keras, makers)):
             return True
-        if any(self.makes_optimizer(origin) for a in call.args for origin in self.origins(a)):
+        firsts = [origin for first in call.args[:1] for origin in self.origins(first)]
+        if any(map(self.makes_optimizer, firsts)):
             return True
-        named = any((string(a) or "").lower() in CLASS_NAMES for a in call.args[:1])
+        named = any((string(origin) or "").lower() in CLASS_NAMES for origin in firsts)
         return (named or len(call.args) > 1) and not self.names.packages(call.func)
 
     def compiled_optimizer(self, call: ast.Call) -> ast.expr | None:

@@ -19,6 +19,10 @@ _ROOT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 Ignores = Sequence[tuple[Path, GitIgnoreSpec]]
 
 
+def is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def ancestors(folder: Path) -> list[Path]:
     """`folder` and those above it that can belong to the same project, nearest first."""
     found: list[Path] = []
@@ -94,7 +98,7 @@ def walk(top: Path, excluded: Ignores) -> Iterator[Path]:
             ) from error
         for entry in entries:
             inner = entry.is_dir(follow_symlinks=False)
-            if not inner and not (entry.name.endswith(_SUFFIXES) and entry.is_file()):
+            if not inner and not (entry.name.lower().endswith(_SUFFIXES) and entry.is_file()):
                 continue
             path = Path(entry.path)
             if any(is_ignored(path, rules, folder=inner) for rules in (ignores, excluded)):
@@ -130,4 +134,4 @@ def find_context(targets: Sequence[Path], excluded: Ignores) -> list[Path]:
     """The rest of the targets' projects, so that one file gets the edits it would get among all."""
     roots = {project_root(folder) for folder in {path.parent for path in targets}}
     found = {path for root in roots if root for path in walk(root, excluded)}
-    return sorted(path for path in found - set(targets) if path.suffix != ".ipynb")
+    return sorted(path for path in found - set(targets) if not is_notebook(path))

@@ -138,7 +138,10 @@ class Notebook(Source):
                 raise TypeError("a cell is no object")
             members = {key: (start, end) for key, start, end in _children(text, cell)}
             span = members.get("source") or members.get("input")
-            if span and json.loads(text[slice(*members["cell_type"])]) == "code":
+            kind = json.loads(text[slice(*members["cell_type"])])
+            if kind not in ("code", "markdown", "raw", "heading"):
+                raise UnreadableError(f"cell {number} is of the unknown type {kind!r}")
+            if span and kind == "code":
                 listed = text[span[0]] == "["
                 lines = [(s, e) for _, s, e in _children(text, span[0])] if listed else []
                 yield number, "".join(json.loads(text[slice(*span)])), _Stored(*span, lines)

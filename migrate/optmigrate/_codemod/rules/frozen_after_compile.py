@@ -1,10 +1,11 @@
 import ast
 
-from optmigrate._codemod.facts.module import start_of
+from optmigrate._codemod.facts.module import last_name, start_of
 from optmigrate._codemod.facts.signs import Kind
 from optmigrate._codemod.rule import Context, Rule
 
 _WHY = "Keras 2 went on training what was trainable at `compile`, and Keras 3 does not"
+_HARMLESS = ("compile", "summary", "trainable")
 
 
 def check(ctx: Context) -> None:
@@ -23,7 +24,24 @@ def check(ctx: Context) -> None:
         if all(ctx.values.constant(switch.value) == (True, False) for switch in found):
             steps = _calls_on(ctx, model, "train_on_batch", "fit")
             for step in ctx.each(step for step in steps if _can_follow(ctx, step, found[0])):
-                _thaw(ctx, step, model, alone=len(switches) == 1)
+                others = (s for name in switches.keys() - {model} for s in switches[name])
+                alone = not any(_may_reach(ctx, switch, max(compiled)) for switch in others)
+                _thaw(ctx, step, model, alone=alone)
+
+
+def _may_reach(ctx: Context, switch: ast.Assign, compiled: tuple[int, int]) -> bool:
+    """Whether another switch can freeze a part of the model that is compiled at that place."""
+    for target in switch.targets:
+        other = getattr(target, "value", target)
+        if not _calls_on(ctx, ast.unparse(other), "compile"):
+            return True
+        name = last_name(other)
+        for use in (*ctx.module.loads(name), *ctx.module.attributes.get(name, ())):
+            nearby = ctx.module.scope_of(use) is ctx.module.scope_of(switch)
+            is_read = nearby and isinstance(use.ctx, ast.Load) and start_of(use) < compiled
+            if is_read and last_name(ctx.module.parents[use]) not in _HARMLESS:
+                return True
+    return False
 
 
 def _calls_on(ctx: Context, model: str, *methods: str) -> list[ast.Call]:

@@ -2,7 +2,7 @@ import ast
 
 from optmigrate._codemod.editing.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.facts.files import HDF5, is_keras_model, suffix_of
-from optmigrate._codemod.facts.module import has_stars
+from optmigrate._codemod.facts.module import has_stars, last_name
 from optmigrate._codemod.rule import Context, Rule
 
 _SIGNATURE = ("filepath", "by_name", "skip_mismatch", "options")
@@ -32,6 +32,8 @@ def check(ctx: Context) -> None:
         edit.added = [f"model={ctx.editor.keep(model)}"]
         if (ending.endswith(HDF5) and not is_new) or ctx.era.name.startswith("keras2"):
             edit.added.append("weights_only=True")  # Only a checkpoint brought the optimizer back.
+        elif (ending and not is_new) or last_name(ctx.module.parents[call]) == "expect_partial":
+            edit.added.append("allow_missing=True")  # A checkpoint never had to fit whole.
         edit_call(ctx.editor, call, edit)
         ctx.report(
             "edit",
@@ -56,7 +58,7 @@ RULE = Rule(
     from tensorflow import keras
     import optmigrate
 
-    optmigrate.restore("run/ckpt-3", model=model)
+    optmigrate.restore("run/ckpt-3", model=model, allow_missing=True)
     """,
     check=check,
 )

@@ -1,3 +1,5 @@
+import ast
+
 from optmigrate._codemod.facts.module import string
 from optmigrate._codemod.facts.signs import Kind
 from optmigrate._codemod.facts.values import Verdict
@@ -19,6 +21,19 @@ def check(ctx: Context) -> None:
         ):
             ctx.editor.replace_in_string(call.args[1], "lr", "learning_rate")
             ctx.report("edit", call, '`"lr"` becomes `"learning_rate"`')
+    for key in ctx.each(ctx.module.strings.get("lr", ())):
+        match ctx.module.parents[key]:
+            case ast.Subscript(value=config, ctx=ast.Load()) if _is_a_config(ctx, config):
+                ctx.editor.replace_in_string(key, "lr", "learning_rate")
+                ctx.report("edit", key, 'the config now has the rate as `"learning_rate"`')
+
+
+def _is_a_config(ctx: Context, node: ast.AST) -> bool:
+    """Up to Keras 2.2, the config of a built-in class had `lr`."""
+    match ctx.values.origins(node):
+        case [ast.Call(func=ast.Attribute(attr="get_config", value=optimizer))]:
+            return ctx.era.name == "keras2.2" and ctx.values.verdict(optimizer) is Verdict.YES
+    return False
 
 
 RULE = Rule(

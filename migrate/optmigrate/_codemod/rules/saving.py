@@ -2,7 +2,7 @@ import ast
 
 from optmigrate._codemod.editing.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.facts.files import HDF5, is_keras_model, is_surely_a_model, suffix_of
-from optmigrate._codemod.facts.module import has_stars, string
+from optmigrate._codemod.facts.module import argument, has_stars, string
 from optmigrate._codemod.facts.project import cite
 from optmigrate._codemod.facts.signs import Kind
 from optmigrate._codemod.rule import Context, Rule
@@ -23,13 +23,13 @@ def check(ctx: Context) -> None:
         if method == "save_weights":
             _weights(ctx, call, call.func)
         elif is_surely_a_model(ctx.values, model):
-            _model(ctx, call, _SAVE)
+            _model(ctx, call, model, _SAVE)
     for node in ctx.each(dict(ctx.names.chains)):
         if (use := ctx.module.call_of(node)) and not has_stars(use):
             if ctx.names.in_keras(node) == "callbacks.ModelCheckpoint":
                 _callback(ctx, use)
             elif ctx.names.in_keras(node) in ("models.save_model", "saving.save_model"):
-                _model(ctx, use, ("model", *_SAVE))
+                _model(ctx, use, argument(use, 0, "model") or use, ("model", *_SAVE))
 
 
 def _refused(ctx: Context, call: ast.Call, ending: str, more: str = "") -> None:
@@ -37,13 +37,13 @@ def _refused(ctx: Context, call: ast.Call, ending: str, more: str = "") -> None:
     ctx.report("manual", call, "Keras 3 refuses to save under this name", remedy)
 
 
-def _model(ctx: Context, call: ast.Call, signature: tuple[str, ...]) -> None:
+def _model(ctx: Context, call: ast.Call, model: ast.expr, signature: tuple[str, ...]) -> None:
     given = named_arguments(call, signature)
     ending = suffix_of(ctx.values, given["filepath"]) if "filepath" in given else ""
     if not ending or ending.endswith(HDF5) or "zipped" in given:
         return
     plain = given.keys() <= set(signature) and not {*map(given.get, _SAVE[2:])} & {*call.args}
-    if not plain or not ctx.evidence.find(Kind.LOADS_MODEL):
+    if not plain or not _is_loaded(ctx, given["filepath"]) or not _can_be_saved_whole(ctx, model):
         _refused(ctx, call, ".keras", "; for a SavedModel to serve, call `export`")
         return
     edit = CallEdit(added=["zipped=False"])
@@ -58,6 +58,23 @@ def _model(ctx: Context, call: ast.Call, signature: tuple[str, ...]) -> None:
     )
 
 
+def _can_be_saved_whole(ctx: Context, model: ast.expr) -> bool:
+    """Keras 3 cannot write the config of a subclassed model that takes arguments."""
+    makers = [getattr(origin, "func", origin) for origin in ctx.values.origins(model)]
+    is_stock = all(ctx.names.in_keras(maker).endswith(("Sequential", "Model")) for maker in makers)
+    return is_stock or not ctx.evidence.find(Kind.NO_CONFIG)
+
+
+def _is_loaded(ctx: Context, path: ast.expr) -> bool:
+    """Whether the file loads a model from there. Otherwise the SavedModel may be for serving."""
+
+    def forms(node: ast.AST) -> set[str]:
+        return {ast.dump(origin) for origin in ctx.values.origins(node)}
+
+    loaded = (argument(call, 0, "filepath") for call in ctx.module.calls("load_model"))
+    return any(forms(path) & forms(other) for other in loaded if other)
+
+
 def _weights(ctx: Context, call: ast.Call, method: ast.Attribute) -> None:
     given = named_arguments(call, _SAVE_WEIGHTS)
     if "filepath" not in given:
@@ -68,6 +85,8 @@ def _weights(ctx: Context, call: ast.Call, method: ast.Attribute) -> None:
         if form:
             edit_call(ctx.editor, call, edit)
             ctx.report("edit", call, "`save_format` is removed, since the name tells it")
+    elif ending.endswith(HDF5) and not _can_be_saved_whole(ctx, method.value):
+        _refused(ctx, call, ".weights.h5")
     elif ending.endswith(HDF5):
         edit.added.append("include_optimizer=False")
         ctx.editor.rename_attribute(method, "save")
@@ -107,7 +126,7 @@ def _callback(ctx: Context, call: ast.Call) -> None:
     ending = suffix_of(ctx.values, given["filepath"]) if "filepath" in given else ""
     if not known or not ending or ending.endswith(".weights.h5" if weights else (".keras", ".h5")):
         return
-    if only and weights and ending.endswith((".keras", ".h5")):
+    if only and weights and ending.endswith((".keras", ".h5")) and _can_be_saved_whole(ctx, call):
         edit_call(ctx.editor, call, CallEdit(templates={only: "False"}))
         ctx.report("edit", call, "`save_weights_only` is switched off", _WHOLE)
     else:
@@ -120,8 +139,8 @@ RULE = Rule(
     """Keras 3 insists on `.weights.h5` for weights and on `.keras` or `.h5` for models. Other code
     depends on the names, so they stay, and the call changes to one that can write them. Weights in
     TensorFlow's format become a checkpoint, with the optimizer's state as before. Weights in HDF5
-    are saved with their model. A SavedModel that the project loads again becomes a Keras 3 folder.
-    The other cases are reported.""",
+    are saved with their model. A SavedModel that the same file loads again becomes a Keras 3
+    folder. The other cases are reported.""",
     before="""
     from tensorflow import keras
 

@@ -17,6 +17,8 @@ class Kind(Enum):
     RATE_USED = auto()
     """The rate is read or set through the optimizer."""
     RATE_CALLBACK = auto()
+    EPOCH_SCHEDULE = auto()
+    """The text is the path of a function that a LearningRateScheduler is given."""
     OWN_RATE_LOG = auto()
     LIVE_RATE = auto()
     SCHEDULE = auto()
@@ -32,10 +34,11 @@ class Kind(Enum):
     """A string that is an optimizer's name, and may find its way to `compile`."""
     LOSS_SCALE_WRAPPER = auto()
     RESTORE = auto()
-    LOADS_MODEL = auto()
     LATEST_CHECKPOINT = auto()
     OWN_METHOD = auto()
     """The project defines a method by the name of one that saves or loads a Keras model."""
+    NO_CONFIG = auto()
+    """A model class of the project that Keras 3 cannot save whole."""
     KERAS = auto()
     MODEL = auto()
     TRAINS = auto()

@@ -5,6 +5,7 @@ import re
 
 from optmigrate._catalog.import_paths import below_keras
 from optmigrate._codemod.facts.module import keyword, string
+from optmigrate._codemod.facts.names import root_of
 from optmigrate._codemod.facts.signs import Found, Kind, Seen
 from optmigrate._codemod.facts.signs.legacy import LOSS_SCALE_METHODS
 from optmigrate._codemod.facts.values import Values, Verdict
@@ -15,7 +16,7 @@ NEW_ARGUMENTS = (
 """What only the optimizers of Keras 2.11 and later take."""
 KERAS3_ARGUMENTS = ("gradient_accumulation_steps", "loss_scale_factor")
 _KERAS3 = re.compile(
-    r"(?:ops|random|tree|distribution|quantizers|dtype_policies|device|version|name_scope"
+    r"(?:ops|random|tree|distribution|quantizers|dtype_policies|device|name_scope"
     r"|Variable|KerasTensor|Layer|Loss|Metric|Optimizer|Operation|Function|StatelessScope"
     r"|utils\.PyDataset|layers\.(?:TorchModuleWrapper|JaxLayer|FlaxLayer|TFSMLayer)"
     r"|optimizers\.(?:Lamb|Muon|LossScaleOptimizer)|config\.(?!enable_unsafe)\w+)\b"
@@ -28,7 +29,23 @@ _STANDALONE = re.compile(
 
 def collect(values: Values) -> Found:
     for subject in (_paths, _optimizers, _environment):
-        yield from subject(values)
+        for seen in subject(values):
+            if seen.kind is not Kind.KERAS3 or not _is_guarded(values, seen.node):
+                yield seen
+
+
+def _is_guarded(values: Values, node: ast.AST) -> bool:
+    """Whether this is one branch of code that also runs on other releases."""
+    for outer in values.module.above(node):
+        if isinstance(outer, ast.Try) and isinstance(node, ast.alias):
+            return True
+        test = values.module.text(outer.test) if isinstance(outer, ast.If) else ""
+        if re.search("version|hasattr", test, re.I):
+            return True
+    bindings = values.module.reaching(root) if isinstance(root := root_of(node), ast.Name) else []
+    return len(bindings) > 1 and any(
+        _is_guarded(values, b) for b in bindings if isinstance(b, ast.alias)
+    )
 
 
 def _paths(values: Values) -> Found:

@@ -1,6 +1,7 @@
 """Signs that code treats an optimizer in a way that only the legacy classes support."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from optmigrate._catalog.import_paths import classify
@@ -42,6 +43,7 @@ _STILL_THERE = {
     *("apply_gradients", "iterations", "build", "finalize_variable_values", "weight_decay"),
     *("use_ema", "ema_momentum", "name", "__class__", *RATE_NAMES, *SETTINGS, *CLIPPING),
 }
+_RATE_CALLBACK = re.compile(r"L[Rr]|Rate|Schedul|Cycl|Warm|Anneal|Decay|SGDR")
 _VARIABLE_METHODS = ("numpy", "assign", "assign_add", "assign_sub")
 
 
@@ -99,7 +101,9 @@ def _members_of_optimizers(values: Values) -> Iterator[ast.Attribute]:
 
 
 def _is_surely_optimizer(values: Values, node: ast.AST) -> bool:
-    of_a_model = isinstance(node, ast.Attribute) and "model" in last_name(node.value).lower()
+    of_a_model = (
+        isinstance(node, ast.Attribute) and node.attr == "optimizer" and not values.stores(node)
+    )
     made = any(map(values.makes_optimizer, values.origins(node)))
     return (of_a_model or made) and values.verdict(node) is Verdict.YES
 
@@ -124,6 +128,9 @@ def _rate(values: Values) -> Found:
     for node, verdict in values.members(*RATE_NAMES):
         if verdict is Verdict.YES or not values.is_settings(node.value):
             yield Seen(Kind.RATE_USED, node, f"`.{node.attr}` is used", node.value)
+            if _needs_a_tf_variable(values, node):
+                text = "the rate is handed to a function that needs a `tf.Variable`"
+                yield Seen(Kind.LEGACY_API, node, text, node.value)
             if verdict is Verdict.MAYBE and node.attr == "lr":
                 certain = any(map(values.makes_optimizer, values.origins(node.value)))
                 hinted = certain or last_name(node.value) == "optimizer"
@@ -138,6 +145,18 @@ def _rate(values: Values) -> Found:
         elif _may_be_optimizer(values, holder) and values.verdict(holder) is Verdict.YES:
             text = f"`{last_name(call.func)}` may reach what Keras 3 dropped or fixes at the start"
             yield Seen(Kind.LEGACY_API, call, text, holder)
+
+
+def _needs_a_tf_variable(values: Values, node: ast.AST) -> bool:
+    while isinstance(values.module.parents[node], ast.Tuple | ast.List):
+        node = values.module.parents[node]
+    call = values.module.passed_to(node)
+    return bool(
+        call
+        and call.args[:1] == [node]
+        and re.match("batch_[gs]et_value|update|assign", last_name(call.func))
+        and values.names.packages(call.func)
+    )
 
 
 def _inspected(values: Values) -> Found:
@@ -158,6 +177,28 @@ def _inspected(values: Values) -> Found:
     for alias in module.all(ast.alias):
         if uses_library(values, alias):
             yield Seen(Kind.LEGACY_API, alias, "a library of OptimizerV2 classes is used")
+    makers = [(call, call.args[0]) for call in module.calls("type") if call.args]
+    for maker, held in [*makers, *((n, n.value) for n in module.attributes.get("__class__", ()))]:
+        kept = module.call_of(maker) or isinstance(module.parents[maker], ast.Assign)
+        if kept and _is_surely_optimizer(values, held):
+            yield Seen(Kind.LEGACY_API, maker, "its class is called again elsewhere", held)
+    for call in module.calls("serialize"):
+        if call.args and values.names.api(call.func):
+            yield Seen(
+                Kind.LEGACY_API, call, "its config is taken, which Keras 3 changed", call.args[0]
+            )
+    for item in module.all(ast.keyword):
+        if item.arg == "callbacks":
+            yield from _foreign_callbacks(values, item.value)
+
+
+def _foreign_callbacks(values: Values, listed: ast.expr) -> Found:
+    """One from a package, whose code cannot be rewritten, sets the rate through `.lr`."""
+    items = [item for origin in values.origins(listed) for item in getattr(origin, "elts", ())]
+    for call in (origin for item in items for origin in values.origins(item)):
+        if isinstance(call, ast.Call) and _RATE_CALLBACK.search(last_name(call.func)):
+            for package in values.names.packages(call.func) - {"keras", "tensorflow"}:
+                yield Seen(Kind.LEGACY_API, call, f"a callback of {package} may use `.lr`")
 
 
 def uses_library(values: Values, alias: ast.alias) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import re
 
+from optmigrate._codemod.facts.layout import LOCAL
 from optmigrate._codemod.facts.module import last_name
 from optmigrate._codemod.facts.signs import Found, Kind, Seen
 from optmigrate._codemod.facts.values import Values
@@ -69,11 +70,15 @@ def _gathers_a_tensor(values: Values, call: ast.Call) -> bool:
     """Whether the rows come from a computed value, whose gradient is dense again further down."""
     if not call.args or last_name(call.func) not in _GATHERS:
         return False
-    return all(
-        isinstance(origin, ast.BinOp) or (isinstance(origin, ast.Call) and _computes(origin))
-        for origin in values.origins(call.args[0])
+    return all(_is_computed(values, origin) for origin in values.origins(call.args[0]))
+
+
+def _is_computed(values: Values, node: ast.AST) -> bool:
+    """Sums and casts hand a sparse gradient on, and a function may return a variable."""
+    if isinstance(node, ast.BinOp):
+        return not isinstance(node.op, ast.Add | ast.Sub)
+    return (
+        isinstance(node, ast.Call)
+        and not re.search("ariable|weight|identity|convert|cast|concat|^add", last_name(node.func))
+        and not any(path.startswith(LOCAL) for path in values.names.paths(node.func))
     )
-
-
-def _computes(call: ast.Call) -> bool:
-    return not re.search("ariable|weight|identity|convert_to_tensor", last_name(call.func))

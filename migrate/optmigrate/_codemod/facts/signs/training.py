@@ -4,15 +4,16 @@ import ast
 import re
 
 from optmigrate._catalog.import_paths import CLASS_NAMES, below_keras
-from optmigrate._codemod.facts.module import keyword, last_name, string
+from optmigrate._codemod.facts.module import argument, keyword, last_name, string
+from optmigrate._codemod.facts.names import methods_of
 from optmigrate._codemod.facts.rates import is_schedule
 from optmigrate._codemod.facts.reuse import STEPS
 from optmigrate._codemod.facts.signs import Found, Kind, Seen
 from optmigrate._codemod.facts.values import Values
 
-RATE_NAME = re.compile(r"(?:^|[_-])(?:lr|learning[_-]?rate)s?(?:$|_)|^rate$", re.I)
+RATE_NAME = re.compile(r"(?:^|[_-])(?:lr|learning[_-]?rate)s?(?:_var\w*|_t)?$", re.I)
 _FLOAT_SETTINGS = {
-    "learning_rate": re.compile(r"(?:^|[_-])(?:lr|learning[_-]?rate)s?$", re.I),
+    "learning_rate": RATE_NAME,
     "momentum": re.compile(r"(?:^|[_-])momentums?$", re.I),
 }
 _MODEL_PARTS = ("layers", "Sequential", "Model", "models.", "applications")
@@ -34,6 +35,8 @@ def _chains(values: Values) -> Found:
             yield Seen(Kind.MODEL, node)
         if name in ("LearningRateScheduler", "ReduceLROnPlateau"):
             yield Seen(Kind.RATE_CALLBACK, node, f"{name} sets the rate")
+            if call and (schedule := argument(call, 0, "schedule")) and names.paths(schedule):
+                yield Seen(Kind.EPOCH_SCHEDULE, node, min(names.paths(schedule)))
         elif name == "BackupAndRestore" or path.endswith("train.Checkpoint"):
             yield Seen(Kind.RESTORE, node, "a checkpoint restores the rate")
         elif name == "latest_checkpoint":
@@ -50,7 +53,7 @@ def _chains(values: Values) -> Found:
                 yield Seen(Kind.SCHEDULE, node, f"the rate may be the {name}")
         elif call and name.lower() == "variable":
             target = getattr(module.parents[call], "targets", [call])[0]
-            if RATE_NAME.search(last_name(target)):
+            if re.search(r"(?:^|_)(?:lr|rate)(?:$|_)", last_name(target), re.I):
                 yield Seen(Kind.LIVE_RATE, node, "a rate is kept in a variable")
     for alias in module.all(ast.alias):
         if any(below_keras(path) is not None for path in names.paths(alias)):
@@ -64,8 +67,6 @@ def _calls(values: Values) -> Found:
         literals = " ".join(filter(None, map(string, ast.walk(call))))
         if ours and not re.search(r"\.h(?:df)?5", literals):
             yield Seen(Kind.RESTORE, call, "a checkpoint may restore the rate")
-    for call in module.calls("load_model"):
-        yield Seen(Kind.LOADS_MODEL, call)
     for node in module.attributes.get("trainable", ()):
         if isinstance(node.ctx, ast.Store):
             text = "`trainable` is switched, so it can meet new variables"
@@ -74,6 +75,14 @@ def _calls(values: Values) -> Found:
         is_method = isinstance(module.parents[function], ast.ClassDef)
         if is_method and function.name in ("load_weights", "save_weights", "save"):
             yield Seen(Kind.OWN_METHOD, function, function.name)
+    for owner in module.all(ast.ClassDef):
+        is_model = any(re.search("Model$", names.in_keras(base)) for base in owner.bases)
+        if (
+            is_model
+            and "get_config" not in (methods := methods_of(owner))
+            and "__init__" in methods
+        ):
+            yield Seen(Kind.NO_CONFIG, owner, f"`{owner.name}` has no `get_config`")
     for call in module.calls("compile", "fit", *STEPS):
         if last_name(call.func) != "compile" or values.is_compile(call):
             yield Seen(Kind.TRAINS, call)
