@@ -6,9 +6,9 @@ import tensorflow as tf
 from tests.compat.trajectories import KINDS, SHAPE, gap, gradients, start
 
 
-def run(optimizer, steps, dtype="float32", mode="function", kinds=KINDS):
+def run(optimizer, steps, dtype="float32", mode="function", kinds=KINDS, variable=tf.Variable):
     """The weights after each step, for one variable of each kind: [kind, step, row, column]."""
-    variables = [tf.Variable(start(dtype)) for _ in kinds]
+    variables = [variable(start(dtype), dtype=dtype) for _ in kinds]
     data = [gradients(kind, steps, dtype) for kind in kinds]
 
     def step(batch):
@@ -19,7 +19,7 @@ def run(optimizer, steps, dtype="float32", mode="function", kinds=KINDS):
             for kind, (values, rows) in zip(kinds, batch, strict=True)
         ]
         optimizer.apply_gradients(zip(grads, variables, strict=True))
-        return tf.stack(variables)
+        return tf.stack([tf.convert_to_tensor(variable) for variable in variables])
 
     if mode != "eager":
         step = tf.function(step, jit_compile=mode == "xla", autograph=False)

@@ -49,6 +49,8 @@ def evaluate(statement):
         "from tensorflow.keras.optimizers import Adam as found",
         "from tensorflow.keras.optimizers.legacy import Adam as found",
         "from tensorflow.optimizers import Adam as found",
+        "from keras.src.optimizers.legacy.adam import Adam as found",
+        "from tensorflow.python.keras.optimizers import Adam as found",
         "from tensorflow.python.keras.optimizer_v2.adam import Adam as found",
         "from tensorflow.python.keras.optimizer_v2 import adam; found = adam.Adam",
         "import keras; found = type(keras.optimizers.get('adam'))",
@@ -70,6 +72,28 @@ def test_every_old_way_in_gives_the_legacy_class(installed, statement):
 )
 def test_every_old_base_is_the_legacy_base(installed, statement):
     assert evaluate(statement) is optcompat.Optimizer
+
+
+def test_a_subclass_written_as_tensorflow_s_own_source_was_trains(installed):
+    from tensorflow.python.distribute import distribution_strategy_context
+    from tensorflow.python.framework import ops
+    from tensorflow.python.keras.optimizer_v2 import optimizer_v2
+    from tensorflow.python.ops import control_flow_ops
+    from tensorflow.python.training import training_ops
+    from tensorflow.python.training.tracking import base
+
+    class Alternating(optimizer_v2.OptimizerV2):
+        def _resource_apply_dense(self, grad, var):
+            rate = control_flow_ops.cond(self.iterations % 2 == 0, lambda: 0.5, lambda: 0.25)
+            rate = ops.convert_to_tensor_v2(rate)
+            return training_ops.resource_apply_gradient_descent(var.handle, rate, grad)
+
+    w, optimizer = tf.Variable(1.0), Alternating("Alternating")
+    for _ in range(2):
+        optimizer.apply_gradients([(1.0, w)])
+    assert float(w) == 0.25
+    assert isinstance(optimizer, base.Trackable)
+    assert not distribution_strategy_context.has_strategy()
 
 
 def test_a_string_in_compile_trains_as_it_did(installed):
@@ -172,6 +196,15 @@ def test_optimizers_written_for_keras_3_work_beside_it(make, tmp_path):
         again = keras.saving.load_model(tmp_path / "model.keras", {cls.__name__: cls})
         again.fit(*data(), **FIT)
     assert_same(again.get_weights(), want)
+
+
+def test_a_subclass_written_for_keras_2_11_is_refused(installed):
+    class Plain(keras.optimizers.experimental.Optimizer):
+        def update_step(self, gradient, variable):
+            variable.assign_sub(gradient * self.learning_rate)
+
+    with pytest.raises(optcompat.UnsupportedError, match="Derive it from Keras 3's Optimizer"):
+        Plain(name="Plain")
 
 
 def test_a_stock_optimizer_in_a_keras_3_file_stays_stock(tmp_path):

@@ -33,10 +33,15 @@ def overrides(cls: type, *names: str) -> list[str]:
     return [name for name in names if name in members]
 
 
-def is_written_for_keras3(cls: type) -> bool:
+def _updates_in_update_step(cls: type) -> bool:
     return bool(overrides(cls, "update_step", "_backend_update_step")) and not overrides(
         cls, "_resource_apply_dense"
     )
+
+
+def is_written_for_keras3(cls: Any) -> bool:
+    """The `update_step` of tf.keras 2.11 to 2.15 had one argument less: it was given no rate."""
+    return _updates_in_update_step(cls) and len(inspect.signature(cls.update_step).parameters) != 3
 
 
 def give_native_variables(cls: type) -> None:
@@ -80,7 +85,7 @@ def refuse_unsupported(cls: type) -> None:
             f"{name} puts its update in `get_updates`, which needs TF1 graphs and is not "
             "supported. Move the update to `_create_slots` and `_resource_apply_dense`."
         )
-    if is_written_for_keras3(cls):
+    if _updates_in_update_step(cls):
         raise UnsupportedError(
             f"{name} puts its update in `update_step`, which optcompat never calls. Derive it "
             "from Keras 3's Optimizer, with `update_step(self, gradient, variable, "

@@ -4,7 +4,7 @@ from typing import Self
 
 from optcompat import experimental, keras22, keras23
 from optcompat._backend import ON_TENSORFLOW
-from optcompat._install import addons, backend, import_paths, training, variables
+from optcompat._install import addons, backend, import_paths, internals, training, variables
 from optcompat._install.patches import Patches
 from optcompat._lookup import LEGACY
 
@@ -60,6 +60,7 @@ def install(era: str | None = None) -> Installation:
         backend.install(patches)
         training.install(patches, _LOOKUPS[era])
         if ON_TENSORFLOW:
+            internals.install(patches)
             variables.install(patches)
             addons.install(patches)
     except BaseException:

@@ -56,7 +56,8 @@ def install(patches: Patches, lookup: Lookup) -> None:
         _optimizer_files(patches, f"{package.__name__}.legacy", legacy)
         patches.module(f"{package.__name__}.experimental", newer)
         if "__all__" in vars(package):
-            patches.set(package, __all__=[n for n in vars(package) if not n.startswith("_")])
+            patches.set(package, __all__=list(_public(package)))
+    _optimizer_files(patches, "keras.src.optimizers.legacy")  # Where Keras 2.13 kept them.
     for root in keras_roots():
         if not hasattr(root, "saving"):  # tf.keras had it from 2.12 to 2.15.
             patches.set(root, saving=keras.saving)
@@ -77,6 +78,10 @@ def install(patches: Patches, lookup: Lookup) -> None:
     patches.prepend(Optimizer._subclass_listeners, _return_to_keras3)
 
 
+def _public(module: ModuleType) -> dict[str, Any]:
+    return {name: value for name, value in vars(module).items() if not name.startswith("_")}
+
+
 def _install_in_tensorflow(patches: Patches, optimizers: ModuleType) -> None:
     tensorflow = sys.modules["tensorflow"]
     patches.set(tensorflow, optimizers=optimizers)
@@ -86,6 +91,7 @@ def _install_in_tensorflow(patches: Patches, optimizers: ModuleType) -> None:
     if importlib.util.find_spec("tensorflow.python.keras"):
         # TensorFlow's frozen copy of Keras 2 must load its own modules before ours hide them.
         importlib.import_module("tensorflow.python.keras")
+    patches.module("tensorflow.python.keras.optimizers", _public(optimizers))
     _optimizer_files(patches, "tensorflow.python.keras.optimizer_v2")
 
 
@@ -96,8 +102,7 @@ def _optimizer_files(
     contents: dict[str, dict[str, Any]] = {_FILES[n]: {n: cls} for n, cls in CLASSES.items()}
     contents["rmsprop"]["RMSProp"] = CLASSES["RMSprop"]
     contents["optimizer_v2"] = {"OptimizerV2": Optimizer}
-    schedules = vars(keras.optimizers.schedules)
-    contents["learning_rate_schedule"] = {k: v for k, v in schedules.items() if k[0] != "_"}
+    contents["learning_rate_schedule"] = _public(keras.optimizers.schedules)
     patches.module(package, members or {})
     return {name: patches.module(f"{package}.{name}", held) for name, held in contents.items()}
 
