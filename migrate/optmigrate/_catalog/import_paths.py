@@ -111,6 +111,8 @@ def classify(path: str) -> Api | None:
     if root is None:
         return None
     rest, alive = path[root.end() :], bool(root["alive"])
+    if alive and ".src." in root.group() and rest.startswith("optimizers.schedules"):
+        return None
     for pattern, new in _MOVED.items():
         if moved := re.match(rf"{pattern}(?=(?:\.\w+)?$)", rest):
             return Api("moved", new + rest[moved.end() :])
@@ -133,11 +135,13 @@ def classify(path: str) -> Api | None:
 
 def _member(root: re.Match[str], namespace: str, era: str | None, members: list[str]) -> Api | None:
     alive = bool(root["alive"]) and era is None
-    if len(members) == 1 and members[0] in CLASS_NAMES and namespace == "optimizers":
+    is_source = ".src." in root.group()  # There, `adam` is a module.
+    is_alias = len(members) == 1 and namespace == "optimizers" and not is_source
+    if is_alias and members[0] in CLASS_NAMES:
         return Api("class", CLASS_NAMES[members[0]], trait="lower_case")
     if members and (submodule := _SUBMODULE.fullmatch(members[0])):
         era = era or _SUFFIX_ERAS[submodule["suffix"]]
-        alive = alive and era is None and ".src." in root.group()
+        alive = alive and era is None and is_source
         members = members[1:]
     if root["tf_keras"]:
         era = era or "tf2.15"

@@ -26,10 +26,10 @@ def _place(outcome: Outcome, finding: Finding) -> str:
 
 
 def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
-    """Reasons that differ only in the place that they cite go together, under the first."""
+    """The reasons that cite a place in the code go together, under the first of each era."""
     first: dict[tuple[str, str], tuple[str, str]] = {}
     return Counter(
-        first.setdefault((o.era, re.sub(r" \(.*\)$", "", o.why)), (o.era, o.why))
+        first.setdefault((o.era, "" if o.why.endswith(")") else o.why), (o.era, o.why))
         for o in outcomes
         if o.era
     )

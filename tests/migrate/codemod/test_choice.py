@@ -187,10 +187,23 @@ ON_KERAS3 = code("""
         {"requirements.txt": "keras>=3\n"},
         {"requirements.txt": "tensorflow==2.18.0\n"},
         {"layers.py": "from keras import ops\n"},
+        {
+            "mine.py": "from keras.src.optimizers import adam\nclass Mine(adam.Adam):\n"
+            "    def update_step(self, gradient, variable, learning_rate): ...\n"
+        },
     ],
 )
 def test_a_project_on_keras_3_is_left_alone(rewrite, files):
     assert not rewrite({**files, "train.py": ON_KERAS3}).findings
+
+
+def test_one_old_script_does_not_date_the_keras_3_code_beside_it(rewrite):
+    files = {
+        "old.py": TF + "tf.optimizers.Adam(lr=0.1)\n",
+        "layers.py": "from keras import ops\n",
+        "train.py": "import layers\n" + ON_KERAS3,
+    }
+    assert rewrite(files).changed == ["old.py"]
 
 
 def test_code_that_keras_3_refuses_is_rewritten_whatever_the_requirements_say(rewrite):

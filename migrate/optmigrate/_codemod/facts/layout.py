@@ -81,6 +81,7 @@ class Layout:
         """For each file that another imports, the names that are taken from it."""
         self.imported: dict[Path, set[Path]] = {}
         """For each file that imports others of the project, those files."""
+        self._importers: dict[Path, set[Path]] = {}
         self.defined = {
             name
             for interface in interfaces.values()
@@ -94,6 +95,7 @@ class Layout:
                 if found and file and file != path:
                     self.exported.setdefault(file, set()).update(found[1][:1])
                     self.imported.setdefault(path, set()).add(file)
+                    self._importers.setdefault(file, set()).add(path)
 
     def _locate(self, importer: Path, dotted: str) -> tuple[str, list[str]] | None:
         """The project module that a dotted path leads into, and the names that remain."""
@@ -160,9 +162,9 @@ class Layout:
         ends = self.follow(importer, value + rest, depth) if rest else apis.keys()
         return {f"={end}" if end.startswith(held) else end for end in ends}
 
-    def are_linked(self, one: Path, other: Path) -> bool:
-        """Whether either file imports the other, by whatever way."""
-        return other in reachable([one], self.imported) or one in reachable([other], self.imported)
+    def linked(self, file: Path) -> set[Path]:
+        """The files that it imports and those that import it, by whatever way."""
+        return reachable([file], self.imported) | reachable([file], self._importers)
 
     def through_stars(self, importer: Path, name: str, depth: int = 0) -> list[str]:
         """The path of `name` if one of the file's `import *` statements brings it."""

@@ -88,13 +88,21 @@ class Project:
         return is_notebook(path) or (trains and path not in self._layout.exported)
 
     def evidence(self, path: Path) -> Evidence:
-        staying = [
-            sign
-            for sign in self._all.get(Kind.STAYS_ON_KERAS2, ())
-            if self._layout.are_linked(path, sign.path)
-        ]
+        staying = self._linked(path, Kind.STAYS_ON_KERAS2)
         shared = {**self._shared(path), Kind.STAYS_ON_KERAS2: staying}
         return Evidence(path, self._surveys[path].signs, shared)
+
+    def _linked(self, path: Path, kind: Kind) -> list[Sign]:
+        signs = self._all.get(kind, [])
+        files = self._layout.linked(path) if signs else ()
+        return [sign for sign in signs if sign.path in files]
+
+    def _on_keras3(self, path: Path) -> Sign | None:
+        """A sign in another file counts unless old code stands nearer, or as near."""
+        if Kind.KERAS3 not in self._all or Kind.OUTDATED not in self._all:
+            return next(iter(self._all.get(Kind.KERAS3, ())), None)
+        signs = [] if self._linked(path, Kind.OUTDATED) else self._linked(path, Kind.KERAS3)
+        return next(iter(signs), None)
 
     def _shared(self, path: Path) -> Mapping[Kind, Sequence[Sign]]:
         own = self._surveys[path].signs
@@ -130,8 +138,8 @@ class Project:
         pin = next((p for p in pins if _applies(p, standalone=standalone)), None)
 
         current = evidence.own(Kind.KERAS3)
-        if not current and not pin and Kind.OUTDATED not in self._all:
-            current = next(iter(self._all.get(Kind.KERAS3, ())), None)
+        if not current and not pin:
+            current = self._on_keras3(names.path)
         if not evidence.own(Kind.OUTDATED):
             if current:
                 return Dating(None, cite(current))

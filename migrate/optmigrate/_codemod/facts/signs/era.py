@@ -101,6 +101,8 @@ def _optimizers(values: Values) -> Found:
     for function in module.all(ast.FunctionDef):
         if function.name in ("_resource_apply_dense", "get_updates"):
             yield Seen(Kind.OUTDATED, function)
+        elif function.name == "update_step" and function.args.args[3:4] and names.references:
+            yield Seen(Kind.KERAS3, function, "`update_step` takes the rate only in Keras 3")
 
 
 def _environment(values: Values) -> Found:
