@@ -42,10 +42,14 @@ def build_model(
     keras_version: str | None,
     custom_objects: Mapping[str, Any] | None = None,
     allow_code: bool = False,
+    weight_shapes: Mapping[str, tuple[int, ...]] | None = None,
 ) -> Rebuilt:
-    """Build the model that `config`, the parsed JSON of a Keras 2 file, describes."""
+    """Build the model that `config`, the parsed JSON of a Keras 2 file, describes.
+
+    `weight_shapes` has each layer's first weight, for the sizes that a config leaves open.
+    """
     context = Context(Release.parse(keras_version), custom_objects, allow_code)
-    builder = Builder(context)
+    builder = Builder(context, weight_shapes or {})
     with reported("the saved model"), keras.saving.custom_object_scope(context.custom_objects):
         model = builder.root(decode(config))
     return Rebuilt(model, tuple(context.notes), builder.orders)

@@ -14,6 +14,7 @@ from optmigrate._model_config.decoding import class_name, decode, is_object
 from optmigrate._model_config.graph import WITH_LOSSES
 from optmigrate._model_config.nodes import leaves
 from optmigrate._model_config.objects import stock_class
+from optmigrate._model_config.vintage import had_loss
 
 _RENAMED = {
     "mse": "mean_squared_error",
@@ -42,6 +43,12 @@ def _stock_function(name: str, *modules: Any) -> Any:
     return next(filter(inspect.isfunction, found), None)
 
 
+def _stock_metric(name: str, context: Context) -> Any:
+    """Keras 2's own metric functions were its losses and its accuracies."""
+    own = had_loss(context.release, name) or name.endswith(("accuracy", "matches"))
+    return _stock_function(name, keras.metrics, keras.losses) if own else None
+
+
 def _instance(custom: Any, config: dict[str, Any]) -> Any:
     """The user's object, which can be a class or a function."""
     is_class: bool = inspect.isclass(custom)
@@ -60,6 +67,8 @@ def _loss(saved: Any, context: Context) -> Any:
     wrapped = config.pop("fn", None)
     if name == "LossFunctionWrapper" and wrapped:
         return _loss(wrapped, context)
+    if not had_loss(context.release, name):
+        raise unknown("a loss", [name])
     if cls := stock_class(keras.losses, name, keras.losses.Loss):
         return cls(**config)
     if function := _stock_function(name, keras.losses):
@@ -95,14 +104,14 @@ def _metric(saved: Any, loss: Any, context: Context) -> Any:
         return _wrapped_metric(wrapped, config, context)
     if cls := stock_class(keras.metrics, name, keras.metrics.Metric):
         return cls(**config)
-    if function := _stock_function(name, keras.metrics, keras.losses):
+    if function := _stock_metric(name, context):
         return _wrapped_metric(function.__name__, {"name": name}, context)
     raise unknown("a metric", [name])
 
 
 def _wrapped_metric(function: str, config: dict[str, Any], context: Context) -> Any:
     """The mean of a function, under the name that the user's callbacks watch."""
-    found = context.custom(function) or _stock_function(function, keras.metrics, keras.losses)
+    found = context.custom(function) or _stock_metric(function, context)
     if found is None:
         raise unknown("a metric", [function])
     if not context.custom(function) and len(config.keys() - {"name", "dtype"}) == 0:

@@ -17,7 +17,7 @@ BUILD_IT_YOURSELF = "Build the model in Keras 3 and pass it with --model file.py
 @dataclass(frozen=True)
 class Release:
     version: tuple[int, ...]
-    """What the file says. tf.keras 1.15 to 2.1 say 2.2.4, 2.2 says 2.3, and 2.3 says 2.4."""
+    """What the file says. tf.keras up to 2.2 says 2.2.4-tf or 2.3.0-tf; 2.3 and 2.4 say 2.4.0."""
     standalone: bool
 
     @classmethod
@@ -68,7 +68,7 @@ def keras3_name(name: str) -> str:
 def unknown(kind: str, names: Iterable[str]) -> ModelError:
     listed = ", ".join(f"`{name}`" for name in names)
     return ModelError(
-        f"the saved model uses {kind} that Keras 3 does not have: {listed}.",
+        f"the saved model uses {kind} that optmigrate has no definition for: {listed}.",
         "Put Keras 3 definitions in a module and pass it with --custom-objects MODULE.",
     )
 

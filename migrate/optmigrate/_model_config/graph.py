@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,8 +63,9 @@ def _is_functional(saved: dict[str, Any]) -> bool:
 
 
 class Builder:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, weight_shapes: Mapping[str, tuple[int, ...]]) -> None:
         self.context = context
+        self._weight_shapes = weight_shapes
         self.orders: dict[int, list[keras.Layer]] = {}
         self._shared: dict[tuple[Any, str], Step] = {}
         # Keras 3 loses sight of masks at the edge of a nested model, so they are followed here.
@@ -190,6 +191,8 @@ class Builder:
         if described is None:
             made = [self._wrapped(layer, masked) for layer in layers]
             return keras.Sequential(made, name=name)
+        if layers and layers[0]["class_name"] == "Normalization":
+            described = _with_features(described, layers[0]["config"], self._weight_shapes)
         x = start = self._input(described, described.get("name"), masked)
         steps = []
         for layer in layers:
@@ -199,7 +202,7 @@ class Builder:
             model = keras.Sequential([start, *(step.layer for step in steps)], name=name)
         else:
             x = _named(x, steps[-1], _name(layers[-1]))
-            model = keras.Model(start, x, name=name)
+            model = _model(start, x, name, steps, {_name(layer) for layer in layers})
         return self._finished(model, steps, x)
 
     def _functional(self, config: dict[str, Any], masked: bool) -> keras.Model:
@@ -265,8 +268,38 @@ class Builder:
             return _named(value(ref), steps.get(ref.layer), ref.layer + suffix)
 
         inputs, outputs = single(map_leaves(value, ends[0])), single(map_leaves(output, ends[1]))
-        model = keras.Model(inputs, outputs, name=keras3_name(config.get("name") or "") or None)
-        return self._finished(model, [steps[name] for name in layers if name in steps], outputs)
+        made = [steps[name] for name in layers if name in steps]
+        name = keras3_name(config.get("name") or "")
+        return self._finished(_model(inputs, outputs, name or None, made, layers), made, outputs)
+
+
+def _model(
+    inputs: Any, outputs: Any, name: str | None, steps: list[Step], saved_names: Iterable[str]
+) -> keras.Model:
+    """Keras calls the ops that it makes `add` or `multiply`, as a saved layer may be called."""
+    taken, saved = set(map(keras3_name, saved_names)), {id(step.layer) for step in steps}
+    queue, seen = _tensors(outputs), set()
+    for tensor in queue:
+        operation, index, _ = tensor._keras_history
+        if (id(operation), index) in seen or isinstance(operation, keras.layers.InputLayer):
+            continue
+        seen.add((id(operation), index))
+        queue += operation._inbound_nodes[index].input_tensors
+        if id(operation) not in saved and not isinstance(operation, keras.layers.Identity):
+            while operation.name in taken:
+                operation.name += "_op"
+    return keras.Model(inputs, outputs, name=name)
+
+
+def _with_features(
+    described: dict[str, Any], layer: dict[str, Any], shapes: Mapping[str, tuple[int, ...]]
+) -> dict[str, Any]:
+    """`adapt()` left a Normalization an input shape without sizes, which its mean tells."""
+    shape = list(described.get("batch_input_shape") or described["batch_shape"])
+    axes = sorted(axis % len(shape) for axis in leaves(layer.get("axis", -1)) if axis is not None)
+    for axis, size in zip(axes, shapes.get(layer["name"], ()), strict=False):
+        shape[axis] = shape[axis] or size
+    return {**described, "batch_input_shape": shape}
 
 
 def _note_own_classes(model: keras.Model, context: Context) -> None:

@@ -9,10 +9,8 @@ import keras
 from optmigrate._model_config import objects
 from optmigrate._model_config.context import Context, is_stock, keras3_name, unknown
 from optmigrate._model_config.decoding import class_name, is_object
-from optmigrate._model_config.repairs import REPAIRS, SavedLayer, apply_repairs
-
-# These open files or run foreign code when they are constructed, and no Keras 2 had them.
-_NEVER = {"TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer", "Lambda"}
+from optmigrate._model_config.repairs import SavedLayer, apply_repairs
+from optmigrate._model_config.vintage import had_layer
 
 
 def layer_class(name: str) -> Any:
@@ -22,12 +20,11 @@ def layer_class(name: str) -> Any:
         return getattr(layers, name)
     if name.startswith("optcompat>"):
         return keras.saving.get_registered_object(name)
-    return None if name in _NEVER else objects.stock_class(keras.layers, name, keras.Layer)
+    return objects.stock_class(keras.layers, name, keras.Layer)
 
 
 def is_known(name: str, context: Context) -> bool:
-    repaired = any(classes.fullmatch(name) for classes, _ in REPAIRS if classes.pattern != ".*")
-    return bool(repaired or context.custom(name) or layer_class(name))
+    return bool(context.custom(name)) or had_layer(context.release, name)
 
 
 def inner_layers(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -97,6 +94,8 @@ def make_layer(
         return cls.from_config(config), None
     if cls is not None:
         layer.class_name = cls.__name__
+    elif not (layer.class_name.startswith("optcompat>") or is_known(layer.class_name, context)):
+        raise unknown("a class", [layer.class_name])
     apply_repairs(layer, context)
     cls = layer_class(layer.class_name)
     if cls is None:

@@ -48,21 +48,21 @@ class SavedLayer:
 
 
 Repair = Callable[[SavedLayer, Context], None]
-REPAIRS: list[tuple[re.Pattern[str], Repair]] = []
+_REPAIRS: list[tuple[re.Pattern[str], Repair]] = []
 
 
 def repair(classes: str) -> Callable[[Repair], Repair]:
     """Register a repair for the class names that match the regular expression."""
 
     def register(function: Repair) -> Repair:
-        REPAIRS.append((re.compile(classes), function))
+        _REPAIRS.append((re.compile(classes), function))
         return function
 
     return register
 
 
 def apply_repairs(layer: SavedLayer, context: Context) -> None:
-    for classes, function in REPAIRS:
+    for classes, function in _REPAIRS:
         if classes.fullmatch(layer.class_name):
             function(layer, context)
 
@@ -188,6 +188,19 @@ def outputs_at_masked_steps(layer: SavedLayer, context: Context) -> None:
     if layer.masked and layer.returns_sequences and context.release.standalone:
         layer.class_name = "optcompat>Bidirectional"
         layer.config["repeat"] = True
+
+
+@repair("Bidirectional|TimeDistributed")
+def masks_of_an_unknown_release(layer: SavedLayer, context: Context) -> None:
+    """TensorFlow 2.1 differs here from 1.15 and 2.3, and the version in a file does not tell."""
+    early = not context.release.standalone and context.release.version < (2, 4)
+    inner = layer.config["layer"]
+    affected = layer.class_name == "TimeDistributed" or layer.returns_sequences
+    if early and layer.masked and affected and inner["class_name"] in ("LSTM", "GRU"):
+        context.note(
+            f"`{layer.name}` treats masked steps as TensorFlow 1.15 and 2.3 did. If TensorFlow 2.1 "
+            "saved it, which the file does not tell, outputs for padded input can differ."
+        )
 
 
 @repair(f"{_RECURRENT}|Bidirectional")
@@ -331,10 +344,12 @@ def vocabularies(layer: SavedLayer, context: Context) -> None:
     if not config.get("vocabulary"):
         raise ModelError(
             f"layer `{layer.name}` ({layer.class_name}) learnt its vocabulary with adapt(), "
-            "so the config does not hold it.",
+            "and the file does not hold it in a form that is read.",
             BUILD_IT_YOURSELF,
         )
     layer.drop("has_input_vocabulary", "vocabulary_size")
+    if config.get("max_tokens") is None:  # Up to TensorFlow 2.4 the padding was on by default.
+        layer.drop("pad_to_max_tokens")
 
 
 @repair(".*")

@@ -1,5 +1,6 @@
 """The saved model in tf-keras, where that is both harmless and faithful to the release."""
 
+import json
 from typing import Any
 
 import tf_keras
@@ -70,7 +71,7 @@ def load_old_model(saved: SavedState) -> Any:
         if saved.format is Format.KERAS_ZIP:
             return tf_keras.models.load_model(str(saved.path), compile=False, safe_mode=True)
         config = {key: saved.model_config[key] for key in ("class_name", "config")}
-        model = tf_keras.models.model_from_config(with_old_defaults(config))
+        model = tf_keras.models.model_from_json(json.dumps(with_old_defaults(config)))
         if saved.format is Format.SAVED_MODEL:
             # The graph in saved_model.pb is code, so only the variables are read.
             status = model.load_weights(str(saved.path / "variables" / "variables"))

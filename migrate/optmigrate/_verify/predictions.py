@@ -16,8 +16,8 @@ TOLERANCE = 1e-4
 """Of an output's largest value. A GPU's TensorFloat-32 and 16-bit layers get `COARSE`."""
 COARSE = 2e-2
 _BATCH = 3
-_OPEN_SIZES = 8, 64, 224
-"""Tried in turn for the axes whose size the model leaves open."""
+_OPEN_SIZES = 8, 64, 224, 16384
+"""Tried in turn for the axes whose size the model leaves open; the large ones for few axes."""
 
 
 def compare_predictions(saved: SavedState, model: Any) -> Check:
@@ -64,7 +64,10 @@ def _old_predictions(old: Any, masks: bool) -> tuple[Any, list[np.ndarray]]:
     tables = [m.input_dim for m in old._flatten_layers() if hasattr(m, "embeddings")]
     ids = range(0 if masks else 1, min([*tables, 8])) or range(1)
     failure = None
-    for size in _OPEN_SIZES:
+    if not old.inputs:
+        raise Unavailable("the old model does not say what its input is")
+    open_axes = max(tensor.shape[1:].as_list().count(None) for tensor in old.inputs)
+    for size in _OPEN_SIZES[: {0: 1, 1: 4, 2: 3}.get(open_axes, 2)]:
         try:
             rng = np.random.RandomState(0)
             arrays = [_sample(rng, tensor, size, ids if tables else None) for tensor in old.inputs]

@@ -6,6 +6,8 @@ Each becomes `keras.ops` where that computes the same, else a `TensorFlowOp` lay
 from collections.abc import Callable
 from typing import Any
 
+from optmigrate._errors import ModelError
+from optmigrate._model_config.context import BUILD_IT_YOURSELF
 from optmigrate._model_config.op_layers.dispatch import call_function
 from optmigrate._model_config.op_layers.raw import call_raw_op
 
@@ -16,6 +18,13 @@ def function_for(kind: str, config: dict[str, Any]) -> Callable[..., Any]:
     """A function of tensors that takes the arguments which the op layer took."""
     if kind == "TensorFlowOpLayer":
         return lambda inputs: call_raw_op(config, inputs)
+
+    if config["function"] in ("einsum", "linalg.einsum"):
+        raise ModelError(
+            f"Keras 2 saved the op layer `{config['name']}` without its inputs, as it did every "
+            "call of tf.einsum.",
+            BUILD_IT_YOURSELF,
+        )
 
     def call(first: Any, **kwargs: Any) -> Any:
         if "slice_spec" in kwargs:
