@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from optmigrate._checkpoints.readers import configs, object_graph, saver, stand_ins
+from optmigrate._checkpoints.readers import configs, object_graph, saved_tables, saver, stand_ins
 from optmigrate._checkpoints.readers.bundle import open_bundle
 from optmigrate._checkpoints.state import Family, Format, SavedOptimizer, SavedState
 from optmigrate._errors import SourceError
@@ -33,6 +33,8 @@ def read(folder: Path) -> SavedState:
     for number, entry in metadata.items():
         nodes[number].name = entry.get("name")
     root = metadata.get(0, {})
+    model_config = _model_config(root)
+    saved_tables.put_into(model_config, folder / GRAPH, nodes, bundle)
     version, training_config = root.get("keras_version"), root.get("training_config")
     optimizers = {optimizer.path: optimizer for optimizer in saved.optimizers}
     if described := configs.optimizer_in(training_config, version):
@@ -43,7 +45,7 @@ def read(folder: Path) -> SavedState:
         format=Format.SAVED_MODEL,
         files=files,
         keras_version=version,
-        model_config=_model_config(root),
+        model_config=model_config,
         training_config=training_config,
         optimizers=tuple(optimizers.values()),
     )
