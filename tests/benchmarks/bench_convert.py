@@ -17,9 +17,12 @@ from pathlib import Path
 
 WRITE = """
 import sys, tensorflow as tf, tf_keras as keras
+sys.setrecursionlimit(100_000)
 folder, depth, width = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-layers = [keras.layers.Dense(width) for _ in range(depth)]
-model = keras.Sequential([keras.Input((width,)), *layers])
+x = inputs = keras.Input((width,))
+for _ in range(depth):
+    x = keras.layers.Dense(width)(x)
+model = keras.Model(inputs, x)
 model.compile(keras.optimizers.legacy.Adam(), "mse")
 model.optimizer.apply_gradients((v + 1, v) for v in model.trainable_variables)
 model.save(f"{folder}/old.h5")
@@ -29,7 +32,7 @@ COPY = "import shutil, sys, keras; shutil.copy(*sys.argv[1:])"
 BY_HAND = """
 import sys, keras, tf_keras
 old = tf_keras.models.load_model(sys.argv[1])
-layers = [keras.layers.Dense(layer.units) for layer in old.layers]
+layers = [keras.layers.Dense(layer.units) for layer in old.layers[1:]]
 new = keras.Sequential([keras.Input(old.input_shape[1:]), *layers])
 new.set_weights(old.get_weights())
 new.compile(keras.optimizers.Adam(), "mse")

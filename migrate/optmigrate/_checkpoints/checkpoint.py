@@ -22,7 +22,7 @@ from optmigrate._checkpoints.transfer import Transfer
 from optmigrate._errors import MissingSourceError, SourceError
 
 
-class _NotFound(MissingSourceError, tf.errors.NotFoundError):  # type: ignore[misc]
+class _NotFound(MissingSourceError, tf.errors.NotFoundError):
     """Scripts catch TensorFlow's error around a restore, to start afresh."""
 
     def __init__(self, cause: str, remedy: str) -> None:
@@ -30,7 +30,7 @@ class _NotFound(MissingSourceError, tf.errors.NotFoundError):  # type: ignore[mi
         self.cause, self.remedy = cause, remedy
 
 
-class Checkpoint(tf.train.Checkpoint):  # type: ignore[misc]
+class Checkpoint(tf.train.Checkpoint):
     """A `tf.train.Checkpoint` that puts Keras 2 checkpoints into Keras 3 objects.
 
     It writes Keras 2's layout too, which keeps the layers in lists and dicts that TensorFlow's own
@@ -41,8 +41,8 @@ class Checkpoint(tf.train.Checkpoint):  # type: ignore[misc]
 
     def __init__(self, root: Any = None, **kwargs: Any) -> None:
         super().__init__(root, **{name: trackables.stand_in(v) for name, v in kwargs.items()})
-        vars(self).update((name, v) for name, v in kwargs.items() if isinstance(v, keras.Metric))
-        self._native_saver = vars(self)["_saver"]
+        self.__dict__.update((name, v) for name, v in kwargs.items() if isinstance(v, keras.Metric))
+        self._native_saver = self.__dict__["_saver"]
         self._saver = trackables.in_keras2_layout(self._native_saver)
 
     def _write(self, file_prefix: Any, options: Any = None) -> Any:

@@ -185,13 +185,16 @@ class _Counter:
 def _to_keras3(
     saved: SavedState, destination: Path, options: Options, progress: Callable[[int], None]
 ) -> Conversion:
+    from optmigrate._checkpoints import keras_private
     from optmigrate._checkpoints.loading import load
     from optmigrate._checkpoints.restoration import is_training_state
     from optmigrate._checkpoints.writers import keras3
 
-    transfer = keras3.StreamedSlots(progress)
-    loaded = load(saved, options, transfer)
-    keras3.write(loaded.model, destination, transfer)
+    transfer = keras3.Streamed(progress, weights=not (options.build or options.custom_objects))
+    with keras_private.lazy_zeros():
+        loaded = load(saved, options, transfer)
+    with keras_private.deep_enough_for(saved):
+        keras3.write(loaded.model, destination, transfer)
     restoration, choice = loaded.restoration, loaded.choice
     notes = [*restoration.notes, *transfer.notes()]
     notes += restoration.left_behind_notes(
@@ -209,8 +212,8 @@ def _to_keras3(
         str(saved.format),
         weights=sum(tensor.key in transfer.placed for tensor in saved.weights),
         optimizers=(OptimizerSummary.of(loaded.optimizer),) if loaded.optimizer else (),
-        optimizer_class=choice and choice.name,
-        reason=choice and choice.reason,
+        optimizer_class=choice.name if choice else None,
+        reason=choice.reason if choice else None,
         losses=loaded.compiled_with("loss"),
         metrics=loaded.compiled_with("metrics", "weighted_metrics"),
         notes=tuple(dict.fromkeys(notes)),

@@ -3,6 +3,8 @@
 import functools
 import inspect
 import math
+import mmap
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -11,10 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 from keras.src.backend.common import global_state
 from keras.src.legacy.saving import legacy_h5_format
 from keras.src.saving import saving_lib
 from keras.src.saving.serialization_lib import SafeModeScope
+
+from optmigrate._checkpoints.readers.configs import objects_in
+from optmigrate._checkpoints.state import SavedState
 
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -74,7 +80,7 @@ def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
         if threading.get_ident() == thread:
             allow(math.prod(variable.shape))
             if len(variable.shape) > 1:
-                initializer = keras.ops.zeros
+                initializer = keras.initializers.Zeros()
         original(variable, initializer)
 
     with _ONE_AT_A_TIME:
@@ -84,6 +90,42 @@ def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
             yield
         finally:
             keras.Variable._initialize_with_initializer = original
+
+
+@contextmanager
+def lazy_zeros() -> Iterator[None]:
+    """Make large tensors of zeros from fresh pages, which take no memory until they are used."""
+
+    def zeros(initializer: Any, shape: Any, dtype: Any = None) -> Any:
+        import tensorflow as tf
+
+        kind = keras.backend.standardize_dtype(dtype)
+        plain = kind in ("float16", "float32", "float64") and tf.executing_eagerly()
+        if not plain or (count := math.prod(shape)) < 1 << 16:
+            return original(initializer, shape, dtype)
+        pages = mmap.mmap(-1, count * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY)
+        array = np.frombuffer(pages, kind).reshape(tuple(shape))
+        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+
+    with _ONE_AT_A_TIME:
+        original = keras.initializers.Zeros.__call__
+        if keras.backend.backend() == "tensorflow":
+            keras.initializers.Zeros.__call__ = zeros
+        try:
+            yield
+        finally:
+            keras.initializers.Zeros.__call__ = original
+
+
+@contextmanager
+def deep_enough_for(saved: SavedState) -> Iterator[None]:
+    """Keras walks a model's graph by recursion, one call for each layer on a path."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(before + sum(1 for _ in objects_in(saved.model_config)))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
 
 
 # The public loaders go by a file's name, and `optmigrate run` points them back at optmigrate.

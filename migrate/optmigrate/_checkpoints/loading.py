@@ -12,7 +12,7 @@ from optmigrate._checkpoints import binding as bindings
 from optmigrate._checkpoints import keras3_files
 from optmigrate._checkpoints.binding.objects import View, flattened
 from optmigrate._checkpoints.binding.pairing import Binding
-from optmigrate._checkpoints.keras_private import blank_weights
+from optmigrate._checkpoints.keras_private import blank_weights, deep_enough_for
 from optmigrate._checkpoints.limits import weight_budget
 from optmigrate._checkpoints.optimizers.choose import Choice, can_be_sparse, choose
 from optmigrate._checkpoints.optimizers.complete import complete
@@ -100,7 +100,8 @@ def load_model(
 
 def load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
     try:
-        return _load(saved, options, transfer)
+        with deep_enough_for(saved):
+            return _load(saved, options, transfer)
     except OptmigrateError as error:
         if str(saved.path) in error.cause:
             raise
@@ -159,8 +160,19 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
             keras_version=saved.keras_version,
             custom_objects=custom,
             allow_code=allow_code,
+            weight_shapes=_first_shapes(saved),
         )
     return rebuilt.model, View(rebuilt.saved_layers), rebuilt.notes
+
+
+def _first_shapes(saved: SavedState) -> dict[str, tuple[int, ...]]:
+    """The shape of each layer's first weight, where the file names its layers."""
+    shapes = {layer.name: layer.weights[0].shape for layer in saved.layers}
+    for _, node in saved.root.walk() if saved.root else ():
+        own = node.children.get("vars", node).children.values()
+        if node.name and (first := next((c.tensor for c in own if c.tensor), None)):
+            shapes[node.name] = first.shape
+    return shapes
 
 
 def _users_model(build: Callable[[], Any]) -> Any:
@@ -213,7 +225,7 @@ def _optimizer(
             if isinstance(value, int | float):
                 own.set(setting, value)
         return done, Choice(own.outer, own.class_name, "the model was compiled with it")
-    if own and not name and found.class_name is None:
+    if own and not name and found.class_name in (None, own.kind):
         name = own.kind if own.kind in (found.candidates or KNOWN_CLASSES) else None
     if own and own.kind == (name or found.class_name):
         known = {key: value for key, value in own.settings().items() if value is not None}

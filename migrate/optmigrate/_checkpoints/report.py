@@ -69,7 +69,7 @@ class OptimizerSummary:
             saved.iterations,
             None if saved.unbound and not slots else slots,
             as_json(saved.settings),
-            saved.loss_scale and asdict(saved.loss_scale),
+            asdict(saved.loss_scale) if saved.loss_scale else None,
             as_json(saved.assumed),
         )
 

@@ -19,6 +19,7 @@ from optmigrate._checkpoints.optimizers.receiver import Receiver, built_on
 from optmigrate._checkpoints.report import warn
 from optmigrate._checkpoints.state import (
     METRIC_TOTAL,
+    STATE_COPY,
     Node,
     SavedOptimizer,
     SavedState,
@@ -81,16 +82,15 @@ class Restoration:
     def _met_on_the_way(
         self, binding: Binding, given: Sequence[Any]
     ) -> list[tuple[SavedOptimizer, Live]]:
-        by_node = {optimizer.node: optimizer for optimizer in self.saved.optimizers}
         served = {id(one) for one in (*given, *(r.live.outer for r in self.receivers))}
         compiled = {id(getattr(layer, "optimizer", None)) for layer in self._layers()}
         arrivals = []
-        for node, optimizer in () if self.weights_only else binding.optimizers:
+        for saved, optimizer in () if self.weights_only else binding.optimizers:
             if id(optimizer) in served:
                 continue
             served.add(id(optimizer))
             try:
-                arrivals.append(self._adapted(by_node[node], optimizer))
+                arrivals.append(self._adapted(saved, optimizer))
             except MismatchError as error:
                 if id(optimizer) not in compiled:
                     raise
@@ -194,4 +194,4 @@ class Restoration:
 
 def is_training_state(why: str) -> bool:
     """Metrics start each epoch afresh, so their totals are not worth a warning."""
-    return METRIC_TOTAL not in why
+    return not why.endswith((METRIC_TOTAL, STATE_COPY))

@@ -118,12 +118,13 @@ def restore(
 
     restoration = Restoration(saved, view, list(objects.values()), Transfer())
     restoration.weights_only = weights_only
-    if saved.format in _RESTORE_THE_COMPILED_OPTIMIZER and not optimizers:
-        own, stated = getattr(model, "optimizer", None), any(o.unbound for o in saved.optimizers)
-        optimizers = {"optimizer": own} if own is not None and stated else {}
     served = [] if weights_only else _served(saved, optimizers, binding)
     if served:
         binding.uncompiled.clear()
+    elif not weights_only and getattr(model, "optimizer", None) is not None:
+        # `load_weights` restored the model's own optimizer from these formats too.
+        own = [o for o in saved.optimizers if o.unbound and saved.format in _OF_THE_COMPILED]
+        binding.optimizers += [(one, model.optimizer) for one in own[:1]]
     restoration.take(binding, served)
 
     notes = restoration.notes
@@ -144,7 +145,7 @@ def restore(
     return Status(restoration)
 
 
-_RESTORE_THE_COMPILED_OPTIMIZER = (Format.KERAS_ZIP, Format.H5_PATHS, Format.WEIGHT_LIST)
+_OF_THE_COMPILED = (Format.KERAS_ZIP, Format.H5_PATHS, Format.WEIGHT_LIST)
 
 
 def _bind(

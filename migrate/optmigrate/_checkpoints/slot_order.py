@@ -15,6 +15,8 @@ from optmigrate._catalog.layouts import (
 from optmigrate._checkpoints.state import Family, SavedOptimizer, Tensor
 
 Shape = tuple[int, ...]
+Chain = tuple[Sequence[Tensor], "Chain"] | None
+"""A linked list of groups, last first, so that choices share their beginnings."""
 _PADDING = "padding"
 _CACHE = "momentum_cache"
 
@@ -106,7 +108,6 @@ def readings(optimizer: SavedOptimizer, families: Sequence[Family]) -> list[Read
 
 def _ways_to_fit(shapes: list[Shape], groups: Sequence[Sequence[Tensor]]) -> list[list[Tensor]]:
     """Up to two choices of whole groups whose weights, in order, have `shapes`."""
-    Chain = tuple[Sequence[Tensor], "Chain"] | None
     reached: dict[int, list[Chain]] = {0: [None]}
     spare, passed = sum(map(len, groups)) - len(shapes), 0
     for group in filter(None, groups):

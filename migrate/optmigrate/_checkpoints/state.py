@@ -64,6 +64,7 @@ def step_count(tensor: Tensor) -> int:
 
 
 METRIC_TOTAL = "a metric's running total"
+STATE_COPY = "a copy of the optimizer's state"
 MODEL_ITSELF = "top_level_model_weights"
 """The name of the `SavedLayer` that holds the weights which belong to no layer."""
 

@@ -22,7 +22,7 @@ from optmigrate._checkpoints.state import Node, SavedState
 _tracking = tf.__internal__.tracking
 
 
-class _Holder(_tracking.Trackable):  # type: ignore[name-defined,misc]
+class _Holder(_tracking.Trackable):  # type: ignore[name-defined]
     def __init__(self, children: Mapping[str, Any]) -> None:
         self._maybe_initialize_trackable()
         self.children = dict(children)
@@ -34,7 +34,7 @@ class _Holder(_tracking.Trackable):  # type: ignore[name-defined,misc]
         return self.children.get(name)
 
 
-class _Keras2View(_tracking.ObjectGraphView):  # type: ignore[name-defined,misc]
+class _Keras2View(_tracking.ObjectGraphView):  # type: ignore[name-defined]
     """Lists a layer's state under the names that Keras 2 had, its lists and dicts included."""
 
     def __init__(self, root: Any, attached: Any) -> None:

@@ -104,7 +104,7 @@ def load_builder(spec: str | None) -> Callable[[], Any] | None:
     build = getattr(_imported(place, "--model"), name, None)
     if not callable(build):
         raise UsageError(f"{place} has no function `{name}`.", "Write --model FILE.py:FUNCTION.")
-    return build  # type: ignore[no-any-return]
+    return build
 
 
 def load_custom_objects(modules: Sequence[str] | None) -> dict[str, Any]:

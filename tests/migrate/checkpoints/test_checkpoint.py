@@ -149,6 +149,14 @@ def test_what_it_writes_comes_back_whole(kind, tmp_path):
     assert reader.save(tmp_path / "ckpt").endswith("ckpt-2")
 
 
+def test_a_path_of_one_of_tensorflows_file_systems_is_read(tmp_path):
+    path = optmigrate.Checkpoint(step=tf.Variable(3)).save(f"file://{tmp_path}/ckpt")
+    for source in (path, f"file://{tmp_path}"):
+        checkpoint = optmigrate.Checkpoint(step=tf.Variable(0))
+        checkpoint.restore(source).assert_consumed()
+        assert int(checkpoint.step) == 3
+
+
 def test_it_writes_the_keys_that_keras_2_wrote(tmp_path):
     model = zoo.deep(keras)
     model.compile(optcompat.Nadam(), "mse")

@@ -91,6 +91,11 @@ def test_each_assumption_comes_with_its_override(tmp_path):
     assert_resumes(keras.models.load_model(new), "tf115/train_rmsprop")
 
 
+def test_a_class_that_only_a_name_tells_is_listed_as_assumed(tmp_path):
+    done = cli("convert", FIXTURES / "tf115/adam", tmp_path / "new.keras", "--model", CODE)
+    assert "assumed Adam, after the name of its variables. Override with --optimizer" in done.err
+
+
 def test_custom_objects_come_from_a_module(tmp_path):
     source, new = FIXTURES / "tf210/custom.h5", tmp_path / "new.keras"
     assert "`Gate`" in cli("convert", source, new).err

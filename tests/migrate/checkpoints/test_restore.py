@@ -111,10 +111,11 @@ def test_an_h5_file_leaves_the_compiled_optimizer_alone_and_says_so():
     assert len(status.left_behind) == 12
 
 
-def test_a_model_compiled_for_another_class_gets_the_weights_alone():
-    model = compiled(mlp(), optcompat.SGD())
-    with pytest.warns(MigrationWarning, match="starts afresh.*not of SGD"):
-        optmigrate.restore(FIXTURES / "tf115/adam/ckpt", model=model)
+@pytest.mark.parametrize("source", ["tf215/assorted.keras", "tf215/assorted"])
+def test_a_model_compiled_for_another_class_gets_the_weights_alone(source):
+    model = compiled(zoo.assorted(keras), optcompat.Adam())
+    with pytest.warns(MigrationWarning, match="starts afresh.*not of Adam"):
+        optmigrate.restore(FIXTURES / source, model=model)
     assert int(model.optimizer.iterations) == 0
 
 

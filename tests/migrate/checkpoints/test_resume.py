@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import tf_keras
 
 import optcompat
 import optmigrate
@@ -153,6 +154,24 @@ def test_a_wrapper_with_its_own_from_config_gets_the_inner_config(tmp_path):
     assert_resumes(optmigrate.load_model(source, {"Wrapper": Wrapper}), "tf210/adam")
 
 
+def test_a_class_of_the_users_comes_before_the_built_in_one_of_its_name():
+    class Adam(optcompat.Adam):
+        pass
+
+    model = optmigrate.load_model(FIXTURES / "tf210/adam.h5", {"Adam": Adam})
+    assert type(model.optimizer) is Adam
+    assert_resumes(model, "tf210/adam")
+
+
+@pytest.mark.parametrize("source", ["tf210/addons_adamw.h5", "tf210/addons_adamw"])
+def test_addons_adamw_is_not_taken_for_the_class_of_keras(source, tmp_path):
+    with pytest.raises(optmigrate.ModelError, match="Addons>AdamW"):
+        converted(source, tmp_path, build=mlp, custom_objects={"AdamW": keras.optimizers.AdamW})
+    model, report = converted(source, tmp_path, build=mlp, optimizer="AdamW")
+    assert said(report, "so it became 2,")
+    assert_resumes(model, "tf210/addons_adamw")
+
+
 def test_a_stand_in_class_takes_a_custom_optimizers_state(tmp_path):
     model, report = converted("tf210/addons.h5", tmp_path, optimizer="Adam")
     assert said(report, "Addons>LazyAdam")
@@ -256,3 +275,17 @@ def test_target_keras_says_that_it_drifts_and_does(tmp_path):
     assert said(report, "Training will drift")
     assert float(model.optimizer.learning_rate) == pytest.approx(0.01)
     assert 1e-4 < gap(train(model), "tf210/nadam") < 0.05
+
+
+def test_a_loss_scale_that_compile_added_comes_along(tmp_path):
+    tf_keras.mixed_precision.set_global_policy("mixed_float16")
+    try:
+        old = zoo.mlp(tf_keras)
+        old.compile(tf_keras.optimizers.Adam(), "mse", run_eagerly=True)
+    finally:
+        tf_keras.mixed_precision.set_global_policy("float32")
+    zoo.train(old, 0, 1)
+    old.save(tmp_path / "old.keras")
+    with pytest.warns(optmigrate.MigrationWarning, match="current loss scale"):
+        model = optmigrate.load_model(tmp_path / "old.keras")
+    assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)

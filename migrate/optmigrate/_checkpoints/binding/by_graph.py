@@ -1,7 +1,7 @@
 """Object checkpoints: follow the saved graph and the live objects side by side."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import keras
@@ -38,7 +38,7 @@ class Walker:
     def __init__(self, saved: SavedState, view: View) -> None:
         self._view = view
         self._weights = set(saved.weights)
-        self._optimizers = {optimizer.node for optimizer in saved.optimizers}
+        self._optimizers = {one.node: one for one in saved.optimizers if one.node}
         assert saved.root is not None
         self._useful = _leading_to_state(saved.root, self._optimizers)
 
@@ -81,7 +81,7 @@ class Walker:
                 binding.pairs.append((node.tensor, value))
         elif is_optimizer(value):
             if node in self._optimizers:
-                binding.optimizers.append((node, value))
+                binding.optimizers.append((self._optimizers[node], value))
         elif node.opaque:
             if hasattr(value, "_trackable_children"):
                 binding.opaque.append((node, value))
@@ -168,7 +168,7 @@ def _layer_name(node: Node) -> str | None:
     return None
 
 
-def _leading_to_state(root: Node, optimizers: set[Node | None]) -> set[Node]:
+def _leading_to_state(root: Node, optimizers: Container[Node]) -> set[Node]:
     parents: dict[Node, list[Node]] = {}
     queue = []
     for _, node in root.walk():

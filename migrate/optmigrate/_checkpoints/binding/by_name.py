@@ -49,17 +49,17 @@ def bind(saved: SavedState, live: Live, names: Mapping[str, Any]) -> Binding:
         (name for chain, _ in live for name in scopes(chain)),
         exact=True,
     )
-    inside_of: dict[str | None, list[Tensor]] = defaultdict(list)
+    inside_of: dict[str, list[Tensor]] = defaultdict(list)
     for tensor, found in saved_scopes.items():
         saved_scopes[tensor] = [known[name] for name in found if name in known]
-        for name in saved_scopes[tensor] or [None]:
+        for name in saved_scopes[tensor] or [""]:
             inside_of[name].append(tensor)
 
     chosen = []
     for chain, variable in live:
         layers = [name for name in reversed(scopes(chain)) if name in inside_of]
         leaf = same_leaf(leaf_name(variable))
-        candidates = [t for t in inside_of[layers[0] if layers else None] if leaf in _leaves(t)]
+        candidates = [t for t in inside_of[layers[0] if layers else ""] if leaf in _leaves(t)]
         if len(chain) > 1 and not layers:
             continue
         for name in layers[1:]:

@@ -10,7 +10,7 @@ import keras
 
 from optmigrate._checkpoints.binding.objects import Chain, Variable, View, leaf_name
 from optmigrate._checkpoints.readers.slot_names import last_part, unnumbered
-from optmigrate._checkpoints.state import Node, Tensor
+from optmigrate._checkpoints.state import Node, SavedOptimizer, Tensor
 from optmigrate._checkpoints.transfer import some
 from optmigrate._model_config import keras3_name
 
@@ -24,7 +24,7 @@ class Binding:
     pairs: list[tuple[Tensor, Variable]] = field(default_factory=list)
     surplus: list[Tensor] = field(default_factory=list)
     """Weights of the saved model for which this one has no place."""
-    optimizers: list[tuple[Node, Any]] = field(default_factory=list)
+    optimizers: list[tuple[SavedOptimizer, Any]] = field(default_factory=list)
     """The optimizers met on the way through a checkpoint's graph."""
     waiting: list[tuple[Node, Any]] = field(default_factory=list)
     """Layers that are not built yet, for which a checkpoint has more."""
@@ -54,7 +54,7 @@ def common_names(
     for side, names in zip(sides, (saved, live), strict=True):
         for name in sorted(set(names), key=lambda n: int(n[len(unnumbered(n)) + 1 :] or -1)):
             side[keras3_name(unnumbered(name))].append(name)
-    found = {}
+    found: dict[str, str] = {}
     for stem, old in sides[0].items():
         new = sides[1].get(stem, [])
         if len(old) == len(new):

@@ -90,7 +90,9 @@ def _choose(
     saved: SavedOptimizer, target: str, sparse: bool, frozen_slots: bool, custom: Mapping[str, Any]
 ) -> Choice:
     name = str(saved.class_name)
-    if name not in KNOWN_CLASSES:
+    # As in Keras 2, a class of the user's own comes before the built-in one of the same name.
+    own = inspect.isclass(custom.get(name)) and not _is_built_in(custom[name])
+    if own or name not in KNOWN_CLASSES:
         cls = _class_for(name, keras.optimizers, custom)
         return Choice(_made(cls, saved.settings, custom), cls.__name__, _SAVED)
     settings = {key: _revived(value, custom) for key, value in saved.settings.items()}
@@ -129,6 +131,10 @@ def stock_class(name: str) -> type:
     return {cls.__name__: cls for cls in optimizers.ALL_OBJECTS}[name]
 
 
+def _is_built_in(definition: Any) -> bool:
+    return str(definition.__module__).startswith(("keras.", "optcompat."))
+
+
 def _is_stock(value: Any) -> bool:
     return type(value).__module__.startswith("keras.")
 
@@ -136,7 +142,9 @@ def _is_stock(value: Any) -> bool:
 def _class_for(name: str, module: Any, custom: Mapping[str, Any]) -> Any:
     """Only the user's objects and Keras's own classes: a file cannot name a module to import."""
     bare = name.rpartition(">")[2]
-    found = custom.get(name) or keras.saving.get_registered_object(name) or custom.get(bare)
+    found = custom.get(name) or keras.saving.get_registered_object(name)
+    if not found and bare in custom and not _is_built_in(custom[bare]):
+        found = custom[bare]  # Not Keras's class of that name, which the module may have imported.
     found = found or getattr(module, name, None)
     if not (inspect.isclass(found) and hasattr(found, "from_config")):
         kind, option = "optimizer", "--optimizer CLASS"
@@ -152,7 +160,7 @@ def _class_for(name: str, module: Any, custom: Mapping[str, Any]) -> Any:
 
 def _made(cls: Any, config: Mapping[str, Any], custom: Mapping[str, Any]) -> Any:
     """A wrapper with a `from_config` of its own makes the optimizer inside it from a config."""
-    its_own = not cls.from_config.__module__.startswith(("keras.", "optcompat."))
+    its_own = not _is_built_in(cls.from_config)
     settings = {key: _revived(value, custom, keep=its_own) for key, value in config.items()}
     if settings.get("name", "") is None:
         del settings["name"]  # Keras 2's default for a schedule, which Keras 3 fails on.

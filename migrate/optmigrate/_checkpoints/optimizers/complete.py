@@ -17,6 +17,7 @@ from optmigrate._errors import MismatchError, UsageError
 
 WEIGHTS_ONLY = "--weights-only converts the weights alone."
 _USUAL_MOMENTUM = 0.9
+_LOOK_ALIKE = ("Adam", "Adamax", "AdamW")
 _STANDALONE_FLAGS = ("clip_norm_first", "sparse_as_dense")
 
 
@@ -81,8 +82,18 @@ def _assuming(optimizer: SavedOptimizer, **values: Any) -> SavedOptimizer:
     return _noting(replace(optimizer, assumed={**optimizer.assumed, **values}), *notes)
 
 
+def _is_from_a_name(optimizer: SavedOptimizer) -> bool:
+    return not optimizer.has_config and optimizer.family in (Family.V2, Family.NEW)
+
+
 def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None) -> SavedOptimizer:
     if given is None:
+        if optimizer.class_name in _LOOK_ALIKE and _is_from_a_name(optimizer):
+            note = (
+                f"The file lacks the class: assumed {optimizer.class_name}, after the name of its "
+                "variables. Override with --optimizer CLASS."
+            )
+            return _noting(optimizer, note)
         if optimizer.class_name is not None:
             return optimizer
         slots = " and ".join(f"`{name}`" for name in optimizer.slots)
@@ -99,6 +110,13 @@ def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None)
         settings["schedule_decay"] = settings.pop("decay")
     if before is not None and before.rpartition(">")[2] != name.rpartition(">")[2]:
         optimizer = _noting(optimizer, f"The file says {before}; its state goes to {name} instead.")
+    rate, decay = settings.get("learning_rate"), settings.get("weight_decay")
+    if (before, name) == ("Addons>AdamW", "AdamW") and decay:
+        note = "Addons' AdamW does not multiply weight_decay by the learning rate, and Keras's does"
+        if isinstance(rate, float) and isinstance(decay, float) and rate > 0:
+            settings["weight_decay"] = decay / rate
+            note += f", so it became {decay / rate:.6g}, which is right until the rate changes"
+        optimizer = _noting(optimizer, f"{note}.")
     if name in KNOWN_CLASSES and name != before:
         if "lr" in settings:
             settings["learning_rate"] = settings.pop("lr")

@@ -2,6 +2,8 @@
 
 import os
 import re
+import tempfile
+import weakref
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +15,7 @@ from optmigrate._checkpoints.readers import (
     keras_h5,
     keras_zip,
     object_graph,
+    remote,
     saved_model,
     saver,
     stand_ins,
@@ -27,6 +30,11 @@ _PICKLE_START = re.compile(rb"\x80[\x02-\x05]|\([ld]p\d|[\]}]q[\x00\x01]|c(numpy
 
 def read(path: str | os.PathLike[str]) -> SavedState:
     """Read any source. Only checkpoints and SavedModels make this import TensorFlow."""
+    if remote.is_url(path):
+        folder = tempfile.TemporaryDirectory(prefix="optmigrate-")
+        saved = read(remote.fetch(str(path), Path(folder.name)))
+        weakref.finalize(saved, folder.cleanup)
+        return saved
     path = Path(path)
     try:
         return _read(path)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optmigrate._catalog.optimizers import CLASSES
 from optmigrate._checkpoints.limits import CONFIG_DEPTH
 from optmigrate._checkpoints.state import Family, LossScale, SavedOptimizer
 from optmigrate._errors import SourceError
@@ -103,6 +104,10 @@ def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptim
     if ours := family is Family.KERAS3 and (ours or "decay" in settings):
         family = Family.NEW if "experimental." in full_name else Family.V2
         class_name = class_name.removeprefix("experimental.")
+    if class_name in KNOWN_CLASSES.keys() - CLASSES and family in (Family.V2, Family.STANDALONE):
+        class_name = (
+            f"Custom>{class_name}"  # Keras had no such class yet, so its maths are unknown.
+        )
     if "lr" in settings and class_name in KNOWN_CLASSES:
         settings["learning_rate"] = settings.pop("lr")
     if class_name in KNOWN_CLASSES:

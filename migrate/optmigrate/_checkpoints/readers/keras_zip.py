@@ -19,8 +19,10 @@ from optmigrate._checkpoints.readers import configs, vocabularies
 from optmigrate._checkpoints.readers.hdf5 import Extent, Hdf5, open_hdf5, scan
 from optmigrate._checkpoints.state import (
     METRIC_TOTAL,
+    STATE_COPY,
     Family,
     Format,
+    LossScale,
     Node,
     SavedOptimizer,
     SavedState,
@@ -81,8 +83,10 @@ def recognises(file: Hdf5) -> bool:
 
 
 def read_weights(path: Path, file: Hdf5) -> SavedState:
-    # Only Keras 3 records the layers' names here.
-    by_keras3 = any("name" in attributes for attributes in file.groups.values())
+    # Keras 3 lists the learning rate after the step count. Later releases record names too.
+    second, third = (file.tensors.get(f"optimizer/vars/{number}") for number in (1, 2))
+    has_rate = second is not None and not second.shape and (third is None or bool(third.shape))
+    by_keras3 = has_rate or any("name" in attributes for attributes in file.groups.values())
     saved = SavedState(path, Format.H5_PATHS, (path,), by_keras3=by_keras3)
     return _with_tensors(saved, file)
 
@@ -155,11 +159,14 @@ def _with_tensors(saved: SavedState, file: Hdf5) -> SavedState:
         family = Family.KERAS3 if saved.by_keras3 else Family.NEW
         top = place.partition("/")[0]
         optimizer = (described if top == "optimizer" else None) or SavedOptimizer(top, family)
+        if f"{top}/inner_optimizer" in states and optimizer.loss_scale is None:
+            # `compile` added the wrapper itself, under float16, so the config does not name it.
+            optimizer = replace(optimizer, loss_scale=LossScale(growth_steps=2000))
         if top in manifests:
             if manifests[top].key.startswith(f"{place}/vars/"):
                 optimizers.append(_by_manifest(saved.path, optimizer, manifests[top], numbered))
         elif "/" in place:  # A wrapper lists its inner optimizer's variables itself.
-            skipped.update(dict.fromkeys(numbered.values(), "a copy of the optimizer's state"))
+            skipped.update(dict.fromkeys(numbered.values(), STATE_COPY))
         else:
             optimizers.append(_with_state(optimizer, numbered))
     return replace(

@@ -74,7 +74,9 @@ def read_graph(bundle: Bundle) -> tuple[SavedState, list[Node]]:
         bundle.prefix,
         Format.CHECKPOINT,
         bundle.files,
-        by_keras3=any("_inbound_nodes" in node.children for node in nodes),
+        # TensorFlow 2.3 can save `_inbound_nodes` too, but numbers its layers as Keras 2 does.
+        by_keras3=any("_inbound_nodes" in node.children for node in nodes)
+        and not any("layer-0" in node.children or "keras_api" in node.children for node in nodes),
         weights=tuple(weights),
         root=nodes[0],
         optimizers=tuple(
@@ -176,6 +178,8 @@ def _v2(path: str, node: Node, slots_of: Mapping[Node, slot_names.Slots]) -> Sav
     if not candidates:
         own = (scope for scope in scopes if scope not in (*_SCOPES_OF_NO_OPTIMIZER, *CLASSES))
         class_name = next(own, None)
+        if class_name in NEW_LAYOUTS:  # Not Keras's class of that name, which has another layout.
+            class_name = f"Addons>{class_name}" if class_name == "AdamW" else f"Custom>{class_name}"
     optimizer = SavedOptimizer(path, Family.V2, class_name, candidates, slots=slots)
     return slot_names.with_variables(optimizer, variables)
 

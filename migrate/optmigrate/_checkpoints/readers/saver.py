@@ -61,7 +61,7 @@ def _keras_optimizers(left: dict[str, Tensor]) -> list[SavedOptimizer]:
 
 def _train_optimizers(left: dict[str, Tensor]) -> list[SavedOptimizer]:
     """Take out of `left` the state of `tf.train` optimizers: `w/Adam`, `w/Adam_1`."""
-    named = {t: found for t in left.values() if (found := _TRAIN_SLOT.fullmatch(t.name))}
+    named = {t: parts for t in left.values() if (parts := _TRAIN_SLOT.fullmatch(t.name))}
     index = slot_names.WeightIndex(tensor for tensor in left.values() if tensor not in named)
     found: dict[str, dict[Tensor, list[Tensor]]] = defaultdict(lambda: defaultdict(list))
     for tensor, match in sorted(named.items(), key=lambda item: int(item[1][3] or 0)):

@@ -34,7 +34,7 @@ def read_pickle(path: Path) -> SavedState:
 
 
 def read_npy(path: Path) -> SavedState:
-    return _state(path, _npy(path, path.name, partial(path.open, "rb"), path.stat().st_size))
+    return _state(path, _npy(path, path.name, lambda: path.open("rb"), path.stat().st_size))
 
 
 def read_npz(path: Path, archive: zipfile.ZipFile) -> SavedState:

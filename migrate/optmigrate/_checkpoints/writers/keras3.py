@@ -5,14 +5,19 @@ led past it, straight to their place on disk.
 """
 
 import io
+import os
+import threading
 import time
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import h5py
+import keras
 import numpy as np
 from keras.src.saving import saving_lib
 
@@ -25,26 +30,46 @@ from optmigrate._errors import ModelError, OptmigrateError
 _BLOCK = 1 << 20
 
 
-class StreamedSlots(Transfer):
-    """Leaves slots in the source until they are saved. The optimizer is good for nothing else."""
+class Streamed(Transfer):
+    """Leaves arrays in the source until they are saved, so the model is good for nothing else.
 
-    def __init__(self, progress: Callable[[int], None] | None = None) -> None:
+    Keras and optcompat ask a variable for `numpy()` when they save it, and that is answered from
+    the file. `weights` must be off if the user's own code could look at the variables.
+    """
+
+    def __init__(self, progress: Callable[[int], None] | None, *, weights: bool) -> None:
         super().__init__(progress)
-        self.unread: set[Tensor] = set()
+        self._weights = weights
+        self._unread: dict[int, tuple[Any, Tensor]] = {}
+
+    def put(self, variable: Any, tensor: Tensor) -> None:
+        (self.put_slot if self._weights and len(tensor.shape) > 1 else super().put)(
+            variable, tensor
+        )
 
     def put_slot(self, variable: Any, tensor: Tensor) -> None:
         dtype = getattr(variable.dtype, "name", variable.dtype)
 
         def numpy() -> np.ndarray:
-            self.unread.discard(tensor)
-            return self.read(tensor).astype(dtype, copy=False)
+            first = self._unread.pop(id(variable), None)
+            return (self.read(tensor) if first else tensor.read()).astype(dtype, copy=False)
 
         self._place(variable, tensor)
-        self.unread.add(tensor)
+        self._unread[id(variable)] = variable, tensor
         vars(variable)["numpy"] = numpy
+        if keras.backend.backend() == "tensorflow" and isinstance(variable, keras.Variable):
+            # optcompat recognises a weight by its values, which it takes from this one.
+            vars(variable.value)["numpy"] = lambda: tensor.read().astype(dtype, copy=False)
+
+    def assign_unread(self) -> bool:
+        """Give their values to the variables that were saved in another way, if there are any."""
+        unread, self._unread = self._unread, {}
+        for variable, tensor in unread.values():
+            super().put(variable, tensor)
+        return bool(unread)
 
 
-class _Store(saving_lib.H5IOStore):  # type: ignore[misc]
+class _Store(saving_lib.H5IOStore):
     def __init__(self, window: FileWindow) -> None:
         self._window = window
         super().__init__(io.BytesIO(), mode="w")
@@ -62,8 +87,32 @@ class _Store(saving_lib.H5IOStore):  # type: ignore[misc]
         self._window.check()
 
 
-def write(model: Any, destination: Path, transfer: StreamedSlots) -> None:
-    with io.FileIO(destination, "w+") as file:
+def write(model: Any, destination: Path, transfer: Streamed) -> None:
+    _write(model, destination)
+    if transfer.assign_unread():
+        _write(model, destination)
+
+
+@contextmanager
+def _flushed_meanwhile(file: io.FileIO) -> Iterator[None]:
+    """The file must be on the disk before it is published, and the disk can start at once."""
+
+    def flush() -> None:
+        while not finished.wait(0.1):
+            os.fsync(file.fileno())
+
+    finished = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        flushing = pool.submit(flush)
+        try:
+            yield
+        finally:
+            finished.set()
+        flushing.result()
+
+
+def _write(model: Any, destination: Path) -> None:
+    with io.FileIO(destination, "w+") as file, _flushed_meanwhile(file):
         try:
             if destination.name.endswith(".keras"):
                 _write_zip(model, file)
@@ -77,11 +126,6 @@ def write(model: Any, destination: Path, transfer: StreamedSlots) -> None:
                 f"Keras 3 cannot save the model so that it loads ({type(error).__name__}: {text}).",
                 "Give its classes get_config and from_config, or convert to a .weights.h5 file.",
             ) from error
-    if transfer.unread:
-        raise ModelError(
-            "This release of Keras did not ask for the optimizer's slots when it saved the model.",
-            "Use optmigrate.load_model and model.save, and report the two versions.",
-        )
 
 
 def _write_weights(model: Any, window: FileWindow, assets: Any) -> None:

@@ -1,5 +1,7 @@
 import contextlib
+import gc
 import json
+import os
 import signal
 import sys
 import threading
@@ -56,7 +58,7 @@ def command(
     from optmigrate._checkpoints.report import Conversion
 
     def prepare(options: Options) -> Options:
-        start_tensorflow(start_xla=verify)
+        _start(start_xla=verify)
         return replace(
             options,
             build=shared.load_builder(model),
@@ -75,7 +77,7 @@ def command(
     converter = Converter(wishes, force=force, prepare=prepare)
     with _undisturbed(), progress.shown("converting") as advance:
         if needs_tensorflow(source):
-            start_tensorflow()
+            _start()
         done = converter.convert(source, destination, advance)
 
     converted = (done,) if isinstance(done, Conversion) else done.converted
@@ -100,6 +102,17 @@ def command(
         result(f"Converted {len(converted)} of {len(converted) + len(failed)} sources.")
     if not all_right:
         raise typer.Exit(1 if converted else 2)
+
+
+def _start(*, start_xla: bool = False) -> None:
+    if "keras" not in sys.modules:
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Nothing here needs a GPU, which may be busy.
+        # What the import makes is there to stay, so looking for garbage in it is time lost.
+        gc.disable()
+        start_tensorflow()
+        gc.freeze()
+        gc.enable()
+    start_tensorflow(start_xla=start_xla)
 
 
 @contextlib.contextmanager
