@@ -78,6 +78,7 @@ class Api:
     trait: Literal["", "lower_case", "sharded", "private", "loss_scale_v1"] = ""
 
 
+@cache
 def as_imported(module: str) -> str:
     """The path to resolve `from module import ...` by.
 

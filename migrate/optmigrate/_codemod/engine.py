@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._codemod.facts.layout import Interface, Layout, neighbours
-from optmigrate._codemod.files.discovery import find_context, project_root
+from optmigrate._codemod.files.discovery import find_context, project_roots
 from optmigrate._codemod.settings import Settings
 from optmigrate._codemod.shard import Job, Outcome, Shard
 
@@ -49,8 +49,11 @@ def rewrite(
     targets: Sequence[Job], settings: Settings, *, processes: int | None = None
 ) -> list[Outcome]:
     """What the rules make of each target. Nothing is written."""
-    paths = [job.path for job in targets]
-    jobs = [*targets, *(Job(path, rewrite=False) for path in find_context(paths, settings.exclude))]
+    roots = project_roots(job.path.parent for job in targets)
+    loose = {folder for folder, root in roots.items() if root is None}
+    context = find_context(set(filter(None, roots.values())), settings.exclude)
+    others = sorted(context - {job.path for job in targets})
+    jobs = [*targets, *(Job(path, rewrite=False) for path in others)]
     count = processes or max(1, min(_cores(), sum(map(_size, jobs)) // _BYTES_PER_PROCESS))
     with ExitStack() as stack:
         if gc.isenabled():
@@ -58,7 +61,9 @@ def rewrite(
             stack.callback(gc.enable)
         if count == 1:
             shard = Shard(settings)
-            return _run(jobs, 1, lambda method, arguments: [getattr(shard, method)(arguments[0])])
+            return _run(
+                jobs, loose, 1, lambda method, arguments: [getattr(shard, method)(arguments[0])]
+            )
         pools = [
             stack.enter_context(ProcessPoolExecutor(1, initializer=_start, initargs=(settings,)))
             for _ in range(count)
@@ -70,13 +75,12 @@ def rewrite(
             ]
             return [future.result() for future in futures]
 
-        return _run(jobs, count, broadcast)
+        return _run(jobs, loose, count, broadcast)
 
 
-def _run(jobs: Sequence[Job], count: int, broadcast: Broadcast) -> list[Outcome]:
+def _run(jobs: Sequence[Job], loose: set[Path], count: int, broadcast: Broadcast) -> list[Outcome]:
     interfaces: dict[Path, Interface] = {}
     seen = {job.path for job in jobs}
-    loose = {folder for folder in {path.parent for path in seen} if project_root(folder) is None}
     while jobs:
         new = {
             path: face

@@ -92,6 +92,12 @@ def test_what_cannot_be_rewritten_is_reported_with_its_line_and_a_remedy(
     assert result.manual == [(rule, 2)] and remedy in result.said and not result.changed
 
 
+def test_a_library_that_is_imported_by_name_is_prepared_for_too(rewrite):
+    load = 'importlib.import_module("tensorflow_addons.optimizers")\n'
+    text = rewrite(f"import importlib\n{load}").text
+    assert text == f"import importlib\nimport optcompat\noptcompat.install()\n{load}"
+
+
 def test_a_subclass_with_both_styles_moves_without_a_report(rewrite):
     result = rewrite(f"{TF}class Both(tf.optimizers.Optimizer):\n{GRAPH}{HOOK}")
     assert result.changed and not result.manual

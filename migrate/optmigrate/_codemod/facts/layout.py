@@ -53,10 +53,15 @@ def _stem(path: Path) -> str:
 def neighbours(path: Path, interface: Interface) -> set[Path]:
     """The files that `path` imports from its own folder, for a script outside any project."""
     found = set()
+    here = (
+        {name.removesuffix(".py") for name in os.listdir(path.parent)}
+        if os.access(path.parent, os.R_OK)
+        else set()
+    )
     for dotted in interface.imports:
         level = len(dotted) - len(dotted.lstrip("."))
         parts = dotted.lstrip(".").split(".")
-        if not level and parts[0] in _NEVER_LOCAL:
+        if not level and (parts[0] in _NEVER_LOCAL or parts[0] not in here):
             continue
         place = path.parents[min(max(level - 1, 0), len(path.parents) - 1)]
         for part in parts:

@@ -16,8 +16,9 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 LOOPS = (ast.For, ast.AsyncFor, ast.While, *COMPREHENSIONS)
 _SCOPES = (*FUNCTIONS, ast.ClassDef)
+_LEAVES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
 _CHILD_FIELDS = {
-    kind: tuple(f for f in kind._fields if f not in ("ctx", "op", "ops", "id", "attr", "arg"))
+    kind: tuple(f for f in kind._fields if f not in _LEAVES)
     for kind in vars(ast).values()
     if isinstance(kind, type) and issubclass(kind, ast.AST)
 } | {ast.Constant: ()}
@@ -72,20 +73,20 @@ class Module:
         self._bindings: dict[str, dict[ast.AST, list[ast.AST]]] = {}
         # A loop, not recursion: valid files nest deeper than Python's stack allows.
         pending: list[ast.AST] = [self.tree]
-        parents, nodes = self.parents, self._nodes
+        parents, nodes, fields, visit = self.parents, self._nodes, _CHILD_FIELDS, pending.append
         for node in pending:
             kind = type(node)
             nodes[kind].append(node)
-            for field in _CHILD_FIELDS[kind]:
+            for field in fields[kind]:
                 value = getattr(node, field)
                 if type(value) is list:
                     for child in value:
-                        if type(child) in _CHILD_FIELDS:
+                        if type(child) in fields:
                             parents[child] = node
-                            pending.append(child)
-                elif type(value) in _CHILD_FIELDS:
+                            visit(child)
+                elif type(value) in fields:
                     parents[value] = node
-                    pending.append(value)
+                    visit(value)
 
     def all(self, kind: type[N]) -> list[N]:
         return self._nodes.get(kind, [])
@@ -192,14 +193,19 @@ class Module:
                 found[node.name].append(node)
         return dict(found)
 
+    @cached_property
+    def _declarations(self) -> dict[str, dict[ast.AST, ast.AST]]:
+        """For each name, the scopes that declare it `global` or `nonlocal`."""
+        found: dict[str, dict[ast.AST, ast.AST]] = {}
+        for node in (*self._nodes.get(ast.Global, ()), *self._nodes.get(ast.Nonlocal, ())):
+            for name in node.names:
+                found.setdefault(name, {})[self.scope_of(node)] = node
+        return found
+
     def bindings(self, name: str) -> dict[ast.AST, list[ast.AST]]:
         """For each scope, the nodes that bind `name` in it, in the order of the text."""
         if name not in self._bindings:
-            declared: list[ast.Global | ast.Nonlocal] = [
-                *self.all(ast.Global),
-                *self.all(ast.Nonlocal),
-            ]
-            moved = {self.scope_of(d): d for d in declared if name in d.names}
+            moved = self._declarations.get(name, {})
             stores = [n for n in self.names.get(name, ()) if isinstance(n.ctx, ast.Store)]
             scopes = defaultdict(list)
             for node in sorted([*self._definitions.get(name, ()), *stores], key=start_of):
@@ -347,6 +353,12 @@ class Module:
         segment = self.source.segment_at(offset)
         line, first = self.line_of(offset), self.line_of(segment.start)
         return segment.cell, line - first + 1, offset - self._line_starts[line - 1] + 1
+
+    def line_in_cell(self, node: ast.AST) -> tuple[int | None, int]:
+        """As `place_of` without the column, which a script gives without a look at its text."""
+        return (
+            self.place_of(node)[:2] if self.source.segments[0].cell else (None, start_of(node)[0])
+        )
 
     def place_of(self, node: ast.AST) -> tuple[int | None, int, int]:
         return self.place(self.stated_span(node)[0])

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from optmigrate._catalog.import_paths import Api, as_imported, below_keras, classify
@@ -130,6 +130,7 @@ class Names:
         self.module = module
         self.layout = layout
         self._paths: dict[ast.AST, set[str]] = {}
+        self._follow = cache(partial(layout.follow, path))
 
     def paths(self, node: ast.AST) -> set[str]:
         if node not in self._paths:
@@ -137,7 +138,7 @@ class Names:
                 written = {imported_path(self.module, node)}
             else:
                 written = _written_paths(self.module, node)
-            self._paths[node] = {e for path in written for e in self.layout.follow(self.path, path)}
+            self._paths[node] = {e for path in written for e in self._follow(path)}
         return self._paths[node]
 
     def in_keras(self, node: ast.AST) -> str:

@@ -1,7 +1,9 @@
 """The release of Keras that a project's requirements name."""
 
+import os
 import re
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from optmigrate._codemod.files.discovery import ancestors
@@ -84,7 +86,7 @@ def pins_in(text: str, where: str) -> list[Pin]:
 
 def _pins_of(folder: Path) -> list[Pin]:
     try:
-        files = [path for path in folder.iterdir() if _FILES.fullmatch(path.name)]
+        files = [folder / name for name in os.listdir(folder) if _FILES.fullmatch(name)]
         files += (folder / "requirements").glob("*.txt")
     except OSError:
         return []
@@ -106,6 +108,6 @@ class Requirements:
 
     def nearest(self, folder: Path) -> list[Pin]:
         if folder not in self._found:
-            above = ancestors(folder)[1:2]
+            above = list(islice(ancestors(folder), 1, 2))
             self._found[folder] = _pins_of(folder) or (self.nearest(*above) if above else [])
         return self._found[folder]

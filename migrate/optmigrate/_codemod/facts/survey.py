@@ -40,7 +40,7 @@ def survey_of(values: Values) -> Survey:
                 first[key] = seen
     signs = []
     for (kind, _, sites, owner), seen in first.items():
-        cell, line, _ = values.module.place_of(seen.node)
+        cell, line = values.module.line_in_cell(seen.node)
         signs.append(Sign(kind, seen.text, values.names.path, cell, line, sites, owner))
     signs.sort(key=lambda sign: (sign.cell or 0, sign.line, sign.text))
     return Survey(signs, mentions_of(values.names))

@@ -27,7 +27,7 @@ _OTHER_FRAMEWORKS = ("torch", "chainer", "mxnet", "paddle", "optax", "mindspore"
 _SETTINGS_NAME = re.compile(
     r"(?:^|_)(?:args?|cfg|conf|configs?|flags|h?params|hps?|hparam|options|opts|settings)$", re.I
 )
-_OPTIMIZER_NAME = re.compile(r"(?:^|_)(?:opt|optim|sgd|adam|rmsprop)\d*(?:$|_)", re.I)
+_OPTIMIZER_NAME = re.compile(r"optimi[sz]er|(?:^|_)(?:opt|optim|sgd|adam|rmsprop)\d*(?:$|_)", re.I)
 _COMPILE_ARGUMENTS = {
     *("optimizer", "loss", "metrics", "loss_weights", "weighted_metrics", "run_eagerly"),
     *("steps_per_execution", "jit_compile", "sample_weight_mode", "target_tensors"),
@@ -65,8 +65,7 @@ def is_tf1_optimizer(path: str) -> bool:
 
 
 def looks_like_optimizer(node: ast.AST) -> bool:
-    name = last_name(node)
-    return bool(re.search(r"optimi[sz]er", name, re.I) or _OPTIMIZER_NAME.search(name))
+    return bool(_OPTIMIZER_NAME.search(last_name(node)))
 
 
 class Values:

@@ -1,7 +1,8 @@
 """Which files to rewrite, and which others to read for what they say about the project."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,26 +24,30 @@ def is_notebook(path: Path) -> bool:
     return path.suffix.lower() == ".ipynb"
 
 
-def ancestors(folder: Path) -> list[Path]:
+def _is_beyond(folder: Path) -> bool:
+    """Whether what is in this folder has nothing to do with the projects below it."""
+    return not folder.name or folder.name in _SKIPPED or str(folder) == os.path.expanduser("~")
+
+
+def ancestors(folder: Path) -> Iterator[Path]:
     """`folder` and those above it that can belong to the same project, nearest first."""
-    found: list[Path] = []
-    limits = Path.home(), Path(folder.anchor)
-    for place in (folder, *folder.parents):
-        outside = place in limits or place.name in _SKIPPED
-        if outside and found:
-            break
-        found.append(place)
-        if (place / ".git").exists():
-            break
-    return found
+    yield folder
+    while not os.path.exists(os.path.join(folder, ".git")) and not _is_beyond(folder.parent):
+        folder = folder.parent
+        yield folder
 
 
-def project_root(folder: Path) -> Path | None:
-    for place in ancestors(folder):
-        marks = (os.path.join(place, mark) for mark in (*_ROOT_MARKS, ".git"))
-        if any(map(os.path.exists, marks)) and place != Path.home():
-            return place
-    return None
+def project_roots(folders: Iterable[Path]) -> dict[Path, Path | None]:
+    """For each folder, the nearest at or above it that marks a project."""
+
+    @cache
+    def root_of(folder: Path) -> Path | None:
+        marks = (os.path.join(folder, mark) for mark in (*_ROOT_MARKS, ".git"))
+        if any(map(os.path.exists, marks)) and folder != Path.home():
+            return folder
+        return None if _is_beyond(folder.parent) else root_of(folder.parent)
+
+    return {folder: root_of(folder) for folder in set(folders)}
 
 
 def patterns(folder: Path, lines: Sequence[str]) -> Ignores:
@@ -79,7 +84,7 @@ def _is_environment(folder: Path) -> bool:
 
 
 def walk(top: Path, excluded: Ignores) -> Iterator[Path]:
-    above = ancestors(top)
+    above = list(ancestors(top))
     inherited: Ignores = []
     if (above[-1] / ".git").exists():
         inherited = [entry for place in reversed(above[1:]) for entry in _gitignore(place)]
@@ -104,7 +109,9 @@ def walk(top: Path, excluded: Ignores) -> Iterator[Path]:
             if any(is_ignored(path, rules, folder=inner) for rules in (ignores, excluded)):
                 continue
             if not inner:
-                if not entry.is_symlink() or path.resolve().is_relative_to(top):
+                if not entry.is_symlink():
+                    yield path
+                elif path.resolve().is_relative_to(top):
                     yield path.resolve()
             elif not (
                 entry.name in _SKIPPED
@@ -130,8 +137,6 @@ def find_targets(paths: Sequence[Path], excluded: Ignores) -> list[Path]:
     return sorted(found)
 
 
-def find_context(targets: Sequence[Path], excluded: Ignores) -> list[Path]:
-    """The rest of the targets' projects, so that one file gets the edits it would get among all."""
-    roots = {project_root(folder) for folder in {path.parent for path in targets}}
-    found = {path for root in roots if root for path in walk(root, excluded)}
-    return sorted(path for path in found - set(targets) if not is_notebook(path))
+def find_context(roots: Iterable[Path], excluded: Ignores) -> set[Path]:
+    """The files of whole projects, so that one file gets the edits it would get among all."""
+    return {path for root in roots for path in walk(root, excluded) if not is_notebook(path)}

@@ -1,9 +1,12 @@
 import ast
 
-from optmigrate._codemod.facts.module import start_of
+from optmigrate._codemod.facts.module import start_of, string
 from optmigrate._codemod.facts.names import imported_path
 from optmigrate._codemod.facts.signs.legacy import uses_library
+from optmigrate._codemod.facts.values import OPTIMIZER_LIBRARY
 from optmigrate._codemod.rule import Context, Rule
+
+_LOADERS = ("import_module", "__import__", "run_module", "run_path", "spec_from_file_location")
 
 
 def check(ctx: Context) -> None:
@@ -27,14 +30,23 @@ def check(ctx: Context) -> None:
             s for s in module.block_of(statement) if isinstance(s, ast.Import | ast.ImportFrom)
         ]
         first = next(s for s in siblings if any(ctx.names.packages(a) == package for a in s.names))
-        ctx.imports.insert_before(first, "import optcompat", "optcompat.install()")
-        ctx.imports.needs.add("optcompat")
-        ctx.report(
-            "edit",
-            alias,
-            f"`optcompat.install()` is called before {min(package)} is imported",
-            "its optimizers are written on OptimizerV2, and look for that under the old paths",
-        )
+        _install_before(ctx, first, alias, min(package))
+    for call in ctx.each(() if covered else module.calls(*_LOADERS)):
+        texts = filter(None, map(string, ast.walk(call)))
+        named = next((t for t in texts if OPTIMIZER_LIBRARY.match(t) or "optimization_tf" in t), "")
+        if named and (loader := module.enclosing(call, ast.stmt)):
+            _install_before(ctx, loader, call, named.strip("/"))
+
+
+def _install_before(ctx: Context, statement: ast.stmt, node: ast.AST, library: str) -> None:
+    ctx.imports.insert_before(statement, "import optcompat", "optcompat.install()")
+    ctx.imports.needs.add("optcompat")
+    ctx.report(
+        "edit",
+        node,
+        f"`optcompat.install()` is called before {library} is imported",
+        "its optimizers are written on OptimizerV2, and look for that under the old paths",
+    )
 
 
 def _is_local(ctx: Context, alias: ast.alias) -> bool:

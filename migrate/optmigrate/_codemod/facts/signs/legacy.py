@@ -87,12 +87,9 @@ def legacy_uses(values: Values) -> Iterator[tuple[ast.Attribute, str]]:
 
 def _members_of_optimizers(values: Values) -> Iterator[ast.Attribute]:
     module = values.module
-    holders = {"optimizer"} | {
-        last_name(target)
-        for statement in module.all(ast.Assign)
-        if isinstance(statement.value, ast.Call) and values.names.api(statement.value.func)
-        for target in statement.targets
-    }
+    calls = (module.call_of(reference.node) for reference in values.names.references)
+    statements = (module.parents[call] for call in calls if call)
+    holders = {"optimizer", *(last_name(t) for s in statements for t in getattr(s, "targets", ()))}
     for name in sorted(holders):
         for holder in (*module.names.get(name, ()), *module.attributes.get(name, ())):
             member = module.parents[holder]
