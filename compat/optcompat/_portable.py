@@ -23,7 +23,7 @@ math = ops
 is_tensor = ops.is_tensor
 key = id
 to_numpy = ops.convert_to_numpy
-once_per_step = dict
+once_per_step = settled = dict
 outside_tracing = on_device = scope = nullcontext
 
 

@@ -98,6 +98,8 @@ def test_tensorflow_s_private_names_still_mean_what_is_assumed():
     assert private.unique_id(w) != private.unique_id(tf.Variable(1.0, name="before"))
     inside = [tf.function(private.in_xla_function, jit_compile=jit)() for jit in (False, True)]
     assert inside == [False, True]
+    settled = tf.function(private.settled, jit_compile=True, autograph=False)
+    assert "opt-barrier" in settled.experimental_get_compiler_ir({"m": tf.ones(2)})("hlo")
     assert not private.needs_merge_call()
     with tf.GradientTape() as tape, private.without_tapes():
         square = w * w

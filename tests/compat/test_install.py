@@ -1,5 +1,6 @@
 import importlib
 import sys
+import warnings
 
 import keras
 import numpy as np
@@ -94,6 +95,21 @@ def test_a_subclass_written_as_tensorflow_s_own_source_was_trains(installed):
     assert float(w) == 0.25
     assert isinstance(optimizer, base.Trackable)
     assert not distribution_strategy_context.has_strategy()
+
+
+@pytest.mark.parametrize("home", ["keras.optimizers", "tensorflow.python.keras"])
+def test_the_base_class_s_helpers_can_be_imported(installed, home):
+    base, utils = (
+        importlib.import_module(f"{home}.optimizer_v2.{name}") for name in ("optimizer_v2", "utils")
+    )
+    a, b = tf.Variable(1.0), tf.Variable(1.0)
+    assert base._var_key(a) != base._var_key(b)
+    summed, rows = base._deduplicate_indexed_slices(tf.constant([1.0, 2.0]), tf.constant([4, 4]))
+    assert (list(summed), list(rows)) == ([3], [4])
+    with warnings.catch_warnings(action="ignore"):
+        assert len(utils.filter_empty_gradients([(None, a), (a, b)])) == 1
+    with pytest.raises(ValueError, match="Invalid type int32"):
+        base.OptimizerV2("Any")._assert_valid_dtypes([a, tf.constant(1)])
 
 
 def test_a_string_in_compile_trains_as_it_did(installed):

@@ -194,6 +194,17 @@ def test_backup_and_restore_resumes_an_interrupted_fit(tmp_path):
     assert_same(resumed.get_weights(), fitted(tf_keras, legacy.Nadam(0.05), 4).get_weights())
 
 
+def test_keras_can_report_on_a_scheduled_and_wrapped_optimizer():
+    schedule = keras.optimizers.schedules.ExponentialDecay(0.5, 3, 0.5)
+    built = fitted(keras, optcompat.LossScaleOptimizer(optcompat.Adam(schedule), False, 2), 1)
+    assert built.optimizer.learning_rate is schedule
+    # What the TensorBoard callback logs.
+    assert float(keras.ops.convert_to_numpy(built.optimizer.learning_rate)) == 0.25
+    lines = []
+    built.summary(print_fn=lambda line, **options: lines.append(line))
+    assert "Optimizer params" in "".join(lines)
+
+
 def test_model_checkpoint_and_a_plateau_work_together(tmp_path):
     def plateau(package):
         return package.callbacks.ReduceLROnPlateau("loss", 0.5, patience=1, min_delta=9)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from optcompat._algorithms.base import Algorithm, epsilon_or_default, moment_coefficients, register
-from optcompat._backend import math
+from optcompat._backend import engine, math
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
 
@@ -18,8 +18,9 @@ class AdamRule(Rule):
         v = c["beta_2_t"] * s["v"] + c["one_minus_beta_2_t"] * math.square(g)
         new = {"m": m, "v": v}
         if "vhat" in s:
-            v = new["vhat"] = math.maximum(s["vhat"], v)
-        return w - c["lr"] * m / (math.sqrt(v) + c["epsilon"]), new
+            new["vhat"] = math.maximum(s["vhat"], v)
+        s = engine.settled(new)
+        return w - c["lr"] * s["m"] / (math.sqrt(s.get("vhat", s["v"])) + c["epsilon"]), s
 
 
 @register

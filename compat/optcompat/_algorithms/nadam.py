@@ -16,9 +16,10 @@ class NadamRule(Rule):
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
         m = c["beta_1_t"] * s["m"] + c["one_minus_beta_1_t"] * g
         v = c["beta_2_t"] * s["v"] + c["one_minus_beta_2_t"] * math.square(g)
-        ahead = c["gradient_share"] * g + c["momentum_share"] * m
-        step = ahead / (math.sqrt(v * c["v_correction"]) + c["epsilon"])
-        return w - c["lr_t"] * step, {"m": m, "v": v}
+        s = engine.settled({"m": m, "v": v})
+        ahead = c["gradient_share"] * g + c["momentum_share"] * s["m"]
+        step = ahead / (math.sqrt(s["v"] * c["v_correction"]) + c["epsilon"])
+        return w - c["lr_t"] * step, s
 
 
 @register

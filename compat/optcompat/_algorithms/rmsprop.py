@@ -7,7 +7,7 @@ from optcompat._algorithms.base import (
     register,
     uses_momentum,
 )
-from optcompat._backend import math
+from optcompat._backend import engine, math
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
 
@@ -18,10 +18,10 @@ class RMSpropRule(Rule):
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
         new = {"rms": c["rho"] * s["rms"] + c["one_minus_rho"] * math.square(g)}
-        spread = new["rms"]
         if "mg" in s:
             new["mg"] = c["rho"] * s["mg"] + c["one_minus_rho"] * g
-            spread = spread - math.square(new["mg"])
+        new = dict(engine.settled(new))
+        spread = new["rms"] - math.square(new["mg"]) if "mg" in s else new["rms"]
         if self.epsilon_inside_root:
             step = c["lr_t"] * g / math.sqrt(spread + c["epsilon"])
         else:

@@ -10,8 +10,8 @@ import keras
 
 from optcompat import experimental
 from optcompat._algorithms import CLASSES
-from optcompat._backend import ON_TENSORFLOW
-from optcompat._core import subclasses
+from optcompat._backend import ON_TENSORFLOW, engine
+from optcompat._core import gradients, subclasses
 from optcompat._core.optimizer import Optimizer
 from optcompat._install.patches import Patches
 from optcompat._lookup import Keras3Optimizer, Lookup, serialize
@@ -101,7 +101,16 @@ def _optimizer_files(
     """Keras 2's source layout, with one module for each class."""
     contents: dict[str, dict[str, Any]] = {_FILES[n]: {n: cls} for n, cls in CLASSES.items()}
     contents["rmsprop"]["RMSProp"] = CLASSES["RMSprop"]
-    contents["optimizer_v2"] = {"OptimizerV2": Optimizer}
+    contents["optimizer_v2"] = {
+        "OptimizerV2": Optimizer,
+        "_deduplicate_indexed_slices": engine.sum_repeated_rows,
+        "_var_key": engine.key,
+    }
+    if not package.startswith("tensorflow.python"):  # That one still has its own.
+        contents["utils"] = {
+            "all_reduce_sum_gradients": gradients.sum_across_replicas,
+            "filter_empty_gradients": gradients.without_missing,
+        }
     contents["learning_rate_schedule"] = _public(keras.optimizers.schedules)
     patches.module(package, members or {})
     return {name: patches.module(f"{package}.{name}", held) for name, held in contents.items()}

@@ -34,6 +34,7 @@ from optcompat._tensorflow.gradients import (
     sparse_like,
     sum_repeated_rows,
 )
+from optcompat._tensorflow.private import settled
 from optcompat._tensorflow.steps import (
     dense_step,
     finished,

@@ -4,10 +4,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.python.autograph.core import config as autograph_config
 from tensorflow.python.eager import record
 
-from optcompat._rule import Variable
+from optcompat._rule import Tensors, Variable
 
 Trackable = tf.__internal__.tracking.Trackable
 DelegatingTrackable = tf.__internal__.tracking.DelegatingTrackableMixin
@@ -35,6 +36,14 @@ def rename(variable: Variable, name: str) -> None:
 
 def in_xla_function() -> bool:
     return not tf.executing_eagerly() and tf.__internal__.get_enclosing_xla_context() is not None
+
+
+def settled(slots: Tensors) -> Tensors:
+    """New slot values, which XLA must finish before it goes on to the weights. It then updates them
+    in place; otherwise it copies each one first, to compute it a second time for the weights."""
+    if not in_xla_function():
+        return slots
+    return dict(zip(slots, gen_xla_ops.xla_optimization_barrier(list(slots.values())), strict=True))
 
 
 def needs_merge_call() -> bool:

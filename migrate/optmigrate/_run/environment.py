@@ -4,6 +4,8 @@ import multiprocessing.spawn
 from dataclasses import dataclass
 from typing import Any
 
+import tensorflow as tf
+
 import optcompat
 from optcompat._install.patches import Patches
 from optmigrate._run import loading, saving
@@ -17,6 +19,10 @@ class Environment:
     def enter(self) -> Patches:
         """Returns the changes made beyond `optcompat.install`."""
         optcompat.install(self.era)
+        # These choose their Keras at first use, and the script may yet set TF_USE_LEGACY_KERAS.
+        for root in (tf, tf.compat.v1, tf.compat.v2):
+            for name in ("keras", "initializers", "losses", "metrics", "optimizers"):
+                hasattr(getattr(root, name, None), "get")
         patches = Patches()
         loading.install(patches, self.era, allow_code=self.allow_code)
         saving.install(patches)

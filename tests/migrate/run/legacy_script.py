@@ -1,10 +1,14 @@
 """Keras 2 code that Keras 3 refuses, in a process of its own and in one that it spawns."""
 
 import multiprocessing
+import os
 
 import tensorflow as tf
 from tensorflow.keras import backend as K
 from tensorflow.keras.optimizers import SGD
+
+os.environ["TF_USE_LEGACY_KERAS"] = "1"
+assert tf.compat.v1.keras.optimizers.SGD is SGD
 
 
 def descend():
