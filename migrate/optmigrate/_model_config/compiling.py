@@ -9,6 +9,7 @@ import keras
 
 from optcompat._layers.masking import MeanOverAllSteps
 from optmigrate._errors import ModelError
+from optmigrate._model_config import probes
 from optmigrate._model_config.context import Context, Release, keras3_name, reported, unknown
 from optmigrate._model_config.decoding import class_name, decode, is_object
 from optmigrate._model_config.graph import WITH_LOSSES
@@ -70,7 +71,15 @@ def _loss(saved: Any, context: Context) -> Any:
     if not had_loss(context.release, name):
         raise unknown("a loss", [name])
     if cls := stock_class(keras.losses, name, keras.losses.Loss):
-        return cls(**config)
+        loss = cls(**config)
+        lost = config.keys() - loss.get_config().keys()
+        defaults = inspect.signature(cls).parameters
+        for key in (key for key in sorted(lost) if config[key] != defaults[key].default):
+            context.note(
+                f"Keras {keras.__version__} does not save `{key}` of {name}, so a .keras file "
+                f"loses its value, {config[key]}. Upgrade Keras, or compile again after loading."
+            )
+        return loss
     if function := _stock_function(name, keras.losses):
         return function.__name__
     raise unknown("a loss", [name])
@@ -230,6 +239,13 @@ def _arguments(saved: dict[str, Any], outputs: _Outputs, context: Context) -> di
     for key in ("metrics", "weighted_metrics"):
         entries = saved.get(key)
         if not entries:
+            continue
+        keyed = isinstance(outputs.structure, dict) and sorted(outputs.structure) != outputs.names
+        if keyed and not probes.measures_dict_outputs():
+            context.note(
+                f"The metrics were dropped: Keras {keras.__version__} takes none for these "
+                "outputs. Training is not affected; a newer Keras takes them."
+            )
             continue
         nested = isinstance(entries, list | tuple) and len(entries) == len(outputs.names)
         nested = nested and any(isinstance(entry, list | tuple) for entry in entries)

@@ -4,7 +4,6 @@ A repair edits the layer in place, before its class is looked up. They run in th
 file, and only on Keras's own classes. To add one, write a function under `@repair`.
 """
 
-import functools
 import inspect
 import re
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from keras import ops
 
 from optcompat._layers.masking import MaskedMerge
 from optmigrate._errors import ModelError, UnsafeSourceError
+from optmigrate._model_config import probes
 from optmigrate._model_config.context import BUILD_IT_YOURSELF, Context
 
 
@@ -205,13 +205,8 @@ def masks_of_an_unknown_release(layer: SavedLayer, context: Context) -> None:
 
 @repair(f"{_RECURRENT}|Bidirectional")
 def masks_after_recurrence(layer: SavedLayer, context: Context) -> None:
-    if layer.masked and layer.returns_sequences and _keras_drops_masks():
+    if layer.masked and layer.returns_sequences and probes.drops_masks():
         layer.class_name = f"optcompat>{layer.class_name}"
-
-
-@functools.cache
-def _keras_drops_masks() -> bool:
-    return not keras.layers.SimpleRNN(1, name="probe").supports_masking
 
 
 @repair("TimeDistributed")
@@ -333,6 +328,15 @@ def causal_attention(layer: SavedLayer, context: Context) -> None:
         layer.drop("score_mode")
 
 
+@repair("(Additive)?Attention")
+def attention_to_masked_steps(layer: SavedLayer, context: Context) -> None:
+    if layer.masked and not probes.masks_attention():
+        raise ModelError(
+            f"layer `{layer.name}` gets a mask, which Keras {keras.__version__} applies wrongly.",
+            "Upgrade Keras.",
+        )
+
+
 @repair("TextVectorization|(String|Integer)Lookup")
 def vocabularies(layer: SavedLayer, context: Context) -> None:
     config = layer.config
@@ -359,7 +363,7 @@ def activity_penalty_per_batch(layer: SavedLayer, context: Context) -> None:
     is_layer = layer.class_name == "ActivityRegularization"
     if not (is_layer or config.get("activity_regularizer")):
         return
-    power = _keras_averages_penalties() - (not context.release.standalone)
+    power = probes.averages_penalties() - (not context.release.standalone)
     if is_layer:
         layer.drop("activity_regularizer")
     if is_layer and power:
@@ -370,11 +374,3 @@ def activity_penalty_per_batch(layer: SavedLayer, context: Context) -> None:
     if power:
         scaled = {"regularizer": config["activity_regularizer"], "power": power}
         config["activity_regularizer"] = {"class_name": "optcompat>BatchScaled", "config": scaled}
-
-
-@functools.cache
-def _keras_averages_penalties() -> bool:
-    """Early releases of Keras 3 sum them, later ones take the mean."""
-    layer = keras.layers.ActivityRegularization(l1=1.0, name="probe", dtype="float32")
-    layer(ops.ones((2, 1)))
-    return float(layer.losses[0]) == 1.0

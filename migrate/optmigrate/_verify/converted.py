@@ -18,7 +18,7 @@ from optmigrate._checkpoints.slot_order import tie_slots
 from optmigrate._checkpoints.state import Family, Format, SavedState
 from optmigrate._checkpoints.transfer import Transfer, label
 from optmigrate._checkpoints.writers.tf_keras import successor
-from optmigrate._errors import MismatchError, ModelError, UsageError
+from optmigrate._errors import MismatchError, UsageError
 from optmigrate._verify.old_model import Unavailable, brief, require_harmless
 from optmigrate._verify.reference import start_new
 from optmigrate._verify.report import Check, Outcome
@@ -29,8 +29,6 @@ from optmigrate._verify.trainers import (
     Variable,
     rate_for_tf_keras,
 )
-
-_SUFFIXES = {Format.KERAS_ZIP: ".keras", Format.H5_PATHS: ".weights.h5"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,16 +106,7 @@ def _keras_file(source: SavedState, file: SavedState, options: Options) -> Resul
         built = load(source, without_optimizer(options), Transfer()).model
         classes = set(map(type, built._flatten_layers()))
         custom |= {c.__name__: c for c in classes if not c.__module__.startswith("keras.")}
-    try:
-        return _of_model(
-            keras3_files.load(file, custom, compile=True, allow_code=options.allow_code)
-        )
-    except ModelError:
-        if options.build is None:
-            raise
-    why = "Keras cannot rebuild your model from its config; use load_weights, as this check did"
-    caveat = Check("load_model", Outcome.NOT_CHECKED, why)
-    return replace(_weights_file(source, file, options), caveats=[caveat])
+    return _of_model(keras3_files.load(file, custom, compile=True, allow_code=options.allow_code))
 
 
 def _weights_file(source: SavedState, file: SavedState, options: Options) -> Result:
@@ -133,7 +122,7 @@ def _weights_file(source: SavedState, file: SavedState, options: Options) -> Res
     for variable in (*model.weights, *(model.optimizer.variables if loaded.choice else ())):
         variable.assign(keras.ops.zeros(variable.shape, _dtype(variable)))
     try:
-        keras_private.load_weights(model, file.path, _SUFFIXES[file.format], skip_mismatch=False)
+        keras_private.load_weights(model, file.path, ".weights.h5", skip_mismatch=False)
     except Exception as error:
         raise MismatchError(
             f"{file.path} does not fit the model of {source.path} ({brief(error)}).",

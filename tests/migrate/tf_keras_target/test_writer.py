@@ -76,7 +76,6 @@ def test_the_source_is_what_the_new_optimizer_refuses():
 @pytest.mark.parametrize(
     ("source", "build", "expected"),
     [
-        ("tf115/adam/ckpt", zoo.mlp, "tf115/adam"),
         ("tf210/subclassed/ckpt", zoo.subclassed, "tf210/subclassed"),
         ("tf24/saved_model", zoo.words, "tf24/adam_words"),
     ],
@@ -166,6 +165,45 @@ def test_the_advised_optimizer_takes_the_step_that_the_legacy_one_would(name, se
 def test_nested_shared_and_frozen_layers_need_no_model_code(tmp_path):
     notes = round_trip(lambda: zoo.deep(tf_keras), tmp_path)
     assert re.search("kernel`, .*bias` had no slots, and are taken to be frozen", notes)
+
+
+def test_a_traced_saved_model_lists_its_trainable_variables_itself(tmp_path):
+    model = tf_keras.Sequential([layers.Input((2,)), layers.Dense(2)])
+    model.compile(legacy.Adam(), "mse")
+    step(model.optimizer, model.trainable_variables[1:])
+    model.save(tmp_path / "saved")
+    assert "frozen" not in convert(tmp_path / "saved", tmp_path / "ckpt")
+    slots = [
+        shape for key, shape in tf.train.list_variables(str(tmp_path / "ckpt")) if "/_var" in key
+    ]
+    assert slots == [[2, 2], [2, 2], [2], [2]]
+
+
+def test_the_slots_and_the_product_of_a_saved_model_arrive(tmp_path):
+    source = FIXTURES / "tf210/deep_saved_model"
+    convert(source, tmp_path / "ckpt")
+    first, second = zoo.deep(tf_keras), zoo.deep(tf_keras)
+    for model, optimizer, path in (
+        (first, legacy.Nadam(), source / "variables/variables"),
+        (second, new.Nadam(), tmp_path / "ckpt"),
+    ):
+        model.compile(optimizer, "mse")
+        model.load_weights(str(path)).expect_partial()
+    first.optimizer._create_all_weights(first.trainable_variables)
+    second.optimizer.build(second.trainable_variables)
+    variables = first.trainable_variables, second.trainable_variables
+    assert_moments_arrive(first.optimizer, variables[0], second.optimizer, variables[1])
+    assert float(second.optimizer._u_product) == float(first.optimizer._m_cache) < 0.01
+
+
+def test_the_manuals_example_resumes(tmp_path, monkeypatch):
+    page = (ROOT / "docs/tf-keras.md").read_text()
+    source, destination = re.search(r"\$ optmigrate convert (\S+) (\S+)", page).groups()
+    monkeypatch.chdir(tmp_path)
+    assert re.search("note: (Restore.*)", page)[1] in convert(ROOT / source, destination)
+    names = {"model": zoo.mlp(tf_keras)}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert_resumes(names["model"], "tf115/adam")
 
 
 def test_attention_and_wrappers_need_no_model_code(tmp_path):

@@ -89,7 +89,7 @@ def test_a_right_conversion_of_a_whole_model_passes_every_kind_of_check(
         ("tf210/list.npz", "model.keras", {"build": mlp, "optimizer": "Nadam"}),
         ("tf115/train_adam", "model.keras", {"build": mlp}),
         ("tf115/train_momentum", "model.keras", {"build": mlp}),
-        ("tf210/subclassed", "model.keras", {"build": lambda: zoo.subclassed(keras)}),
+        ("tf210/subclassed", "model.weights.h5", {"build": lambda: zoo.subclassed(keras)}),
         ("tf210/nadam.h5", "model.weights.h5", {}),
         ("tf210/adam.h5", "model.weights.h5", {}),
     ],

@@ -31,8 +31,9 @@ def trained_variables(
         return _of_models(saved, built, owners)
     if not owners:
         return []
+    others = {w for one in saved.optimizers if one.path != optimizer.path for w in with_slots(one)}
     if listed := saved.root.children.get("trainable_variables"):
-        return listed.listed()
+        return [tensor for tensor in listed.listed() if tensor in owners or not others]
     stops = {one.node for one in saved.optimizers}
     model = _owning_object(saved, optimizer, stops)
     walk = _Walk(owners, {saved.root, *stops} - {model})
@@ -45,7 +46,8 @@ def trained_variables(
     idle = [
         tensor
         for tensor in _below(model, stops)
-        if tensor.shape and tensor not in owners and not label(tensor).endswith(_STATISTICS)
+        if tensor.shape and tensor not in owners and tensor not in others
+        if not label(tensor).endswith(_STATISTICS)
     ]
     if idle:
         notes.append(
