@@ -22,6 +22,7 @@ from keras.src.saving.serialization_lib import SafeModeScope
 from optmigrate._checkpoints.readers.configs import objects_in
 from optmigrate._checkpoints.state import SavedState
 
+_LARGE = 1 << 16
 _ONE_AT_A_TIME = threading.RLock()
 
 
@@ -70,7 +71,7 @@ def after_next(owner: Any, method: str, then: Callable[[], None]) -> None:
 
 @contextmanager
 def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
-    """Skip the initializers of weights that a file is about to replace.
+    """Skip the initializers of large weights that a file is about to replace.
 
     `allow` sees the number of elements of each variable before any memory is taken for it.
     """
@@ -78,8 +79,8 @@ def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
 
     def initialize(variable: Any, initializer: Any) -> None:
         if threading.get_ident() == thread:
-            allow(math.prod(variable.shape))
-            if len(variable.shape) > 1:
+            allow(count := math.prod(variable.shape))
+            if count >= _LARGE:
                 initializer = keras.initializers.Zeros()
         original(variable, initializer)
 
@@ -101,7 +102,7 @@ def lazy_zeros() -> Iterator[None]:
 
         kind = keras.backend.standardize_dtype(dtype)
         plain = kind in ("float16", "float32", "float64") and tf.executing_eagerly()
-        if not plain or (count := math.prod(shape)) < 1 << 16:
+        if not plain or (count := math.prod(shape)) < _LARGE:
             return original(initializer, shape, dtype)
         pages = mmap.mmap(-1, count * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY)
         array = np.frombuffer(pages, kind).reshape(tuple(shape))

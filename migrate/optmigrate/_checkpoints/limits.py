@@ -11,6 +11,8 @@ EXPANSION = 200
 """Arrays, and the members of a zip, may add up to this many times the file's size ..."""
 ALLOWANCE = 64 << 20
 """... plus this many bytes, so that a small file of zeros can compress as well as it likes."""
+SPARE_WEIGHTS = 16_000_000
+"""A config may ask for twice the weights that the file holds, and this many more."""
 CONFIG_BYTES = 256 << 20
 CONFIG_DEPTH = 200
 
@@ -32,7 +34,7 @@ def weight_budget(saved: SavedState) -> Callable[[int], None]:
     def allow(count: int) -> None:
         nonlocal asked
         asked += count
-        if asked > 2 * held + ALLOWANCE // 4:
+        if asked > 2 * held + SPARE_WEIGHTS:
             raise SourceError(
                 f"The model config of {saved.path} asks for at least {asked:,} weights, and the "
                 f"file holds {held:,}.",

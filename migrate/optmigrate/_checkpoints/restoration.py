@@ -181,7 +181,10 @@ class Restoration:
                     optimizer.path
                 ].tensors()
         placed = self.transfer.placed
-        left = {why: [t for t in found if t.key not in placed] for why, found in groups.items()}
+        left = {
+            why: [tensor for tensor in found if tensor.key not in placed and tensor.nbytes]
+            for why, found in groups.items()
+        }
         return {why: tensors for why, tensors in left.items() if tensors}
 
     def left_behind_notes(self, wanted: Callable[[str], bool] = lambda why: True) -> list[str]:

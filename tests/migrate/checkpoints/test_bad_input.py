@@ -97,6 +97,14 @@ def test_a_config_that_is_not_json(name, tmp_path):
     assert "is not JSON" in refusal(edited("tf210/adam.h5", tmp_path, **{name: "{oops"}), tmp_path)
 
 
+def test_a_setting_that_is_no_number(tmp_path):
+    def spoil(config):
+        config["optimizer_config"]["config"]["beta_1"] = {}
+
+    source = edited("keras224/nadam.h5", tmp_path, training_config=spoil)
+    assert "beta_1 is {}" in refusal(source, tmp_path)
+
+
 @pytest.mark.parametrize(
     ("source", "options", "text"),
     [

@@ -14,6 +14,7 @@ import optmigrate
 from tests.migrate.checkpoints.support import copied, edited, mlp
 
 EXAMPLES = int(os.environ.get("DAMAGE_EXAMPLES", "12"))
+"""Set it to a few hundred for a longer search."""
 SOURCES = {
     "tf210/adam.h5": {},
     "keras224/adam.h5": {},

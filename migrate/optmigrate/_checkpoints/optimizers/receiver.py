@@ -119,7 +119,8 @@ class Receiver:
 
 def built_on(saved: SavedOptimizer) -> list[Tensor]:
     """The weights that a checkpointed Keras 3 optimizer was built on, in its order."""
-    holder = saved.node.children.get("_trainable_variables") if saved.node else None
+    node = saved.node and saved.node.children.get("inner_optimizer", saved.node)
+    holder = node.children.get("_trainable_variables") if node else None
     return holder.listed() if holder else []
 
 

@@ -14,6 +14,7 @@ from optmigrate._checkpoints.state import Family, LossScale, SavedOptimizer
 from optmigrate._errors import SourceError
 
 _BUILT_IN_PREFIX = re.compile(r"^(Custom|experimentalOptimizer|optcompat)>(experimental\.)?")
+_SHARED_NUMBERS = ("decay", "weight_decay", "clipnorm", "clipvalue", "global_clipnorm")
 _NO_EFFECT_ON_THE_MATHS = ("jit_compile", "is_legacy_optimizer")
 
 
@@ -113,8 +114,10 @@ def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptim
     if class_name in KNOWN_CLASSES:
         for name in _NO_EFFECT_ON_THE_MATHS:
             settings.pop(name, None)
+        for name in settings.keys() & {*KNOWN_CLASSES[class_name].defaults, *_SHARED_NUMBERS}:
+            settings[name] = _number(name, settings[name])
     if class_name == "Nadam" and family is Family.V2 and "decay" in settings:
-        settings["schedule_decay"] = settings.pop("decay")
+        settings["schedule_decay"] = settings.pop("decay") or 0.0
     from_tf_keras = str(keras_version).endswith("-tf")
     if family is Family.STANDALONE:
         # Standalone Keras reads a limit of 0 as none, and its `clipnorm` is over all gradients.
@@ -130,6 +133,17 @@ def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptim
     return SavedOptimizer(
         "optimizer", family, class_name, settings=settings, has_config=True, by_optcompat=ours
     )
+
+
+def _number(name: str, value: Any) -> Any:
+    """A setting of a built-in class: a number, or a schedule for the rate."""
+    if isinstance(value, dict) and value.get("class_name") in ("__tensor__", "__numpy__"):
+        value = value["config"]["value"]
+    is_schedule = name == "learning_rate" and isinstance(value, dict) and "class_name" in value
+    unset = value is None and name in ("epsilon", *_SHARED_NUMBERS)
+    if not (isinstance(value, int | float) or is_schedule or unset):
+        raise ValueError(f"its optimizer's {name} is {value!r}")
+    return value
 
 
 def _family(entry: Mapping[str, Any], keras_version: str | None) -> Family:
