@@ -160,10 +160,14 @@ class _Comparison:
         name = options.optimizer or (None if found.class_name else trainer.class_name)
         orders = self._orders() if found.unbound else ()
         first = complete(saved, found, name, options.settings, orders=orders)
-        theirs = {**trainer.settings(), "iterations": int(trainer.scalar("iterations").numpy())}  # type: ignore[union-attr]
+        theirs = {**trainer.settings(), "iterations": state.value_of(trainer, "iterations")}
         open_ = [*first.assumed, *(() if found.has_config else _NEVER_IN_A_CHECKPOINT)]
-        taken = {k: theirs[k] for k in open_ if theirs.get(k) is not None}
-        if np.isclose(taken.get("epsilon", -1), first.settings.get("epsilon", 0) ** 2, 1e-6, 0):
+        taken = {
+            key: theirs[key]
+            for key in open_
+            if theirs.get(key) is not None and not state.close(theirs[key], first.assumed.get(key))
+        }
+        if "epsilon" in taken and state.close(taken["epsilon"], first.assumed["epsilon"] ** 2):
             del taken["epsilon"]  # The conversion squared it, to go inside the root.
         if first.class_name != trainer.class_name:
             taken = {}

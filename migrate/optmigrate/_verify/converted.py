@@ -63,7 +63,7 @@ def open_converted(source: SavedState, file: SavedState, options: Options) -> Re
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Whatever Keras skips, the checks will show.
         if file.by_keras3 and file.format is Format.KERAS_ZIP:
-            return _keras_file(source, file, options)
+            return _keras_file(file, options)
         if file.by_keras3 and file.format is Format.H5_PATHS:
             return _weights_file(source, file, options)
         all_new = all(optimizer.family is Family.NEW for optimizer in file.optimizers)
@@ -100,11 +100,16 @@ def _name(variable: Variable) -> str:
     return str(getattr(variable, "path", variable.name)).removesuffix(":0")
 
 
-def _keras_file(source: SavedState, file: SavedState, options: Options) -> Result:
+def _keras_file(file: SavedState, options: Options) -> Result:
     custom = dict(options.custom_objects)
     if options.build is not None:  # Its classes are those that the file names.
-        built = load(source, without_optimizer(options), Transfer()).model
-        classes = set(map(type, built._flatten_layers()))
+        try:
+            classes = set(map(type, options.build()._flatten_layers()))
+        except Exception as error:
+            raise UsageError(
+                f"The function of --model gave no model ({brief(error)}).",
+                "It must take no arguments, and return a Keras 3 model.",
+            ) from error
         custom |= {c.__name__: c for c in classes if not c.__module__.startswith("keras.")}
     return _of_model(keras3_files.load(file, custom, compile=True, allow_code=options.allow_code))
 

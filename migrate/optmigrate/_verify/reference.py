@@ -36,6 +36,8 @@ def start_reference(
     name, listed = str(saved.class_name), list(variables.values())
     if name not in NEW_LAYOUTS or (name not in CLASSES and saved.family is not Family.NEW):
         raise LookupError(f"tf-keras has no {saved.family} optimizer `{name}` to compare with")
+    if saved.family is not Family.NEW and saved.settings.get("weight_decay"):
+        raise LookupError(f"the old `{name}` of tf-keras has no weight decay to compare with")
     rate = rate_for_tf_keras(saved.settings["learning_rate"], custom_objects)
     settings = {**saved.settings, "learning_rate": rate}
     trainer: Trainer

@@ -89,11 +89,10 @@ def replay(
     on_tensorflow = keras.backend.backend() == "tensorflow"
 
     def gradients(step: Any) -> list[Any]:
-        made = [
+        return [
             _gradient(size, index, step, is_sparse)
             for index, (size, is_sparse) in enumerate(zip(sizes, sparse, strict=True))
         ]
-        return made if on_tensorflow else [tf.convert_to_tensor(gradient) for gradient in made]
 
     def advance(runner: Runner) -> Any:
         def apply(given: list[Any]) -> None:
@@ -133,6 +132,9 @@ def _gradient(scale: Any, index: int, step: Any, sparse: bool) -> Any:
         draws = tf.random.stateless_uniform([min(_ROWS, count // 2 + 2)], seed)
         rows = tf.minimum(tf.cast(draws**2 * count, "int32"), count - 1)
         scale = tf.gather(scale, rows)
+        scale = tf.where(
+            scale > 0, scale, tf.reduce_mean(scale)
+        )  # A row that comes up for the first time.
     mean = 0.3 if index % 2 else -0.3
     noise = tf.random.stateless_uniform(scale.shape, seed, mean - 1.65, mean + 1.65)  # RMS 1.
     values = scale * tf.cast(noise, scale.dtype)

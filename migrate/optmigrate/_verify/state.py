@@ -44,9 +44,9 @@ def compare_counters(saved: SavedOptimizer, trainer: Converted) -> list[Check]:
     if "iterations" in saved.assumed:
         checks.append(Check("step count", Outcome.NOT_CHECKED, "the source holds none"))
     else:
-        checks.append(_number("step count", _value(trainer, "iterations"), saved.iterations))
+        checks.append(_number("step count", value_of(trainer, "iterations"), saved.iterations))
     for name, value in saved.scalars.items():
-        checks.append(_number(name.replace("_", " "), _value(trainer, name), value))
+        checks.append(_number(name.replace("_", " "), value_of(trainer, name), value))
     if (scale := saved.loss_scale) and scale.dynamic and scale.current_scale is not None:
         now = trainer.loss_scale
         checks.append(_number("loss scale", now and now.current_scale, scale.current_scale))
@@ -54,13 +54,13 @@ def compare_counters(saved: SavedOptimizer, trainer: Converted) -> list[Check]:
     return checks
 
 
-def _value(trainer: Converted, name: str) -> Any:
+def value_of(trainer: Converted, name: str) -> Any:
     variable = trainer.scalar(name)
     return None if variable is None else np.asarray(variable.numpy()).item()
 
 
 def _number(name: str, got: Any, wanted: Any) -> Check:
-    equal = got == wanted if isinstance(wanted, int) else got is not None and _close(got, wanted)
+    equal = got == wanted if isinstance(wanted, int) else got is not None and close(got, wanted)
     difference = f"{'absent' if got is None else _shown(got)}, but was {_shown(wanted)}"
     return judged(name, [] if equal else [difference], _shown(wanted))
 
@@ -69,7 +69,7 @@ def _shown(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
 
 
-def _close(got: Any, wanted: Any) -> bool:
+def close(got: Any, wanted: Any) -> bool:
     """Settings pass through float32. None, False and 0 all mean that an option is off."""
     got, wanted = (0 if value is None else value for value in (got, wanted))
     if not all(isinstance(value, int | float | np.number) for value in (got, wanted)):
@@ -96,9 +96,11 @@ def compare_settings(
             continue
         if key.startswith("ema_") and not wanted.get("use_ema"):
             continue
-        if key == "epsilon" and epsilon_moved and _close(got[key], value**2):
+        if key == "epsilon" and epsilon_moved and close(got[key], value**2):
             continue  # The nearest that the class has. The replay shows how near.
-        if not _close(got[key], value):
+        if key == "epsilon" and not value and close(got[key], 1e-7):
+            continue  # tf.train's Adagrad had none, and the legacy class reads 0 as its default.
+        if not close(got[key], value):
             differences.append(f"{key} is {_shown(got[key])}, but was {_shown(value)}")
         compared += [key] * bool(value)
     return judged("settings", differences, ", ".join(k for k in compared if k not in saved.assumed))

@@ -93,8 +93,9 @@ class InKeras3(Converted):
         return found
 
     def apply(self, pairs: Pairs) -> None:
-        if not self.traceable:
-            pairs = [(keras.ops.convert_to_tensor(g.numpy()), variable) for g, variable in pairs]
+        if not self.traceable:  # On the other backends, an embedding's gradient is dense.
+            dense = ((tf.convert_to_tensor(g).numpy(), variable) for g, variable in pairs)
+            pairs = [(keras.ops.convert_to_tensor(g), variable) for g, variable in dense]
         self.optimizer.apply_gradients(pairs)
 
 
@@ -143,7 +144,7 @@ class _Schedule(tf_keras.optimizers.schedules.LearningRateSchedule):
     def __call__(self, step: Any) -> Any:
         if keras.backend.backend() == "tensorflow":
             return tf.cast(self.schedule(step), "float32")
-        return tf.constant(float(self.schedule(step.numpy())))
+        return tf.constant(float(self.schedule(np.asarray(step))))
 
     def get_config(self) -> dict[str, Any]:
         return {}

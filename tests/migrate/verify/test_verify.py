@@ -88,6 +88,8 @@ def test_a_right_conversion_of_a_whole_model_passes_every_kind_of_check(
         ("tf210/pair", "model.keras", {"build": mlp, "objects": ["critic"]}),
         ("tf210/list.npz", "model.keras", {"build": mlp, "optimizer": "Nadam"}),
         ("tf115/train_adam", "model.keras", {"build": mlp}),
+        ("tf115/train_rmsprop", "model.keras", {"build": mlp, "target": "compat"}),
+        ("tf115/train_adagrad", "model.keras", {"build": mlp, "target": "compat"}),
         ("tf115/train_momentum", "model.keras", {"build": mlp}),
         ("tf210/subclassed", "model.weights.h5", {"build": lambda: zoo.subclassed(keras)}),
         ("tf210/nadam.h5", "model.weights.h5", {}),
@@ -95,7 +97,10 @@ def test_a_right_conversion_of_a_whole_model_passes_every_kind_of_check(
     ],
 )
 def test_other_sources_and_destinations_pass(source, name, options, tmp_path):
-    found = verify(source, convert(source, tmp_path / name, **options), **options)
+    path = convert(source, tmp_path / name, **options)
+    found = verify(
+        source, path, **{k: v for k, v in options.items() if k in ("build", "optimizer")}
+    )
     assert found.ok, having("different", found)
     assert having("same", found).keys() >= {"slots", "replay"}
 
