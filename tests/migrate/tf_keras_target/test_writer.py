@@ -1,6 +1,7 @@
 """What `--target tf-keras` writes is restored by the real 2.11+ optimizers of tf-keras."""
 
 import re
+import resource
 import tracemalloc
 import warnings
 from pathlib import Path
@@ -328,6 +329,21 @@ def test_what_does_not_suit_is_refused_and_leaves_nothing(source, destination, s
     with pytest.raises(optmigrate.UsageError, match=said):
         convert(FIXTURES / source, tmp_path / destination)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("room", [1000, 7000])
+@pytest.mark.parametrize(("source", "name"), [("deep", "ckpt"), ("deep.h5", "model.h5")])
+def test_a_write_that_runs_out_of_space_changes_nothing(source, name, room, tmp_path):
+    convert(FIXTURES / "tf210" / source, tmp_path / name)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(optmigrate.DestinationError, match="free space"):
+            convert(FIXTURES / "tf210" / source, tmp_path / name, force=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 @pytest.mark.parametrize("name", ["ckpt", "model.h5"])

@@ -166,8 +166,9 @@ def _save(prefix: Path, graph: bytes, tensors: Mapping[str, Tensor], transfer: T
                 delete_old_dirs=False,
             )
     except tf.errors.OpError as error:
+        reason = error.message.rpartition(";")[2].partition("[Op:")[0].strip()
         raise DestinationError(
-            f"{prefix.name} could not be written: {error.message.rpartition(';')[2].strip()}.",
+            f"{prefix.name} could not be written: {reason}.",
             "Check that its folder is writable and has free space.",
         ) from error
     for part in parts:

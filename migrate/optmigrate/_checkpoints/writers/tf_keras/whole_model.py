@@ -1,13 +1,15 @@
 """A whole-model .h5 file. tf-keras builds its optimizer from the config and fills it in order."""
 
+import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
+from optmigrate._checkpoints.file_window import FileWindow
 from optmigrate._checkpoints.readers.slot_names import copies_removed, last_part, unnumbered
 from optmigrate._checkpoints.state import MODEL_ITSELF, SavedOptimizer, SavedState, Tensor
 from optmigrate._checkpoints.transfer import Transfer, label, some
@@ -35,7 +37,12 @@ def write_h5(
         steps = successor.scalar("iteration", optimizer.iterations or 0, "int64")
         state = [("iteration", steps), *((entry.name, entry.value) for entry in listed)]
         notes += [*frozen, *successor.differences(optimizer, trained), *_not_carried(optimizer)]
-    with h5py.File(destination, "w") as file:
+
+    def read(tensor: Tensor) -> np.ndarray:
+        window.check()  # Before HDF5 can read back what a full disk did not take.
+        return transfer.read(tensor)
+
+    with io.FileIO(destination, "w+") as raw, h5py.File(window := FileWindow(raw, 0), "w") as file:
         weights = file.create_group("model_weights")
         for group in (file, weights):
             group.attrs.update(keras_version=saved.keras_version or "2.4.0", backend="tensorflow")
@@ -44,9 +51,10 @@ def write_h5(
         _put_names(weights, "layer_names", names)
         for layer in saved.layers:
             named = [(weight.name, weight) for weight in layer.weights]
-            _put_arrays(weights.require_group(layer.name), named, transfer)
+            _put_arrays(weights.require_group(layer.name), named, read)
         if state:
-            _put_arrays(file.create_group("optimizer_weights"), state, transfer)
+            _put_arrays(file.create_group("optimizer_weights"), state, read)
+    window.check()
     if saved.skipped:
         notes.append(f"Left behind {some(map(label, saved.skipped))}: no layer lists them.")
     return notes
@@ -129,12 +137,12 @@ def _put_names(group: h5py.Group, attribute: str, names: Sequence[str]) -> None:
 
 
 def _put_arrays(
-    group: h5py.Group, arrays: Sequence[tuple[str, Tensor]], transfer: Transfer
+    group: h5py.Group, arrays: Sequence[tuple[str, Tensor]], read: Callable[[Tensor], np.ndarray]
 ) -> None:
     names: list[str] = []
     for name, tensor in arrays:
         name = name.strip("/")
         # Two variables can have one name, and here only their order matters.
         names.append(f"{name}:{len(names) if f'{name}:0' in group else 0}")
-        group.create_dataset(names[-1], data=transfer.read(tensor))
+        group.create_dataset(names[-1], data=read(tensor))
     _put_names(group, "weight_names", names)
