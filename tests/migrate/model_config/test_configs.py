@@ -18,7 +18,7 @@ from optmigrate._model_config import build_model, compile_arguments
 from optmigrate._model_config.context import Release
 from optmigrate._model_config.decoding import MAX_NESTING
 from optmigrate._model_config.vintage import had_layer, had_loss
-from tests.migrate.model_config.old_models import old_model
+from tests.migrate.model_config.old_models import FOLDER, old_model
 
 MANUAL = Path(__file__).parents[3] / "docs" / "models.md"
 
@@ -141,6 +141,21 @@ def test_a_lambda_is_replaced_by_the_function_of_its_name():
     saved = layer("Lambda", "scale", function=["", None, None], arguments={"by": 3.0})
     model = build(saved, custom_objects={"scale": lambda x, by: x * by}).model
     np.testing.assert_allclose(model(np.array([[1.0, 2.0]])), [[3, 6]])
+
+
+BYTECODE = dict(line.split() for line in (FOLDER / "bytecode.txt").read_text().splitlines())
+
+
+@pytest.mark.parametrize("python", ["2.7", "3.6", "3.10"])
+def test_the_bytecode_of_other_pythons_is_translated(python):
+    model = build(layer("Lambda", function=[BYTECODE[python], None, None]), allow_code=True).model
+    np.testing.assert_allclose(model(np.array([[1.0, 8.0]])), [[8 / 2 - 1]])
+
+
+@pytest.mark.parametrize("python", ["3.12", "3.13"])
+def test_the_bytecode_of_later_pythons_is_refused_and_not_misread(python):
+    with pytest.raises(ModelError, match="cannot be translated"):
+        build(layer("Lambda", function=[BYTECODE[python], None, None]), allow_code=True)
 
 
 def test_allowed_bytecode_is_translated_and_never_run(tmp_path):
