@@ -1,20 +1,12 @@
-"""Limits on what a file may declare, set well above real models. docs/convert.md lists them."""
+"""Refusing a file that is damaged, or that declares more than it can hold."""
 
 import math
 from collections.abc import Callable
 from pathlib import Path
 
+from optmigrate._catalog.limits import ALLOWANCE, EXPANSION, SPARE_WEIGHTS
 from optmigrate._checkpoints.state import SavedState
 from optmigrate._errors import SourceError
-
-EXPANSION = 200
-"""Arrays, and the members of a zip, may add up to this many times the file's size ..."""
-ALLOWANCE = 64 << 20
-"""... plus this many bytes, so that a small file of zeros can compress as well as it likes."""
-SPARE_WEIGHTS = 16_000_000
-"""A config may ask for twice the weights that the file holds, and this many more."""
-CONFIG_BYTES = 256 << 20
-CONFIG_DEPTH = 200
 
 
 def check_expansion(path: Path, what: str, declared: int, on_disk: int) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from optmigrate._cli.console import message
 
-_SECONDS_BETWEEN_LINES = 10.0
+_SECONDS_BETWEEN_LINES = 5.0
 
 
 @contextmanager
@@ -27,9 +27,14 @@ def shown(what: str) -> Iterator[Callable[[int, int], None]]:
 
 class _Lines:
     def __init__(self, what: str) -> None:
-        self._what, self._last = what, time.monotonic()
+        self._what = what
+        self._last: float | None = None
 
     def __call__(self, done: int, total: int) -> None:
-        if 0 < done < total and time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
+        if not 0 < done < total:
+            return
+        if self._last is None:  # The time that Keras takes to start does not count.
+            self._last = time.monotonic()
+        elif time.monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
             self._last = time.monotonic()
             message(f"{self._what}: {done / total:.0%}")

@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._errors import SourceError
-
-MAX_NESTING = 100
-"""Levels of JSON. Each model inside another adds three; a plain model needs under ten."""
 
 
 def decode(value: Any, depth: int = 0) -> Any:
     """A copy of `value` with tuples, shapes, arrays and slices as plain Python values."""
-    if depth > MAX_NESTING:
+    if depth > CONFIG_DEPTH:
         raise SourceError(
-            f"the saved config is nested more than {MAX_NESTING} levels deep, as no real one is.",
+            f"the saved config is nested more than {CONFIG_DEPTH} levels deep, as no real one is.",
             "The file is damaged or was not written by Keras; get a fresh copy.",
         )
     if isinstance(value, list | tuple):

@@ -156,8 +156,8 @@ def nested(depth):
         (huge_array_header, "larger than the space"),
         (zip_of_zeros, "past the limit"),
         (huge_layer, "asks for at least"),
-        (nested(300), "200 levels"),
-        (nested(100_000), "200 levels"),
+        (nested(300), "100 levels"),
+        (nested(100_000), "100 levels"),
     ],
 )
 def test_a_file_past_a_limit_is_refused_before_memory_is_taken(make, text, tmp_path):

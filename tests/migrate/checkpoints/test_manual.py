@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 
-from optmigrate._checkpoints import limits
+from optmigrate._catalog import limits
 from tests.migrate.checkpoints.support import FIXTURES, ROOT, cli
 
 PAGE = (ROOT / "docs/convert.md").read_text("utf-8")

@@ -185,6 +185,7 @@ DECAYING = {
 }
 WITHOUT_ARCHITECTURE = {
     "tf115/adam/ckpt": ("tf115/adam", {}),
+    "tf115/single_file": ("tf115/train_adagrad", {"settings": {"lr": 0.05}}),
     "tf115/late": ("tf115/late", {}),
     "tf115/adam_saver/ckpt": ("tf115/adam", {}),
     "tf115/train_adam": ("tf115/train_adam", {"settings": RATE}),

@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from optmigrate import ModelError, OptmigrateError, SourceError, UnsafeSourceError
+from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._model_config import build_model, compile_arguments
 from optmigrate._model_config.context import Release
-from optmigrate._model_config.decoding import MAX_NESTING
 from optmigrate._model_config.vintage import had_layer, had_loss
 from tests.migrate.model_config.old_models import FOLDER, old_model
 
@@ -222,9 +222,8 @@ def test_models_can_nest_deeply_but_not_past_the_limit():
         return saved
 
     assert build(nested(6)).model.output_shape == (None, 1)
-    with pytest.raises(SourceError, match=f"more than {MAX_NESTING} levels"):
+    with pytest.raises(SourceError, match=f"more than {CONFIG_DEPTH} levels"):
         build(nested(5000))
-    assert f"{MAX_NESTING} levels" in MANUAL.read_text()
 
 
 def _places(value):

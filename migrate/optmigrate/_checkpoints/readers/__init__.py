@@ -139,7 +139,7 @@ def _latest_in(folder: Path) -> Path:
         # The path is often that of another machine, and must not lead out of the folder.
         name = found[1].encode().decode("unicode_escape").encode("latin-1").decode()
         prefix = folder / re.split(r"[/\\]", name)[-1]
-        if Path(f"{prefix}.index").is_file():
+        if Path(f"{prefix}.index").is_file() or prefix.is_file():  # Saver's first format has none.
             return prefix
         raise SourceError(
             f"{state} names {prefix.name}, which is not in that folder.",

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._catalog.optimizers import CLASSES
-from optmigrate._checkpoints.limits import CONFIG_DEPTH
 from optmigrate._checkpoints.state import Family, LossScale, SavedOptimizer
 from optmigrate._errors import SourceError
 

@@ -14,7 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from optmigrate._checkpoints.limits import CONFIG_BYTES, check_expansion, damaged
+from optmigrate._catalog.limits import CONFIG_BYTES
+from optmigrate._checkpoints.limits import check_expansion, damaged
 from optmigrate._checkpoints.readers import configs, vocabularies
 from optmigrate._checkpoints.readers.hdf5 import Extent, Hdf5, open_hdf5, scan
 from optmigrate._checkpoints.state import (
