@@ -15,7 +15,7 @@ LOCAL = "<project>"
 """Starts the path of what the project defines. Its module and name follow, with `|` between."""
 ASSIGNED = "!"
 """Follows the part of a written path that was assigned to a variable on the way."""
-_NEVER_LOCAL = ("keras", "tensorflow", "tf_keras", "torch", "numpy", "optcompat", "optmigrate")
+NEVER_LOCAL = ("keras", "tensorflow", "tf_keras", "torch", "numpy", "optcompat", "optmigrate")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def neighbours(path: Path, interface: Interface) -> set[Path]:
     for dotted in interface.imports:
         level = len(dotted) - len(dotted.lstrip("."))
         parts = dotted.lstrip(".").split(".")
-        if not level and (parts[0] in _NEVER_LOCAL or parts[0] not in here):
+        if not level and (parts[0] in NEVER_LOCAL or parts[0] not in here):
             continue
         place = path.parents[min(max(level - 1, 0), len(path.parents) - 1)]
         for part in parts:
@@ -86,6 +86,7 @@ class Layout:
         """For each file that another imports, the names that are taken from it."""
         self.imported: dict[Path, set[Path]] = {}
         """For each file that imports others of the project, those files."""
+        self._lineages: dict[str, tuple[set[str], set[str]]] = {}
         self._importers: dict[Path, set[Path]] = {}
         self.defined = {
             name
@@ -104,7 +105,7 @@ class Layout:
 
     def _locate(self, importer: Path, dotted: str) -> tuple[str, list[str]] | None:
         """The project module that a dotted path leads into, and the names that remain."""
-        if dotted.partition(".")[0] in _NEVER_LOCAL:
+        if dotted.partition(".")[0] in NEVER_LOCAL:
             return None
         key = importer, dotted
         if key not in self._found:
@@ -192,6 +193,11 @@ class Layout:
 
     def lineage(self, path: str) -> tuple[set[str], set[str]]:
         """The outside classes that a project class descends from, and the methods on the way."""
+        if path not in self._lineages:
+            self._lineages[path] = self._trace(path)
+        return self._lineages[path]
+
+    def _trace(self, path: str) -> tuple[set[str], set[str]]:
         outside: set[str] = set()
         methods: set[str] = set()
         seen, pending = {path}, [path]

@@ -7,7 +7,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from optmigrate._catalog.import_paths import Api, as_imported, below_keras, classify
-from optmigrate._codemod.facts.layout import ASSIGNED, LOCAL, Interface, Layout
+from optmigrate._codemod.facts.layout import ASSIGNED, LOCAL, NEVER_LOCAL, Interface, Layout
 from optmigrate._codemod.facts.module import Module, bound_name, last_name, string
 
 
@@ -81,7 +81,7 @@ def interface_of(module: Module) -> Interface:
         imports.add(path)
         if isinstance(module.parents[alias], ast.Import):
             imports.add(alias.name)
-        if not path.startswith(("keras", "tensorflow", "numpy")):
+        if path.partition(".")[0] not in NEVER_LOCAL:
             for node in module.names.get(bound_name(alias), ()):
                 imports.add(_climb(module, node, path))
     for call in module.calls("import_module", "__import__"):
@@ -89,11 +89,9 @@ def interface_of(module: Module) -> Interface:
     classes = module.all(ast.ClassDef)
     top = {bound_name(alias) for alias in aliases} | {node.name for node in classes}
     top |= {node.name for node in module.tree.body if isinstance(node, ast.FunctionDef)}
+    outside = (s for s in module.tree.body if not isinstance(s, ast.FunctionDef | ast.ClassDef))
     top |= {
-        last_name(target)
-        for node in module.all(ast.Assign)
-        if module.scope_of(node) is module.tree
-        for target in node.targets
+        last_name(t) for s in outside for n in _statements(s) for t in getattr(n, "targets", ())
     }
     names = {}
     for name in top:
@@ -110,6 +108,15 @@ def interface_of(module: Module) -> Interface:
         },
         methods={node.name: frozenset(methods_of(node)) for node in classes},
     )
+
+
+def _statements(outer: ast.AST) -> list[ast.AST]:
+    """A statement and those in its blocks."""
+    found = [outer]
+    for node in found:
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            found += getattr(node, block, ())
+    return found
 
 
 def methods_of(node: ast.ClassDef) -> dict[str, ast.FunctionDef]:

@@ -2,6 +2,7 @@
 
 import ast
 from enum import Enum, auto
+from functools import cache
 
 from optmigrate._catalog.import_paths import below_keras
 from optmigrate._codemod.facts.layout import LOCAL
@@ -20,6 +21,7 @@ class Rate(Enum):
     UNKNOWN = auto()
 
 
+@cache
 def is_schedule(path: str) -> bool:
     return any(word in (below_keras(path) or "") for word in ("schedule", "CosineDecay"))
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from functools import cache
 
 from optmigrate._codemod.facts.layout import LOCAL
 from optmigrate._codemod.facts.module import last_name
@@ -22,6 +23,11 @@ _EMBEDDING_LIBRARIES = (
 _KNOWN = {"keras", "tensorflow", "optmigrate", "copy"}
 
 
+@cache
+def _is_sparse(name: str) -> bool:
+    return bool(_SPARSE.search(name))
+
+
 def collect(values: Values) -> Found:
     for node, text in (*_named(values), *_made(values)):
         yield Seen(Kind.SPARSE, node, text)
@@ -32,7 +38,7 @@ def _named(values: Values) -> list[tuple[ast.AST, str]]:
     uses: list[tuple[ast.AST, str]] = [
         (node, name)
         for table in (module.names, module.attributes)
-        for name in filter(_SPARSE.search, table)
+        for name in filter(_is_sparse, table)
         for node in table[name]
     ]
     aliases = module.all(ast.alias)

@@ -24,15 +24,21 @@ def collect(values: Values) -> Found:
         yield from subject(values)
 
 
+def _is_keras(path: str) -> bool:
+    return below_keras(path) is not None or path.startswith("optcompat")
+
+
+def _is_part_of_a_model(path: str) -> bool:
+    return (below_keras(path) or "").startswith(_MODEL_PARTS)
+
+
 def _chains(values: Values) -> Found:
     module, names = values.module, values.names
+    for kind, is_sign in ((Kind.KERAS, _is_keras), (Kind.MODEL, _is_part_of_a_model)):
+        if first := next((node for node, path in names.chains if is_sign(path)), None):
+            yield Seen(kind, first)
     for node, path in names.chains:
-        rest, call = below_keras(path), module.call_of(node)
-        name = path.rpartition(".")[2]
-        if rest is not None or path.startswith("optcompat"):
-            yield Seen(Kind.KERAS, node)
-        if rest and rest.startswith(_MODEL_PARTS):
-            yield Seen(Kind.MODEL, node)
+        call, name = module.call_of(node), path.rpartition(".")[2]
         if name in ("LearningRateScheduler", "ReduceLROnPlateau"):
             yield Seen(Kind.RATE_CALLBACK, node, f"{name} sets the rate")
             if call and (schedule := argument(call, 0, "schedule")) and names.paths(schedule):
