@@ -1,6 +1,7 @@
 """What `run` changes before the program starts, also in the processes that it spawns."""
 
 import multiprocessing.spawn
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,13 +27,15 @@ class Environment:
         patches = Patches()
         loading.install(patches, self.era, allow_code=self.allow_code)
         saving.install(patches)
-        # A spawned process imports the script afresh, and would get Keras 3's own optimizers.
-        # It unpickles this data first, and unpickling an Environment enters it.
         prepare = multiprocessing.spawn.get_preparation_data
-        patches.set(
-            multiprocessing.spawn,
-            get_preparation_data=lambda name: {**prepare(name), "optmigrate": self},
-        )
+
+        def for_a_child(name: str) -> dict[str, Any]:
+            # A spawned process imports the script afresh, and would get Keras 3's own optimizers.
+            # It unpickles this data first, and unpickling an Environment enters it.
+            os.environ.pop("TF_USE_LEGACY_KERAS", None)
+            return {**prepare(name), "optmigrate": self}
+
+        patches.set(multiprocessing.spawn, get_preparation_data=for_a_child)
         return patches
 
     def __reduce__(self) -> tuple[Any, ...]:
