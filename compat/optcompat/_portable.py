@@ -32,7 +32,7 @@ def _nothing(*args: Any, **kwargs: Any) -> None:
 
 
 check_clipping = check_context = current_strategy = finished = label = _nothing
-refuse_graph_mode = _nothing
+end_sparse_access = refuse_graph_mode = _nothing
 
 
 def _needs_tensorflow(*args: Any, **kwargs: Any) -> NoReturn:

@@ -2,7 +2,7 @@
 
     python -m tests.benchmarks.bench_step [dense] [sparse] [eager] [fit]
 
-The three take turns within one process, in rotating order, and each figure is a median.
+The three take turns within one process, in rotating order, and each step's time is a median.
 """
 
 import os
@@ -117,8 +117,7 @@ def fit():
 
     print("\n| fit() | " + " | ".join(f"{side}, s" for side in HOMES) + " |")
     for name in ("Adam", "Nadam", "Adagrad"):
-        runs = [[whole(side, name) for side in HOMES] for _ in range(3)]
-        print(f"| {name} |", " | ".join(f"{s:.1f}" for s in np.median(runs, axis=0)), "|")
+        print(f"| {name} |", " | ".join(f"{whole(side, name):.1f}" for side in HOMES), "|")
 
 
 if __name__ == "__main__":

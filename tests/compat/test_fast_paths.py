@@ -91,6 +91,15 @@ def test_the_python_of_an_overridden_hook_runs_at_every_eager_step():
     assert len(set(calls)) == 6
 
 
+def test_a_value_read_between_sparse_steps_stays_as_it_was():
+    table, optimizer = tf.Variable([[1.0], [2.0]]), optcompat.SGD(1.0, momentum=0.5)
+    seen = []
+    for _ in range(4):
+        optimizer.apply_gradients([(tf.IndexedSlices(tf.ones((1, 1)), tf.constant([0])), table)])
+        seen.append(table.read_value())
+    assert [float(value[0, 0]) for value in seen] == [0, -1.5, -3.25, -5.125]
+
+
 def test_tensorflow_s_private_names_still_mean_what_is_assumed():
     w = tf.Variable(1.0, name="before")
     private.rename(w, "after:0")

@@ -25,6 +25,7 @@ class Updates(Slots):
                 self._resource_apply_sparse_duplicate_indices(
                     grad.values, var, grad.indices, **sparse
                 )
+                engine.end_sparse_access(var)
 
         for gradient, variable in pairs:
             engine.update(strategy, variable, update, gradient, lambda v=variable: engine.owner(v))

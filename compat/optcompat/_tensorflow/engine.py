@@ -37,6 +37,7 @@ from optcompat._tensorflow.gradients import (
 from optcompat._tensorflow.private import settled
 from optcompat._tensorflow.steps import (
     dense_step,
+    end_sparse_access,
     finished,
     scatter_add,
     scatter_update,

@@ -33,7 +33,10 @@ def sparse_step(
     """Update for a gradient on the rows `indices`, which must not repeat."""
     if run_kernel(rule, c, var, slots, grad, indices) is None:
         rows = {name: _gather(slot, indices) for name, slot in slots.items()}
-        new_weights, new_slots = rule(c, _gather(var, indices), grad, rows)
+        # Any sooner, the forward pass could still hold the table, which would then be copied.
+        with tf.control_dependencies([grad]):
+            weights = _gather(var, indices)
+        new_weights, new_slots = rule(c, weights, grad, rows)
         if rule.absent_rows is not AbsentRows.FROZEN:
             # The rows with a gradient get this step too, and are then overwritten.
             _evaluate(_idle_step, rule, c, var, slots)
@@ -41,6 +44,13 @@ def sparse_step(
         for name, slot in slots.items():
             scatter_update(slot, indices, new_slots[name])
     return finished()
+
+
+def end_sparse_access(var: Variable) -> None:
+    """After a sparse op, TensorFlow copies a variable whenever it is read whole, and Keras 3's
+    Embedding reads its whole table at every step."""
+    if not private.in_xla_function() and not is_on_mesh(var):
+        tf.raw_ops.DisableCopyOnRead(resource=var.handle)
 
 
 def finished() -> Any:
