@@ -41,7 +41,8 @@ def in_xla_function() -> bool:
 def settled(slots: Tensors) -> Tensors:
     """New slot values, which XLA must finish before it goes on to the weights. It then updates them
     in place; otherwise it copies each one first, to compute it a second time for the weights."""
-    if not in_xla_function():
+    # TensorFlow 2.19 cannot take a varying number of rows through the barrier.
+    if not in_xla_function() or not all(value.shape.is_fully_defined() for value in slots.values()):
         return slots
     return dict(zip(slots, gen_xla_ops.xla_optimization_barrier(list(slots.values())), strict=True))
 
