@@ -8,9 +8,9 @@ from optcompat import _layers, experimental, keras22, keras23  # noqa: F401
 from optcompat._algorithms import SGD, Adadelta, Adagrad, Adam, Adamax, Ftrl, Nadam, RMSprop
 from optcompat._core.optimizer import Optimizer
 from optcompat._errors import StateMismatchError, UnsupportedError
-from optcompat._install import install, uninstall
 from optcompat._lookup import deserialize, get, serialize
 from optcompat._loss_scale import LossScaleOptimizer
+from optcompat._shims import install, uninstall
 
 __all__ = [
     "SGD",

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 import optcompat
-from optcompat._install.patches import Patches
+from optcompat._shims.patches import Patches
 from optmigrate._run import loading, saving
 
 

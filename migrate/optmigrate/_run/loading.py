@@ -8,8 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from optcompat._install.import_paths import submodules
-from optcompat._install.patches import Patches
+from optcompat._shims.import_paths import submodules
+from optcompat._shims.patches import Patches
 from optmigrate._checkpoints import loading, restoring
 from optmigrate._checkpoints.checkpoint import Checkpoint
 from optmigrate._run.saving import was_saved_here

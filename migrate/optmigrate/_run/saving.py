@@ -11,8 +11,8 @@ import keras
 import tensorflow as tf
 from keras.src.legacy.saving import legacy_h5_format
 
-from optcompat._install.import_paths import submodules
-from optcompat._install.patches import Patches
+from optcompat._shims.import_paths import submodules
+from optcompat._shims.patches import Patches
 from optmigrate._atomic import staged
 from optmigrate._checkpoints.checkpoint import Checkpoint
 from optmigrate._errors import MigrationWarning

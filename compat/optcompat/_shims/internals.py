@@ -6,7 +6,7 @@ Many subclasses began as a copy of a built-in class, and import what TensorFlow'
 import importlib
 from operator import attrgetter
 
-from optcompat._install.patches import Patches
+from optcompat._shims.patches import Patches
 
 # Under `tensorflow.python`: each module's lost names, with their exported equals.
 _MOVED = {

@@ -11,8 +11,8 @@ import keras
 
 from optcompat._backend import engine
 from optcompat._core.optimizer import Optimizer
-from optcompat._install.patches import Patches
 from optcompat._lookup import Keras3Optimizer
+from optcompat._shims.patches import Patches
 
 _WRITTEN_FOR_KERAS3 = {"keras", "keras_hub", "keras_cv", "keras_nlp", "optcompat", "optmigrate"}
 

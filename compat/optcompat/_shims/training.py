@@ -9,9 +9,9 @@ from optcompat._backend import ON_TENSORFLOW
 from optcompat._core import subclasses
 from optcompat._core.optimizer import Optimizer
 from optcompat._eras import bind_arguments
-from optcompat._install.patches import Patches
 from optcompat._lookup import Lookup
 from optcompat._loss_scale import LossScaleOptimizer
+from optcompat._shims.patches import Patches
 
 # Keras 3 swapped `metrics` and `loss_weights`.
 _COMPILE_ORDER = ("optimizer", "loss", "metrics", "loss_weights", "weighted_metrics")

@@ -4,9 +4,9 @@ from typing import Self
 
 from optcompat import experimental, keras22, keras23
 from optcompat._backend import ON_TENSORFLOW
-from optcompat._install import addons, backend, import_paths, internals, training, variables
-from optcompat._install.patches import Patches
 from optcompat._lookup import LEGACY
+from optcompat._shims import addons, backend, import_paths, internals, training, variables
+from optcompat._shims.patches import Patches
 
 _LOOKUPS = {
     "keras2.2": keras22._LOOKUP,

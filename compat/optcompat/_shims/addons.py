@@ -13,7 +13,7 @@ from typing import Any
 
 import keras
 
-from optcompat._install.patches import Patches
+from optcompat._shims.patches import Patches
 
 _PACKAGE = "tensorflow_addons"
 _DEFINED_IN = {"__version__": "version", "register_all": "register"}

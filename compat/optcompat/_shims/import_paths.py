@@ -13,9 +13,9 @@ from optcompat._algorithms import CLASSES
 from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._core import gradients, subclasses
 from optcompat._core.optimizer import Optimizer
-from optcompat._install.patches import Patches
 from optcompat._lookup import Keras3Optimizer, Lookup, serialize
 from optcompat._loss_scale import LossScaleOptimizer
+from optcompat._shims.patches import Patches
 
 _STOCK = {name: getattr(keras.optimizers, name) for name in experimental._LOOKUP.classes}
 _FILES = {name: name.lower() for name in CLASSES} | {"SGD": "gradient_descent"}

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from optcompat._backend import ON_TENSORFLOW, engine
-from optcompat._install.import_paths import submodules
-from optcompat._install.patches import Patches
+from optcompat._shims.import_paths import submodules
+from optcompat._shims.patches import Patches
 
 
 def get_value(x: Any) -> Any:
