@@ -19,11 +19,11 @@ from optmigrate._errors import (
 )
 
 if TYPE_CHECKING:
-    from optmigrate._checkpoints.checkpoint import Checkpoint
-    from optmigrate._checkpoints.converting import convert
-    from optmigrate._checkpoints.inspecting import inspect
-    from optmigrate._checkpoints.loading import load_model
-    from optmigrate._checkpoints.restoring import restore
+    from optmigrate._api.checkpoint import Checkpoint
+    from optmigrate._api.convert import convert
+    from optmigrate._api.inspect import inspect
+    from optmigrate._api.load_model import load_model
+    from optmigrate._api.restore import restore
     from optmigrate._verify import verify
 
 __all__ = [
@@ -45,11 +45,11 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Checkpoint": "_checkpoints.checkpoint",
-    "convert": "_checkpoints.converting",
-    "inspect": "_checkpoints.inspecting",
-    "load_model": "_checkpoints.loading",
-    "restore": "_checkpoints.restoring",
+    "Checkpoint": "_api.checkpoint",
+    "convert": "_api.convert",
+    "inspect": "_api.inspect",
+    "load_model": "_api.load_model",
+    "restore": "_api.restore",
     "verify": "_verify",
 }
 

@@ -10,25 +10,26 @@ import tensorflow as tf
 
 from optcompat._shims.import_paths import submodules
 from optcompat._shims.patches import Patches
-from optmigrate._checkpoints import loading, restoring
-from optmigrate._checkpoints.checkpoint import Checkpoint
+from optmigrate._api.checkpoint import Checkpoint
+from optmigrate._api.load_model import load_model as load_any_model
+from optmigrate._api.restore import Status, restore
 from optmigrate._run.saving import was_saved_here
 
 
 def install(patches: Patches, era: str, *, allow_code: bool) -> None:
     def load_model(filepath: Any, *args: Any, **kwargs: Any) -> Any:
         trusted = allow_code or was_saved_here(filepath)
-        return loading.load_model(filepath, *args, target="compat", allow_code=trusted, **kwargs)
+        return load_any_model(filepath, *args, target="compat", allow_code=trusted, **kwargs)
 
     def load_weights(
         model: Any, filepath: Any, *args: bool, options: Any = None, **kwargs: bool
-    ) -> restoring.Status:
+    ) -> Status:
         # Keras 2.12 put `skip_mismatch` first, and gave these two formats the optimizer's state.
         newer = era == "tf2.15"
         order = ("skip_mismatch", "by_name") if newer else ("by_name", "skip_mismatch")
         given: dict[str, Any] = {**dict(zip(order, args, strict=False)), **kwargs}
         weights_only = not newer and os.fspath(filepath).endswith((".weights.h5", ".keras"))
-        return restoring.restore(
+        return restore(
             filepath,
             model,
             allow_missing=_is_checkpoint(filepath),

@@ -13,8 +13,8 @@ from keras.src.legacy.saving import legacy_h5_format
 
 from optcompat._shims.import_paths import submodules
 from optcompat._shims.patches import Patches
+from optmigrate._api.checkpoint import Checkpoint
 from optmigrate._atomic import staged
-from optmigrate._checkpoints.checkpoint import Checkpoint
 from optmigrate._errors import MigrationWarning
 
 _stock_save = keras.saving.save_model

@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from optmigrate._checkpoints.options import Options
 from optmigrate._errors import UsageError
+from optmigrate._restore.options import Options
 from optmigrate._verify.report import Verification
 
 __all__ = ["Verification", "verify"]

@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from optmigrate._checkpoints.binding import training_orders
-from optmigrate._checkpoints.binding.objects import View
-from optmigrate._checkpoints.loading import load
-from optmigrate._checkpoints.optimizers.choose import choose
-from optmigrate._checkpoints.optimizers.complete import complete
-from optmigrate._checkpoints.options import Options
-from optmigrate._checkpoints.readers import read
-from optmigrate._checkpoints.state import Family, Format, SavedOptimizer, SavedState, Tensor
-from optmigrate._checkpoints.transfer import Transfer
+from optmigrate._api.load_model import load
 from optmigrate._errors import UsageError
+from optmigrate._formats.sources import read
+from optmigrate._restore.optimizers.choose_class import choose
+from optmigrate._restore.optimizers.complete import complete
+from optmigrate._restore.options import Options
+from optmigrate._restore.pairing import training_orders
+from optmigrate._restore.pairing.keras2_view import View
+from optmigrate._restore.transfer import Transfer
+from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor
 from optmigrate._verify import plot, replay, state
 from optmigrate._verify.converted import Attached, Result, Weight, open_converted, without_optimizer
 from optmigrate._verify.old_model import brief

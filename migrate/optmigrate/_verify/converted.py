@@ -10,15 +10,15 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from optmigrate._checkpoints import keras3_files, keras_private
-from optmigrate._checkpoints.loading import load
-from optmigrate._checkpoints.optimizers.complete import complete
-from optmigrate._checkpoints.options import Options
-from optmigrate._checkpoints.slot_order import tie_slots
-from optmigrate._checkpoints.state import Family, Format, SavedState
-from optmigrate._checkpoints.transfer import Transfer, label
-from optmigrate._checkpoints.writers.tf_keras import successor
+from optmigrate._api.load_model import load
 from optmigrate._errors import MismatchError, UsageError
+from optmigrate._formats.destinations.tf_keras import successor
+from optmigrate._restore import keras3_files, keras_private
+from optmigrate._restore.optimizers.complete import complete
+from optmigrate._restore.options import Options
+from optmigrate._restore.transfer import Transfer, label
+from optmigrate._saved.slots_by_position import tie_slots
+from optmigrate._saved.state import Family, Format, SavedState
 from optmigrate._verify.old_model import Unavailable, brief, require_harmless
 from optmigrate._verify.reference import start_new
 from optmigrate._verify.report import Check, Outcome

@@ -6,9 +6,9 @@ from typing import Any
 import tf_keras
 
 from optcompat._layers.tf_op import is_allowed
-from optmigrate._checkpoints.readers.configs import objects_in, release
-from optmigrate._checkpoints.state import Format, SavedState
-from optmigrate._checkpoints.writers.tf_keras.whole_model import with_old_defaults
+from optmigrate._formats.destinations.tf_keras.whole_model import with_old_defaults
+from optmigrate._saved.configs import objects_in, release
+from optmigrate._saved.state import Format, SavedState
 
 _PLACES = (
     *(tf_keras.layers, tf_keras.activations, tf_keras.initializers, tf_keras.regularizers),

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from optmigrate._checkpoints.readers.configs import release
-from optmigrate._checkpoints.state import SavedState
+from optmigrate._saved.configs import release
+from optmigrate._saved.state import SavedState
 from optmigrate._verify.old_model import Unavailable, brief, load_old_model
 from optmigrate._verify.report import Check, Outcome
 

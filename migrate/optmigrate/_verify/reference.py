@@ -10,7 +10,7 @@ import tf_keras
 
 from optmigrate._catalog.layouts import KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._catalog.optimizers import CLASSES
-from optmigrate._checkpoints.state import Family, SavedOptimizer, Tensor
+from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 from optmigrate._verify.trainers import InNewTfKeras, Pairs, Trainer, Variable, rate_for_tf_keras
 
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import tensorflow as tf
 
-from optmigrate._checkpoints.state import SavedOptimizer, Tensor
+from optmigrate._saved.state import SavedOptimizer, Tensor
 from optmigrate._verify.trainers import Trainer, Variable
 
 TOLERANCE = 1e-4

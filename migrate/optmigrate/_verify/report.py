@@ -6,7 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from optmigrate._checkpoints.report import Report
+from optmigrate._saved.report import Report
 
 
 class Outcome(StrEnum):

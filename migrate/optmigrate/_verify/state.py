@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from optmigrate._catalog.layouts import KNOWN_CLASSES
-from optmigrate._checkpoints.optimizers.overrides import SHARED_SETTINGS
-from optmigrate._checkpoints.state import Family, SavedOptimizer, Tensor
-from optmigrate._checkpoints.transfer import some
+from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
+from optmigrate._restore.transfer import some
+from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 from optmigrate._verify.converted import Weight
 from optmigrate._verify.report import Check, Outcome, judged
 from optmigrate._verify.trainers import Converted, rate_for_tf_keras

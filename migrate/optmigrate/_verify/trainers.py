@@ -10,9 +10,9 @@ import tensorflow as tf
 import tf_keras
 
 from optmigrate._catalog.layouts import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
-from optmigrate._checkpoints.optimizers.live import Live
-from optmigrate._checkpoints.optimizers.overrides import SHARED_SETTINGS
-from optmigrate._checkpoints.state import Family, LossScale, SavedOptimizer, Tensor
+from optmigrate._restore.optimizers.live import Live
+from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
+from optmigrate._saved.state import Family, LossScale, SavedOptimizer, Tensor
 
 Variable = Any
 Pairs = Sequence[tuple[Any, Variable]]

@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
-from optmigrate._checkpoints.readers.slot_names import unnumbered
-from optmigrate._checkpoints.state import Format, SavedState, Tensor
-from optmigrate._checkpoints.transfer import label, some
-from optmigrate._model_config import keras3_name
+from optmigrate._models import keras3_name
+from optmigrate._restore.transfer import label, some
+from optmigrate._saved.slots_by_name import unnumbered
+from optmigrate._saved.state import Format, SavedState, Tensor
 from optmigrate._verify.converted import Result, Weight
 from optmigrate._verify.report import Check, Outcome, judged
 

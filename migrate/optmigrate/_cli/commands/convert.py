@@ -21,8 +21,8 @@ from optmigrate._cli.startup import start_tensorflow
 from optmigrate._errors import OptmigrateError
 
 if TYPE_CHECKING:
-    from optmigrate._checkpoints.options import Options
-    from optmigrate._checkpoints.report import Conversion
+    from optmigrate._restore.options import Options
+    from optmigrate._saved.report import Conversion
 
 
 def command(
@@ -52,10 +52,10 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Convert an old model or checkpoint, with its optimizer's state."""
-    from optmigrate._checkpoints.converting import Converter
-    from optmigrate._checkpoints.options import Options
-    from optmigrate._checkpoints.readers import needs_tensorflow
-    from optmigrate._checkpoints.report import Conversion
+    from optmigrate._api.convert import Converter
+    from optmigrate._formats.sources import needs_tensorflow
+    from optmigrate._restore.options import Options
+    from optmigrate._saved.report import Conversion
 
     def prepare(options: Options) -> Options:
         _start(start_xla=verify)

@@ -9,8 +9,8 @@ from optmigrate._cli.options import Json
 from optmigrate._cli.startup import start_tensorflow
 
 if TYPE_CHECKING:
-    from optmigrate._checkpoints.inspecting import Inspection
-    from optmigrate._checkpoints.report import OptimizerSummary
+    from optmigrate._api.inspect import Inspection
+    from optmigrate._saved.report import OptimizerSummary
 
 
 def command(
@@ -21,8 +21,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Say what a saved model or checkpoint holds."""
-    from optmigrate._checkpoints.inspecting import inspect
-    from optmigrate._checkpoints.readers import needs_tensorflow
+    from optmigrate._api.inspect import inspect
+    from optmigrate._formats.sources import needs_tensorflow
 
     if needs_tensorflow(source):
         start_tensorflow(find_devices=False)

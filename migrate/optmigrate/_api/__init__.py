@@ -1,0 +1,1 @@
+"""The public calls, one to a file. Each reads a format, restores it and may write another."""

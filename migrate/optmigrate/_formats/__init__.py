@@ -1,0 +1,1 @@
+"""The file formats: `sources` are read into a `SavedState`, and `destinations` are written."""

@@ -1,0 +1,174 @@
+"""Keras 3's `.keras` and `.weights.h5` files.
+
+Keras decides what goes where. Its own writer builds the whole file in memory, so the arrays are
+led past it, straight to their place on disk.
+"""
+
+import io
+import os
+import threading
+import time
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import keras
+import numpy as np
+from keras.src.saving import saving_lib
+
+from optmigrate._errors import ModelError, OptmigrateError
+from optmigrate._formats.parsing.file_window import FileWindow
+from optmigrate._restore.pairing.keras2_view import is_network
+from optmigrate._restore.transfer import Transfer
+from optmigrate._saved.state import Tensor
+
+_BLOCK = 1 << 20
+
+
+class Streamed(Transfer):
+    """Leaves arrays in the source until they are saved, so the model is good for nothing else.
+
+    Keras and optcompat ask a variable for `numpy()` when they save it, and that is answered from
+    the file. `weights` must be off if the user's own code could look at the variables.
+    """
+
+    def __init__(self, progress: Callable[[int], None] | None, *, weights: bool) -> None:
+        super().__init__(progress)
+        self._weights = weights
+        self._unread: dict[int, tuple[Any, Tensor]] = {}
+
+    def put(self, variable: Any, tensor: Tensor) -> None:
+        (self.put_slot if self._weights and len(tensor.shape) > 1 else super().put)(
+            variable, tensor
+        )
+
+    def put_slot(self, variable: Any, tensor: Tensor) -> None:
+        dtype = getattr(variable.dtype, "name", variable.dtype)
+
+        def numpy() -> np.ndarray:
+            first = self._unread.pop(id(variable), None)
+            return (self.read(tensor) if first else tensor.read()).astype(dtype, copy=False)
+
+        self._place(variable, tensor)
+        self._unread[id(variable)] = variable, tensor
+        vars(variable)["numpy"] = numpy
+        if keras.backend.backend() == "tensorflow" and isinstance(variable, keras.Variable):
+            # optcompat recognises a weight by its values, which it takes from this one.
+            vars(variable.value)["numpy"] = lambda: tensor.read().astype(dtype, copy=False)
+
+    def assign_unread(self) -> bool:
+        """Give their values to the variables that were saved in another way, if there are any."""
+        unread, self._unread = self._unread, {}
+        for variable, tensor in unread.values():
+            super().put(variable, tensor)
+        return bool(unread)
+
+
+class _Store(saving_lib.H5IOStore):
+    def __init__(self, window: FileWindow) -> None:
+        self._window = window
+        super().__init__(io.BytesIO(), mode="w")
+
+    def _get_h5_file(self, *args: Any, **kwargs: Any) -> h5py.File:
+        return h5py.File(self._window, "w")
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        array = np.asarray(value.numpy()) if hasattr(value, "numpy") else value
+        plain = isinstance(array, np.ndarray) and array.dtype.kind in "fiu"
+        if plain and self._h5_entry_initialized:
+            self._h5_entry_group[key] = array  # Keras would copy it first.
+        else:
+            super().__setitem__(key, value)
+        self._window.check()
+
+
+def write(model: Any, destination: Path, transfer: Streamed) -> None:
+    _write(model, destination)
+    if transfer.assign_unread():
+        _write(model, destination)
+
+
+@contextmanager
+def _flushed_meanwhile(file: io.FileIO) -> Iterator[None]:
+    """The file must be on the disk before it is published, and the disk can start at once."""
+
+    def flush() -> None:
+        while not finished.wait(0.1):
+            os.fsync(file.fileno())
+
+    finished = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        flushing = pool.submit(flush)
+        try:
+            yield
+        finally:
+            finished.set()
+        flushing.result()
+
+
+def _write(model: Any, destination: Path) -> None:
+    with io.FileIO(destination, "w+") as file, _flushed_meanwhile(file):
+        try:
+            if destination.name.endswith(".keras"):
+                _write_zip(model, file)
+            else:
+                _write_weights(model, FileWindow(file, 0), None)
+        except (OSError, OptmigrateError):
+            raise
+        except Exception as error:
+            text = " ".join(str(error).split())[:300].rstrip(".")
+            raise ModelError(
+                f"Keras 3 cannot save the model so that it loads ({type(error).__name__}: {text}).",
+                "Give its classes get_config and from_config, or convert to a .weights.h5 file.",
+            ) from error
+
+
+def _write_weights(model: Any, window: FileWindow, assets: Any) -> None:
+    store = _Store(window)
+    try:
+        saving_lib._save_state(model, store, assets, inner_path="", visited_saveables=set())
+    finally:
+        store.h5_file.close()
+    window.check()
+
+
+def _write_zip(model: Any, file: io.FileIO) -> None:
+    if not is_network(model):
+        type(model).from_config(model.get_config())  # Or the file would be one that never loads.
+    config, metadata = saving_lib._serialize_model_as_json(model)
+    # Unlike the bare file, the buffer finishes a write that the system takes only in part.
+    with zipfile.ZipFile(stream := io.BufferedRandom(file), "w") as archive:
+        archive.writestr("metadata.json", metadata)
+        archive.writestr("config.json", config)
+        member = zipfile.ZipInfo("model.weights.h5", time.localtime()[:6])
+        member.header_offset, member.CRC, member.external_attr = stream.tell(), 0, 0o600 << 16
+        stream.write(member.FileHeader(zip64=True))
+        stream.flush()
+        assets = saving_lib.DiskIOStore("assets", archive=archive, mode="w")
+        try:
+            with io.FileIO(file.name, "r+") as again:
+                window = FileWindow(again, stream.tell())
+                _write_weights(model, window, assets)
+                member.CRC = _checksum(window)
+            member.file_size = member.compress_size = window.size
+            stream.seek(member.header_offset)
+            stream.write(member.FileHeader(zip64=True))
+            # `zipfile` cannot open a member for random access, which HDF5 needs, so it is told.
+            archive.filelist.append(member)
+            archive.start_dir = stream.seek(window.start + window.size)
+        finally:
+            assets.close()
+    stream.detach()
+
+
+def _checksum(window: FileWindow) -> int:
+    checksum, block = 0, memoryview(bytearray(_BLOCK))
+    window.seek(0)
+    while count := window.readinto(block):
+        checksum = zlib.crc32(block[:count], checksum)
+    return checksum

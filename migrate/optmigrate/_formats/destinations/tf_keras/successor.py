@@ -1,0 +1,139 @@
+"""The 2.11+ optimizer that succeeds a saved one: its arguments and its list of variables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from optmigrate._catalog.layouts import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
+from optmigrate._catalog.optimizers import CLASSES, stock_differences
+from optmigrate._errors import MismatchError, UsageError
+from optmigrate._restore.transfer import label, some
+from optmigrate._saved.state import Family, SavedOptimizer, Tensor
+
+_CLIPPING = ("global_clipnorm", "clipnorm", "clipvalue")
+_SHARED = ("weight_decay", "use_ema", "ema_momentum", "ema_overwrite_frequency")
+_LAZY = {"Adamax", "Adadelta", "Nadam", "Ftrl"}
+"""Like those with a momentum, these legacy classes left alone the rows that a batch lacks."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One slot variable of the new optimizer."""
+
+    attribute: str
+    """The list that holds it."""
+    name: str
+    value: Tensor
+
+
+def arguments(optimizer: SavedOptimizer) -> dict[str, Any]:
+    """The keywords of the tf-keras class that comes closest. A schedule is its config."""
+    name, saved = str(optimizer.class_name), optimizer.settings
+    if name not in NEW_LAYOUTS:
+        raise UsageError(
+            f"tf-keras has no 2.11+ optimizer like `{name}`.",
+            "Name a stand-in with --optimizer CLASS; --weights-only converts the weights alone.",
+        )
+    found = {key: saved[key] for key in KNOWN_CLASSES[name].defaults if key != "schedule_decay"}
+    found |= {key: saved[key] for key in _SHARED if saved.get(key)}
+    found |= [(key, saved[key]) for key in _CLIPPING if saved.get(key)][:1]
+    rate = found["learning_rate"]
+    if saved.get("decay") and isinstance(rate, int | float):
+        config = {"initial_learning_rate": rate, "decay_steps": 1, "decay_rate": saved["decay"]}
+        found["learning_rate"] = {"class_name": "InverseTimeDecay", "config": config}
+    had_it_outside = optimizer.family in (Family.V2, Family.STANDALONE) and name in CLASSES
+    if had_it_outside and any("root" in d for d in stock_differences(name, saved, sparse=False)):
+        found["epsilon"] **= 2  # It now goes inside the root.
+    return found
+
+
+def differences(optimizer: SavedOptimizer, trained: Sequence[Tensor]) -> list[str]:
+    """Notes on where the new class does not do what the saved one did."""
+    name, settings = str(optimizer.class_name), optimizer.settings
+    if optimizer.family is Family.NEW:
+        return []
+    found = []
+    if name in CLASSES:
+        # Keras 3 inherited these classes' maths for dense gradients.
+        same = stock_differences(name, settings, sparse=False)
+        found = [text.replace("Keras 3", "the new tf-keras") for text in same]
+    if optimizer.family is Family.TF1:
+        found = [text for text in found if "root" not in text]
+    if name == "AdamW":
+        found.append("the new AdamW multiplies weight_decay by the learning rate")
+    if settings.get("decay") and not isinstance(settings["learning_rate"], int | float):
+        found.append("the new class cannot apply `decay` on top of a schedule")
+    tables = any("embeddings" in label(weight) for weight in trained)
+    lazy = name in _LAZY or settings.get("momentum")
+    if tables and lazy and optimizer.family is not Family.STANDALONE:
+        found.append("the new class also updates the rows of an embedding that a batch lacks")
+    note = f"Training will drift: {'; '.join(found)}. `optmigrate verify` measures by how much."
+    return [note] if found else []
+
+
+def constructor(optimizer: SavedOptimizer) -> str:
+    """The new optimizer as Python source."""
+
+    def call(name: str, keywords: Mapping[str, Any]) -> str:
+        return f"{name}({', '.join(f'{key}={shown(value)}' for key, value in keywords.items())})"
+
+    def shown(value: Any) -> str:
+        if isinstance(value, dict) and "class_name" in value:
+            return call(value["class_name"], value["config"])
+        return f"{value:.7g}" if isinstance(value, float) and value % 1 else repr(value)
+
+    return call(f"tf_keras.optimizers.{optimizer.class_name}", arguments(optimizer))
+
+
+def entries(optimizer: SavedOptimizer, trained: Sequence[Tensor]) -> tuple[list[Entry], list[str]]:
+    """The slots in the order in which `build(trained)` makes them, and notes."""
+    if optimizer.unbound:
+        raise MismatchError(
+            f"The file does not say which variables its {len(optimizer.unbound)} slots belong to.",
+            "--weights-only converts the weights alone.",
+        )
+    name, settings = str(optimizer.class_name), optimizer.settings
+    layout = NEW_LAYOUTS[name]
+    slots = [slot.name for slot in KNOWN_CLASSES[name].slots_for(settings)]
+    slots = slots or ["momentum"]  # The new SGD has one even without momentum.
+    blocks = [slots[: layout.alternating], *([slot] for slot in slots[layout.alternating :])]
+    if settings.get("use_ema"):
+        blocks.insert(0, [EMA_SLOT])
+    listed = [
+        Entry(
+            {**layout.lists, EMA_SLOT: EMA_LIST}[slot],
+            f"{layout.names.get(slot, slot)}/{weight.name or label(weight)}",
+            optimizer.slots.get(slot, {}).get(weight) or _fresh(slot, weight, settings),
+        )
+        for block in blocks
+        for weight in trained
+        for slot in block
+    ]
+    kept = set(trained)
+    frozen = [weight for weight in with_slots(optimizer) if weight not in kept]
+    note = (
+        f"Left behind the slots of {some(map(label, frozen))}: the new optimizers keep none for "
+        "frozen variables."
+    )
+    return listed, [note] * bool(frozen)
+
+
+def with_slots(optimizer: SavedOptimizer) -> dict[Tensor, None]:
+    """The weights that have slots, as an ordered set."""
+    return {weight: None for column in optimizer.slots.values() for weight in column}
+
+
+def _fresh(slot: str, weight: Tensor, settings: Mapping[str, Any]) -> Tensor:
+    """The slot of a variable that has not had a gradient yet."""
+    if slot == EMA_SLOT:
+        return weight
+    start = settings["initial_accumulator_value"] if slot == "accumulator" else 0
+    fill = partial(np.full, weight.shape, start, weight.dtype)
+    return Tensor(f"{weight.key}/{slot}", "", weight.shape, weight.dtype, fill)
+
+
+def scalar(name: str, value: float, dtype: Any) -> Tensor:
+    return Tensor(name, name, (), np.dtype(dtype), partial(np.asarray, value, dtype))

@@ -1,0 +1,224 @@
+"""Object checkpoints: `tf.train.Checkpoint`, `save_weights`, and a SavedModel's variables."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from optmigrate._catalog.layouts import EMA_LIST, EMA_SLOT, NEW_LAYOUTS, TRAIN_CLASSES
+from optmigrate._catalog.optimizers import CLASSES
+from optmigrate._formats.parsing.bundle import Bundle
+from optmigrate._saved import slots_by_name
+from optmigrate._saved.configs import check_version
+from optmigrate._saved.state import (
+    METRIC_TOTAL,
+    Family,
+    Format,
+    LossScale,
+    Node,
+    SavedOptimizer,
+    SavedState,
+    Tensor,
+    step_count,
+)
+
+GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
+_METRIC = re.compile(r"(^|/)((layer_)?metrics/\d+|keras_api/(layer_)?metrics)/")
+_OPTCOMPAT_MARK = "optcompat_format_"
+_SCOPES_OF_NO_OPTIMIZER = ("training", "cond", "StatefulPartitionedCall")
+
+
+def read(bundle: Bundle) -> SavedState:
+    return read_graph(bundle)[0]
+
+
+def read_graph(bundle: Bundle) -> tuple[SavedState, list[Node]]:
+    """The state, and the nodes by their numbers."""
+    from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
+
+    graph = TrackableObjectGraph.FromString(bundle.tensors[GRAPH_KEY].read().item())
+    nodes = [Node() for _ in graph.nodes]
+    slots: dict[Node, slots_by_name.Slots] = {}
+    for node, proto in zip(nodes, graph.nodes, strict=True):
+        node.children = {child.local_name: nodes[child.node_id] for child in proto.children}
+        for attribute in proto.attributes:
+            if attribute.name == "VARIABLE_VALUE":
+                tensor = bundle.tensors[attribute.checkpoint_key]
+                node.tensor = replace(tensor, name=attribute.full_name)
+            elif attribute.name != "OBJECT_CONFIG_JSON":
+                key = attribute.checkpoint_key
+                keys = (key + suffix for suffix in ("", "-keys", "-values", "_STATE"))
+                node.opaque += tuple(key for key in keys if key in bundle.tensors)
+    for node, proto in zip(nodes, graph.nodes, strict=True):
+        for slot in proto.slot_variables:
+            owner = nodes[slot.original_variable_node_id].tensor
+            value = nodes[slot.slot_variable_node_id].tensor
+            if owner and value:
+                slots.setdefault(node, {}).setdefault(slot.slot_name, {})[owner] = value
+
+    places = {node: path for path, node in nodes[0].walk()}
+    holders = [n for n in places if n in slots or _is_new(n) or _is_v2(n)]
+    inner = {child for node in holders for child in node.children.values() if child is not node}
+    holders = [node for node in holders if node not in inner]
+    owned = {tensor for node in holders for tensor in _own_tensors(node)}
+    totals = _metric_totals(places)
+    weights = [n.tensor for n in places if n.tensor and n.tensor not in owned]
+    skipped = {tensor: METRIC_TOTAL for tensor in weights if tensor in totals}
+    weights = [tensor for tensor in weights if tensor not in skipped]
+    placed = {node.tensor.key for node in nodes if node.tensor}
+    for key, tensor in bundle.tensors.items():
+        if key not in placed and key != GRAPH_KEY and not key.endswith("OBJECT_CONFIG_JSON"):
+            skipped[tensor] = "not a variable"
+
+    index = slots_by_name.WeightIndex(weights)
+    saved = SavedState(
+        bundle.prefix,
+        Format.CHECKPOINT,
+        bundle.files,
+        # TensorFlow 2.3 can save `_inbound_nodes` too, but numbers its layers as Keras 2 does.
+        by_keras3=any("_inbound_nodes" in node.children for node in nodes)
+        and not any("layer-0" in node.children or "keras_api" in node.children for node in nodes),
+        weights=tuple(weights),
+        root=nodes[0],
+        optimizers=tuple(
+            replace(
+                _new(places[node], node, index)
+                if _is_new(node)
+                else _v2(places[node], node, slots),
+                node=node,
+                loss_scale=_loss_scale(node),
+                by_optcompat=_by_optcompat(bundle, node),
+            )
+            for node in holders
+        ),
+        skipped=skipped,
+    )
+    return saved, nodes
+
+
+def _variables(node: Node) -> dict[str, Tensor]:
+    return {name: child.tensor for name, child in node.children.items() if child.tensor}
+
+
+def _by_optcompat(bundle: Bundle, node: Node) -> bool:
+    marks = [name for name in node.children if name.startswith(_OPTCOMPAT_MARK)]
+    for mark in marks:
+        check_version(bundle.prefix, mark.removeprefix(_OPTCOMPAT_MARK))
+    return bool(marks)
+
+
+def _is_new(node: Node) -> bool:
+    return {"_iterations", "_variables"} <= node.children.keys()
+
+
+def _is_v2(node: Node) -> bool:
+    """A model can have variables with any of these names, but it has more than scalars too."""
+    variables = _variables(node)
+    if any(name.startswith(_OPTCOMPAT_MARK) for name in node.children):
+        return True
+    if node.children.keys() == {"global_step", "optimizer"} and "global_step" in variables:
+        # Keras's wrapper around a `tf.train` optimizer.
+        return slots_by_name.last_part(variables["global_step"]).startswith("iterations")
+    others = node.children.keys() - variables.keys()
+    return (
+        len({"iter", "learning_rate", "decay"} & variables.keys()) > 1 or "beta1_power" in variables
+    ) and all(name.endswith(("optimizer", "loss_scale")) or name[0] == "_" for name in others)
+
+
+def _own_tensors(optimizer: Node) -> set[Tensor]:
+    """Everything below an optimizer, but for the model's variables, which Keras 3's refers to."""
+    found, queue, seen = set(), [optimizer], {optimizer}
+    for node in queue:
+        if node.tensor:
+            found.add(node.tensor)
+        for name, child in node.children.items():
+            if name != "_trainable_variables" and child not in seen:
+                seen.add(child)
+                queue.append(child)
+    return found
+
+
+def _metric_totals(places: Mapping[Node, str]) -> set[Tensor]:
+    return {node.tensor for node, path in places.items() if node.tensor and _METRIC.search(path)}
+
+
+def _loss_scale(node: Node) -> LossScale | None:
+    if "dynamic_scale" in node.children:
+        state, names = _variables(node), ("dynamic_scale", "step_counter")
+    elif "loss_scale" in node.children:
+        state, names = _variables(node.children["loss_scale"]), ("current_loss_scale", "good_steps")
+    else:
+        return None
+    if not state.keys() >= set(names):
+        return LossScale(dynamic=False)
+    scale, steps = (state[name] for name in names)
+    return LossScale(current_scale=float(scale.read()), good_steps=step_count(steps))
+
+
+def _v2(path: str, node: Node, slots_of: Mapping[Node, slots_by_name.Slots]) -> SavedOptimizer:
+    """An OptimizerV2 or `tf.train` optimizer, as one with the optimizers that it wraps."""
+    chain = [n for _, n in node.walk() if n is node or n in slots_of or _is_v2(n)]
+    slots = {name: column for n in chain for name, column in slots_of.get(n, {}).items()}
+    variables = {name: t for n in reversed(chain) for name, t in _variables(n).items()}
+    samples = [next(iter(column.items())) for column in slots.values()]
+    called = {slots_by_name.unnumbered(slots_by_name.last_part(slot)) for _, slot in samples}
+    for name, train in TRAIN_CLASSES.items():
+        if name in called or (name == "Adam" and "beta1_power" in variables):
+            names = {"accum": train.slots[0][0], "accum_update": "accum_var"}
+            slots = {names.get(name, name): column for name, column in slots.items()}
+            optimizer = SavedOptimizer(path, Family.TF1, train.class_name, slots=slots)
+            return slots_by_name.with_variables(optimizer, variables)
+
+    scopes = slots_by_name.scope_names(variables.values()) + [
+        slots_by_name.unnumbered(part)
+        for weight, slot in samples
+        for part in slot.name.partition(weight.name or slot.name)[0].split("/")[:-1]
+    ]
+    candidates = slots_by_name.classes_fitting(slots, variables)
+    class_name = slots_by_name.named_class(candidates, scopes)
+    if not candidates:
+        own = (scope for scope in scopes if scope not in (*_SCOPES_OF_NO_OPTIMIZER, *CLASSES))
+        class_name = next(own, None)
+        if class_name in NEW_LAYOUTS:  # Not Keras's class of that name, which has another layout.
+            class_name = f"Addons>{class_name}" if class_name == "AdamW" else f"Custom>{class_name}"
+    optimizer = SavedOptimizer(path, Family.V2, class_name, candidates, slots=slots)
+    return slots_by_name.with_variables(optimizer, variables)
+
+
+def _new(path: str, node: Node, index: slots_by_name.WeightIndex) -> SavedOptimizer:
+    """An optimizer of tf.keras 2.11+ or of Keras 3, which keeps its slots in lists."""
+    node = node.children.get("inner_optimizer", node)
+    own = _variables(node)
+    state = [t for t in node.children["_variables"].listed() if t is not own["_iterations"]]
+    rate, product = own.get("_learning_rate"), own.get("_u_product")
+    by_keras3 = "_trainable_variables" in node.children or rate in state
+    state = [tensor for tensor in state if tensor not in (rate, product)]
+    lists = {name: items for name, child in node.children.items() if (items := child.listed())}
+    owners = lists.pop("_trainable_variables", [])
+    lists.pop("_variables", None)
+    scopes = slots_by_name.scope_names(state)
+    attributes = (lists.keys() - {EMA_LIST}) | (own.keys() & {"_u_product"})
+    candidates = slots_by_name.classes_listing(attributes, () if by_keras3 else scopes)
+    class_name = slots_by_name.named_class(candidates, scopes if state else ())
+    optimizer = SavedOptimizer(
+        path,
+        Family.KERAS3 if by_keras3 else Family.NEW,
+        class_name if state else None,
+        () if class_name else candidates,
+        settings={"learning_rate": rate.read().item()} if rate else {},
+        iterations=step_count(own["_iterations"]),
+        scalars={"momentum_cache": product.read().item()} if product else {},
+    )
+    if EMA_LIST in lists:
+        optimizer = replace(optimizer, settings={**optimizer.settings, "use_ema": True})
+    like = class_name or next(iter(candidates), None)
+    if by_keras3:
+        known = {**NEW_LAYOUTS[like].lists, EMA_SLOT: EMA_LIST} if like else {}
+        names = {attribute: slot for slot, attribute in known.items()}
+        slots = {
+            names.get(name, name): dict(zip(owners, items, strict=True))
+            for name, items in lists.items()
+            if len(items) == len(owners)
+        }
+        return replace(optimizer, slots=slots)
+    tied = slots_by_name.tie_new(state, index, like)
+    return replace(optimizer, slots=tied or {}, unbound=tuple(state if tied is None else ()))

@@ -1,0 +1,367 @@
+"""Wire saved layers into Sequential and Functional models by calling them again."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+
+from optcompat._layers.numerics import WithLosses
+from optmigrate._errors import ModelError
+from optmigrate._models import lambdas, op_layers
+from optmigrate._models.context import (
+    BUILD_IT_YOURSELF,
+    Context,
+    keras3_name,
+    reported,
+    unknown,
+)
+from optmigrate._models.decoding import class_name
+from optmigrate._models.layers import inner_layers, is_known, make_layer
+from optmigrate._models.nodes import Call, Ref, leaves, map_leaves, parse, parse_call, single
+
+WITH_LOSSES = "_with_losses"
+"""Ends the name of the output that carries the losses of `Model.add_loss`."""
+
+_FUNCTIONAL = {"Functional", "Model", "Network", "Container"}
+_MODELS = {*_FUNCTIONAL, "Sequential"}
+_STRUCTURAL = {*_MODELS, *op_layers.CLASSES, "InputLayer", "Lambda", "AddLoss", "AddMetric"}
+_IN_A_LAYER = "If it is a class of your own, pass it with --custom-objects MODULE. Otherwise: "
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a saved layer became: a layer, a function of tensors, or a layer inside a function."""
+
+    layer: keras.Layer | None
+    call: Callable[..., Any]
+
+
+def _tensors(value: Any) -> list[keras.KerasTensor]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, keras.KerasTensor)]
+
+
+def _walk(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    yield saved
+    for inner in inner_layers(saved):
+        yield from _walk(inner)
+
+
+def _name(saved: dict[str, Any]) -> str:
+    """Up to Keras 2.2.2 a Sequential has a name only inside a Functional model."""
+    config = saved.get("config")
+    return (config.get("name") if isinstance(config, dict) else None) or saved.get("name") or ""
+
+
+def _is_functional(saved: dict[str, Any]) -> bool:
+    """A subclass that builds its graph in `__init__` saves that graph under its own name."""
+    config = saved.get("config")
+    return isinstance(config, dict) and {"layers", "input_layers", "output_layers"} <= set(config)
+
+
+class Builder:
+    def __init__(self, context: Context, weight_shapes: Mapping[str, tuple[int, ...]]) -> None:
+        self.context = context
+        self._weight_shapes = weight_shapes
+        self.orders: dict[int, list[keras.Layer]] = {}
+        self._shared: dict[tuple[Any, str], Step] = {}
+        # Keras 3 loses sight of masks at the edge of a nested model, so they are followed here.
+        # The values keep the keys alive.
+        self._masked: dict[int, keras.KerasTensor] = {}
+        self._masking_models: set[int] = set()
+
+    def root(self, saved: dict[str, Any]) -> keras.Model:
+        names = (class_name(inner) for inner in _walk(saved) if not _is_functional(inner))
+        missing = {n: None for n in names if n not in _STRUCTURAL and not is_known(n, self.context)}
+        if missing:
+            raise unknown("classes" if len(missing) > 1 else "a class", missing)
+        model = self._step(saved, [], masked=False).layer
+        if not isinstance(model, keras.Model):
+            raise ModelError("the saved config describes a layer, not a model.", BUILD_IT_YOURSELF)
+        if not model.built and (shape := _build_shape(saved)):
+            model(keras.Input(batch_shape=shape))
+        if not model.built:
+            raise ModelError("the saved model does not say what its input is.", BUILD_IT_YOURSELF)
+        _note_own_classes(model, self.context)
+        return model
+
+    def _step(self, saved: dict[str, Any], inputs: list[Any], masked: bool) -> Step:
+        """Instantiate a saved layer. `inputs` are those of its first call, where known."""
+        config = saved.get("config") or {}
+        key = saved.get("shared_object_id"), _name(saved)
+        if key[0] is not None and key in self._shared:
+            return self._shared[key]
+        kind = class_name(saved)
+        if _is_functional(saved):
+            step = self._nested(self._functional(config, masked), config)
+        elif kind == "Sequential":
+            step = self._nested(self._sequential(saved, inputs, masked), config)
+        elif kind in op_layers.CLASSES:
+            step = Step(None, op_layers.function_for(kind, config))
+        elif kind == "Lambda":
+            made = lambdas.rebuild(config, self.context)
+            step = Step(made if isinstance(made, keras.Layer) else None, made)
+        else:
+            layer, around = make_layer(
+                saved, masked, self.context, lambda inner: self._wrapped(inner, masked)
+            )
+            step = Step(layer, (lambda *a, **k: around(layer, *a, **k)) if around else layer)
+        self._shared[key] = step
+        return step
+
+    def _wrapped(self, saved: dict[str, Any], masked: bool) -> keras.Layer:
+        """A layer that another holds, as Bidirectional holds an LSTM."""
+        step = self._step(saved, [], masked)
+        if step.layer is not step.call:
+            raise ModelError(
+                f"the saved model wraps a {saved['class_name']} that needs more than one layer in "
+                "Keras 3.",
+                BUILD_IT_YOURSELF,
+            )
+        return step.layer
+
+    @staticmethod
+    def _nested(model: keras.Model, config: Any) -> Step:
+        if isinstance(config, dict) and config.get("trainable") is False:
+            model.trainable = False
+        return Step(model, model)
+
+    def _call(
+        self, saved: dict[str, Any], step: Step | None, call: Call, masked: bool
+    ) -> tuple[Step, Any]:
+        """Make one call, and the layer too if this is its first."""
+        name = _name(saved)
+        inputs = _tensors([call.first, call.kwargs])
+        masked = masked or any(id(x) in self._masked for x in inputs)
+        with reported(f"layer `{name}` ({saved['class_name']})", _IN_A_LAYER + BUILD_IT_YOURSELF):
+            step = step or self._step(saved, inputs, masked)
+            if step.layer is None:
+                return step, step.call(call.first, **call.kwargs)
+            call = _modernized(step.layer, call)
+            outputs = step.call(call.first, **call.kwargs)
+        for output in _tensors(outputs):
+            if self._has_mask(step.layer, inputs, output, masked):
+                self._masked[id(output)] = output
+        return step, outputs
+
+    def _has_mask(self, layer: keras.Layer, inputs: list[Any], output: Any, masked: bool) -> bool:
+        """Errs towards yes, which at worst costs a stock layer."""
+        if isinstance(layer, keras.layers.TimeDistributed):
+            return masked or self._has_mask(layer.layer, inputs, output, masked)
+        if isinstance(layer, keras.layers.Embedding):
+            return layer.mask_zero
+        if isinstance(layer, keras.layers.Masking) or id(layer) in self._masking_models:
+            return True
+        computes = type(layer).compute_mask is not keras.Layer.compute_mask
+        if computes and not type(layer).__module__.startswith(("keras.", "optcompat.")):
+            return True
+        passes = computes or layer.supports_masking or isinstance(layer, keras.Model)
+        return masked and passes and len(output.shape) >= min(len(x.shape) for x in inputs)
+
+    def _input(self, config: dict[str, Any], name: str | None, masked: bool) -> keras.KerasTensor:
+        shape = config.get("batch_input_shape") or config["batch_shape"]
+        dtype = config.get("dtype")
+        tensor = keras.Input(
+            batch_shape=tuple(shape),
+            dtype=dtype if isinstance(dtype, str) else None,
+            sparse=bool(config.get("sparse")),
+            ragged=bool(config.get("ragged")),
+            name=name and keras3_name(name),
+        )
+        if masked:
+            self._masked[id(tensor)] = tensor
+        return tensor
+
+    def _finished(self, model: keras.Model, steps: list[Step], outputs: Any) -> keras.Model:
+        self.orders[id(model)] = [step.layer for step in steps if step.layer is not None]
+        if any(id(x) in self._masked for x in _tensors(outputs)):
+            self._masking_models.add(id(model))
+        return model
+
+    def _sequential(self, saved: dict[str, Any], inputs: list[Any], masked: bool) -> keras.Model:
+        layers = list(inner_layers(saved))
+        name = keras3_name(_name(saved)) or None
+        described = _sequential_input(saved)
+        if described is None and len(inputs) == 1:
+            described = {"batch_shape": inputs[0].shape, "dtype": inputs[0].dtype}
+        layers = [layer for layer in layers if layer["class_name"] != "InputLayer"]
+        if described is None:
+            made = [self._wrapped(layer, masked) for layer in layers]
+            return keras.Sequential(made, name=name)
+        if layers and layers[0]["class_name"] == "Normalization":
+            described = _with_features(described, layers[0]["config"], self._weight_shapes)
+        x = start = self._input(described, described.get("name"), masked)
+        steps = []
+        for layer in layers:
+            step, x = self._call(layer, None, Call(x, {}), masked=False)
+            steps.append(step)
+        if all(step.call is step.layer for step in steps):
+            model = keras.Sequential([start, *(step.layer for step in steps)], name=name)
+        else:
+            x = _named(x, steps[-1], _name(layers[-1]))
+            model = _model(start, x, name, steps, {_name(layer) for layer in layers})
+        return self._finished(model, steps, x)
+
+    def _functional(self, config: dict[str, Any], masked: bool) -> keras.Model:
+        layers = {layer["name"]: layer for layer in config["layers"]}
+        calls = {
+            name: [parse_call(node, layers) for node in layer["inbound_nodes"]]
+            for name, layer in layers.items()
+        }
+        ends = parse([config["input_layers"], config["output_layers"]], layers)
+        # The calls of a nested model are numbered from 1 in most releases, but not in all.
+        used = defaultdict(list)
+        for ref in [*leaves(ends), *(r for cs in calls.values() for c in cs for r in c.refs())]:
+            used[ref.layer].append(ref.node)
+        first = {name: min(nodes) for name, nodes in used.items()}
+
+        results: dict[str, list[Any]] = {name: [] for name in layers}
+        steps: dict[str, Step] = {}
+        losses = []
+
+        def ready(ref: Ref) -> bool:
+            return ref.node - first[ref.layer] < len(results[ref.layer])
+
+        def value(leaf: Any) -> Any:
+            if not isinstance(leaf, Ref):
+                return leaf
+            return list(leaves(results[leaf.layer][leaf.node - first[leaf.layer]]))[leaf.tensor]
+
+        for name, layer in layers.items():
+            if layer["class_name"] == "InputLayer":
+                results[name].append(self._input(layer["config"], name, masked))
+        # A layer that is shared between depths has to wait for those after it in the list.
+        while waiting := [name for name in layers if len(results[name]) < len(calls[name])]:
+            progress = False
+            for name in waiting:
+                for call in calls[name][len(results[name]) :]:
+                    if not all(map(ready, call.refs())):
+                        break
+                    call = Call(map_leaves(value, call.first), map_leaves(value, call.kwargs))
+                    outputs = None
+                    if layers[name]["class_name"] == "AddLoss":
+                        losses.append(single(call.first))
+                    elif layers[name]["class_name"] == "AddMetric":
+                        metric = layers[name]["config"].get("metric_name")
+                        self.context.note(f"The metric `{metric}` of add_metric() was dropped.")
+                    else:
+                        steps[name], outputs = self._call(
+                            layers[name], steps.get(name), call, False
+                        )
+                    results[name].append(outputs)
+                    progress = True
+            if not progress:
+                raise ModelError(
+                    f"the saved model's graph has a loop or a gap at layer `{waiting[0]}`.",
+                    BUILD_IT_YOURSELF,
+                )
+
+        def output(ref: Ref) -> Any:
+            nonlocal losses
+            if losses:
+                tied, losses = [value(ref), *losses], []
+                return WithLosses(name=keras3_name(ref.layer) + WITH_LOSSES, autocast=False)(tied)
+            suffix = f"_{ref.tensor}" if ref.tensor else ""
+            return _named(value(ref), steps.get(ref.layer), ref.layer + suffix)
+
+        inputs, outputs = single(map_leaves(value, ends[0])), single(map_leaves(output, ends[1]))
+        made = [steps[name] for name in layers if name in steps]
+        name = keras3_name(config.get("name") or "")
+        return self._finished(_model(inputs, outputs, name or None, made, layers), made, outputs)
+
+
+def _model(
+    inputs: Any, outputs: Any, name: str | None, steps: list[Step], saved_names: Iterable[str]
+) -> keras.Model:
+    """Keras calls the ops that it makes `add` or `multiply`, as a saved layer may be called."""
+    taken, saved = set(map(keras3_name, saved_names)), {id(step.layer) for step in steps}
+    queue, seen = _tensors(outputs), set()
+    for tensor in queue:
+        operation, index, _ = tensor._keras_history
+        if (id(operation), index) in seen or isinstance(operation, keras.layers.InputLayer):
+            continue
+        seen.add((id(operation), index))
+        queue += operation._inbound_nodes[index].input_tensors
+        if id(operation) not in saved and not isinstance(operation, keras.layers.Identity):
+            while operation.name in taken:
+                operation.name += "_op"
+    return keras.Model(inputs, outputs, name=name)
+
+
+def _with_features(
+    described: dict[str, Any], layer: dict[str, Any], shapes: Mapping[str, tuple[int, ...]]
+) -> dict[str, Any]:
+    """`adapt()` left a Normalization an input shape without sizes, which its mean tells."""
+    shape = list(described.get("batch_input_shape") or described["batch_shape"])
+    axes = sorted(axis % len(shape) for axis in leaves(layer.get("axis", -1)) if axis is not None)
+    for axis, size in zip(axes, shapes.get(layer["name"], ()), strict=False):
+        shape[axis] = shape[axis] or size
+    return {**described, "batch_input_shape": shape}
+
+
+def _note_own_classes(model: keras.Model, context: Context) -> None:
+    saved = json.dumps(keras.saving.serialize_keras_object(model), default=repr)
+    names = sorted(set(re.findall(r'"optcompat>(\w+)"', saved)))
+    if names:
+        context.note(
+            f"To compute what it did, the model uses optcompat's {', '.join(names)}: "
+            "`import optcompat` before loading it."
+        )
+    if "TensorFlowOp" in names:
+        context.note("Some op layers have no equal in keras.ops, and need the TensorFlow backend.")
+    if "WithLosses" in names:
+        context.note(f"The output that carries add_loss() has `{WITH_LOSSES}` added to its name.")
+
+
+def _named(output: Any, step: Step | None, name: str) -> Any:
+    """Losses and targets go by the names of outputs, and a bare op does not keep one."""
+    if step is None or step.layer is not None:
+        return output
+    return keras.layers.Identity(name=keras3_name(name), dtype=output.dtype)(output)
+
+
+def _build_shape(saved: dict[str, Any]) -> Any:
+    config = saved["config"] if isinstance(saved.get("config"), dict) else {}
+    return (
+        config.get("build_input_shape")
+        or saved.get("build_input_shape")
+        or (saved.get("build_config") or {}).get("input_shape")
+    )
+
+
+def _sequential_input(saved: dict[str, Any]) -> dict[str, Any] | None:
+    """The config of the InputLayer that a Sequential has or implies."""
+    head = next(inner_layers(saved), None)
+    if head is None:
+        return None
+    config = head["config"]
+    if head["class_name"] == "InputLayer":
+        return config
+    if _is_functional(head):
+        name = next(leaves(config["input_layers"]))
+        return next(layer["config"] for layer in config["layers"] if layer["name"] == name)
+    if head["class_name"] == "Sequential":
+        described = _sequential_input(head)
+    elif config.get("batch_input_shape"):
+        described = {**config, "name": f"{config['name']}_input"}
+    else:
+        described = None
+    if described is None and isinstance(shape := _build_shape(saved), list | tuple):
+        return {"batch_shape": shape}
+    return described
+
+
+def _modernized(layer: keras.Layer, call: Call) -> Call:
+    """The arguments of a call, where Keras 3 wants them."""
+    first = single(call.first)
+    kwargs = {key: value for key, value in call.kwargs.items() if value is not None}
+    if not _tensors(kwargs.get("mask")):  # Keras 2.0 wrote a list of None for each merge.
+        kwargs.pop("mask", None)
+    if isinstance(layer, keras.layers.RNN | keras.layers.Bidirectional) and isinstance(first, list):
+        first, kwargs["initial_state"] = first[0], first[1:]
+    if "training" in kwargs:
+        kwargs["training"] = bool(kwargs["training"])
+    return Call(first, kwargs)

@@ -1,0 +1,376 @@
+"""One small repair for each way in which a saved layer does not suit Keras 3.
+
+A repair edits the layer in place, before its class is looked up. They run in the order of this
+file, and only on Keras's own classes. To add one, write a function under `@repair`.
+"""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+from keras import ops
+
+from optcompat._layers.masking import MaskedMerge
+from optmigrate._errors import ModelError, UnsafeSourceError
+from optmigrate._models import probes
+from optmigrate._models.context import BUILD_IT_YOURSELF, Context
+
+
+@dataclass
+class SavedLayer:
+    class_name: str
+    config: dict[str, Any]
+    masked: bool
+    """Whether an input can carry a mask."""
+    around: Callable[..., Any] | None = None
+    """Set by a repair that needs more than a layer: called with the layer and its arguments."""
+
+    @property
+    def name(self) -> str:
+        return self.config.get("name", self.class_name)
+
+    @property
+    def returns_sequences(self) -> bool:
+        return bool(self.config.get("layer", {"config": self.config})["config"]["return_sequences"])
+
+    def drop(self, *keys: str) -> None:
+        for key in keys:
+            self.config.pop(key, None)
+
+    def refuse(self, what: str) -> ModelError:
+        return ModelError(
+            f"layer `{self.name}` ({self.class_name}) {what}, which Keras 3 cannot do.",
+            BUILD_IT_YOURSELF,
+        )
+
+
+Repair = Callable[[SavedLayer, Context], None]
+_REPAIRS: list[tuple[re.Pattern[str], Repair]] = []
+
+
+def repair(classes: str) -> Callable[[Repair], Repair]:
+    """Register a repair for the class names that match the regular expression."""
+
+    def register(function: Repair) -> Repair:
+        _REPAIRS.append((re.compile(classes), function))
+        return function
+
+    return register
+
+
+def apply_repairs(layer: SavedLayer, context: Context) -> None:
+    for classes, function in _REPAIRS:
+        if classes.fullmatch(layer.class_name):
+            function(layer, context)
+
+
+_RECURRENT = "(CuDNN)?(LSTM|GRU)|SimpleRNN|RNN|ConvLSTM[123]D"
+
+
+@repair("BatchNormalizationV[12]|SyncBatchNormalization")
+def batch_normalization_aliases(layer: SavedLayer, context: Context) -> None:
+    if layer.class_name.startswith("Sync"):
+        layer.config["synchronized"] = True
+    layer.class_name = "BatchNormalization"
+
+
+@repair("BatchNormalization")
+def batch_normalization_options(layer: SavedLayer, context: Context) -> None:
+    config = layer.config
+    layer.drop("fused")
+    if isinstance(config.get("axis"), list | tuple):
+        if len(config["axis"]) != 1:
+            raise layer.refuse("normalizes over several axes")
+        config["axis"] = config["axis"][0]
+    if config.pop("virtual_batch_size", None):
+        raise layer.refuse("uses virtual_batch_size")
+    if not config.get("renorm"):
+        layer.drop("renorm", "renorm_clipping", "renorm_momentum")
+    elif "renorm" not in inspect.signature(keras.layers.BatchNormalization.__init__).parameters:
+        raise ModelError(
+            f"layer `{layer.name}` uses renorm, which Keras {keras.__version__} lacks.",
+            "Upgrade Keras.",
+        )
+
+
+@repair("BatchNormalization")
+def frozen_batch_normalization(layer: SavedLayer, context: Context) -> None:
+    if context.release.standalone and not layer.config.get("trainable", True):
+        context.note(
+            "While training, frozen BatchNormalization layers now use their moving statistics; "
+            "standalone Keras used those of the batch. Predictions are the same."
+        )
+
+
+@repair("Merge")
+def merge_by_mode(layer: SavedLayer, context: Context) -> None:
+    """Keras 2.0 and 2.1 still had the one merging layer of Keras 1."""
+    old = layer.config
+    axes = {"axes": old.get("dot_axes", -1)}
+    modes = {
+        "sum": ("Add", {}),
+        "mul": ("Multiply", {}),
+        "ave": ("Average", {}),
+        "max": ("Maximum", {}),
+        "concat": ("Concatenate", {"axis": old.get("concat_axis", -1)}),
+        "dot": ("Dot", axes),
+    }
+    if not isinstance(old["mode"], str) or old["mode"] not in modes:
+        raise layer.refuse("merges by `cos` or by a function")
+    layer.class_name, options = modes[old["mode"]]
+    layer.config = {"name": layer.name, **options}
+
+
+@repair("|".join(MaskedMerge.MODES))
+def merging_of_masks(layer: SavedLayer, context: Context) -> None:
+    if layer.masked:
+        layer.config["mode"] = layer.class_name
+        layer.class_name = "optcompat>MaskedMerge"
+
+
+@repair(_RECURRENT)
+def time_major(layer: SavedLayer, context: Context) -> None:
+    if layer.config.pop("time_major", False):
+        layer.around = _call_time_major
+
+
+def _call_time_major(layer: keras.Layer, inputs: Any, **kwargs: Any) -> Any:
+    outputs = keras.tree.flatten(layer(ops.swapaxes(inputs, 0, 1), **kwargs))
+    if layer.return_sequences:
+        outputs[0] = ops.swapaxes(outputs[0], 0, 1)
+    return outputs if layer.return_state else outputs[0]
+
+
+@repair(f"{_RECURRENT}|Bidirectional")
+def recurrent_bookkeeping(layer: SavedLayer, context: Context) -> None:
+    if layer.config.pop("num_constants", None):
+        raise layer.refuse("is called with constants")
+    layer.drop("enable_caching_device")
+
+
+@repair("(LSTM|GRU|SimpleRNN)(Cell)?|ConvLSTM2D")
+def recurrent_implementation(layer: SavedLayer, context: Context) -> None:
+    """It chose between ways to compute the same thing. Keras 2.0 had a third, 0."""
+    layer.drop("enable_caching_device")
+    if layer.config.get("implementation") == 0 or not layer.class_name.startswith(("LSTM", "GRU")):
+        layer.drop("implementation")
+
+
+@repair("GRU(Cell)?")
+def reset_before(layer: SavedLayer, context: Context) -> None:
+    """Before the option existed, a GRU reset before the product. The default is now after."""
+    layer.config.setdefault("reset_after", False)
+
+
+@repair("StackedRNNCells")
+def state_order(layer: SavedLayer, context: Context) -> None:
+    if layer.config.pop("reverse_state_order", False):
+        raise layer.refuse("reverses the order of its states")
+
+
+@repair("CuDNN(LSTM|GRU)")
+def cudnn_layers(layer: SavedLayer, context: Context) -> None:
+    layer.drop("unit_forget_bias")
+    own = [key for key in layer.config if re.match("units|(kernel|recurrent|bias)_", key)]
+    cell = {key: layer.config.pop(key) for key in own}
+    cell |= {key: layer.config[key] for key in ("trainable", "dtype") if key in layer.config}
+    cell["gates"] = 4 if layer.class_name.endswith("LSTM") else 3
+    layer.config["cell"] = {"class_name": "optcompat>CuDNNCell", "config": cell}
+    layer.class_name = "RNN"
+    context.note("CuDNN layers keep their weights and now run on any device, but not on cuDNN.")
+
+
+@repair("Bidirectional")
+def outputs_at_masked_steps(layer: SavedLayer, context: Context) -> None:
+    if layer.masked and layer.returns_sequences and context.release.standalone:
+        layer.class_name = "optcompat>Bidirectional"
+        layer.config["repeat"] = True
+
+
+@repair("Bidirectional|TimeDistributed")
+def masks_of_an_unknown_release(layer: SavedLayer, context: Context) -> None:
+    """TensorFlow 2.1 differs here from 1.15 and 2.3, and the version in a file does not tell."""
+    early = not context.release.standalone and context.release.version < (2, 4)
+    inner = layer.config["layer"]
+    affected = layer.class_name == "TimeDistributed" or layer.returns_sequences
+    if early and layer.masked and affected and inner["class_name"] in ("LSTM", "GRU"):
+        context.note(
+            f"`{layer.name}` treats masked steps as TensorFlow 1.15 and 2.3 did. If TensorFlow 2.1 "
+            "saved it, which the file does not tell, outputs for padded input can differ."
+        )
+
+
+@repair(f"{_RECURRENT}|Bidirectional")
+def masks_after_recurrence(layer: SavedLayer, context: Context) -> None:
+    if layer.masked and layer.returns_sequences and probes.drops_masks():
+        layer.class_name = f"optcompat>{layer.class_name}"
+
+
+@repair("TimeDistributed")
+def masks_through_time(layer: SavedLayer, context: Context) -> None:
+    inner = layer.config["layer"]
+    if layer.masked or inner["class_name"] == "Masking" or _masks_zero(inner):
+        layer.class_name = "optcompat>TimeDistributed"
+
+
+def _masks_zero(saved: dict[str, Any]) -> bool:
+    return saved["class_name"] == "Embedding" and bool(saved["config"].get("mask_zero"))
+
+
+@repair("TimeDistributed|optcompat>TimeDistributed")
+def statistics_through_time(layer: SavedLayer, context: Context) -> None:
+    if "BatchNormalization" in str(layer.config["layer"]):
+        context.note(
+            f"While training, BatchNormalization inside `{layer.name}` now takes its statistics "
+            "from each step in turn, not from all steps at once. Predictions are the same."
+        )
+
+
+@repair("(Depthwise|Separable)Conv[12]D|Conv[123]DTranspose")
+def groups_of_one(layer: SavedLayer, context: Context) -> None:
+    """Inherited from the plain convolution's config, and never used."""
+    layer.drop("groups")
+
+
+@repair("(Depthwise|Separable)Conv[12]D")
+def unused_kernel_options(layer: SavedLayer, context: Context) -> None:
+    layer.drop("kernel_initializer", "kernel_regularizer", "kernel_constraint")
+    if layer.class_name.startswith("Depthwise"):
+        layer.drop("filters")
+
+
+@repair("(Separable)?Conv[123]D(Transpose)?")
+def convolution_rank(layer: SavedLayer, context: Context) -> None:
+    layer.drop("rank")
+
+
+@repair("LocallyConnected[12]D")
+def locally_connected(layer: SavedLayer, context: Context) -> None:
+    if layer.config.pop("implementation", 1) != 1:
+        raise layer.refuse("stores its kernel for implementation 2 or 3")
+    layer.drop("padding")
+    layer.class_name = "optcompat>LocallyConnected"
+
+
+@repair("UpSampling2D")
+def bilinear_without_half_pixels(layer: SavedLayer, context: Context) -> None:
+    if context.release.standalone and layer.config.get("interpolation") == "bilinear":
+        layer.class_name = "optcompat>CornerUpSampling2D"
+
+
+@repair("RandomCrop")
+def crop_outside_training(layer: SavedLayer, context: Context) -> None:
+    layer.class_name = "optcompat>ResizingRandomCrop"
+
+
+@repair("Embedding")
+def embedding_options(layer: SavedLayer, context: Context) -> None:
+    layer.drop("input_length", "sparse")
+    # Up to Keras 2.1 the dtype is that of the indices.
+    if "int" in layer.config.get("dtype", ""):
+        layer.drop("dtype")
+
+
+@repair("LeakyReLU")
+def slope_name(layer: SavedLayer, context: Context) -> None:
+    layer.config["negative_slope"] = layer.config.pop("alpha", 0.3)
+
+
+@repair("ThresholdedReLU")
+def thresholded_relu(layer: SavedLayer, context: Context) -> None:
+    layer.class_name = "ReLU"
+    layer.config["threshold"] = layer.config.pop("theta", 1.0)
+
+
+@repair("SpatialDropout[123]D")
+def spatial_noise_shape(layer: SavedLayer, context: Context) -> None:
+    layer.drop("noise_shape")
+
+
+@repair("Softmax")
+def softmax_masks(layer: SavedLayer, context: Context) -> None:
+    """Softmax took no notice of masks before TensorFlow 2.4."""
+    layer.drop("robust_masking")
+    if layer.masked and context.release.version < (2, 4):
+        layer.around = _on_copies(keep_masks=False)
+
+
+@repair("MultiHeadAttention")
+def attention_shapes(layer: SavedLayer, context: Context) -> None:
+    layer.drop("query_shape", "key_shape", "value_shape", "softmax_robust_masking")
+
+
+@repair("MultiHeadAttention")
+def attention_masks(layer: SavedLayer, context: Context) -> None:
+    """Before 2.10 it ignored its inputs' masks. Keras 3 takes them away from later layers."""
+    if layer.masked:
+        layer.around = _on_copies(keep_masks=context.release.version >= (2, 10))
+
+
+def _on_copies(keep_masks: bool) -> Callable[..., Any]:
+    def copy(x: Any) -> Any:
+        if not isinstance(x, keras.KerasTensor) or "float" not in x.dtype:
+            return x
+        return keras.layers.Rescaling(1.0, dtype=x.dtype)(x) if keep_masks else ops.copy(x)
+
+    return lambda layer, first, **kwargs: layer(copy(first), **{k: copy(kwargs[k]) for k in kwargs})
+
+
+@repair("(Additive)?Attention")
+def causal_attention(layer: SavedLayer, context: Context) -> None:
+    """An option of the layer then, an argument of the call now."""
+    if layer.config.pop("causal", False):
+        layer.around = lambda layer, *args, **kwargs: layer(*args, **kwargs, use_causal_mask=True)
+    if layer.class_name == "AdditiveAttention":
+        layer.drop("score_mode")
+
+
+@repair("(Additive)?Attention")
+def attention_to_masked_steps(layer: SavedLayer, context: Context) -> None:
+    if layer.masked and not probes.masks_attention():
+        raise ModelError(
+            f"layer `{layer.name}` gets a mask, which Keras {keras.__version__} applies wrongly.",
+            "Upgrade Keras.",
+        )
+
+
+@repair("TextVectorization|(String|Integer)Lookup")
+def vocabularies(layer: SavedLayer, context: Context) -> None:
+    config = layer.config
+    if isinstance(config.get("vocabulary"), str) or isinstance(config.get("idf_weights"), str):
+        raise UnsafeSourceError(
+            f"layer `{layer.name}` reads its vocabulary from the file `{config['vocabulary']}`.",
+            BUILD_IT_YOURSELF,
+        )
+    if not config.get("vocabulary"):
+        raise ModelError(
+            f"layer `{layer.name}` ({layer.class_name}) learnt its vocabulary with adapt(), "
+            "and the file does not hold it in a form that is read.",
+            BUILD_IT_YOURSELF,
+        )
+    layer.drop("has_input_vocabulary", "vocabulary_size")
+    if config.get("max_tokens") is None:  # Up to TensorFlow 2.4 the padding was on by default.
+        layer.drop("pad_to_max_tokens")
+
+
+@repair(".*")
+def activity_penalty_per_batch(layer: SavedLayer, context: Context) -> None:
+    """Standalone Keras summed the penalty over the batch; tf.keras took the mean."""
+    config = layer.config
+    is_layer = layer.class_name == "ActivityRegularization"
+    if not (is_layer or config.get("activity_regularizer")):
+        return
+    power = probes.averages_penalties() - (not context.release.standalone)
+    if is_layer:
+        layer.drop("activity_regularizer")
+    if is_layer and power:
+        factors = {key: config.pop(key, 0.0) for key in ("l1", "l2")}
+        config["activity_regularizer"] = {"class_name": "L1L2", "config": factors}
+        config["activation"] = "linear"
+        layer.class_name = "Activation"
+    if power:
+        scaled = {"regularizer": config["activity_regularizer"], "power": power}
+        config["activity_regularizer"] = {"class_name": "optcompat>BatchScaled", "config": scaled}

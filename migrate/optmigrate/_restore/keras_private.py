@@ -1,0 +1,158 @@
+"""Keras 3's unexported names for building and loading. Its optimizers' are in `optimizers.live`."""
+
+import functools
+import inspect
+import math
+import mmap
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+from keras.src.backend.common import global_state
+from keras.src.legacy.saving import legacy_h5_format
+from keras.src.saving import saving_lib
+from keras.src.saving.serialization_lib import SafeModeScope
+
+from optmigrate._saved.configs import objects_in
+from optmigrate._saved.state import SavedState
+
+_LARGE = 1 << 16
+_ONE_AT_A_TIME = threading.RLock()
+
+
+@contextmanager
+def eagerly() -> Iterator[None]:
+    """Make and assign real variables, even while a function is traced or a shape is inferred."""
+    scope: Any = nullcontext()
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        scope = tf.init_scope()
+    stateless = global_state.get_global_attribute("stateless_scope")
+    global_state.set_global_attribute("stateless_scope", None)
+    try:
+        with scope:
+            yield
+    finally:
+        global_state.set_global_attribute("stateless_scope", stateless)
+
+
+def after_next(owner: Any, method: str, then: Callable[[], None]) -> None:
+    """Call `then` after the next call of a method of one object, in place of an earlier `then`."""
+    own = vars(owner)
+    if earlier := getattr(own.get(method), "unhook", None):
+        earlier()
+    original, was_own = getattr(owner, method), method in own
+
+    def unhook() -> None:
+        if was_own:
+            own[method] = original
+        else:
+            del own[method]
+
+    @functools.wraps(original)
+    def hook(*args: Any, **kwargs: Any) -> Any:
+        with eagerly():
+            result = original(*args, **kwargs)
+            if own.get(method) is hook:
+                unhook()
+                then()
+        return result
+
+    hook.unhook = unhook  # type: ignore[attr-defined]
+    own[method] = hook
+
+
+@contextmanager
+def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
+    """Skip the initializers of large weights that a file is about to replace.
+
+    `allow` sees the number of elements of each variable before any memory is taken for it.
+    """
+    thread = threading.get_ident()
+
+    def initialize(variable: Any, initializer: Any) -> None:
+        if threading.get_ident() == thread:
+            allow(count := math.prod(variable.shape))
+            if count >= _LARGE:
+                initializer = keras.initializers.Zeros()
+        original(variable, initializer)
+
+    with _ONE_AT_A_TIME:
+        original = keras.Variable._initialize_with_initializer
+        keras.Variable._initialize_with_initializer = initialize
+        try:
+            yield
+        finally:
+            keras.Variable._initialize_with_initializer = original
+
+
+@contextmanager
+def lazy_zeros() -> Iterator[None]:
+    """Make large tensors of zeros from fresh pages, which take no memory until they are used."""
+
+    def zeros(initializer: Any, shape: Any, dtype: Any = None) -> Any:
+        import tensorflow as tf
+
+        kind = keras.backend.standardize_dtype(dtype)
+        plain = kind in ("float16", "float32", "float64") and tf.executing_eagerly()
+        if not plain or (count := math.prod(shape)) < _LARGE:
+            return original(initializer, shape, dtype)
+        pages = mmap.mmap(-1, count * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY)
+        array = np.frombuffer(pages, kind).reshape(tuple(shape))
+        return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
+
+    with _ONE_AT_A_TIME:
+        original = keras.initializers.Zeros.__call__
+        if keras.backend.backend() == "tensorflow":
+            keras.initializers.Zeros.__call__ = zeros
+        try:
+            yield
+        finally:
+            keras.initializers.Zeros.__call__ = original
+
+
+@contextmanager
+def deep_enough_for(saved: SavedState) -> Iterator[None]:
+    """Keras walks a model's graph by recursion, one call for each layer on a path."""
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(before + sum(1 for _ in objects_in(saved.model_config)))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(before)
+
+
+# The public loaders go by a file's name, and `optmigrate run` points them back at optmigrate.
+
+
+def load_zip(path: Path, custom_objects: Any, compile: bool, safe_mode: bool) -> Any:
+    if path.is_dir():
+        return saving_lib._load_model_from_dir(str(path), custom_objects, compile, safe_mode)
+    with path.open("rb") as stream:
+        return saving_lib.load_model(stream, custom_objects, compile, safe_mode)
+
+
+def load_h5(path: Path, custom_objects: Any, safe_mode: bool) -> Any:
+    load = legacy_h5_format.load_model_from_hdf5
+    # Older releases have no safe mode for this format, and the caller has looked for bytecode.
+    more = {"safe_mode": safe_mode} if "safe_mode" in inspect.signature(load).parameters else {}
+    with SafeModeScope(safe_mode):
+        return load(str(path), custom_objects, compile=False, **more)
+
+
+def load_weights(model: Any, path: Path, suffix: str, **options: Any) -> None:
+    with tempfile.TemporaryDirectory(prefix="optmigrate-") as folder:
+        if path.is_dir():
+            path /= "model.weights.h5"
+        elif not path.name.endswith(suffix):
+            link = Path(folder, f"model{suffix}")
+            link.symlink_to(path.absolute())
+            path = link
+        saving_lib.load_weights_only(model, str(path), **options)

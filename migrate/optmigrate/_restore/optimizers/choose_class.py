@@ -1,0 +1,248 @@
+"""Which class continues the saved optimizer: stock Keras 3 where that is exact, else optcompat."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+from keras.src.optimizers.base_optimizer import BaseOptimizer
+
+import optcompat
+from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optmigrate._catalog.optimizers import CLASSES, stock_differences
+from optmigrate._errors import ModelError, OptmigrateError, UsageError
+from optmigrate._restore.optimizers.complete import WEIGHTS_ONLY
+from optmigrate._saved.state import Family, LossScale, SavedOptimizer
+
+_CLIPPING = ("global_clipnorm", "clipnorm", "clipvalue")
+_SAVED = "it is the class that was saved"
+_SCHEDULES = keras.optimizers.schedules
+_NO_MOMENTUM = 1e-30
+"""Selects the legacy RMSprop's momentum kernel, which is the one that tf.train always used."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    optimizer: Any
+    name: str
+    """How a user would write the class."""
+    reason: str
+    notes: tuple[str, ...] = ()
+
+
+def differences(saved: SavedOptimizer, *, sparse: bool) -> list[str]:
+    """Why the stock Keras 3 class would not continue `saved`; empty if it would."""
+    name, settings = str(saved.class_name), dict(saved.settings)
+    if saved.family is Family.KERAS3:
+        return []
+    if saved.family is Family.NEW or name not in CLASSES:
+        repeats = sparse and name != "SGD"
+        found = ["Keras 3 does not sum the repeated rows of a sparse gradient first"] * repeats
+    else:
+        if saved.family is Family.TF1 and name == "RMSprop":
+            settings["momentum"] = settings["momentum"] or _NO_MOMENTUM
+        found = stock_differences(name, settings, sparse=sparse)
+    if saved.loss_scale and saved.loss_scale.dynamic:
+        found.append("Keras 3's LossScaleOptimizer does not count the steps that it skips")
+    rate = settings["learning_rate"]
+    if settings.get("decay") and not isinstance(rate, int | float):
+        found.append("Keras 3 cannot apply `decay` on top of a schedule")
+    return found
+
+
+def can_be_sparse(model: Any) -> bool:
+    """Embeddings have sparse gradients, and so may any table in a layer of the user's own."""
+    return any(
+        isinstance(layer, keras.layers.Embedding)
+        or not type(layer).__module__.startswith(("keras.", "optcompat."))
+        for layer in model._flatten_layers()
+        if any(
+            len(variable.shape) > 1 and variable.trainable
+            for variable in layer._trainable_variables
+        )
+    )
+
+
+def choose(
+    saved: SavedOptimizer,
+    target: str,
+    *,
+    sparse: bool,
+    frozen_slots: bool,
+    custom_objects: Mapping[str, Any],
+) -> Choice:
+    try:
+        choice = _choose(saved, target, sparse, frozen_slots, custom_objects)
+        if saved.loss_scale is None:
+            return choice
+        return _with_loss_scale(choice, saved.loss_scale)
+    except OptmigrateError:
+        raise
+    except (TypeError, ValueError, KeyError, AttributeError, OverflowError) as error:
+        raise UsageError(
+            f"{saved.class_name} does not accept its settings ({error}).",
+            f"Correct them with --set NAME=VALUE; {WEIGHTS_ONLY}",
+        ) from error
+
+
+def _choose(
+    saved: SavedOptimizer, target: str, sparse: bool, frozen_slots: bool, custom: Mapping[str, Any]
+) -> Choice:
+    name = str(saved.class_name)
+    # As in Keras 2, a class of the user's own comes before the built-in one of the same name.
+    own = inspect.isclass(custom.get(name)) and not _is_built_in(custom[name])
+    if own or name not in KNOWN_CLASSES:
+        cls = _class_for(name, keras.optimizers, custom)
+        return Choice(_made(cls, saved.settings, custom), cls.__name__, _SAVED)
+    settings = {key: _revived(value, custom) for key, value in saved.settings.items()}
+    if saved.family is Family.KERAS3:
+        settings.pop("schedule_decay", None)
+        return Choice(stock_class(name)(**settings), f"keras.optimizers.{name}", _SAVED)
+    found = differences(saved, sparse=sparse)
+    if frozen_slots:
+        found.append("Keras 3 cannot keep the slots of a frozen layer")
+    rate = settings["learning_rate"]
+    if callable(rate) and not _is_stock(rate) and saved.family is not Family.NEW:
+        found.append("Keras 3 would pass your schedule an integer step instead of a float")
+    newer = saved.family is Family.NEW or name not in CLASSES
+    if saved.by_optcompat and target == "auto":
+        found = [_SAVED]
+    module = optcompat.experimental if newer else optcompat
+    reason = "; ".join(found)
+    if hasattr(module, name) and (target == "compat" or (target == "auto" and found)):
+        settings, notes = _compat_settings(saved, settings, newer)
+        made = getattr(module, name)(**settings)
+        return Choice(made, f"{module.__name__}.{name}", reason or "it was asked for", notes)
+    settings, notes = _stock_settings(saved, settings)
+    if found:
+        notes += (f"Training will drift: {reason}. `optmigrate verify` measures by how much.",)
+        reason = "it was asked for" if target == "keras" else "optcompat has no such class"
+    made = stock_class(name)(**settings)
+    return Choice(
+        made, f"keras.optimizers.{name}", reason or "it continues within float32 rounding", notes
+    )
+
+
+def stock_class(name: str) -> type:
+    """Keras 3's own class, even while `optcompat.install` has taken over its public name."""
+    from keras.src import optimizers
+
+    return {cls.__name__: cls for cls in optimizers.ALL_OBJECTS}[name]
+
+
+def _is_built_in(definition: Any) -> bool:
+    return str(definition.__module__).startswith(("keras.", "optcompat."))
+
+
+def _is_stock(value: Any) -> bool:
+    return type(value).__module__.startswith("keras.")
+
+
+def _class_for(name: str, module: Any, custom: Mapping[str, Any]) -> Any:
+    """Only the user's objects and Keras's own classes: a file cannot name a module to import."""
+    bare = name.rpartition(">")[2]
+    found = custom.get(name) or keras.saving.get_registered_object(name)
+    if not found and bare in custom and not _is_built_in(custom[bare]):
+        found = custom[bare]  # Not Keras's class of that name, which the module may have imported.
+    found = found or getattr(module, name, None)
+    if not (inspect.isclass(found) and hasattr(found, "from_config")):
+        kind, option = "optimizer", "--optimizer CLASS"
+        if module is _SCHEDULES:
+            kind, option = "schedule", "--set learning_rate=VALUE"
+        raise ModelError(
+            f"The {kind} `{name}` is not part of Keras 3.",
+            "Give its definition with --custom-objects MODULE, or name a stand-in with "
+            f"{option}; {WEIGHTS_ONLY}",
+        )
+    return found
+
+
+def _made(cls: Any, config: Mapping[str, Any], custom: Mapping[str, Any]) -> Any:
+    """A wrapper with a `from_config` of its own makes the optimizer inside it from a config."""
+    its_own = not _is_built_in(cls.from_config)
+    settings = {key: _revived(value, custom, keep=its_own) for key, value in config.items()}
+    if settings.get("name", "") is None:
+        del settings["name"]  # Keras 2's default for a schedule, which Keras 3 fails on.
+    with keras.saving.custom_object_scope(dict(custom)):
+        return cls.from_config(settings)
+
+
+def _revived(value: Any, custom: Mapping[str, Any], *, keep: bool = False) -> Any:
+    """A schedule made from its config, and an optimizer too unless `keep`; all else as it is."""
+    if isinstance(value, list):
+        return [_revived(item, custom, keep=keep) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "class_name" not in value:
+        return {key: _revived(item, custom, keep=keep) for key, item in value.items()}
+    name, config = str(value.get("registered_name") or value["class_name"]), value["config"]
+    if name in ("__tensor__", "__numpy__"):
+        return config["value"]
+    cls = getattr(optcompat, name) if name in CLASSES else _class_for(name, _SCHEDULES, custom)
+    if keep and issubclass(cls, BaseOptimizer):
+        return {"class_name": name, "config": _revived(config, custom, keep=True)}
+    return _made(cls, config, custom)
+
+
+def _compat_settings(
+    saved: SavedOptimizer, settings: dict[str, Any], newer: bool
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    if newer:
+        return {k: v for k, v in settings.items() if k not in ("schedule_decay", "decay")}, ()
+    if saved.family is Family.STANDALONE:
+        settings["sparse_as_dense"] = True
+    if saved.family is Family.TF1 and saved.class_name == "RMSprop" and not settings["momentum"]:
+        note = f"A momentum of {_NO_MOMENTUM} keeps epsilon inside the root, as tf.train had it."
+        return {**settings, "momentum": _NO_MOMENTUM}, (note,)
+    return settings, ()
+
+
+def _stock_settings(
+    saved: SavedOptimizer, settings: dict[str, Any]
+) -> tuple[dict[str, Any], tuple[str, ...]]:
+    notes = []
+    for name in ("name", "schedule_decay", "clip_norm_first", "sparse_as_dense"):
+        settings.pop(name, None)
+    for name, default in KNOWN_CLASSES[str(saved.class_name)].defaults.items():
+        if isinstance(default, float) and isinstance(settings.get(name), int):
+            settings[name] = float(settings[name])
+    rate, decay = settings["learning_rate"], settings.pop("decay", 0)
+    if decay and isinstance(rate, float):
+        settings["learning_rate"] = _SCHEDULES.InverseTimeDecay(rate, 1, decay)
+        notes.append(
+            f"decay={decay:g} became an InverseTimeDecay schedule. If a callback sets the "
+            "learning rate, convert with --target compat."
+        )
+    limits = {name: limit for name in _CLIPPING if (limit := settings.pop(name, None))}
+    settings.update(list(limits.items())[:1])
+    outside_the_root = (saved.class_name == "RMSprop" and not settings["momentum"]) or (
+        saved.class_name == "Adagrad" and stock_differences("Adagrad", settings, sparse=False)
+    )
+    if outside_the_root and saved.family in (Family.V2, Family.STANDALONE):
+        settings["epsilon"] **= 2
+        notes.append(f"epsilon was squared, to {settings['epsilon']:g}, to go inside the root.")
+    return settings, tuple(notes)
+
+
+def _with_loss_scale(choice: Choice, scale: LossScale) -> Choice:
+    inner, notes = choice.optimizer, list(choice.notes)
+    initial = scale.initial_scale or scale.current_scale or 2.0**15
+    if scale.dynamic and scale.current_scale is None:
+        notes.append(
+            f"The file lacks the current loss scale: assumed {initial:g}. "
+            "Override with --set loss_scale=VALUE."
+        )
+    if scale.dynamic and scale.growth_steps is None:
+        notes.append(
+            "The file lacks the loss scale's growth steps: assumed 2000. "
+            "Override with --set dynamic_growth_steps=VALUE."
+        )
+    if isinstance(inner, optcompat.Optimizer):
+        made = optcompat.LossScaleOptimizer(inner, scale.dynamic, initial, scale.growth_steps)
+    elif scale.dynamic:
+        made = stock_class("LossScaleOptimizer")(inner, float(initial), scale.growth_steps or 2000)
+    else:
+        inner.loss_scale_factor = initial
+        return Choice(inner, choice.name, choice.reason, tuple(notes))
+    return Choice(made, f"{choice.name} in a LossScaleOptimizer", choice.reason, tuple(notes))

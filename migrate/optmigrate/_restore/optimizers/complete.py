@@ -1,0 +1,275 @@
+"""Settle everything about a saved optimizer, and say what was derived and what was assumed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from optmigrate._catalog.eras import ERAS
+from optmigrate._catalog.layouts import EMA_SLOT, KNOWN_CLASSES, TRAIN_CLASSES
+from optmigrate._errors import MismatchError, UsageError
+from optmigrate._restore.optimizers import derive
+from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS, class_named, overridden
+from optmigrate._saved.slots_by_position import tie_slots
+from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor
+
+WEIGHTS_ONLY = "--weights-only converts the weights alone."
+_USUAL_MOMENTUM = 0.9
+_LOOK_ALIKE = ("Adam", "Adamax", "AdamW")
+_STANDALONE_FLAGS = ("clip_norm_first", "sparse_as_dense")
+
+
+def complete(
+    saved: SavedState,
+    optimizer: SavedOptimizer,
+    class_name: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    known: Mapping[str, Any] | None = None,
+    orders: Sequence[Sequence[Sequence[Tensor]]] = (),
+) -> SavedOptimizer:
+    """The optimizer with its class, all its settings and its step count.
+
+    `overrides` win over the file, and `known`, the settings of the user's own optimizer, fill its
+    gaps. `orders` are for `tie_slots`; without them, what is in `unbound` stays there.
+    """
+    overrides, known = overrides or {}, known or {}
+    optimizer = overridden(_with_class(saved, optimizer, class_name), overrides)
+    if optimizer.unbound and not optimizer.ambiguity and optimizer.family is not Family.KERAS3:
+        optimizer = _tied(saved, optimizer, known, orders, "era" in overrides)
+    if optimizer.ambiguity:
+        raise MismatchError(
+            f"The optimizer state in {saved.path} cannot be placed: {optimizer.ambiguity}.",
+            WEIGHTS_ONLY,
+        )
+    if {"beta1_power", "beta2_power"} & optimizer.scalars.keys():
+        optimizer = _from_powers(optimizer, known, "iterations" in overrides)
+    if optimizer.class_name in KNOWN_CLASSES:
+        optimizer = _with_all_settings(optimizer, known)
+        optimizer = _with_needed_slots(saved, optimizer)
+    if optimizer.iterations is None:
+        trained = bool(optimizer.slots or optimizer.unbound)
+        optimizer = (
+            _assuming(optimizer, iterations=0)
+            if trained
+            else _noting(
+                optimizer,
+                "The file holds no state for its optimizer, which therefore starts afresh.",
+            )
+        )
+        optimizer = replace(optimizer, iterations=0)
+    if optimizer.class_name == "Nadam" and "momentum_cache" not in optimizer.scalars:
+        optimizer = _with_product(optimizer)
+    if optimizer.class_name == "SGD" and optimizer.family is Family.TF1:
+        optimizer = _with_rate_in_momentum(optimizer)
+    return optimizer
+
+
+def _noting(optimizer: SavedOptimizer, *notes: str) -> SavedOptimizer:
+    return replace(optimizer, notes=(*optimizer.notes, *notes))
+
+
+def _assuming(optimizer: SavedOptimizer, **values: Any) -> SavedOptimizer:
+    notes = []
+    for name, value in values.items():
+        what = {"iterations": "the step count"}.get(name, name)
+        if name == "learning_rate" and optimizer.family is not Family.TF1:
+            what = "the learning rate (a schedule is never saved with the variables)"
+        shown = str(value).lower() if isinstance(value, bool) else value
+        notes.append(f"The file lacks {what}: assumed {shown}. Override with --set {name}=VALUE.")
+    return _noting(replace(optimizer, assumed={**optimizer.assumed, **values}), *notes)
+
+
+def _is_from_a_name(optimizer: SavedOptimizer) -> bool:
+    return not optimizer.has_config and optimizer.family in (Family.V2, Family.NEW)
+
+
+def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None) -> SavedOptimizer:
+    if given is None:
+        if optimizer.class_name in _LOOK_ALIKE and _is_from_a_name(optimizer):
+            note = (
+                f"The file lacks the class: assumed {optimizer.class_name}, after the name of its "
+                "variables. Override with --optimizer CLASS."
+            )
+            return _noting(optimizer, note)
+        if optimizer.class_name is not None:
+            return optimizer
+        slots = " and ".join(f"`{name}`" for name in optimizer.slots)
+        could_be = " or ".join(optimizer.candidates)
+        example = next(iter(optimizer.candidates), "CLASS")
+        raise MismatchError(
+            f"{saved.path} holds {f'slots {slots}' if slots else 'optimizer state'} but no "
+            f"optimizer name{f', so it could be {could_be}' if could_be else ''}.",
+            f"Say which with --optimizer {example}; {WEIGHTS_ONLY}",
+        )
+    name, before = class_named(given), optimizer.class_name
+    settings = dict(optimizer.settings)
+    if name == "Nadam" and before is None and "decay" in settings:
+        settings["schedule_decay"] = settings.pop("decay")
+    if before is not None and before.rpartition(">")[2] != name.rpartition(">")[2]:
+        optimizer = _noting(optimizer, f"The file says {before}; its state goes to {name} instead.")
+    rate, decay = settings.get("learning_rate"), settings.get("weight_decay")
+    if (before, name) == ("Addons>AdamW", "AdamW") and decay:
+        note = "Addons' AdamW does not multiply weight_decay by the learning rate, and Keras's does"
+        if isinstance(rate, float) and isinstance(decay, float) and rate > 0:
+            settings["weight_decay"] = decay / rate
+            note += f", so it became {decay / rate:.6g}, which is right until the rate changes"
+        optimizer = _noting(optimizer, f"{note}.")
+    if name in KNOWN_CLASSES and name != before:
+        if "lr" in settings:
+            settings["learning_rate"] = settings.pop("lr")
+        own = {*KNOWN_CLASSES[name].defaults, *SHARED_SETTINGS, *_STANDALONE_FLAGS}
+        if dropped := {key: value for key, value in settings.items() if key not in {*own, "name"}}:
+            listed = ", ".join(f"{key}={value}" for key, value in dropped.items())
+            optimizer = _noting(optimizer, f"{name} has no use for {listed}.")
+        settings = {key: value for key, value in settings.items() if key in own}
+    return replace(optimizer, class_name=name, candidates=(), settings=settings)
+
+
+def _tied(
+    saved: SavedState,
+    optimizer: SavedOptimizer,
+    known: Mapping[str, Any],
+    orders: Sequence[Sequence[Sequence[Tensor]]],
+    era_given: bool,
+) -> SavedOptimizer:
+    if not orders:
+        return optimizer
+    # A bare list does not tell who wrote it, except by its order.
+    open_ = saved.format is Format.WEIGHT_LIST and optimizer.family is Family.V2 and not era_given
+    families = [Family.V2, Family.NEW, Family.STANDALONE] if open_ else None
+    informed = replace(optimizer, settings={**known, **optimizer.settings})
+    tied = replace(tie_slots(informed, *orders, families=families), settings=optimizer.settings)
+    if optimizer.has_config:
+        return replace(tied, family=optimizer.family)
+    if open_ and not known and not tied.ambiguity:
+        era = {Family.V2: "tf2.10", Family.NEW: "tf2.15", Family.STANDALONE: "keras2.2"}
+        tied = _assuming(tied, era=era[tied.family])
+    return tied
+
+
+def _from_powers(
+    optimizer: SavedOptimizer, known: Mapping[str, Any], steps_given: bool
+) -> SavedOptimizer:
+    settings = {**known, **optimizer.settings}
+    steps, betas = derive.from_powers(optimizer.scalars, settings, optimizer.iterations)
+    betas = {n: b for n, b in betas.items() if n not in optimizer.settings}
+    found: dict[str, float] = dict(betas)
+    if not steps_given and steps is not None and steps != optimizer.iterations:
+        optimizer, found = replace(optimizer, iterations=steps), {"iterations": steps, **betas}
+    if found:
+        listed = ", ".join(f"{name}={value}" for name, value in found.items())
+        optimizer = _noting(optimizer, f"Derived {listed} from beta1_power and beta2_power.")
+    return replace(optimizer, settings={**optimizer.settings, **betas}, scalars={})
+
+
+def _defaults(optimizer: SavedOptimizer) -> dict[str, Any]:
+    name = str(optimizer.class_name)
+    defaults = dict(KNOWN_CLASSES[name].defaults)
+    if optimizer.family is Family.TF1:
+        defaults.update(*(r.defaults for r in TRAIN_CLASSES.values() if r.class_name == name))
+    elif optimizer.family is Family.STANDALONE and name in ERAS["keras2.2"].classes:
+        defaults.update(ERAS["keras2.2"].classes[name].defaults)
+    elif name == "Nadam" and optimizer.family is not Family.V2:
+        defaults["schedule_decay"] = 1.0
+    return defaults
+
+
+def _with_all_settings(optimizer: SavedOptimizer, known: Mapping[str, Any]) -> SavedOptimizer:
+    row, defaults = KNOWN_CLASSES[str(optimizer.class_name)], _defaults(optimizer)
+    settings = dict(optimizer.settings)
+    if not optimizer.has_config:
+        own = {*defaults, *SHARED_SETTINGS}
+        settings = {**{name: value for name, value in known.items() if name in own}, **settings}
+    # An optional slot that is there, or is not, tells its setting. Some classes always make theirs.
+    always = optimizer.family is not Family.V2 and (row.name, optimizer.family) != (
+        "SGD",
+        Family.TF1,
+    )
+    for slot in row.slots:
+        if slot.needs is None or slot.needs in settings or not optimizer.slots:
+            continue
+        if slot.name not in optimizer.slots or isinstance(defaults[slot.needs], bool):
+            settings[slot.needs] = slot.name in optimizer.slots or defaults[slot.needs]
+        elif not always or (row.name == "RMSprop" and optimizer.family is not Family.TF1):
+            defaults[slot.needs] = _USUAL_MOMENTUM
+    missing = {name: value for name, value in defaults.items() if name not in settings}
+    if not optimizer.has_config:
+        fixed = {"schedule_decay"} if optimizer.family in (Family.NEW, Family.KERAS3) else set()
+        if optimizer.slots or optimizer.family is Family.STANDALONE:
+            fixed |= {"initial_accumulator_value"}
+        if (row.name, optimizer.family) == ("Adagrad", Family.TF1):
+            fixed |= {"epsilon"}
+        optimizer = _assuming(optimizer, **{n: v for n, v in missing.items() if n not in fixed})
+        clipping = {"clipnorm", "clipvalue", "global_clipnorm"}
+        if not known and not clipping & settings.keys() and optimizer.family is not Family.TF1:
+            note = "The file lacks the clipping: assumed none. Override with --set clipnorm=VALUE."
+            optimizer = _noting(optimizer, note)
+    settings = {**missing, **settings}
+    if settings.get("epsilon", 1) in (None, 0) and optimizer.family in (
+        Family.V2,
+        Family.STANDALONE,
+    ):
+        settings["epsilon"] = 1e-7  # What these classes make of None and of 0.
+    if settings.get("weight_decay") and not known:
+        note = "Exclusions from weight decay are never saved; call exclude_from_weight_decay again."
+        optimizer = _noting(optimizer, note)
+    return replace(optimizer, settings=settings)
+
+
+def _with_needed_slots(saved: SavedState, optimizer: SavedOptimizer) -> SavedOptimizer:
+    row = KNOWN_CLASSES[str(optimizer.class_name)]
+    needed = {slot.name for slot in row.slots_for(optimizer.settings)}
+    idle = {slot.name for slot in row.slots} - needed
+    foreign = (
+        optimizer.slots.keys() - needed - idle - {EMA_SLOT, "ema_average", "accumulated_gradient"}
+    )
+    if optimizer.slots and (foreign or needed - optimizer.slots.keys()):
+        raise MismatchError(
+            f"{saved.path} holds the slots {', '.join(optimizer.slots)}, but this {row.name} "
+            f"keeps {', '.join(sorted(needed)) or 'none'}.",
+            f"Use the class and the settings that it was trained with; {WEIGHTS_ONLY}",
+        )
+    for name in sorted(idle & optimizer.slots.keys()):
+        note = (
+            f"The `{name}` slots are left behind: with these settings {row.name} never reads them."
+        )
+        optimizer = _noting(optimizer, note)
+    return replace(optimizer, slots={n: s for n, s in optimizer.slots.items() if n not in idle})
+
+
+def _with_product(optimizer: SavedOptimizer) -> SavedOptimizer:
+    steps, settings = optimizer.iterations or 0, optimizer.settings
+    product = derive.nadam_product(steps, settings["beta_1"], settings["schedule_decay"])
+    optimizer = replace(optimizer, scalars={**optimizer.scalars, "momentum_cache": product})
+    note = f"Derived Nadam's momentum product, {product:.6g}, from the step count."
+    return (
+        _noting(optimizer, note) if steps and optimizer.family is not Family.KERAS3 else optimizer
+    )
+
+
+def _scaled(tensor: Tensor, factor: float) -> np.ndarray:
+    return np.asarray(tensor.read() * tensor.dtype.type(factor))
+
+
+def _with_rate_in_momentum(optimizer: SavedOptimizer) -> SavedOptimizer:
+    """tf.train sums gradients where Keras sums steps, so the slot is multiplied by -rate."""
+    rate = optimizer.settings["learning_rate"]
+    if callable(rate):
+        rate = float(rate(optimizer.iterations))
+    if not isinstance(rate, int | float):
+        raise UsageError(
+            "The slots of tf.train's MomentumOptimizer convert only at a known learning rate.",
+            "Give the current rate as a number: --set learning_rate=VALUE.",
+        )
+    slots = {
+        name: {w: replace(slot, read=partial(_scaled, slot, -rate)) for w, slot in column.items()}
+        for name, column in optimizer.slots.items()
+    }
+    note = (
+        f"The momentum slots were multiplied by -{rate:g}, the learning rate, which Keras keeps "
+        "inside them. A later change of the rate now takes effect gradually."
+    )
+    return _noting(replace(optimizer, slots=slots), note)

@@ -1,0 +1,37 @@
+"""Which of a file's optimizers is meant."""
+
+from collections.abc import Sequence
+
+from optmigrate._errors import MismatchError
+from optmigrate._restore.pairing.binding import Binding
+from optmigrate._restore.transfer import some
+from optmigrate._saved.state import SavedOptimizer, SavedState
+
+
+def optimizer_for(
+    saved: SavedState, binding: Binding, names: Sequence[str], *, usual: bool = True
+) -> SavedOptimizer | None:
+    """The one that has one of `names`, or else the one that trained the bound weights.
+
+    Only the `usual` name, `optimizer`, can stand for another in a file that has names of its own.
+    """
+    children = saved.root.children if saved.root else {}
+    nodes = {children[name] for name in names if name in children}
+    for optimizer in saved.optimizers:
+        if optimizer.path in names or optimizer.node in nodes:
+            return optimizer
+    if not usual and any(optimizer.node for optimizer in saved.optimizers):
+        return None
+    bound = {tensor for tensor, _ in binding.pairs}
+    fitting = [
+        optimizer
+        for optimizer in saved.optimizers
+        if any(not bound.isdisjoint(column) for column in optimizer.slots.values())
+    ] or [optimizer for optimizer in saved.optimizers if not (optimizer.slots and bound)]
+    if len(fitting) > 1:
+        first = fitting[0].path
+        raise MismatchError(
+            f"Several optimizers in {saved.path} fit the model: {some(o.path for o in fitting)}.",
+            f"Say which with --object {first}, or in Python pass it as `{first}=optimizer`.",
+        )
+    return next(iter(fitting), None)

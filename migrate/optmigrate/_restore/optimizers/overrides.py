@@ -1,0 +1,83 @@
+"""What the user says about the optimizer: `--optimizer` and `--set`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optmigrate._errors import UsageError
+from optmigrate._saved.state import Family, LossScale, SavedOptimizer
+
+SHARED_SETTINGS: Mapping[str, Any] = {
+    "decay": 0.0,
+    "clipnorm": None,
+    "clipvalue": None,
+    "global_clipnorm": None,
+    "weight_decay": None,
+    "use_ema": False,
+    "ema_momentum": 0.99,
+    "ema_overwrite_frequency": None,
+}
+_ERAS = {
+    "keras2.2": Family.STANDALONE,
+    "keras2.3": Family.STANDALONE,
+    "tf2.10": Family.V2,
+    "tf2.15": Family.NEW,
+}
+_LOSS_SCALE = {"loss_scale": "current_scale", "dynamic_growth_steps": "growth_steps"}
+_STATE = ("iterations", "momentum_cache", "era", *_LOSS_SCALE)
+_COUNTS = ("iterations", "dynamic_growth_steps", "ema_overwrite_frequency")
+
+
+def class_named(name: str) -> str:
+    """A built-in class in any case of letters; any other name as it is."""
+    return next((known for known in KNOWN_CLASSES if known.lower() == name.lower()), name)
+
+
+def overridden(optimizer: SavedOptimizer, overrides: Mapping[str, Any]) -> SavedOptimizer:
+    values = {"learning_rate" if name == "lr" else name: v for name, v in overrides.items()}
+    row = KNOWN_CLASSES.get(optimizer.class_name or "")
+    defaults = {**SHARED_SETTINGS, **(row.defaults if row else {})}
+    if optimizer.class_name == "Nadam":
+        del defaults["decay"]
+    for name, value in values.items():
+        if name in _STATE or name in defaults:
+            _check(name, value, defaults.get(name, 0.0))
+        elif row is not None:  # A custom class's constructor is the judge of its own names.
+            names = [*row.defaults, *sorted(defaults.keys() - row.defaults), *_STATE]
+            raise UsageError(
+                f"{optimizer.class_name} has no setting `{name}`.",
+                f"--set takes {', '.join(names)}.",
+            )
+    scale = {field: values[name] for name, field in _LOSS_SCALE.items() if name in values}
+    cache = {name: value for name, value in values.items() if name == "momentum_cache"}
+    return replace(
+        optimizer,
+        family=_ERAS[values["era"]] if "era" in values else optimizer.family,
+        overridden=tuple("iter" if name == "iterations" else name for name in values),
+        iterations=values.get("iterations", optimizer.iterations),
+        scalars={**optimizer.scalars, **cache},
+        loss_scale=replace(optimizer.loss_scale or LossScale(), **scale)
+        if scale
+        else optimizer.loss_scale,
+        settings={**optimizer.settings, **{n: v for n, v in values.items() if n not in _STATE}},
+    )
+
+
+def _check(name: str, value: Any, default: Any) -> None:
+    number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+    if name == "era":
+        wanted, fine = f"one of {', '.join(_ERAS)}", isinstance(value, str) and value in _ERAS
+    elif isinstance(default, bool):
+        wanted, fine = "true or false", isinstance(value, bool)
+    elif name in _COUNTS:
+        wanted, fine = "a whole number", number and isinstance(value, int) and 0 <= value < 2**63
+    elif name == "learning_rate":
+        wanted = 'a number, or a schedule as {"class_name": ..., "config": ...}'
+        is_config = isinstance(value, dict) and value.keys() >= {"class_name", "config"}
+        fine = (number and value >= 0) or is_config or callable(value)
+    else:
+        wanted, fine = "a number", number or (value is None and default is None)
+    if not fine:
+        raise UsageError(f"`{name}` cannot be {value!r}.", f"Give {wanted}.")

@@ -1,0 +1,129 @@
+"""Put a saved optimizer's state into a live one, as its variables come into being."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from optmigrate._errors import MismatchError
+from optmigrate._restore.keras_private import after_next
+from optmigrate._restore.optimizers.live import Live, Variable
+from optmigrate._restore.transfer import Transfer, name_of
+from optmigrate._saved.state import Family, Node, SavedOptimizer, Tensor
+
+_SAME_OPTIMIZER = "Use the class and the settings that were saved, and freeze the same layers."
+
+
+def is_native(saved: SavedOptimizer, live: Live) -> bool:
+    """Whether a stock Keras 3 optimizer gets back what a stock Keras 3 optimizer saved."""
+    return saved.family is Family.KERAS3 and not live.is_compat
+
+
+class Receiver:
+    """`pairs` is the restoration's own, and grows as layers are built.
+
+    `trained` gives the variables that the optimizer is to be built on, in Keras 3's order.
+    """
+
+    def __init__(
+        self,
+        saved: SavedOptimizer,
+        live: Live,
+        pairs: Mapping[Tensor, Variable],
+        trained: Callable[[], list[Variable]],
+        transfer: Transfer,
+    ) -> None:
+        self.saved, self.live = saved, live
+        self._pairs, self._trained, self._transfer = pairs, trained, transfer
+        self._done: set[object] = set()
+        """What has its value. Training may have moved it since, so it must not get it again."""
+
+    def fill(self, *, more_to_come: bool = False) -> None:
+        saved, live = self.saved, self.live
+        if self._first_time("iterations") and saved.iterations is not None:
+            live.set_iterations(saved.iterations)
+        if live.is_compat:
+            live.build(self._trained(), self._with_slots())
+        elif not live.outer.built:
+            # A stock optimizer is built once, so it has to wait for all of its variables.
+            if more_to_come or not (variables := self._trained()):
+                after_next(live.outer, "build", self.fill)
+                return
+            live.outer.build(variables)
+        if not is_native(saved, live):
+            self._fill_slots()
+            self._fill_others()
+        elif self._first_time("everything") and (saved.unbound or built_on(saved)):
+            self._fill_in_order()
+
+    def _first_time(self, what: object) -> bool:
+        new = what not in self._done
+        self._done.add(what)
+        return new
+
+    def _with_slots(self) -> list[Variable]:
+        columns = self.saved.slots.values()
+        found = (v for w, v in self._pairs.items() if any(w in column for column in columns))
+        return list({id(variable): variable for variable in found}.values())
+
+    def _fill_slots(self) -> None:
+        for name, column in self.saved.slots.items():
+            for weight, tensor in column.items():
+                variable = self._pairs.get(weight)
+                if variable is None or not self.live.trains(variable):
+                    continue
+                slot = self.live.slot(variable, name)
+                if slot is None:
+                    raise MismatchError(
+                        f"The file holds the slot `{name}` for {name_of(variable)}, which this "
+                        f"{self.live.class_name} does not keep.",
+                        _SAME_OPTIMIZER,
+                    )
+                if self._first_time(id(slot)):
+                    put = self._transfer.put_slot if self.live.is_built_in else self._transfer.put
+                    put(slot, tensor)
+
+    def _fill_others(self) -> None:
+        saved, live, transfer = self.saved, self.live, self._transfer
+        for name, value in saved.scalars.items():
+            if (variable := live.scalar(name)) is not None and self._first_time(id(variable)):
+                transfer.put_number(variable, name, value)
+        scale, variables = saved.loss_scale, live.loss_scale()
+        if scale and variables and scale.current_scale is not None and self._first_time("scale"):
+            transfer.put_number(variables[0], "loss scale", scale.current_scale)
+            transfer.put_number(variables[1], "good steps", scale.good_steps or 0)
+        if saved.node and live.is_compat and not live.is_built_in:
+            self._fill_by_name(saved.node, live.optimizer, {saved.node})
+
+    def _fill_by_name(self, node: Node, optimizer: Any, seen: set[Node]) -> None:
+        """A class of the user's own can keep any variables, and other optimizers."""
+        for name, child in node.children.items():
+            held = self.live.checkpointed(optimizer, name)
+            if child.tensor and held is not None and hasattr(held, "assign"):
+                if name not in self.saved.overridden and self._first_time(id(held)):
+                    self._transfer.put(held, child.tensor)
+            elif child not in seen and any(held is one for one in self.live.chain):
+                self._fill_by_name(child, held, {*seen, child})
+
+    def _fill_in_order(self) -> None:
+        """Keras 3 lists an optimizer's variables in one order, so any class can be filled by it."""
+        tensors = _listed(self.saved.node) if self.saved.node else self.saved.unbound
+        variables = self.live.outer.variables
+        if [t.shape for t in tensors] != [tuple(v.shape) for v in variables]:
+            raise MismatchError(
+                f"The saved optimizer has {len(tensors)} variables, and this "
+                f"{self.live.class_name} has {len(variables)}, or others of other shapes.",
+                _SAME_OPTIMIZER,
+            )
+        for variable, tensor in zip(variables, tensors, strict=True):
+            self._transfer.put(variable, tensor)
+
+
+def built_on(saved: SavedOptimizer) -> list[Tensor]:
+    """The weights that a checkpointed Keras 3 optimizer was built on, in its order."""
+    node = saved.node and saved.node.children.get("inner_optimizer", saved.node)
+    holder = node.children.get("_trainable_variables") if node else None
+    return holder.listed() if holder else []
+
+
+def _listed(node: Node) -> Sequence[Tensor]:
+    inner = node.children.get("inner_optimizer")
+    return [*node.children["_variables"].listed(), *(_listed(inner) if inner else ())]

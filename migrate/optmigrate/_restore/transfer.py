@@ -1,0 +1,96 @@
+"""Move arrays from the file into variables, one at a time, and keep account of them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import keras
+import numpy as np
+
+from optmigrate._errors import MismatchError
+from optmigrate._saved.state import Tensor, label
+
+_NAMES_SHOWN = 3
+
+
+def some(names: Iterable[str]) -> str:
+    """The first few names, and how many more there are."""
+    listed = [f"`{name}`" for name in names]
+    more = len(listed) - _NAMES_SHOWN
+    return ", ".join(listed[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+def name_of(variable: Any) -> str:
+    return str(getattr(variable, "path", variable.name))
+
+
+def _is_finite(array: np.ndarray) -> bool:
+    if array.dtype.kind not in "fcV":
+        return True
+    with np.errstate(all="ignore"):  # The sum needs no scratch array, but can overflow.
+        return bool(np.isfinite(array.sum()) or np.isfinite(array).all())
+
+
+class Transfer:
+    def __init__(self, progress: Callable[[int], None] | None = None) -> None:
+        self.placed: set[str] = set()
+        """The keys of the tensors that have a variable."""
+        self._progress = progress
+        self._not_finite: list[str] = []
+        self._narrowed: list[str] = []
+
+    def read(self, tensor: Tensor) -> np.ndarray:
+        array = tensor.read()
+        if not _is_finite(array):
+            self._not_finite.append(label(tensor))
+        if self._progress:
+            self._progress(tensor.nbytes)
+        return array
+
+    def put(self, variable: Any, tensor: Tensor) -> None:
+        self._place(variable, tensor)
+        _assign(variable, self.read(tensor))
+
+    def put_slot(self, variable: Any, tensor: Tensor) -> None:
+        self.put(variable, tensor)
+
+    def _place(self, variable: Any, tensor: Tensor) -> None:
+        if not fits(tensor, variable):
+            raise MismatchError(
+                f"`{label(tensor)}` has shape {tensor.shape}, but {name_of(variable)} has "
+                f"shape {tuple(variable.shape)}.",
+                "Build the model and the optimizer as they were when the file was saved.",
+            )
+        self.placed.add(tensor.key)
+        dtype = getattr(variable.dtype, "name", variable.dtype)
+        if tensor.dtype == np.float64 and dtype != "float64":
+            self._narrowed.append(label(tensor))
+
+    def put_number(self, variable: Any, name: str, value: float) -> None:
+        if not np.isfinite(value):
+            self._not_finite.append(name)
+        _assign(variable, np.asarray(value))
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self._not_finite:
+            notes.append(
+                f"NaN or Inf in {some(dict.fromkeys(self._not_finite))}. It was carried as it is, "
+                "and training will not recover from it; an earlier checkpoint may be sound."
+            )
+        if self._narrowed:
+            notes.append(f"{some(self._narrowed)} lost precision: the file has float64.")
+        return notes
+
+
+def fits(tensor: Tensor, variable: Any) -> bool:
+    shape = variable.shape
+    if hasattr(shape, "is_compatible_with"):  # A `tf.Variable` need not have a fixed shape.
+        return bool(shape.is_compatible_with(tensor.shape))
+    return tuple(shape) == tensor.shape
+
+
+def _assign(variable: Any, array: np.ndarray) -> None:
+    if not isinstance(variable, keras.Variable):
+        dtype = variable.dtype
+        array = array if array.dtype.hasobject else array.astype(dtype.as_numpy_dtype, copy=False)
+    variable.assign(array)

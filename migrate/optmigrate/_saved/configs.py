@@ -1,0 +1,173 @@
+"""The JSON configs of old files, and the optimizer's settings in them."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optmigrate._catalog.limits import CONFIG_DEPTH
+from optmigrate._catalog.optimizers import CLASSES
+from optmigrate._errors import SourceError
+from optmigrate._saved.state import Family, LossScale, SavedOptimizer
+
+_BUILT_IN_PREFIX = re.compile(r"^(Custom|experimentalOptimizer|optcompat)>(experimental\.)?")
+_SHARED_NUMBERS = ("decay", "weight_decay", "clipnorm", "clipvalue", "global_clipnorm")
+_NO_EFFECT_ON_THE_MATHS = ("jit_compile", "is_legacy_optimizer")
+
+
+def parse(path: Path, what: str, text: str | bytes) -> dict[str, Any]:
+    remedy = "Get a fresh copy, or give the architecture with --model and use --weights-only."
+    too_deep = SourceError(
+        f"The {what} of {path} is nested past the limit of {CONFIG_DEPTH} levels.", remedy
+    )
+    try:
+        config = json.loads(text, object_hook=_untagged)
+    except RecursionError:
+        raise too_deep from None
+    except (ValueError, TypeError) as error:
+        raise SourceError(f"The {what} of {path} is not JSON ({error}).", remedy) from None
+    if not isinstance(config, dict):
+        raise SourceError(f"The {what} of {path} is not a JSON object.", remedy)
+    level: list[Any] = [config]
+    for _ in range(CONFIG_DEPTH):
+        level = [
+            item
+            for holder in level
+            for item in (holder.values() if isinstance(holder, dict) else holder)
+            if isinstance(item, dict | list)
+        ]
+        if not level:
+            return config
+    raise too_deep
+
+
+def _untagged(entry: dict[str, Any]) -> Any:
+    """A SavedModel's metadata tags its tuples and shapes, which an .h5 file has as lists."""
+    if entry.get("class_name") in ("__tuple__", "TensorShape") and "items" in entry:
+        return entry["items"]
+    return entry
+
+
+def objects_in(config: Any) -> Iterator[Mapping[str, Any]]:
+    """Each `{"class_name", "config"}` in a config, however deep it lies."""
+    queue = [config]
+    for value in queue:
+        if isinstance(value, dict):
+            if "class_name" in value and isinstance(value.get("config"), dict):
+                yield value
+            queue += value.values()
+        elif isinstance(value, list):
+            queue += value
+
+
+def check_version(path: Path, version: object) -> None:
+    """The version of optcompat's saved form."""
+    if str(version) != "1":
+        raise SourceError(
+            f"{path} holds optimizer state in optcompat's format {version}, and this release "
+            "reads format 1.",
+            "Upgrade optmigrate.",
+        )
+
+
+def release(keras_version: str | None) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d{1,6}", keras_version or "")[:3])
+
+
+def optimizer_in(
+    training_config: Mapping[str, Any] | None, keras_version: str | None
+) -> SavedOptimizer | None:
+    """The optimizer that a `training_config` or a `compile_config` describes, without state."""
+    config = training_config or {}
+    entry = config.get("optimizer_config") or config.get("optimizer")
+    if isinstance(entry, str):
+        names = {name.lower(): name for name in KNOWN_CLASSES}
+        family = Family.KERAS3 if release(keras_version) >= (3,) else Family.NEW
+        return SavedOptimizer("optimizer", family, names.get(entry.lower(), entry))
+    return described(entry, keras_version) if entry else None
+
+
+def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptimizer:
+    class_name, settings = str(entry["class_name"]), dict(entry["config"])
+    full_name = str(entry.get("registered_name") or class_name)
+    if (bare := _BUILT_IN_PREFIX.sub("", class_name)) in KNOWN_CLASSES:
+        class_name = bare
+    if bare.startswith("LossScaleOptimizer"):
+        inner = described(settings.get("inner_optimizer") or settings["optimizer"], keras_version)
+        return replace(inner, loss_scale=_loss_scale(settings))
+
+    family = _family(entry, keras_version)
+    # Only optcompat's classes have `decay` under Keras 3. Inside its wrapper they have no prefix.
+    ours = full_name.startswith("optcompat>") or "experimental." in full_name
+    if ours := family is Family.KERAS3 and (ours or "decay" in settings):
+        family = Family.NEW if "experimental." in full_name else Family.V2
+        class_name = class_name.removeprefix("experimental.")
+    if class_name in KNOWN_CLASSES.keys() - CLASSES and family in (Family.V2, Family.STANDALONE):
+        class_name = (
+            f"Custom>{class_name}"  # Keras had no such class yet, so its maths are unknown.
+        )
+    if "lr" in settings and class_name in KNOWN_CLASSES:
+        settings["learning_rate"] = settings.pop("lr")
+    if class_name in KNOWN_CLASSES:
+        for name in _NO_EFFECT_ON_THE_MATHS:
+            settings.pop(name, None)
+        for name in settings.keys() & {*KNOWN_CLASSES[class_name].defaults, *_SHARED_NUMBERS}:
+            settings[name] = _number(name, settings[name])
+    if class_name == "Nadam" and family is Family.V2 and "decay" in settings:
+        settings["schedule_decay"] = settings.pop("decay") or 0.0
+    from_tf_keras = str(keras_version).endswith("-tf")
+    if family is Family.STANDALONE:
+        # Standalone Keras reads a limit of 0 as none, and its `clipnorm` is over all gradients.
+        for old, new in (("clipnorm", "global_clipnorm"), ("clipvalue", "clipvalue")):
+            if limit := settings.pop(old, None):
+                settings[old if from_tf_keras else new] = limit
+    by_norm = settings.get("clipnorm") or settings.get("global_clipnorm")
+    if by_norm and settings.get("clipvalue") and class_name in KNOWN_CLASSES:
+        if family is Family.NEW:
+            settings["clipvalue"] = None  # These classes stop at the first limit that is set.
+        elif family is Family.STANDALONE or from_tf_keras:
+            settings["clip_norm_first"] = True
+    return SavedOptimizer(
+        "optimizer", family, class_name, settings=settings, has_config=True, by_optcompat=ours
+    )
+
+
+def _number(name: str, value: Any) -> Any:
+    """A setting of a built-in class: a number, or a schedule for the rate."""
+    if isinstance(value, dict) and value.get("class_name") in ("__tensor__", "__numpy__"):
+        value = value["config"]["value"]
+    is_schedule = name == "learning_rate" and isinstance(value, dict) and "class_name" in value
+    unset = value is None and name in ("epsilon", *_SHARED_NUMBERS)
+    if not (isinstance(value, int | float) or is_schedule or unset):
+        raise ValueError(f"its optimizer's {name} is {value!r}")
+    return value
+
+
+def _family(entry: Mapping[str, Any], keras_version: str | None) -> Family:
+    settings, version = entry["config"], release(keras_version)
+    if version >= (3,):
+        return Family.KERAS3
+    if "use_ema" in settings or settings.get("is_legacy_optimizer") is False:
+        return Family.NEW
+    # Up to 1.13 tf.keras had standalone Keras's optimizers, which say `lr`.
+    if "name" not in settings and (
+        "lr" in settings or (version and version < (2, 4) and "-tf" not in str(keras_version))
+    ):
+        return Family.STANDALONE
+    return Family.V2
+
+
+def _loss_scale(settings: Mapping[str, Any]) -> LossScale:
+    if "loss_scale" not in settings:
+        return LossScale(
+            bool(settings.get("dynamic", True)),
+            settings.get("initial_scale"),
+            settings.get("dynamic_growth_steps"),
+        )
+    old = settings["loss_scale"]["config"]  # The experimental wrapper, up to TensorFlow 2.3.
+    if "loss_scale_value" in old:
+        return LossScale(False, old["loss_scale_value"])
+    return LossScale(True, old["initial_loss_scale"], old["increment_period"])

@@ -1,0 +1,1 @@
+from tests.migrate.api.conftest import quiet  # noqa: F401
