@@ -1,1 +1,1 @@
-"""The codemod: `files` are read, `facts` drawn from their syntax trees, and `rules` edit them."""
+"""The codemod: `source` reads and edits files, `resolve` follows names, and `rules` decide."""

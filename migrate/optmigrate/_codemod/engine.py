@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from optmigrate._codemod.facts.layout import Interface, Layout, neighbours
-from optmigrate._codemod.files.discovery import find_context, project_roots
+from optmigrate._codemod.resolve.layout import Interface, Layout, neighbours
 from optmigrate._codemod.settings import Settings
 from optmigrate._codemod.shard import Job, Outcome, Shard
+from optmigrate._codemod.source.discovery import find_context, project_roots
 
 _BYTES_PER_PROCESS = 400_000  # About what is analysed in the time that a process takes to start.
 _shard: Shard

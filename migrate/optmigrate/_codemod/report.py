@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from optmigrate._catalog.eras import ERAS
-from optmigrate._codemod.facts.project import shown
+from optmigrate._codemod.project import shown
 from optmigrate._codemod.rule import Finding
 from optmigrate._codemod.shard import Outcome
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 from optmigrate._catalog.eras import ERAS, Era
-from optmigrate._codemod.editing.editor import Editor
-from optmigrate._codemod.editing.imports import Imports
-from optmigrate._codemod.facts.names import Reference
-from optmigrate._codemod.facts.project import Dating, Evidence
-from optmigrate._codemod.facts.values import Values
+from optmigrate._codemod.project import Dating, Evidence
+from optmigrate._codemod.resolve.imports import Imports
+from optmigrate._codemod.resolve.names import Reference
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.source.editor import Editor
 
 N = TypeVar("N", bound=ast.AST)
 Action = Literal["edit", "manual", "note"]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._catalog.eras import era_named
-from optmigrate._codemod.files.discovery import Ignores, ancestors, patterns
+from optmigrate._codemod.source.discovery import Ignores, ancestors, patterns
 from optmigrate._errors import UsageError
 
 TARGETS = ("auto", "keras", "compat")

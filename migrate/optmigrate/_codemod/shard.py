@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from optmigrate._codemod.facts.layout import Interface, Layout
-from optmigrate._codemod.facts.module import Module
-from optmigrate._codemod.facts.names import Names, interface_of
-from optmigrate._codemod.facts.project import Project
-from optmigrate._codemod.facts.survey import Survey, survey_of
-from optmigrate._codemod.facts.values import Values
-from optmigrate._codemod.files.notebook import read_source
-from optmigrate._codemod.files.source import Source, UnreadableError, parse
+from optmigrate._codemod.project import Project
+from optmigrate._codemod.resolve.layout import Interface, Layout
+from optmigrate._codemod.resolve.names import Names, interface_of
+from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Finding
 from optmigrate._codemod.rules import all_rules, unreadable
 from optmigrate._codemod.settings import Settings
+from optmigrate._codemod.source.module import Module
+from optmigrate._codemod.source.notebook import read_source
+from optmigrate._codemod.source.script import Source, UnreadableError, parse
+from optmigrate._codemod.survey import Survey, survey_of
 
 T = TypeVar("T")
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from optmigrate._codemod import engine
-from optmigrate._codemod.files.discovery import find_targets
 from optmigrate._codemod.rule import Finding
 from optmigrate._codemod.settings import Settings
 from optmigrate._codemod.shard import Job, Outcome
+from optmigrate._codemod.source.discovery import find_targets
 
 TF = "import tensorflow as tf\n"
 WITH_COMPAT = TF + "import optcompat\n"

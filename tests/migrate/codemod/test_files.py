@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from optmigrate._codemod.files import writing
+from optmigrate._codemod.source import writing
 from optmigrate._errors import DestinationError
 from tests.migrate.codemod.rewriting import code, create
 

@@ -55,11 +55,11 @@ def command(
 ) -> None:
     """Rewrite Keras 2 optimizer code for Keras 3. Without --write, only report."""
     from optmigrate._codemod import engine
-    from optmigrate._codemod.files import writing
-    from optmigrate._codemod.files.discovery import find_targets
     from optmigrate._codemod.rules import all_rules
     from optmigrate._codemod.settings import load_settings
     from optmigrate._codemod.shard import Job
+    from optmigrate._codemod.source import writing
+    from optmigrate._codemod.source.discovery import find_targets
 
     form = Format.json if json else form
     piped = Path("-") in paths

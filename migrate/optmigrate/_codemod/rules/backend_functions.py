@@ -1,12 +1,12 @@
 import ast
 
-from optmigrate._codemod.facts.layout import LOCAL
-from optmigrate._codemod.facts.module import last_name
-from optmigrate._codemod.facts.names import methods_of
-from optmigrate._codemod.facts.rates import is_schedule
-from optmigrate._codemod.facts.signs.training import RATE_NAME
-from optmigrate._codemod.facts.values import looks_like_optimizer
+from optmigrate._codemod.optimizers.rates import is_schedule
+from optmigrate._codemod.optimizers.signs.training import RATE_NAME
+from optmigrate._codemod.resolve.layout import LOCAL
+from optmigrate._codemod.resolve.names import methods_of
+from optmigrate._codemod.resolve.values import looks_like_optimizer
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import last_name
 
 _STILL_THERE = {
     *("backend", "clear_session", "epsilon", "floatx", "get_uid", "image_data_format"),

@@ -1,10 +1,10 @@
 import ast
 
-from optmigrate._codemod.editing.calls import CallEdit, edit_call
-from optmigrate._codemod.facts.module import argument, has_stars, last_name
-from optmigrate._codemod.facts.signs.legacy import RATE_NAMES, SETTINGS
-from optmigrate._codemod.facts.values import Verdict
+from optmigrate._codemod.optimizers.signs.legacy import RATE_NAMES, SETTINGS
+from optmigrate._codemod.resolve.values import Verdict
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.calls import CallEdit, edit_call
+from optmigrate._codemod.source.module import argument, has_stars, last_name
 
 # These were plain Python values in every release.
 _PLAIN = (

@@ -1,10 +1,10 @@
 import ast
 
 from optmigrate._catalog.import_paths import CLASS_NAMES, classify
-from optmigrate._codemod.facts.module import bound_name, last_name, string
-from optmigrate._codemod.facts.names import Reference, imported_path, methods_of
-from optmigrate._codemod.roles import role_of
+from optmigrate._codemod.resolve.names import Reference, imported_path, methods_of
+from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import bound_name, last_name, string
 
 _WHY = "it can be called anywhere, so it has to take the old arguments as they are"
 

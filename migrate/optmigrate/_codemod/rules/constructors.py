@@ -1,10 +1,10 @@
 import ast
 
-from optmigrate._codemod.choice import EXACT
-from optmigrate._codemod.construction import Construction
-from optmigrate._codemod.editing.calls import edit_call
-from optmigrate._codemod.facts.names import Reference
+from optmigrate._codemod.optimizers.choice import EXACT
+from optmigrate._codemod.optimizers.construction import Construction
+from optmigrate._codemod.resolve.names import Reference
 from optmigrate._codemod.rule import Action, Context, Rule
+from optmigrate._codemod.source.calls import edit_call
 
 
 def check(ctx: Context) -> None:

@@ -1,8 +1,8 @@
 import ast
 
-from optmigrate._codemod.facts.module import last_name, start_of
-from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.optimizers.signs import Kind
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import last_name, start_of
 
 _WHY = "Keras 2 went on training what was trainable at `compile`, and Keras 3 does not"
 _HARMLESS = ("compile", "summary", "trainable")

@@ -1,8 +1,8 @@
 import ast
 
-from optmigrate._codemod.facts.layout import LOCAL
-from optmigrate._codemod.facts.names import methods_of
-from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.resolve.layout import LOCAL
+from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.rule import Context, Rule
 
 

@@ -1,8 +1,8 @@
 import ast
 from dataclasses import replace
 
-from optmigrate._codemod.facts.project import cite
-from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.project import cite
 from optmigrate._codemod.rule import Context, Rule
 
 _PRIVATE = tuple(

@@ -1,5 +1,5 @@
-from optmigrate._codemod.facts.signs import Kind
-from optmigrate._codemod.facts.signs.legacy import legacy_uses
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.optimizers.signs.legacy import legacy_uses
 from optmigrate._codemod.rule import Context, Rule
 
 

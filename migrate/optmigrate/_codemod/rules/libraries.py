@@ -1,10 +1,10 @@
 import ast
 
-from optmigrate._codemod.facts.module import start_of, string
-from optmigrate._codemod.facts.names import imported_path
-from optmigrate._codemod.facts.signs.legacy import uses_library
-from optmigrate._codemod.facts.values import OPTIMIZER_LIBRARY
+from optmigrate._codemod.optimizers.signs.legacy import uses_library
+from optmigrate._codemod.resolve.names import imported_path
+from optmigrate._codemod.resolve.values import OPTIMIZER_LIBRARY
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import start_of, string
 
 _LOADERS = ("import_module", "__import__", "run_module", "run_path", "spec_from_file_location")
 

@@ -1,8 +1,8 @@
-from optmigrate._codemod.editing.calls import CallEdit, edit_call
-from optmigrate._codemod.facts.module import argument, has_stars
-from optmigrate._codemod.facts.project import cite
-from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.project import cite
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.calls import CallEdit, edit_call
+from optmigrate._codemod.source.module import argument, has_stars
 
 _LOADERS = (
     "models.load_model",

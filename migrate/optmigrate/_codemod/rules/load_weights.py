@@ -1,9 +1,9 @@
 import ast
 
-from optmigrate._codemod.editing.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.facts.files import HDF5, is_keras_model, suffix_of
-from optmigrate._codemod.facts.module import has_stars, last_name
+from optmigrate._codemod.optimizers.saved_files import HDF5, is_keras_model, suffix_of
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
+from optmigrate._codemod.source.module import has_stars, last_name
 
 _SIGNATURE = ("filepath", "by_name", "skip_mismatch", "options")
 

@@ -1,9 +1,9 @@
 import ast
 
-from optmigrate._codemod.editing.calls import CallEdit, edit_call
-from optmigrate._codemod.facts.module import argument, string
-from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.optimizers.signs import Kind
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.calls import CallEdit, edit_call
+from optmigrate._codemod.source.module import argument, string
 
 
 def check(ctx: Context) -> None:

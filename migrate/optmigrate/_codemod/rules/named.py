@@ -2,13 +2,13 @@ import ast
 from collections.abc import Iterable
 
 from optmigrate._catalog.import_paths import CLASS_NAMES
-from optmigrate._codemod.choice import EXACT
-from optmigrate._codemod.construction import Construction
-from optmigrate._codemod.editing.calls import CallEdit, edit_call
-from optmigrate._codemod.facts.module import last_name, string
-from optmigrate._codemod.facts.names import Reference
-from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.optimizers.choice import EXACT
+from optmigrate._codemod.optimizers.construction import Construction
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.resolve.names import Reference
 from optmigrate._codemod.rule import Context, Rule, home
+from optmigrate._codemod.source.calls import CallEdit, edit_call
+from optmigrate._codemod.source.module import last_name, string
 
 
 def check(ctx: Context) -> None:

@@ -1,10 +1,10 @@
 import ast
 
 from optmigrate._catalog.import_paths import as_imported, classify
-from optmigrate._codemod.facts.module import last_name
-from optmigrate._codemod.facts.names import Reference, imported_path
-from optmigrate._codemod.roles import role_of
+from optmigrate._codemod.resolve.names import Reference, imported_path
+from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import last_name
 
 
 def check(ctx: Context) -> None:

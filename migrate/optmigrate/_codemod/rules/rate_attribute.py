@@ -1,9 +1,9 @@
 import ast
 
-from optmigrate._codemod.facts.module import string
-from optmigrate._codemod.facts.signs import Kind
-from optmigrate._codemod.facts.values import Verdict
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.resolve.values import Verdict
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import string
 
 
 def check(ctx: Context) -> None:

@@ -1,11 +1,11 @@
 import ast
 from collections.abc import Iterator
 
-from optmigrate._codemod.facts.layout import LOCAL
-from optmigrate._codemod.facts.module import argument, last_name
-from optmigrate._codemod.facts.rates import Rate, is_schedule, rate_kinds
-from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.optimizers.rates import Rate, is_schedule, rate_kinds
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.resolve.layout import LOCAL
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import argument, last_name
 
 _TO_FLOAT = "Keras 3's LearningRateScheduler refuses a tensor, so this gives a float"
 

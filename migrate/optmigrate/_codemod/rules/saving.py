@@ -1,11 +1,16 @@
 import ast
 
-from optmigrate._codemod.editing.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.facts.files import HDF5, is_keras_model, is_surely_a_model, suffix_of
-from optmigrate._codemod.facts.module import argument, has_stars, string
-from optmigrate._codemod.facts.project import cite
-from optmigrate._codemod.facts.signs import Kind
+from optmigrate._codemod.optimizers.saved_files import (
+    HDF5,
+    is_keras_model,
+    is_surely_a_model,
+    suffix_of,
+)
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.project import cite
 from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
+from optmigrate._codemod.source.module import argument, has_stars, string
 
 _SAVE = ("filepath", "overwrite", "include_optimizer", "save_format")
 _SAVE_WEIGHTS = ("filepath", "overwrite", "save_format")

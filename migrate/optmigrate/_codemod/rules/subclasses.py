@@ -1,7 +1,7 @@
 import ast
 
-from optmigrate._codemod.facts.names import methods_of
-from optmigrate._codemod.roles import role_of
+from optmigrate._codemod.resolve.names import methods_of
+from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule, home
 
 

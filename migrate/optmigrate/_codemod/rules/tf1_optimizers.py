@@ -1,5 +1,5 @@
-from optmigrate._codemod.facts.values import is_tf1_optimizer
-from optmigrate._codemod.roles import role_of
+from optmigrate._codemod.resolve.roles import role_of
+from optmigrate._codemod.resolve.values import is_tf1_optimizer
 from optmigrate._codemod.rule import Context, Rule
 
 _NEAREST = {

@@ -1,7 +1,7 @@
 import re
 
-from optmigrate._codemod.files.source import UnreadableError
 from optmigrate._codemod.rule import Context, Finding, Rule
+from optmigrate._codemod.source.script import UnreadableError
 
 
 def finding(error: UnreadableError, cell: int | None = None) -> Finding:

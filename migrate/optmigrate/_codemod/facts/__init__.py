@@ -1,1 +1,0 @@
-"""What the code says, read with `ast` and without running it."""

@@ -1,1 +1,0 @@
-"""Finding, reading and writing the user's files."""

@@ -1,0 +1,1 @@
+"""What a project does with its optimizers, and which class each should become."""

@@ -1,0 +1,130 @@
+"""Whether the stock Keras 3 class can stand in for an old optimizer, and if not, why."""
+
+import ast
+from collections.abc import Mapping
+from typing import Any
+
+from optmigrate._catalog.eras import Era
+from optmigrate._catalog.optimizers import CLASSES, stock_differences
+from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
+from optmigrate._codemod.optimizers.reuse import Reuse, Usage
+from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.optimizers.signs.legacy import CLIPPING
+from optmigrate._codemod.project import cite
+from optmigrate._codemod.rule import Context
+from optmigrate._codemod.source.module import start_of
+
+_LASTING = ("weight_decay", "use_ema")
+EXACT = "stock Keras 3 makes the same updates, and nothing in the project needs the legacy class"
+
+
+def reasons(
+    ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr], call: ast.Call | None = None
+) -> list[str]:
+    """`given` holds the arguments that take effect, under OptimizerV2's names."""
+    settings = _worst_case(ctx, name, era, given)
+    found = _maths(ctx, name, era, settings)
+    if not found and _would_be_misread(ctx, name, era, settings):
+        found.append("the class says which generation is meant, as the stock name would not")
+    return found + _arguments(ctx, given, call) + _uses(ctx, call)
+
+
+def _would_be_misread(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> bool:
+    """Whether a later run would take the stock class for an old one that was never migrated."""
+    if name == "Nadam" or (ctx.era.sparse_as_dense and not era.sparse_as_dense):
+        return True
+    shows_its_era = (ctx.era.ignores_lr and ctx.era_is_lasting) or settings.keys() & _LASTING
+    is_newer = era.ignores_lr and name in CLASSES and not shows_its_era
+    return is_newer and bool(_legacy_maths(ctx, name, settings))
+
+
+def may_be_whole(ctx: Context, setting: str, node: ast.expr) -> bool:
+    """Whether the value can be a number that is not a Python float, which Keras 3 refuses."""
+    kinds = rate_kinds(ctx.values, node)
+    elsewhere = any(sign.text == setting for sign in ctx.evidence.every(Kind.NOT_FLOAT))
+    return Rate.NUMBER in kinds or (Rate.UNKNOWN in kinds and elsewhere)
+
+
+def _worst_case(ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr]) -> dict[str, Any]:
+    """Each setting's value or, where only running would tell, one at which Keras 3 differs."""
+    unknown = {"momentum": 0.0 if name == "RMSprop" else 0.9, "initial_accumulator_value": 0.0}
+    settings: dict[str, Any] = dict(era.classes[name].defaults)
+    for setting, node in given.items():
+        known, value = ctx.values.constant(node)
+        usable = known and (value is None or isinstance(value, int | float))
+        settings[setting] = value if usable else unknown.get(setting, 0.5)
+    return {setting: value for setting, value in settings.items() if value is not None}
+
+
+def _legacy_maths(ctx: Context, name: str, settings: Mapping[str, Any]) -> list[str]:
+    dense = stock_differences(name, settings, sparse=False)
+    sparse = ctx.evidence.find(Kind.SPARSE)
+    if sparse is None:
+        return dense
+    more = [text for text in stock_differences(name, settings, sparse=True) if text not in dense]
+    return dense + [f"{cite(sparse)}, and {text}" for text in more]
+
+
+def _maths(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> list[str]:
+    sparse = ctx.evidence.find(Kind.SPARSE)
+    clips = [setting for setting in CLIPPING if setting in settings]
+    if not era.ignores_lr:
+        found = _legacy_maths(ctx, name, settings)
+    else:
+        found = ["Keras 3 cannot clip by value and by norm together"] if len(clips) > 1 else []
+        if sparse and name != "SGD":
+            found.append(f"{cite(sparse)}, and Keras 3 does not sum the repeated rows of one first")
+        if name == "Nadam":
+            found.append("Keras 3's Nadam keeps its momentum product differently")
+    if sparse and clips and not found and (era.sparse_as_dense or "global_clipnorm" in clips):
+        found.append(f"{cite(sparse)}, and Keras 3 clips those differently")
+    if clips and (strategy := ctx.evidence.find(Kind.STRATEGY)):
+        found.append(f"{cite(strategy)}, and Keras 3 clips on each replica, before they are summed")
+    return found
+
+
+def _arguments(ctx: Context, given: Mapping[str, ast.expr], call: ast.Call | None) -> list[str]:
+    found = []
+    for setting, node in given.items():
+        if setting != "name" and Rate.LIVE in rate_kinds(ctx.values, node):
+            found.append(
+                f"`{setting}` is a variable, a function or a schedule of the project's own, "
+                "which Keras 3 refuses or calls with an integer step"
+            )
+    epsilon = ctx.values.origins(given["epsilon"]) if "epsilon" in given else []
+    if any(isinstance(origin, ast.Constant) and origin.value is None for origin in epsilon):
+        found.append("`epsilon` can be None, which Keras 3 does not take")
+    if found or call is None:
+        return found
+
+    kinds = rate_kinds(ctx.values, given["learning_rate"]) if "learning_rate" in given else set()
+    unknown = Rate.UNKNOWN in kinds
+    if unknown and (live := ctx.evidence.find(Kind.LIVE_RATE)):
+        return [f"{cite(live)}, and Keras 3 refuses variables and passes schedules an integer step"]
+    scheduled = Rate.SCHEDULE in kinds or (unknown and ctx.evidence.find(Kind.SCHEDULE))
+    if scheduled and may_be_whole(ctx, "learning_rate", given["learning_rate"]):
+        return ["the rate can be a schedule or an int, and Keras 3 refuses an int"]
+    used = ctx.evidence.find(Kind.RATE_USED, start_of(call))
+    if "decay" in given:
+        used = used or ctx.evidence.find(Kind.RATE_CALLBACK) or ctx.evidence.find(Kind.RESTORE)
+        if scheduled:
+            return ["`decay` may act on top of a schedule"]
+        if used:
+            return [f"{cite(used)}, so a schedule cannot stand in for `decay`"]
+    elif scheduled and used:
+        return [f"{cite(used)}, and in Keras 3 that gives a schedule's value, not the schedule"]
+    return []
+
+
+def _uses(ctx: Context, call: ast.Call | None) -> list[str]:
+    signs = [ctx.evidence.find(Kind.LEGACY_API, start_of(call) if call else None)]
+    usage = Reuse(ctx.values).usage(call) if call else Usage()
+    if usage.escapes:
+        signs.append(ctx.evidence.find(Kind.REUSED))
+    if usage.steps or (usage.escapes and ctx.evidence.find(Kind.OWN_STEP)):
+        signs.append(ctx.evidence.find(Kind.UNFREEZING))
+    found = [cite(sign) for sign in signs if sign]
+    if usage.doubt:
+        node, text = usage.doubt
+        found.append(f"{text} (line {ctx.module.place_of(node)[1]})")
+    return found

@@ -1,0 +1,123 @@
+"""Signs of the release that code was written for."""
+
+import ast
+import re
+
+from optmigrate._catalog.import_paths import below_keras
+from optmigrate._codemod.optimizers.signs import Found, Kind, Seen
+from optmigrate._codemod.optimizers.signs.legacy import LOSS_SCALE_METHODS
+from optmigrate._codemod.resolve.names import root_of
+from optmigrate._codemod.resolve.values import Values, Verdict
+from optmigrate._codemod.source.module import keyword, string
+
+NEW_ARGUMENTS = (
+    *("weight_decay", "use_ema", "ema_momentum", "ema_overwrite_frequency", "jit_compile", "mesh"),
+)
+"""What only the optimizers of Keras 2.11 and later take."""
+KERAS3_ARGUMENTS = ("gradient_accumulation_steps", "loss_scale_factor")
+_KERAS3 = re.compile(
+    r"(?:ops|random|tree|distribution|quantizers|dtype_policies|device|name_scope"
+    r"|Variable|KerasTensor|Layer|Loss|Metric|Optimizer|Operation|Function|StatelessScope"
+    r"|utils\.PyDataset|layers\.(?:TorchModuleWrapper|JaxLayer|FlaxLayer|TFSMLayer)"
+    r"|optimizers\.(?:Lamb|Muon|LossScaleOptimizer)|config\.(?!enable_unsafe)\w+)\b"
+)
+_KERAS3_METHODS = ("stateless_apply", "stateless_call", "stateless_update_state")
+_STANDALONE = re.compile(
+    r"keras\.(?:legacy\.(?!saving)|backend\.tensorflow_backend|engine\.topology)"
+)
+
+
+def collect(values: Values) -> Found:
+    for subject in (_paths, _optimizers, _environment):
+        for seen in subject(values):
+            if seen.kind is not Kind.KERAS3 or not _is_guarded(values, seen.node):
+                yield seen
+
+
+def _is_guarded(values: Values, node: ast.AST) -> bool:
+    """Whether this is one branch of code that also runs on other releases."""
+    for outer in values.module.above(node):
+        if isinstance(outer, ast.Try) and isinstance(node, ast.alias):
+            return True
+        test = values.module.text(outer.test) if isinstance(outer, ast.If) else ""
+        if re.search("version|hasattr", test, re.I):
+            return True
+    bindings = values.module.reaching(root) if isinstance(root := root_of(node), ast.Name) else []
+    return len(bindings) > 1 and any(
+        _is_guarded(values, b) for b in bindings if isinstance(b, ast.alias)
+    )
+
+
+def _paths(values: Values) -> Found:
+    module, names = values.module, values.names
+    imports = [(alias, path) for alias in module.all(ast.alias) for path in names.paths(alias)]
+    for node, path in (*imports, *names.chains):
+        rest = below_keras(path) or ""
+        if path.startswith("tf_keras.") and rest.startswith(("layers", "Sequential", "Model")):
+            yield Seen(Kind.STAYS_ON_KERAS2, node, "its models are built with tf_keras")
+        elif path.startswith(("tf_keras.models.", "tf_keras.applications")):
+            yield Seen(Kind.STAYS_ON_KERAS2, node, "its models come from tf_keras")
+        elif not path.startswith("tf_keras") and _KERAS3.match(rest):
+            yield Seen(Kind.KERAS3, node, f"`keras.{rest}` exists only in Keras 3")
+        elif path.partition(".")[0] == "keras_hub":
+            yield Seen(Kind.KERAS3, node, "keras_hub needs Keras 3")
+        elif _STANDALONE.match(path):
+            yield Seen(Kind.STANDALONE, node, f"`{path}` was in standalone Keras only")
+        elif re.fullmatch(r"optimizers\.(?:AdamW|Lion|Adafactor)", rest):
+            yield Seen(Kind.NEW_OPTIMIZERS, node, f"`{rest}` came with Keras 2.11")
+    for call in module.calls(*_KERAS3_METHODS):
+        yield Seen(Kind.KERAS3, call, "the stateless methods exist only in Keras 3")
+    for call in module.calls("fit", "fit_generator"):
+        if keyword(call, "nb_epoch"):
+            yield Seen(Kind.STANDALONE, call, "only standalone Keras took `nb_epoch`")
+    source = module.source
+    if imports and source.segments[0].cell and b"Using TensorFlow backend." in source.data:
+        yield Seen(Kind.STANDALONE, imports[0][0], "the saved output is that of standalone Keras")
+
+
+def _optimizers(values: Values) -> Found:
+    module, names = values.module, values.names
+    for reference in names.references:
+        node, api = reference.node, reference.api
+        call = module.call_of(node)
+        if not api.alive:
+            yield Seen(Kind.OUTDATED, node)
+        if api.trait == "lower_case":
+            yield Seen(
+                Kind.STANDALONE, node, f"`{module.brief(node)}` was in standalone Keras only"
+            )
+        for item in call.keywords if call and api.kind == "class" else ():
+            if item.arg in ("lr", "decay", "schedule_decay"):
+                yield Seen(Kind.OUTDATED, item)
+            elif item.arg in KERAS3_ARGUMENTS:
+                yield Seen(Kind.KERAS3, item, f"`{item.arg}=` exists only in Keras 3")
+            elif item.arg in NEW_ARGUMENTS and api.era is None:
+                yield Seen(Kind.NEW_OPTIMIZERS, item, f"`{item.arg}=` came with Keras 2.11")
+    if names.imports("optcompat"):
+        return
+    for node, verdict in values.members("lr", "minimize", "get_slot", *LOSS_SCALE_METHODS):
+        if verdict is Verdict.YES:
+            yield Seen(Kind.OUTDATED, node)
+    for function in module.all(ast.FunctionDef):
+        if function.name in ("_resource_apply_dense", "get_updates"):
+            yield Seen(Kind.OUTDATED, function)
+        elif function.name == "update_step" and function.args.args[3:4] and names.references:
+            yield Seen(Kind.KERAS3, function, "`update_step` takes the rate only in Keras 3")
+
+
+def _environment(values: Values) -> Found:
+    for node in values.module.strings.get("TF_USE_LEGACY_KERAS", ()):
+        if _set_to(values, node).lower() in ("1", "true"):
+            yield Seen(Kind.STAYS_ON_KERAS2, node, "it sets TF_USE_LEGACY_KERAS")
+    for node in values.module.strings.get("KERAS_BACKEND", ()):
+        if _set_to(values, node) in ("jax", "torch"):
+            yield Seen(Kind.KERAS3, node, "KERAS_BACKEND names a backend of Keras 3")
+
+
+def _set_to(values: Values, key: ast.AST) -> str:
+    match values.module.parents[key]:
+        case ast.Subscript(ctx=ast.Store()) as target:
+            return string(getattr(values.module.parents[target], "value", None)) or ""
+        case ast.Call(func=ast.Attribute(attr="setdefault" | "putenv"), args=[_, value]):
+            return string(value) or ""
+    return ""

@@ -1,0 +1,209 @@
+"""Signs that code treats an optimizer in a way that only the legacy classes support."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from optmigrate._catalog.import_paths import classify
+from optmigrate._catalog.optimizers import CLASSES
+from optmigrate._codemod.optimizers.signs import Found, Kind, Seen
+from optmigrate._codemod.resolve.values import (
+    OPTIMIZER_LIBRARY,
+    Values,
+    Verdict,
+    looks_like_optimizer,
+)
+from optmigrate._codemod.source.module import last_name, string
+
+RATE_NAMES = ("lr", "learning_rate")
+SETTINGS = tuple(
+    sorted({n for row in CLASSES.values() for n in row.defaults} - {"learning_rate"} | {"decay"})
+)
+CLIPPING = ("clipnorm", "global_clipnorm", "clipvalue")
+LOSS_SCALE_METHODS = ("get_scaled_loss", "get_unscaled_gradients")
+# No other object has these, so they count on any receiver that is not known to be something else.
+_ONLY_LEGACY = (
+    *("minimize", "get_slot", "get_slot_names", "add_slot", "get_gradients", "compute_gradients"),
+    *("_decayed_lr", "_set_hyper", "_get_hyper", "_hyper", "_create_all_weights", "_create_slots"),
+    *("_compute_gradients", "_create_hypers", "_resource_apply_dense", "_transform_gradients"),
+    *("_initial_decay", "initial_decay", "exclude_from_weight_decay", *LOSS_SCALE_METHODS),
+)
+# These count on whatever goes by an optimizer's name.
+_ALSO_LEGACY = (
+    "get_weights",
+    "set_weights",
+    "weights",
+    "variables",
+    "get_config",
+    "_name",
+    "decay",
+)
+# On what is surely an optimizer, everything counts but these.
+_STILL_THERE = {
+    *("apply_gradients", "iterations", "build", "finalize_variable_values", "weight_decay"),
+    *("use_ema", "ema_momentum", "name", "__class__", *RATE_NAMES, *SETTINGS, *CLIPPING),
+}
+_RATE_CALLBACK = re.compile(r"L[Rr]|Rate|Schedul|Cycl|Warm|Anneal|Decay|SGDR")
+_VARIABLE_METHODS = ("numpy", "assign", "assign_add", "assign_sub")
+
+
+def collect(values: Values) -> Found:
+    for node, text in legacy_uses(values):
+        yield Seen(Kind.LEGACY_API, node, text, node.value)
+    yield from _rate(values)
+    yield from _inspected(values)
+
+
+def legacy_uses(values: Values) -> Iterator[tuple[ast.Attribute, str]]:
+    """The uses of an optimizer that the stock Keras 3 classes do not support."""
+    module, dropped = values.module, "is used, which Keras 3 dropped or changed"
+    for node, verdict in values.members(*_ONLY_LEGACY):
+        makers = [o.func for o in values.origins(node.value) if isinstance(o, ast.Call)]
+        if verdict is Verdict.YES or not any(map(values.names.packages, makers)):
+            yield node, f"`.{node.attr}` {dropped}"
+    for node, _ in values.members("apply_gradients"):
+        call = module.call_of(node)
+        if call and (len(call.args) > 1 or {k.arg for k in call.keywords} - {"grads_and_vars"}):
+            yield node, "`apply_gradients` is given arguments that Keras 3 dropped"
+    for node, verdict in values.members(*_ALSO_LEGACY, *SETTINGS, *CLIPPING):
+        if verdict is not Verdict.YES and not _may_be_optimizer(values, node.value):
+            continue
+        if node.attr in _ALSO_LEGACY:
+            yield node, f"`.{node.attr}` {dropped}"
+        elif _is_changed(values, node):
+            yield (
+                node,
+                f"`.{node.attr}` is set or used as a variable; Keras 3 fixes it at the start",
+            )
+    for node in _members_of_optimizers(values):
+        method = last_name(module.parents[node])
+        if node.attr not in (*_STILL_THERE, *_ONLY_LEGACY, *_ALSO_LEGACY):
+            yield node, f"`.{node.attr}` {dropped}"
+        elif node.attr == "iterations" and not isinstance(node.ctx, ast.Load):
+            yield node, "`.iterations` is replaced, which Keras 3 does not allow"
+        elif node.attr in (*RATE_NAMES, "iterations") and method not in ("", *_VARIABLE_METHODS):
+            yield node, f"`.{node.attr}.{method}` {dropped}"
+
+
+def _members_of_optimizers(values: Values) -> Iterator[ast.Attribute]:
+    module = values.module
+    calls = (module.call_of(reference.node) for reference in values.names.references)
+    statements = (module.parents[call] for call in calls if call)
+    holders = {"optimizer", *(last_name(t) for s in statements for t in getattr(s, "targets", ()))}
+    for name in sorted(holders):
+        for holder in (*module.names.get(name, ()), *module.attributes.get(name, ())):
+            member = module.parents[holder]
+            if isinstance(member, ast.Attribute) and _is_surely_optimizer(values, holder):
+                yield member
+
+
+def _is_surely_optimizer(values: Values, node: ast.AST) -> bool:
+    of_a_model = (
+        isinstance(node, ast.Attribute) and node.attr == "optimizer" and not values.stores(node)
+    )
+    made = any(map(values.makes_optimizer, values.origins(node)))
+    return (of_a_model or made) and values.verdict(node) is Verdict.YES
+
+
+def _is_changed(values: Values, node: ast.Attribute) -> bool:
+    """Whether the attribute is assigned, or treated as the variable that it used to be."""
+    call = values.module.passed_to(node)
+    return (
+        not isinstance(node.ctx, ast.Load)
+        or isinstance(values.module.parents[node], ast.Attribute)
+        or bool(call and last_name(call.func) in ("set_value", "get_value", "eval"))
+    )
+
+
+def _may_be_optimizer(values: Values, node: ast.AST) -> bool:
+    origins = values.origins(node)
+    named = any(map(looks_like_optimizer, (node, *origins)))
+    return named or any(map(values.makes_optimizer, origins))
+
+
+def _rate(values: Values) -> Found:
+    for node, verdict in values.members(*RATE_NAMES):
+        if verdict is Verdict.YES or not values.is_settings(node.value):
+            yield Seen(Kind.RATE_USED, node, f"`.{node.attr}` is used", node.value)
+            if _needs_a_tf_variable(values, node):
+                text = "the rate is handed to a function that needs a `tf.Variable`"
+                yield Seen(Kind.LEGACY_API, node, text, node.value)
+            if verdict is Verdict.MAYBE and node.attr == "lr":
+                certain = any(map(values.makes_optimizer, values.origins(node.value)))
+                hinted = certain or last_name(node.value) == "optimizer"
+                text = f"`{values.module.brief(node)}` may be an optimizer's"
+                yield Seen(Kind.LEGACY_API if hinted else Kind.REUSED, node, text)
+    for call in values.module.calls("getattr", "setattr"):
+        if len(call.args) < 2 or (name := string(call.args[1])) in ("iterations", "name"):
+            continue
+        holder = call.args[0]
+        if name in RATE_NAMES:
+            yield Seen(Kind.RATE_USED, call, f"`.{name}` is used")
+        elif _may_be_optimizer(values, holder) and values.verdict(holder) is Verdict.YES:
+            text = f"`{last_name(call.func)}` may reach what Keras 3 dropped or fixes at the start"
+            yield Seen(Kind.LEGACY_API, call, text, holder)
+
+
+def _needs_a_tf_variable(values: Values, node: ast.AST) -> bool:
+    while isinstance(values.module.parents[node], ast.Tuple | ast.List):
+        node = values.module.parents[node]
+    call = values.module.passed_to(node)
+    return bool(
+        call
+        and call.args[:1] == [node]
+        and re.match("batch_[gs]et_value|update|assign", last_name(call.func))
+        and values.names.packages(call.func)
+    )
+
+
+def _inspected(values: Values) -> Found:
+    """Code that looks inside the optimizers that it is given."""
+    module = values.module
+    for node, path in values.names.chains:
+        api = classify(path)
+        name = api.name if api else path.rpartition(".")[2]
+        tested = module.parents[node] if isinstance(module.parents[node], ast.Tuple) else node
+        asked = module.passed_to(tested)
+        if name == "LossScaleOptimizer" and module.call_of(node):
+            yield Seen(Kind.LOSS_SCALE_WRAPPER, node)
+            yield Seen(Kind.REUSED, node, "the legacy LossScaleOptimizer wraps a legacy class")
+        elif asked and last_name(asked.func) == "isinstance":
+            particular = api and (api.kind != "base" or not api.alive) and api.kind != "moved"
+            if particular or path.startswith("optcompat."):
+                yield Seen(Kind.LEGACY_API, node, "`isinstance` asks for a legacy class")
+    for alias in module.all(ast.alias):
+        if uses_library(values, alias):
+            yield Seen(Kind.LEGACY_API, alias, "a library of OptimizerV2 classes is used")
+    makers = [(call, call.args[0]) for call in module.calls("type") if call.args]
+    for maker, held in [*makers, *((n, n.value) for n in module.attributes.get("__class__", ()))]:
+        kept = module.call_of(maker) or isinstance(module.parents[maker], ast.Assign)
+        if kept and _is_surely_optimizer(values, held):
+            yield Seen(Kind.LEGACY_API, maker, "its class is called again elsewhere", held)
+    for call in module.calls("serialize"):
+        if call.args and values.names.api(call.func):
+            yield Seen(
+                Kind.LEGACY_API, call, "its config is taken, which Keras 3 changed", call.args[0]
+            )
+    for item in module.all(ast.keyword):
+        if item.arg == "callbacks":
+            yield from _foreign_callbacks(values, item.value)
+
+
+def _foreign_callbacks(values: Values, listed: ast.expr) -> Found:
+    """One from a package, whose code cannot be rewritten, sets the rate through `.lr`."""
+    items = [item for origin in values.origins(listed) for item in getattr(origin, "elts", ())]
+    for call in (origin for item in items for origin in values.origins(item)):
+        if isinstance(call, ast.Call) and _RATE_CALLBACK.search(last_name(call.func)):
+            for package in values.names.packages(call.func) - {"keras", "tensorflow"}:
+                yield Seen(Kind.LEGACY_API, call, f"a callback of {package} may use `.lr`")
+
+
+def uses_library(values: Values, alias: ast.alias) -> bool:
+    """Whether this import is the way to a library's OptimizerV2 classes."""
+    module, names = values.module, values.names
+    written = alias.name if isinstance(module.parents[alias], ast.Import) else ""
+    paths = {*names.paths(alias), written}
+    if any(path.startswith(("tensorflow_addons", "transformers")) for path in paths):
+        for use in module.loads(alias.asname or alias.name.partition(".")[0]):
+            paths |= names.paths([*names.prefixes(use)][-1])
+    return any(map(OPTIMIZER_LIBRARY.match, paths))

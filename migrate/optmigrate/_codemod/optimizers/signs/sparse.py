@@ -1,0 +1,90 @@
+"""Signs that a gradient can be sparse."""
+
+import ast
+import re
+from functools import cache
+
+from optmigrate._codemod.optimizers.signs import Found, Kind, Seen
+from optmigrate._codemod.resolve.layout import LOCAL
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.source.module import last_name
+
+_SPARSE = re.compile(r"Embedding|embedding_(?:lookup|column)|^IndexedSlices$|^shared_embeddings$")
+_GATHERS = ("gather", "gather_nd", "take", "boolean_mask")
+_SAMPLERS = ("sparse_read", "nce_loss", "sampled_softmax_loss")
+_MODEL_LOADERS = (
+    *("load_model", "model_from_json", "model_from_yaml", "model_from_config"),
+    *("from_pretrained", "from_preset", "KerasLayer"),
+)
+_EMBEDDING_LIBRARIES = (
+    *("keras_nlp", "keras_hub", "keras_bert", "bert4keras", "tensorflow_recommenders"),
+    *("tensorflow_ranking", "deepctr", "spektral", "stellargraph", "tensorflow_gnn"),
+)
+_KNOWN = {"keras", "tensorflow", "optmigrate", "copy"}
+
+
+@cache
+def _is_sparse(name: str) -> bool:
+    return bool(_SPARSE.search(name))
+
+
+def collect(values: Values) -> Found:
+    for node, text in (*_named(values), *_made(values)):
+        yield Seen(Kind.SPARSE, node, text)
+
+
+def _named(values: Values) -> list[tuple[ast.AST, str]]:
+    module, names = values.module, values.names
+    uses: list[tuple[ast.AST, str]] = [
+        (node, name)
+        for table in (module.names, module.attributes)
+        for name in filter(_is_sparse, table)
+        for node in table[name]
+    ]
+    aliases = module.all(ast.alias)
+    uses += [(a, a.name) for a in aliases if a.asname and _SPARSE.search(a.name)]
+    uses += [(node, "Embedding") for node in module.strings.get("Embedding", ())]
+    return [
+        (node, f"`{name}` gives sparse gradients")
+        for node, name in uses
+        if "torch" not in names.packages(node)
+    ] + [
+        (alias, f"the models of {package} have embeddings")
+        for alias in aliases
+        for package in names.packages(alias).intersection(_EMBEDDING_LIBRARIES)
+    ]
+
+
+def _made(values: Values) -> list[tuple[ast.AST, str]]:
+    module, names = values.module, values.names
+    found: list[tuple[ast.AST, str]] = []
+    for call in module.calls(*_GATHERS, *_SAMPLERS):
+        ours = names.packages(call.func) & {"tensorflow", "keras"}
+        if (ours or last_name(call.func) == "sparse_read") and not _gathers_a_tensor(values, call):
+            found.append((call, f"`{last_name(call.func)}` gives a variable sparse gradients"))
+    for call in module.calls(*_MODEL_LOADERS):
+        found.append((call, "a model that is loaded may have embeddings"))
+    for call in module.calls("compile"):
+        if isinstance(call.func, ast.Attribute) and values.is_compile(call):
+            makers = [o.func for o in values.origins(call.func.value) if isinstance(o, ast.Call)]
+            for package in {p for maker in makers for p in names.packages(maker)} - _KNOWN:
+                found.append((call, f"a model from {package} may have embeddings"))
+    return found
+
+
+def _gathers_a_tensor(values: Values, call: ast.Call) -> bool:
+    """Whether the rows come from a computed value, whose gradient is dense again further down."""
+    if not call.args or last_name(call.func) not in _GATHERS:
+        return False
+    return all(_is_computed(values, origin) for origin in values.origins(call.args[0]))
+
+
+def _is_computed(values: Values, node: ast.AST) -> bool:
+    """Sums and casts hand a sparse gradient on, and a function may return a variable."""
+    if isinstance(node, ast.BinOp):
+        return not isinstance(node.op, ast.Add | ast.Sub)
+    return (
+        isinstance(node, ast.Call)
+        and not re.search("ariable|weight|identity|convert|cast|concat|^add", last_name(node.func))
+        and not any(path.startswith(LOCAL) for path in values.names.paths(node.func))
+    )

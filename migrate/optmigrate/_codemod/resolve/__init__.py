@@ -1,0 +1,1 @@
+"""What the names and values in the code stand for. Nothing here knows an optimizer."""

@@ -1,0 +1,292 @@
+"""Make expressions name other things, and keep the import statements in step."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+from optmigrate._catalog.import_paths import below_keras, classify, is_current
+from optmigrate._codemod.resolve.names import Names, imported_path, root_of, source_of
+from optmigrate._codemod.source.editor import Editor
+from optmigrate._codemod.source.module import bound_name, start_of
+from optmigrate._codemod.source.statements import rewrite_statements
+
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_NOT_CODE = (ast.Compare, ast.Dict, ast.keyword, ast.Call)
+_FRAMEWORKS = ("keras", "tensorflow", "tf_keras")
+# Modules that new code may be spelled through, since no rule ever moves their imports.
+_STABLE = ("", "optimizers", "optimizers.schedules", "mixed_precision")
+
+
+class Imports:
+    """Paths that start with `keras` are spelled through `tf.keras` where the file does so."""
+
+    def __init__(
+        self, editor: Editor, names: Names, is_silenced: Callable[[ast.AST], bool]
+    ) -> None:
+        self.editor = editor
+        self.names = names
+        self.module = names.module
+        self._is_silenced = is_silenced
+        self.needs: set[str] = set()
+        """The packages that the new code refers to."""
+        self._pointed: dict[ast.expr, str] = {}
+        self._released: set[ast.AST] = set()
+        self._retired: dict[ast.alias, str | None] = {}
+        self._moved: dict[ast.alias, str] = {}
+        self._fates: dict[ast.alias, str | None] = {}
+        self._relied_on: set[ast.AST] = set()
+        self._before: dict[ast.stmt, list[str]] = defaultdict(list)
+        self._after: dict[ast.stmt, list[str]] = defaultdict(list)
+
+    def point(self, node: ast.expr, path: str) -> None:
+        """Make a name or a dotted chain refer to `path`."""
+        self._pointed[node] = path
+        self.release(node)
+
+    def point_through(self, node: ast.expr, path: str) -> None:
+        """As `point`, but by moving the import of the module that the member is taken from."""
+        holder = node.value if isinstance(node, ast.Attribute) else node
+        bindings = self.module.reaching(holder) if isinstance(holder, ast.Name) else []
+        aliases = [b for b in bindings if isinstance(b, ast.alias) and b.name != "*"]
+        if aliases and all(imported_path(self.module, a).startswith("keras.") for a in aliases):
+            self._moved |= dict.fromkeys(
+                aliases, path if holder is node else path.rpartition(".")[0]
+            )
+        else:
+            self.point(node, path)
+
+    def is_released(self, node: ast.AST) -> bool:
+        return root_of(node) in self._released
+
+    def release(self, node: ast.AST) -> None:
+        """Say that a chain is no longer in the code, so that its import may go."""
+        self._released.add(root_of(node))
+
+    def retire(self, alias: ast.alias, successor: str | None) -> None:
+        """Remove an import that fails now; if its name is still used, import `successor` by it."""
+        self._retired[alias] = successor
+
+    def redirect(self, alias: ast.alias, path: str) -> None:
+        """Import something else under the alias's name."""
+        self._moved[alias] = path
+
+    def insert_before(self, statement: ast.stmt, *code: str) -> None:
+        self._before[statement] += [line for line in code if line not in self._before[statement]]
+
+    def insert_after(self, statement: ast.stmt, code: str) -> None:
+        if code not in self._after[statement]:
+            self._after[statement].append(code)
+
+    def spell(self, path: str, at: ast.AST) -> str:
+        """Code for `path` at a place, through an import that is there or is then added."""
+        package = path.partition(".")[0]
+        self.needs.add(package)
+        options = []
+        for alias in self.module.all(ast.alias):
+            name = bound_name(alias)
+            for prefix, attribute in self._leads_to(alias).items():
+                if f"{path}.".startswith(f"{prefix}.") and self._means(name, at, prefix):
+                    other_root = name != getattr(root_of(at), "id", None)
+                    code = name + attribute + path[len(prefix) :]
+                    options.append((other_root, -len(prefix), code, name))
+        if options:
+            *_, code, name = min(options)
+            self._relied_on.update(self.module.visible(name, at))
+            return code
+        name = package
+        while not self._is_free(name, package, at):
+            name += "_"
+        through_tensorflow = package == "keras" and not self.names.imports("keras")
+        statement = "from tensorflow import keras" if through_tensorflow else f"import {package}"
+        self._add(statement + (f" as {name}" if name != package else ""), at)
+        return name + path[len(package) :]
+
+    def _is_free(self, name: str, package: str, at: ast.AST) -> bool:
+        """Whether importing the package under this name would change nothing else."""
+        bindings = [*self.module.visible(name, at), *self.module.visible(name, self.module.tree)]
+        return all(self._leads_to(binding).get(package) == "" for binding in bindings)
+
+    def _leads_to(self, binding: ast.AST) -> dict[str, str]:
+        """The modules that new code may reach through a name, each with the attribute for that."""
+        path = imported_path(self.module, binding) if isinstance(binding, ast.alias) else ""
+        if path in ("tensorflow", "tensorflow.compat.v2"):
+            return {"tensorflow": "", "keras": ".keras"}
+        if is_current(path) and (rest := below_keras(path)) in _STABLE:
+            return {f"keras.{rest}".rstrip("."): ""}
+        return {path: ""} if path in ("optcompat", "optmigrate", "os") else {}
+
+    def _means(self, name: str, at: ast.AST, prefix: str) -> bool:
+        """Whether `name` is surely that module at `at`."""
+        bindings = self.module.visible(name, at)
+        scope = self.module.scope_of(at)
+        ways = {self._leads_to(binding).get(prefix) for binding in bindings}
+        return (
+            len(ways) == 1
+            and None not in ways
+            and any(
+                start_of(b) < start_of(at) or self.module.scope_of(b) is not scope for b in bindings
+            )
+            and not all(map(self._is_for_type_checkers, bindings))
+        )
+
+    def _is_for_type_checkers(self, node: ast.AST) -> bool:
+        tests = (n.test for n in self.module.above(node) if isinstance(n, ast.If))
+        return any("TYPE_CHECKING" in ast.dump(test) for test in tests)
+
+    def _add(self, code: str, at: ast.AST) -> None:
+        """Import beside Keras, which is after any code that has to set the environment first."""
+        path = [node for node in (at, *self.module.above(at)) if isinstance(node, ast.stmt)]
+        for statement in reversed(path):
+            if isinstance(self.module.parents[statement], ast.ClassDef):
+                continue
+            block = self.module.block_of(statement)
+            earlier = block[: block.index(statement)]
+            first = next((n for n, s in enumerate(earlier) if self._imports_keras(s)), None)
+            if first is not None:
+                self.insert_after(self._end_of_run(earlier[first:]), code)
+                return
+        body = self.module.tree.body
+        earlier = body[: body.index(path[-1])]
+        imports = [s for s in earlier if isinstance(s, _IMPORTS)]
+        if imports:
+            self.insert_after(imports[-1], code)
+        else:
+            self.insert_before(path[-1], code)
+
+    def _end_of_run(self, statements: list[ast.stmt]) -> ast.stmt:
+        last, cell = statements[0], self.module.place_of(statements[0])[0]
+        for statement in statements[1:]:
+            if not isinstance(statement, _IMPORTS) or self.module.place_of(statement)[0] != cell:
+                break
+            last = statement if self._imports_keras(statement) else last
+        return last
+
+    def _imports_keras(self, statement: ast.stmt) -> bool:
+        if isinstance(statement, ast.Try):
+            return any(map(self._imports_keras, statement.body))
+        return isinstance(statement, _IMPORTS) and any(
+            imported_path(self.module, alias).startswith(_FRAMEWORKS) for alias in statement.names
+        )
+
+    def settle(self) -> list[ast.alias]:
+        """Decide what had to wait until all uses of each name were known, and complete `needs`.
+
+        Returns the retired imports that have to stay, for want of a successor.
+        """
+        moves = self._move_imports()
+        for node, path in self._pointed.items():
+            if not (isinstance(node, ast.Name) and set(self.module.reaching(node)) & moves.keys()):
+                self.editor.replace(node, self.spell(path, node))
+        fates: dict[ast.alias, str | None] = {**self._moved, **moves}
+        affected = {getattr(node, "id", "") for node in self._released}
+        for alias in self.module.all(ast.alias):
+            if alias in fates or not self._may_change(alias):
+                continue
+            if alias in self._retired:
+                wanted = alias.name == "*" or self._is_wanted(alias)
+                if self._retired[alias] or alias.name == "*" or not wanted:
+                    fates[alias] = self._retired[alias] if wanted else None
+            elif bound_name(alias) in affected and self._is_orphaned(alias):
+                fates[alias] = None
+        self._fates = fates
+        self.needs.update(path.partition(".")[0] for path in fates.values() if path)
+        return [alias for alias in self._retired if alias not in fates]
+
+    def finish(self) -> None:
+        """Edit the statements, after `settle`."""
+        fates = self._fates
+        replacements: dict[ast.stmt, list[str | None]] = {}
+        for statement in {self.module.parents[alias] for alias in fates}:
+            assert isinstance(statement, _IMPORTS)
+            replacements[statement] = self._new_statements(statement, fates)
+        for statement in {*self._before, *self._after}:
+            own = replacements.get(statement, [None])
+            after = [code for code in self._after.get(statement, ()) if code not in own]
+            replacements[statement] = [*self._before.get(statement, ()), *own, *sorted(after)]
+        rewrite_statements(self.editor, replacements)
+
+    def _uses(self, alias: ast.alias) -> list[ast.Name]:
+        name = bound_name(alias)
+        return [use for use in self.module.loads(name) if alias in self.module.visible(name, use)]
+
+    def _may_change(self, alias: ast.alias) -> bool:
+        return not self._is_silenced(alias)
+
+    def _is_orphaned(self, alias: ast.alias) -> bool:
+        """Whether it imports a part of Keras whose last use has been edited away."""
+        is_part = below_keras(imported_path(self.module, alias))
+        return bool(is_part and self._uses(alias)) and not self._is_wanted(alias)
+
+    def _is_wanted(self, alias: ast.alias) -> bool:
+        """Whether a use of the name remains, or anything else can depend on the import."""
+        if not self._released.issuperset(self._uses(alias)):
+            return True
+        name, source = bound_name(alias), self.module.source
+        word = re.compile(rf"(?<![\w.]){re.escape(name)}\b")
+        has_magics = source.code != source.text
+        in_magics = has_magics and len(word.findall(source.text)) > len(word.findall(source.code))
+        quoted = any(
+            not isinstance(self.module.parents[node], _NOT_CODE)
+            for text, nodes in self.module.strings.items()
+            if text.partition(".")[0] == name
+            for node in nodes
+        )
+        deleted = any(isinstance(n.ctx, ast.Del) for n in self.module.names.get(name, ()))
+        exported = self.names.layout.is_exported(self.names.path, name)
+        public = (
+            self.names.path.name == "__init__.py"
+            and self.module.scope_of(alias) is self.module.tree
+        )
+        return alias in self._relied_on or in_magics or quoted or deleted or exported or public
+
+    def _move_imports(self) -> dict[ast.alias, str]:
+        """Where all uses of an imported name are to mean one thing, change the import instead."""
+        moves: dict[ast.alias, str] = {}
+        for name in {node.id for node in self._pointed if isinstance(node, ast.Name)}:
+            for bindings in self.module.bindings(name).values():
+                aliases = [b for b in bindings if isinstance(b, ast.alias) and self._may_change(b)]
+                if aliases != bindings or not all(map(self._imports_a_member, aliases)):
+                    continue
+                targets = {self._pointed.get(use) for use in self._uses(aliases[0])}
+                target = targets.pop() if len(targets) == 1 else None
+                shared = self.names.layout.is_exported(self.names.path, name)
+                if target and not shared:
+                    moves |= dict.fromkeys(aliases, target)
+        return moves
+
+    def _imports_a_member(self, alias: ast.alias) -> bool:
+        path = imported_path(self.module, alias)
+        api = classify(path)
+        return path.startswith(_FRAMEWORKS) and not (api and api.kind == "module")
+
+    def _new_statements(
+        self, statement: ast.Import | ast.ImportFrom, fates: dict[ast.alias, str | None]
+    ) -> list[str | None]:
+        gone = [alias for alias in statement.names if alias in fates]
+        written = source_of(statement) if isinstance(statement, ast.ImportFrom) else gone[0].name
+        groups: dict[str, list[str]] = defaultdict(list)
+        for alias in gone:
+            if path := fates[alias]:
+                if path.startswith("keras.") and not written.startswith("keras"):
+                    path = f"tensorflow.{path}"
+                source, _, member = path.rpartition(".")
+                name = bound_name(alias)
+                groups[source].append(member if member == name else f"{member} as {name}")
+        new: list[str | None] = [
+            f"from {source} import {', '.join(members)}"
+            if source
+            else f"import {', '.join(members)}"
+            for source, members in groups.items()
+        ]
+        if len(gone) < len(statement.names):
+            from optmigrate._codemod.source.fragments import without_aliases
+
+            return [without_aliases(self.editor, statement, gone), *new]
+        if isinstance(statement, ast.ImportFrom) and len(groups) == 1:
+            [(source, members)] = groups.items()
+            listed = [a.name + (f" as {a.asname}" if a.asname else "") for a in statement.names]
+            if source and members == listed:  # Only the module changes, so the layout can stay.
+                pattern = r"(?<=from)(\s+)[\w.]+"
+                return [re.sub(pattern, rf"\g<1>{source}", self.module.text(statement), count=1)]
+        return new

@@ -1,0 +1,33 @@
+"""The part that a reference plays, which decides the one rule that deals with it."""
+
+import ast
+from typing import Literal
+
+from optmigrate._codemod.source.module import Module, last_name
+
+Role = Literal["call", "base", "annotation", "test", "member", "value"]
+_GENERICS = ("Union", "Optional", "Type", "List", "Callable", "type", "list")
+_TESTS = ("isinstance", "issubclass", "hasattr")
+
+
+def role_of(module: Module, node: ast.expr) -> Role:
+    parent = module.parents[node]
+    if module.call_of(node):
+        return "call"
+    if isinstance(parent, ast.ClassDef) and node in parent.bases:
+        return "base"
+    if isinstance(parent, ast.Attribute):
+        return "member"
+    child: ast.AST = node
+    for outer in module.above(node):
+        if child in (getattr(outer, "annotation", None), getattr(outer, "returns", None)):
+            return "annotation"
+        generic = isinstance(outer, ast.Subscript) and last_name(outer.value) in _GENERICS
+        if generic and child is getattr(outer, "slice", None):
+            return "annotation"
+        if isinstance(outer, ast.Call) and last_name(outer.func) in _TESTS:
+            return "test"
+        if not isinstance(outer, ast.Tuple | ast.List | ast.BinOp | ast.Subscript):
+            break
+        child = outer
+    return "value"

@@ -1,0 +1,91 @@
+"""Replacements of stretches of text, which can nest."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from optmigrate._codemod.source.module import Module
+
+_TOKEN = re.compile(r"_optmigrate_kept_(\d+)_")
+_ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.Dict)
+
+
+@dataclass(frozen=True, eq=False)
+class _Edit:
+    start: int
+    end: int
+    text: str
+
+
+class Editor:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._planned: list[tuple[tuple[int, int], str | Callable[[], str]]] = []
+        self._edits: list[_Edit] = []
+        self._kept: list[tuple[int, int]] = []
+
+    def keep(self, node: ast.AST) -> str:
+        """A name that stands for the node's text, with whatever edits are made inside it."""
+        self._kept.append(self.module.span(node))
+        return f"_optmigrate_kept_{len(self._kept) - 1}_"
+
+    def operand(self, node: ast.AST) -> str:
+        """As `keep`, in brackets unless it is safe before a dot or an operator."""
+        safe = isinstance(node, _ATOMS) and not re.search(r"[\r\n]", self.module.text(node))
+        return self.keep(node) if safe else f"({self.keep(node)})"
+
+    def quoted(self, text: str, at: ast.AST) -> str:
+        """A string literal, in the quotes that the file prefers or that an f-string leaves free."""
+        outer = self.module.enclosing(at, ast.JoinedStr)
+        code = self.module.source.code
+        single = (
+            self.module.text(outer).endswith('"') if outer else code.count("'") > code.count('"')
+        )
+        return f"'{text}'" if single else f'"{text}"'
+
+    def replace(self, node: ast.AST, text: str | Callable[[], str]) -> None:
+        """A function is called only if the results are asked for."""
+        self._planned.append((self.module.span(node), text))
+
+    def replace_span(self, start: int, end: int, text: str) -> None:
+        self._planned.append(((start, end), text))
+
+    def rename_attribute(self, node: ast.Attribute, name: str) -> None:
+        end = self.module.span(node)[1]
+        self.replace_span(end - len(node.attr), end, name)
+
+    def replace_in_string(self, node: ast.AST, old: str, new: str) -> None:
+        self.replace(node, self.module.text(node).replace(old, new))
+
+    def results(self) -> list[str]:
+        """The new text of each segment."""
+        self._edits = [
+            _Edit(*span, text if isinstance(text, str) else text()) for span, text in self._planned
+        ]
+        # Of two edits of one stretch, the one that keeps that stretch goes around the other.
+        self._edits.sort(key=lambda e: (e.start, e.end > e.start, -e.end, not self._wraps(e)))
+        return ["".join(self._render(s.start, s.end, ())) for s in self.module.source.segments]
+
+    def _wraps(self, edit: _Edit) -> bool:
+        return any(self._kept[int(n)] == (edit.start, edit.end) for n in _TOKEN.findall(edit.text))
+
+    def _render(self, start: int, end: int, outer: tuple[_Edit, ...]) -> Iterator[str]:
+        text, at = self.module.source.text, start
+        for edit in self._edits:
+            inside = start <= edit.start and edit.end <= end and edit not in outer
+            is_insertion = edit.start == edit.end
+            if (
+                not inside
+                or (is_insertion and outer)
+                or (edit.start < at and edit.end <= at and not is_insertion)
+            ):
+                continue
+            yield text[at : max(at, edit.start)]
+            for n, piece in enumerate(_TOKEN.split(edit.text)):
+                if n % 2:
+                    yield from self._render(*self._kept[int(piece)], (*outer, edit))
+                else:
+                    yield piece
+            at = max(at, edit.end)
+        yield text[at:end]
