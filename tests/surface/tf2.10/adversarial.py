@@ -1,3 +1,4 @@
+# fails: run
 import problem
 from tensorflow import keras
 

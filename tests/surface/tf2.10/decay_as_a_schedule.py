@@ -1,3 +1,4 @@
+# rewrite: plain Keras 3
 import problem
 from tensorflow import keras
 from tensorflow.keras.optimizers import SGD

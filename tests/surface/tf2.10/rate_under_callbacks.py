@@ -1,3 +1,5 @@
+# fails: run
+# rewrite: plain Keras 3
 import problem
 import tensorflow as tf
 from keras import backend as K

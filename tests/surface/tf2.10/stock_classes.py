@@ -1,3 +1,4 @@
+# rewrite: plain Keras 3
 import numpy as np
 import tensorflow as tf
 
