@@ -21,7 +21,7 @@ autograph_config.CONVERSION_RULES = (
 
 
 def unique_id(variable: Variable) -> str:
-    """One value for a variable, its deep copies, and the components of a distributed variable."""
+    """One value for a distributed variable and all of its components."""
     container = getattr(variable, "_distributed_container", None)
     whole = isinstance(variable, tf.distribute.DistributedValues)
     if container is None and not whole and tf.distribute.has_strategy():

@@ -1,6 +1,7 @@
 """One variable's update: a fused kernel if there is one, else the rule, compiled if that pays."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
@@ -73,8 +74,8 @@ def _gather(var: Variable, indices: Tensor) -> Tensor:
 def _whole_step(
     rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor, *, move: bool = True
 ) -> None:
-    values = {name: tf.convert_to_tensor(slot) for name, slot in slots.items()}
-    new_weights, new_slots = rule(c, tf.convert_to_tensor(var), grad, values)
+    values = {name: slot.read_value() for name, slot in slots.items()}
+    new_weights, new_slots = rule(c, var.read_value(), grad, values)
     if move:
         var.assign(new_weights)
     for name, slot in slots.items():
@@ -94,26 +95,49 @@ def _evaluate(
         return
     # A subclass may keep anything in `apply_state`.
     scalars = {name: value for name, value in c.items() if isinstance(value, tf.Tensor)}
-    arguments = (scalars, var, slots, *grad)
-    signature = tuple((name, value.dtype, value.shape.rank) for name, value in scalars.items())
-    known = _compiled(step, rule, var.shape, var.dtype, signature)
-    if not known:
-        function = tf.function(lambda *args: step(rule, *args), jit_compile=True, autograph=False)
-        with tf.init_scope():
-            specs = tf.nest.map_structure(_spec, arguments)
-            known.append(function.get_concrete_function(*specs))
+    specs = tuple((name, tf.TensorSpec(v.shape, v.dtype)) for name, v in scalars.items())
+    function = _compiled(step, rule, tf.TensorSpec(var.shape, var.dtype), specs, len(grad))
     with tf.device(var.device), private.without_tapes():
-        known[0](*arguments)
+        function(scalars, var.handle, {name: slot.handle for name, slot in slots.items()}, *grad)
 
 
-def _spec(value: Any) -> Any:
-    return value if isinstance(value, tf.Variable) else tf.TensorSpec(value.shape, value.dtype)
+@dataclass(frozen=True)
+class _Handle:
+    """A variable known only by its resource handle."""
+
+    handle: Tensor
+    shape: tf.TensorShape
+    dtype: tf.DType
+
+    def read_value(self) -> Tensor:
+        value = tf.raw_ops.ReadVariableOp(resource=self.handle, dtype=self.dtype)
+        value.set_shape(self.shape)
+        return value
+
+    def assign(self, value: Tensor) -> None:
+        tf.raw_ops.AssignVariableOp(resource=self.handle, value=value)
 
 
 @lru_cache(maxsize=1024)
-def _compiled(*signature: Any) -> list[Any]:
-    """The place for one signature's compiled function, which all optimizers share."""
-    return []
+def _compiled(
+    step: Callable[..., None],
+    rule: Rule,
+    like: tf.TensorSpec,
+    scalars: tuple[tuple[str, tf.TensorSpec], ...],
+    gradients: int,
+) -> Any:
+    """One function for all variables of a shape, in all optimizers. It takes handles: a function
+    that was traced on a variable cannot be called once that variable has been collected."""
+
+    def on_handles(c: Tensors, var: Tensor, slots: Tensors, *grad: Tensor) -> None:
+        held = {name: _Handle(slot, like.shape, like.dtype) for name, slot in slots.items()}
+        step(rule, c, _Handle(var, like.shape, like.dtype), held, *grad)
+
+    handle = tf.TensorSpec((), tf.resource)
+    function = tf.function(on_handles, jit_compile=True, autograph=False)
+    with tf.init_scope():
+        slots = dict.fromkeys(rule.slots, handle)
+        return function.get_concrete_function(dict(scalars), handle, slots, *[like] * gradients)
 
 
 def _worth_compiling(var: Variable) -> bool:
