@@ -4,26 +4,27 @@ from typing import Any
 
 import keras
 
+from optcatalog.eras import ERAS, Era
 from optcompat._algorithms import CLASSES
 from optcompat._algorithms.base import register
-from optcompat._eras import ERAS, Era, bind_arguments
+from optcompat._arguments import bind_arguments
 from optcompat._lookup import Lookup
 
 
 def standalone_lookup(era_name: str, module: str) -> Lookup:
     era = ERAS[era_name]
-    return Lookup({name: _with_constructor_of(era, name, module) for name in era.positional})
+    return Lookup({name: _with_constructor_of(era, name, module) for name in era.classes})
 
 
 def _with_constructor_of(era: Era, name: str, module: str) -> type:
     base: Any = CLASSES[name]
 
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-        given = bind_arguments(name, era.positional[name], args, kwargs)
+        given = bind_arguments(name, era.classes[name].positional, args, kwargs)
         norm, value = given.pop("clipnorm", None), given.pop("clipvalue", None)
         traits = {"sparse_as_dense": era.sparse_as_dense, "clip_norm_first": era.global_clipnorm}
         limits = {"global_clipnorm": norm or None, "clipvalue": value or None}  # 0 was no limit.
-        base.__init__(self, **{**era.defaults[name], **traits, **limits, **given})
+        base.__init__(self, **{**era.classes[name].defaults, **traits, **limits, **given})
 
     members = {"__init__": __init__, "__module__": module, "__doc__": base.__doc__}
     cls = type(name, (base,), members)

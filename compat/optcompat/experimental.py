@@ -11,12 +11,13 @@ from typing import Any
 
 import keras
 
+from optcatalog.eras import ERAS
 from optcompat import _algorithms
 from optcompat._algorithms.base import Algorithm
+from optcompat._arguments import bind_arguments
 from optcompat._backend import math
 from optcompat._core import gradients
 from optcompat._core.hyperparameters import Schedule
-from optcompat._eras import ERAS, bind_arguments
 from optcompat._lookup import Lookup
 from optcompat._rule import AbsentRows, Pairs, Tensor, Variable
 
@@ -54,10 +55,10 @@ def _register(cls: type) -> Any:
 
 class _Experimental(Algorithm):
     _signature: str
-    """The class's row in `eras.toml`."""
+    """The class's name in the catalog."""
 
     def __init__(self, *args: Any, mesh: Any = None, **kwargs: Any) -> None:
-        own = ERAS["tf2.15"].positional[self._signature]
+        own = ERAS["tf2.15"].classes[self._signature].positional
         order = (*own, *(name for name in _SHARED_POSITIONAL if name not in own))
         kwargs = bind_arguments(self._signature, order, args, kwargs)
         if kwargs.pop("lr", None) is not None:

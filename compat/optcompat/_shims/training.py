@@ -5,10 +5,10 @@ from typing import Any
 
 import keras
 
+from optcompat._arguments import bind_arguments
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._core import subclasses
 from optcompat._core.optimizer import Optimizer
-from optcompat._eras import bind_arguments
 from optcompat._lookup import Lookup
 from optcompat._loss_scale import LossScaleOptimizer
 from optcompat._shims.patches import Patches

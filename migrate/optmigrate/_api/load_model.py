@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import ModelError, OptmigrateError, SourceError, UsageError
 from optmigrate._formats.sources import read
 from optmigrate._models import build_model, compile_arguments

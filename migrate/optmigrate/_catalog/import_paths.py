@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from optmigrate._catalog.eras import ERAS
+from optcatalog.eras import ERAS
 
 # The roots that lead to Keras, and whether each still does. Longer ones come first.
 _GONE = "keras.api._v2.keras"

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from optmigrate._catalog.eras import DEFAULT_ERA, ERAS, Era
+from optcatalog.eras import DEFAULT_ERA, ERAS, Era, era_of_release
 from optmigrate._catalog.import_paths import below_keras
-from optmigrate._catalog.optimizers import CLASSES
 from optmigrate._codemod.optimizers.signs import Kind, Sign
 from optmigrate._codemod.requirements import KERAS3, Pin, Requirements, pins_in
 from optmigrate._codemod.resolve.layout import Layout, reachable
@@ -146,7 +145,8 @@ class Project:
             if pin and pin.era == KERAS3:
                 return Dating(None, pin.text)
         if pin and pin.era != KERAS3:
-            era = _release(pin)
+            era = era_of_release(pin.package, pin.newest)
+            assert era is not None
             if pin.package == "tensorflow" and not standalone:
                 era = replace(era, global_clipnorm=False)  # tf.keras never had the global norm.
             return Dating(era, pin.text)
@@ -168,16 +168,3 @@ def _can_be_standalone(names: Names) -> bool:
 def _applies(pin: Pin, *, standalone: bool) -> bool:
     """Up to 2.3, the `keras` package was not TensorFlow's Keras."""
     return standalone or pin.package == "tensorflow" or not pin.era.startswith("keras2")
-
-
-def _release(pin: Pin) -> Era:
-    era = ERAS[pin.era]
-    if pin.package == "keras" and pin.newest < (2, 1, 3):  # Epsilon became K.epsilon() in 2.1.3.
-        classes = {
-            name: replace(row, defaults={**row.defaults, "epsilon": 1e-8})
-            if "epsilon" in CLASSES[name].defaults
-            else row
-            for name, row in era.classes.items()
-        }
-        return replace(era, classes=classes)
-    return era

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from optmigrate._catalog.eras import ERAS
+from optcatalog.eras import ERAS
 from optmigrate._codemod.project import shown
 from optmigrate._codemod.rule import Finding
 from optmigrate._codemod.shard import Outcome

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from optmigrate._catalog.eras import ERAS, Era
+from optcatalog.eras import ERAS, Era
 from optmigrate._codemod.project import Dating, Evidence
 from optmigrate._codemod.resolve.imports import Imports
 from optmigrate._codemod.resolve.names import Reference

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from optmigrate._catalog.eras import era_named
 from optmigrate._codemod.source.discovery import Ignores, ancestors, patterns
 from optmigrate._errors import UsageError
+from optmigrate._project.settings import era_named
 
 TARGETS = ("auto", "keras", "compat")
 _KEYS = {"from": str, "target": str, "select": list, "ignore": list, "exclude": list}

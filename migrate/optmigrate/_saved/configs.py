@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optmigrate._catalog.limits import CONFIG_DEPTH
-from optmigrate._catalog.optimizers import CLASSES
 from optmigrate._errors import SourceError
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 

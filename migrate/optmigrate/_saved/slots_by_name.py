@@ -7,8 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optmigrate._catalog.layouts import EMA_SLOT, FACTORED_SLOTS, KNOWN_CLASSES, NEW_LAYOUTS
-from optmigrate._catalog.optimizers import CLASSES
+from optcatalog.optimizers import CLASSES, EMA_SLOT, FACTORED_SLOTS, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._saved.state import SavedOptimizer, Tensor, step_count
 
 Slots = dict[str, dict[Tensor, Tensor]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
-from optmigrate._catalog.layouts import (
+from optcatalog.optimizers import (
     EMA_SLOT,
     FACTORED_SLOTS,
     KNOWN_CLASSES,

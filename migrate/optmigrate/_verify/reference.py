@@ -8,8 +8,7 @@ from typing import Any
 import tensorflow as tf
 import tf_keras
 
-from optmigrate._catalog.layouts import KNOWN_CLASSES, NEW_LAYOUTS
-from optmigrate._catalog.optimizers import CLASSES
+from optcatalog.optimizers import CLASSES, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 from optmigrate._verify.trainers import InNewTfKeras, Pairs, Trainer, Variable, rate_for_tf_keras
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._restore.transfer import some
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor

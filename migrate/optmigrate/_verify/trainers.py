@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from optmigrate._catalog.layouts import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
+from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer, Tensor

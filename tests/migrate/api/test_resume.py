@@ -8,7 +8,7 @@ import tf_keras
 import optcompat
 import optmigrate
 from fixtures.scripts import zoo
-from optmigrate._catalog.optimizers import CLASSES
+from optcatalog.optimizers import CLASSES
 from tests.migrate import users_code
 from tests.migrate.support import (
     FIXTURES,

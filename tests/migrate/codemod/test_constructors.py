@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from optmigrate._catalog.eras import ERAS
+from optcatalog.eras import ERAS
 from tests.migrate.codemod.rewriting import rewrite as rewrite_in
 
 HEAD = "from keras import optimizers as o\nimport optcompat\n"

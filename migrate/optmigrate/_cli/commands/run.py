@@ -3,10 +3,11 @@ from typing import Annotated
 
 import typer
 
-from optmigrate._catalog.eras import DEFAULT_ERA, ERAS, era_named
+from optcatalog.eras import DEFAULT_ERA, ERAS
 from optmigrate._cli.commands import Handover
 from optmigrate._cli.console import message
 from optmigrate._cli.startup import start_tensorflow
+from optmigrate._project.settings import era_named
 
 # Everything after the script is the script's.
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}

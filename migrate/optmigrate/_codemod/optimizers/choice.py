@@ -4,8 +4,9 @@ import ast
 from collections.abc import Mapping
 from typing import Any
 
-from optmigrate._catalog.eras import Era
-from optmigrate._catalog.optimizers import CLASSES, stock_differences
+from optcatalog.eras import Era
+from optcatalog.optimizers import CLASSES
+from optmigrate._catalog.optimizers import stock_differences
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
 from optmigrate._codemod.optimizers.reuse import Reuse, Usage
 from optmigrate._codemod.optimizers.signs import Kind

@@ -3,8 +3,8 @@
 import ast
 from dataclasses import replace
 
-from optmigrate._catalog.eras import ERAS, Era
-from optmigrate._catalog.optimizers import CLASSES
+from optcatalog.eras import ERAS, Era
+from optcatalog.optimizers import CLASSES
 from optmigrate._codemod.optimizers.choice import may_be_whole, reasons
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
 from optmigrate._codemod.optimizers.signs import Kind

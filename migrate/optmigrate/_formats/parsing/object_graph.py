@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from optmigrate._catalog.layouts import EMA_LIST, EMA_SLOT, NEW_LAYOUTS, TRAIN_CLASSES
-from optmigrate._catalog.optimizers import CLASSES
+from optcatalog.optimizers import CLASSES, EMA_LIST, EMA_SLOT, NEW_LAYOUTS, TRAIN_CLASSES
 from optmigrate._formats.parsing.bundle import Bundle
 from optmigrate._saved import slots_by_name
 from optmigrate._saved.configs import check_version

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from optmigrate._catalog.layouts import TRAIN_CLASSES
-from optmigrate._catalog.optimizers import CLASSES
+from optcatalog.optimizers import CLASSES, TRAIN_CLASSES
 from optmigrate._formats.parsing.bundle import Bundle
 from optmigrate._saved import slots_by_name
 from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor, step_count

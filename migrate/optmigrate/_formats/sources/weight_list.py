@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import SourceError
 from optmigrate._formats.parsing import pickles
 from optmigrate._saved import configs

@@ -9,8 +9,8 @@ import keras
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
-from optmigrate._catalog.layouts import KNOWN_CLASSES
-from optmigrate._catalog.optimizers import CLASSES, stock_differences
+from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
+from optmigrate._catalog.optimizers import stock_differences
 from optmigrate._errors import ModelError, OptmigrateError, UsageError
 from optmigrate._restore.optimizers.complete import WEIGHTS_ONLY
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer

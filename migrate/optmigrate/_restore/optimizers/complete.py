@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from optmigrate._catalog.eras import ERAS
-from optmigrate._catalog.layouts import EMA_SLOT, KNOWN_CLASSES, TRAIN_CLASSES
+from optcatalog.eras import ERAS
+from optcatalog.optimizers import EMA_SLOT, KNOWN_CLASSES, TRAIN_CLASSES
 from optmigrate._errors import MismatchError, UsageError
 from optmigrate._restore.optimizers import derive
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS, class_named, overridden

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import MismatchError
 from optmigrate._restore.optimizers.choose_class import differences
 from optmigrate._restore.optimizers.complete import complete

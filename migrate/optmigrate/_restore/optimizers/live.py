@@ -10,8 +10,8 @@ import keras
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
+from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
 from optcompat._backend import engine
-from optmigrate._catalog.layouts import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.state import Family
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from optmigrate._catalog.layouts import KNOWN_CLASSES
+from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import UsageError
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 

@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
+from optcatalog.optimizers import CLASSES
 from optmigrate._catalog.import_paths import classify
-from optmigrate._catalog.optimizers import CLASSES
 from optmigrate._codemod.optimizers.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import (
     OPTIMIZER_LIBRARY,

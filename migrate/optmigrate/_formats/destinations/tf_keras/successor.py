@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from optmigrate._catalog.layouts import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
-from optmigrate._catalog.optimizers import CLASSES, stock_differences
+from optcatalog.optimizers import CLASSES, EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
+from optmigrate._catalog.optimizers import stock_differences
 from optmigrate._errors import MismatchError, UsageError
 from optmigrate._restore.transfer import label, some
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor

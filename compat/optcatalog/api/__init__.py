@@ -1,0 +1,24 @@
+"""Keras 2's interface as rows. Each file here that defines `ROWS` is found by being here."""
+
+import importlib
+import pkgutil
+from functools import cache
+from typing import TypeVar
+
+from optcatalog.api.rows import Row
+from optcatalog.eras import Era
+
+R = TypeVar("R", bound=Row)
+
+
+@cache
+def _all_rows() -> list[Row]:
+    topics = [
+        importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
+    ]
+    return [row for topic in topics for row in getattr(topic, "ROWS", ())]
+
+
+def rows_of(kind: type[R], era: Era | None = None) -> list[R]:
+    """The rows of one kind that hold in an era, or in any."""
+    return [r for r in _all_rows() if isinstance(r, kind) and (era is None or era in r.eras)]

@@ -1,0 +1,93 @@
+"""The five kinds of difference between Keras 2's interface and Keras 3's.
+
+A path is dotted from `keras`, `tensorflow` or `numpy`: `keras.layers.core`, `keras.Model.fit`.
+`keras` stands for every way to reach it, `tf.keras` among them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from optcatalog.eras import EVERY_ERA, Era
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    _: KW_ONLY
+    eras: tuple[Era, ...] = EVERY_ERA
+
+
+@dataclass(frozen=True, eq=False)
+class Moved(Row):
+    """A module or a name that Keras 3 has elsewhere. A module's members move with it."""
+
+    old: str
+    new: str
+
+
+@dataclass(frozen=True, eq=False)
+class Arguments(Row):
+    """A class, function or method that Keras 2 called differently."""
+
+    path: str
+    positional: tuple[str, ...] = ()
+    """The old order, under the old names, where Keras 3 has another."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    dropped: tuple[str, ...] = ()
+    """Keywords that are gone, and have no effect on the results."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """The old defaults that differ, under the new names."""
+
+
+@dataclass(frozen=True, eq=False)
+class Replaced(Row):
+    """A name that is gone, and needs code."""
+
+    old: str
+    helper: str
+    """The path of what does the same in optcompat."""
+    plain: str | None = None
+    """The same in plain Keras 3, where that is sure to be right."""
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What in a project's source shows that it may depend on a behaviour.
+
+    Any one entry is enough, provided that each of `together_with` shows in the project too.
+    """
+
+    paths: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()
+    """Read, called or defined on any object."""
+    assigned: tuple[str, ...] = ()
+    """Attributes that are assigned to, such as `trainable`."""
+    keywords: tuple[str, ...] = ()
+    strings: tuple[str, ...] = ()
+    bases: tuple[str, ...] = ()
+    """Paths of classes that the project derives from."""
+    patterns: tuple[str, ...] = ()
+    """Shapes of code that take analysis, by the names that the codemod has for them."""
+    together_with: tuple["Signs", ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Behaviour(Row):
+    """Code that runs on both, and does something else on Keras 3."""
+
+    name: str
+    """What `optcompat.enable` takes, and the name of its file in `optcompat._shims.behaviours`."""
+    description: str
+    """What Keras 2 did, in one sentence."""
+    signs: tuple[Signs, ...] = ()
+    """Any one of these is enough."""
+    needs: tuple[str, ...] = ()
+    """The behaviours that are switched on with it."""
+
+
+@dataclass(frozen=True, eq=False)
+class NotCovered(Row):
+    """A module or a name that is gone and is not brought back."""
+
+    old: str
+    way_out: str

@@ -1,0 +1,15 @@
+from optcatalog.optimizers._description import NewLayout, OptimizerClass, Slot, takes
+
+CLASS = OptimizerClass(
+    "Adamax",
+    {"learning_rate": 0.001, "beta_1": 0.9, "beta_2": 0.999, "epsilon": 1e-7},
+    (Slot("m"), Slot("v")),
+    NewLayout({"m": "_m", "v": "_u"}, 2, {"v": "u"}),
+    {
+        "keras2.2": takes("beta_1 beta_2 epsilon decay", learning_rate=0.002),
+        "keras2.3": takes("beta_1 beta_2", learning_rate=0.002),
+        "tf2.10": takes("beta_1 beta_2 epsilon name"),
+        "tf2.15": takes("beta_1 beta_2 epsilon"),
+    },
+    skips_absent_rows=True,
+)

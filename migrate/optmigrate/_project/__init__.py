@@ -1,0 +1,1 @@
+"""A project's settings and era, found the same way by every command."""
