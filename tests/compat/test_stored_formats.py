@@ -1,15 +1,20 @@
 """What users stored with any release opens whole, and resumes."""
 
+import pickle
+
 import keras
 import pytest
 import tensorflow as tf
+import tf_keras
 
 import optcompat
 import optmigrate
 from fixtures.scripts import zoo
+from fixtures.stored import write_pickles
 from optcompat._core import saving
 from optcompat._tensorflow import checkpoints
 from tests.compat.old_runs import FIXTURES, assert_resumes
+from tests.compat.toy import assert_same
 
 RUNS = sorted(FIXTURES.glob("stored/format*/*"))
 MODELS = {
@@ -39,3 +44,18 @@ def test_stored_state_resumes(run, file):
     assert_resumes(model, run.name)
     if run.name == "loss_scale":
         assert (float(model.optimizer.loss_scale), int(model.optimizer.dynamic_counter)) == (256, 3)
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("stored/pickles*/*")), ids=lambda f: f.stem)
+def test_a_stored_pickle_resumes(file):
+    optimizer, variables = pickle.loads(file.read_bytes())
+    write_pickles.train(optimizer, variables, 4)
+
+    make = write_pickles.OPTIMIZERS[file.name.partition(".")[0]]
+    expected = write_pickles.start(tf.Variable)
+    reference = make(tf_keras.optimizers.legacy, tf_keras.optimizers)
+    write_pickles.train(reference, expected, write_pickles.STEPS + 4)
+    assert_same([v.numpy() for v in variables], [v.numpy() for v in expected])
+    assert int(optimizer.iterations) == write_pickles.STEPS + 4
+    if file.stem.endswith("scaled"):
+        assert float(optimizer.loss_scale) == 64 * 2 ** (8 // 3)
