@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from optcatalog.eras import ERAS
-from optmigrate._codemod.project import shown
+from optmigrate._codemod.resolve.signs import shown
 from optmigrate._codemod.rule import Finding
 from optmigrate._codemod.shard import Outcome
 
@@ -29,7 +29,7 @@ def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
     """The reasons that cite a place in the code go together, under the first of each era."""
     first: dict[tuple[str, str], tuple[str, str]] = {}
     return Counter(
-        first.setdefault((o.era, "" if o.why.endswith(")") else o.why), (o.era, o.why))
+        first.setdefault((o.era, "" if o.era_from_code else o.why), (o.era, o.why))
         for o in outcomes
         if o.era
     )

@@ -1,34 +1,25 @@
-"""What a rule is, and what it is given to work on."""
+"""What a rule is, and what it is given to work on.
+
+Rules may run in any order. Each reads the original code and the project's signs, and none can see
+what another has reported or edited.
+"""
 
 import ast
-import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Set
+from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-from optcatalog.eras import ERAS, Era
-from optmigrate._codemod.project import Dating, Evidence
+from optcatalog.eras import Era
 from optmigrate._codemod.resolve.imports import Imports
-from optmigrate._codemod.resolve.names import Reference
+from optmigrate._codemod.resolve.names import Names
+from optmigrate._codemod.resolve.signs import Evidence, Found
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.editor import Editor
+from optmigrate._codemod.source.module import Module
+from optmigrate._codemod.source.suppressions import Suppressions
 
 N = TypeVar("N", bound=ast.AST)
 Action = Literal["edit", "manual", "note"]
-_SUPPRESSION = re.compile(
-    r"#\s*optmigrate:\s*ignore(?P<file>-file)?(?:\s*\[(?P<codes>[^\]]*)\])?", re.I
-)
-_HOMES = {
-    "keras2.2": "optcompat.keras22",
-    "keras2.3": "optcompat.keras23",
-    "tf2.10": "optcompat",
-    "tf2.15": "optcompat.experimental",
-}
-
-
-def home(era: Era) -> str:
-    """The namespace whose classes read their arguments as that era did."""
-    return _HOMES[era.name]
 
 
 @dataclass(frozen=True)
@@ -54,106 +45,46 @@ class Rule:
     edits: bool = True
     guard: bool = False
     """Whether it runs even when `--select` names only other rules."""
+    collect: Callable[[Values], Found] | None = None
+    """Finds, in every file of the project, the signs that only this rule needs."""
+    claims: Callable[["Context"], Iterable[ast.AST]] | None = None
+    """The nodes that it deals with, and that the rules for the catalog's rows must leave to it."""
+    holds_back: Callable[["Context"], tuple[str, str] | None] | None = None
+    """The reason and the remedy, if no rule may edit this file."""
 
 
+@dataclass(frozen=True)
 class Context:
-    """One file under the rules."""
+    """One file under one rule."""
 
-    def __init__(self, values: Values, evidence: Evidence, dating: Dating, target: str) -> None:
-        assert dating.era is not None
-        self.values = values
-        self.names = values.names
-        self.module = values.module
-        self.evidence = evidence
-        self.era = dating.era
-        self.era_is_lasting = dating.lasting
-        self.target = target
-        self.code = ""
-        """The rule that is running."""
-        self.withdraw()
-        self._suppressions = [
-            (found.start(), bool(found["file"]), re.findall(r"\w+", (found["codes"] or "").upper()))
-            for found in _SUPPRESSION.finditer(self.module.source.text)
-            if not self._is_in_a_string(found.start())
-        ]
+    values: Values
+    names: Names
+    module: Module
+    evidence: Evidence
+    era: Era
+    era_is_lasting: bool
+    """False if the edits can remove what showed the era, so that a later run would assume one."""
+    target: str
+    editor: Editor
+    imports: Imports
+    suppressions: Suppressions
+    claimed: Set[ast.AST] = frozenset()
+    code: str = ""
+    findings: list[Finding] = field(default_factory=list)
 
-    def withdraw(self) -> None:
-        """Forget all findings and edits."""
-        self.findings: list[Finding] = []
-        self.editor = Editor(self.module)
-        self.imports = Imports(
-            self.editor, self.names, lambda node: self.is_silenced(node, "OM101")
-        )
-
-    def _is_in_a_string(self, offset: int) -> bool:
-        strings = [
-            c for c in self.module.all(ast.Constant) if isinstance(c.value, str) and "#" in c.value
-        ]
-        return any(start <= offset < end for start, end in map(self.module.stated_span, strings))
-
-    def is_silenced(self, node: ast.AST, code: str = "") -> bool:
-        """Whether a comment on a line of the node's statement switches a rule off."""
-        if not self._suppressions:
-            return False
-        statement = self.module.enclosing(node, ast.stmt)
-        assert statement is not None
-        first, last = statement.lineno, statement.end_lineno or statement.lineno
-        if body := getattr(statement, "body", None):
-            first, last = min(first, getattr(node, "lineno", first)), max(first, body[0].lineno - 1)
-        return any(
-            (whole_file or first <= self.module.line_of(offset) <= last)
-            and (not codes or (code or self.code).startswith(tuple(codes)))
-            for offset, whole_file, codes in self._suppressions
-        )
+    def is_silenced(self, node: ast.AST) -> bool:
+        return self.suppressions.cover(node, self.code)
 
     def each(self, nodes: Iterable[N]) -> Iterator[N]:
+        """The nodes for which no comment switches this rule off."""
         return (node for node in nodes if not self.is_silenced(node))
-
-    def references(self, *kinds: str) -> Iterator[Reference]:
-        for reference in self.names.references:
-            if reference.api.kind in kinds and not self.is_silenced(reference.node):
-                yield reference
-
-    def era_of(self, reference: Reference) -> Era:
-        api = reference.api
-        if api.trait == "lower_case" and not self.era.sparse_as_dense:
-            return ERAS["keras2.2"]
-        if api.era:
-            return ERAS[api.era]
-        return (
-            ERAS["tf2.10"] if api.kind == "class" and api.name not in self.era.classes else self.era
-        )
-
-    def successor(self, reference: Reference) -> str:
-        """The path of what does the same as the reference did, however it is called."""
-        api, era = reference.api, self.era_of(reference)
-        if api.kind == "moved":
-            return f"keras.{api.name}"
-        if api.kind == "module":
-            return "keras.optimizers" if self.target == "keras" else home(era)
-        if self.target == "keras":
-            return f"keras.optimizers.{api.name}"
-        shared = api.kind in ("base", "loss_scale") or api.name == "serialize"
-        return f"{'optcompat' if shared else home(era)}.{api.name}"
 
     def report(self, action: Action, node: ast.AST, message: str, *details: str) -> None:
         self.findings.append(
             Finding(self.code, action, message, details, *self.module.place_of(node))
         )
 
-    def conclude(self) -> list[Finding]:
-        """The findings in the order of the text, once all rules have run."""
-        for alias in self.imports.settle():
-            place = self.module.place_of(alias)
-            self.findings = [f for f in self.findings if (f.cell, f.line, f.column) != place]
-            message = f"`{alias.name}` is gone in Keras 3, and the name is still needed"
-            remedy = "Import what you use of it from `keras` or `optcompat`."
-            self.findings.append(Finding("OM101", "manual", message, (remedy,), *place))
-        return sorted(
-            set(self.findings), key=lambda f: (f.cell or 0, f.line, f.column, f.code, f.message)
-        )
-
-    def move(self, node: ast.expr, path: str, *details: str) -> None:
+    def move(self, node: ast.expr, path: str, *details: str, is_module: bool = False) -> None:
         """Point a reference elsewhere, and report that."""
-        self.imports.point(node, path)
+        self.imports.point(node, path, is_module=is_module)
         self.report("edit", node, f"`{self.module.brief(node)}` becomes `{path}`", *details)

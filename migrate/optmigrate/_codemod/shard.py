@@ -5,16 +5,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from optmigrate._codemod.dating import date
 from optmigrate._codemod.project import Project
+from optmigrate._codemod.requirements import Requirements
+from optmigrate._codemod.resolve.imports import Imports
 from optmigrate._codemod.resolve.layout import Interface, Layout
 from optmigrate._codemod.resolve.names import Names, interface_of
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Finding
+from optmigrate._codemod.rule import Context, Finding, Rule
 from optmigrate._codemod.rules import all_rules, unreadable
 from optmigrate._codemod.settings import Settings
+from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.module import Module
 from optmigrate._codemod.source.notebook import read_source
 from optmigrate._codemod.source.script import Source, UnreadableError, parse
+from optmigrate._codemod.source.suppressions import Suppressions
 from optmigrate._codemod.survey import Survey, survey_of
 
 T = TypeVar("T")
@@ -36,6 +41,7 @@ class Outcome:
     era: str | None = None
     """What the file was read as, `keras3` included, and `why`."""
     why: str = ""
+    era_from_code: bool = False
     before: bytes = b""
     after: bytes | None = None
     texts: Sequence[tuple[int | None, str, str]] = ()
@@ -52,6 +58,13 @@ class Shard:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._rules = [
+            rule
+            for code, rule in all_rules().items()
+            if rule.guard or not settings.select or code.startswith(settings.select)
+            if not code.startswith(settings.ignore)
+        ]
+        self._requirements = Requirements()
         self._targets: set[Path] = set()
         self._modules: dict[Path, Module] = {}
         self._values: dict[Path, Values] = {}
@@ -99,7 +112,7 @@ class Shard:
         project = Project(self._layout, surveys)
         outcomes = []
         self._each(self._values, lambda _, values: outcomes.append(self._rewrite(values, project)))
-        if not unreadable.RULE.code.startswith(self._settings.ignore):
+        if unreadable.RULE in self._rules:
             failed = [
                 (path, error) for path, error in self._failed.items() if path in self._targets
             ]
@@ -109,17 +122,19 @@ class Shard:
     def _rewrite(self, values: Values, project: Project) -> Outcome:
         path, settings = values.names.path, self._settings
         evidence = project.evidence(path)
-        dating = project.date(values.names, evidence, settings.era)
+        dating = date(values.names, evidence, project, self._requirements, settings.era)
+        outcome = Outcome(path, era="keras3", why=dating.why, era_from_code=dating.from_code)
         if dating.era is None:
-            return Outcome(path, era="keras3", why=dating.why)
-        ctx = Context(values, evidence, dating, settings.target)
-        for code, rule in all_rules().items():
-            selected = rule.guard or not settings.select or code.startswith(settings.select)
-            if selected and not code.startswith(settings.ignore):
-                ctx.code = code
-                rule.check(ctx)
-        findings = ctx.conclude()
-        outcome = Outcome(path, findings, dating.era.name if findings else None, dating.why)
+            return outcome
+        names, module = values.names, values.module
+        editor, suppressions = Editor(module), Suppressions(module)
+        imports = Imports(editor, names, suppressions.mark)
+        ctx = Context(
+            *(values, names, module, evidence, dating.era, dating.lasting, settings.target),
+            *(editor, imports, suppressions),
+        )
+        findings = _check(ctx, self._rules)
+        outcome = replace(outcome, findings=findings, era=dating.era.name if findings else None)
         if not outcome.has_edits:
             return outcome
         outcome = replace(outcome, needs=frozenset(ctx.imports.needs & {"optcompat", "optmigrate"}))
@@ -127,6 +142,26 @@ class Shard:
             return outcome
         ctx.imports.finish()
         return _with_texts(outcome, values.module.source, ctx.editor.results())
+
+
+def _check(ctx: Context, rules: Sequence[Rule]) -> list[Finding]:
+    """Plan the edits of all rules, and return their findings in the order of the text."""
+    runs = [(rule, replace(ctx, code=rule.code, findings=[])) for rule in rules]
+    held = {r.code: why for r, own in runs if r.holds_back and (why := r.holds_back(own))}
+    claimed = {node for rule, own in runs if rule.claims for node in rule.claims(own)}
+    for rule, own in runs:
+        rule.check(replace(own, claimed=claimed))
+    ctx.imports.settle()
+    findings = sorted(
+        {finding for _, own in runs for finding in own.findings},
+        key=lambda f: (f.cell or 0, f.line, f.column, f.code, f.message, f.details),
+    )
+    if not held:
+        return findings
+    # A file that is held back is reported once, at the first edit that it would have had.
+    code, (reason, remedy) = min(held.items())
+    edits = [finding for finding in findings if finding.action == "edit"]
+    return [Finding(code, "manual", reason, (remedy,), f.cell, f.line, f.column) for f in edits[:1]]
 
 
 def _with_texts(outcome: Outcome, source: Source, texts: Sequence[str]) -> Outcome:

@@ -1,26 +1,14 @@
 """What one file tells the rest of its project."""
 
-import ast
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from optmigrate._codemod.optimizers.signs import (
-    Kind,
-    Seen,
-    Sign,
-    Sites,
-    era,
-    legacy,
-    sharing,
-    sparse,
-    training,
-)
+from optmigrate._codemod.optimizers.signs import era, legacy, sharing, sparse, training
 from optmigrate._codemod.resolve.reach import Mentions, mentions_of, owner_of
+from optmigrate._codemod.resolve.signs import Seen, Sign
 from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.rules import all_rules
 from optmigrate._codemod.source.module import start_of
-
-# Of other kinds, the first sign in a file says all that there is to say.
-_TOLD_APART_BY_TEXT = (Kind.NAME, Kind.OWN_METHOD, Kind.NOT_FLOAT, Kind.EPOCH_SCHEDULE)
 
 
 @dataclass(frozen=True)
@@ -30,26 +18,20 @@ class Survey:
 
 
 def survey_of(values: Values) -> Survey:
-    first: dict[tuple[Kind, str, Sites, str], Seen] = {}
-    for subject in (sparse, training, era, sharing, legacy):
-        for seen in subject.collect(values):
-            owner = owner_of(values.module, seen.node) if seen.kind is Kind.SPARSE else ""
-            text = seen.text if seen.kind in _TOLD_APART_BY_TEXT else ""
-            key = seen.kind, text, _sites(values, seen), owner
-            if key not in first or start_of(seen.node) < start_of(first[key].node):
-                first[key] = seen
-    signs = []
-    for (kind, _, sites, owner), seen in first.items():
-        cell, line = values.module.line_in_cell(seen.node)
-        signs.append(Sign(kind, seen.text, values.names.path, cell, line, sites, owner))
+    """Of signs that differ only in their place and wording, the first is kept."""
+    module, path = values.module, values.names.path
+    collectors = [subject.collect for subject in (sparse, training, era, sharing, legacy)]
+    collectors += [rule.collect for rule in all_rules().values() if rule.collect]
+    first: dict[Hashable, tuple[Seen, str | None]] = {}
+    for collect in collectors:
+        for seen in collect(values):
+            owner = owner_of(module, seen.node) if seen.only_if_used else None
+            key = seen.kind, seen.subject, seen.sites, owner
+            if key not in first or start_of(seen.node) < start_of(first[key][0].node):
+                first[key] = seen, owner
+    signs = [
+        Sign(s.kind, s.text, path, *module.line_in_cell(s.node), s.subject, s.sites, owner)
+        for s, owner in first.values()
+    ]
     signs.sort(key=lambda sign: (sign.cell or 0, sign.line, sign.text))
     return Survey(signs, mentions_of(values.names))
-
-
-def _sites(values: Values, seen: Seen) -> Sites:
-    if seen.optimizer is None:
-        return None
-    made = [o for o in values.origins(seen.optimizer) if not isinstance(o, ast.Constant)]
-    if made and all(map(values.makes_optimizer, made)):
-        return frozenset(map(start_of, made))
-    return None

@@ -9,9 +9,10 @@ from optcatalog.optimizers import CLASSES
 from optmigrate._catalog.optimizers import stock_differences
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
 from optmigrate._codemod.optimizers.reuse import Reuse, Usage
-from optmigrate._codemod.optimizers.signs import Kind
-from optmigrate._codemod.optimizers.signs.legacy import CLIPPING
-from optmigrate._codemod.project import cite
+from optmigrate._codemod.optimizers.signs.legacy import CLIPPING, Legacy
+from optmigrate._codemod.optimizers.signs.sparse import Gradients
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.module import start_of
 
@@ -42,7 +43,7 @@ def _would_be_misread(ctx: Context, name: str, era: Era, settings: Mapping[str, 
 def may_be_whole(ctx: Context, setting: str, node: ast.expr) -> bool:
     """Whether the value can be a number that is not a Python float, which Keras 3 refuses."""
     kinds = rate_kinds(ctx.values, node)
-    elsewhere = any(sign.text == setting for sign in ctx.evidence.every(Kind.NOT_FLOAT))
+    elsewhere = setting in ctx.evidence.subjects(Training.NOT_FLOAT)
     return Rate.NUMBER in kinds or (Rate.UNKNOWN in kinds and elsewhere)
 
 
@@ -59,7 +60,7 @@ def _worst_case(ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr]
 
 def _legacy_maths(ctx: Context, name: str, settings: Mapping[str, Any]) -> list[str]:
     dense = stock_differences(name, settings, sparse=False)
-    sparse = ctx.evidence.find(Kind.SPARSE)
+    sparse = ctx.evidence.find(Gradients.SPARSE)
     if sparse is None:
         return dense
     more = [text for text in stock_differences(name, settings, sparse=True) if text not in dense]
@@ -67,7 +68,7 @@ def _legacy_maths(ctx: Context, name: str, settings: Mapping[str, Any]) -> list[
 
 
 def _maths(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> list[str]:
-    sparse = ctx.evidence.find(Kind.SPARSE)
+    sparse = ctx.evidence.find(Gradients.SPARSE)
     clips = [setting for setting in CLIPPING if setting in settings]
     if not era.ignores_lr:
         found = _legacy_maths(ctx, name, settings)
@@ -79,7 +80,7 @@ def _maths(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> li
             found.append("Keras 3's Nadam keeps its momentum product differently")
     if sparse and clips and not found and (era.sparse_as_dense or "global_clipnorm" in clips):
         found.append(f"{cite(sparse)}, and Keras 3 clips those differently")
-    if clips and (strategy := ctx.evidence.find(Kind.STRATEGY)):
+    if clips and (strategy := ctx.evidence.find(Training.STRATEGY)):
         found.append(f"{cite(strategy)}, and Keras 3 clips on each replica, before they are summed")
     return found
 
@@ -100,14 +101,16 @@ def _arguments(ctx: Context, given: Mapping[str, ast.expr], call: ast.Call | Non
 
     kinds = rate_kinds(ctx.values, given["learning_rate"]) if "learning_rate" in given else set()
     unknown = Rate.UNKNOWN in kinds
-    if unknown and (live := ctx.evidence.find(Kind.LIVE_RATE)):
+    if unknown and (live := ctx.evidence.find(Training.LIVE_RATE)):
         return [f"{cite(live)}, and Keras 3 refuses variables and passes schedules an integer step"]
-    scheduled = Rate.SCHEDULE in kinds or (unknown and ctx.evidence.find(Kind.SCHEDULE))
+    scheduled = Rate.SCHEDULE in kinds or (unknown and ctx.evidence.find(Training.SCHEDULE))
     if scheduled and may_be_whole(ctx, "learning_rate", given["learning_rate"]):
         return ["the rate can be a schedule or an int, and Keras 3 refuses an int"]
-    used = ctx.evidence.find(Kind.RATE_USED, start_of(call))
+    used = ctx.evidence.find(Legacy.RATE_USED, start_of(call))
     if "decay" in given:
-        used = used or ctx.evidence.find(Kind.RATE_CALLBACK) or ctx.evidence.find(Kind.RESTORE)
+        used = (
+            used or ctx.evidence.find(Training.RATE_CALLBACK) or ctx.evidence.find(Training.RESTORE)
+        )
         if scheduled:
             return ["`decay` may act on top of a schedule"]
         if used:
@@ -118,12 +121,12 @@ def _arguments(ctx: Context, given: Mapping[str, ast.expr], call: ast.Call | Non
 
 
 def _uses(ctx: Context, call: ast.Call | None) -> list[str]:
-    signs = [ctx.evidence.find(Kind.LEGACY_API, start_of(call) if call else None)]
+    signs = [ctx.evidence.find(Legacy.API, start_of(call) if call else None)]
     usage = Reuse(ctx.values).usage(call) if call else Usage()
     if usage.escapes:
-        signs.append(ctx.evidence.find(Kind.REUSED))
-    if usage.steps or (usage.escapes and ctx.evidence.find(Kind.OWN_STEP)):
-        signs.append(ctx.evidence.find(Kind.UNFREEZING))
+        signs.append(ctx.evidence.find(Legacy.REUSED))
+    if usage.steps or (usage.escapes and ctx.evidence.find(Training.OWN_STEP)):
+        signs.append(ctx.evidence.find(Training.UNFREEZING))
     found = [cite(sign) for sign in signs if sign]
     if usage.doubt:
         node, text = usage.doubt

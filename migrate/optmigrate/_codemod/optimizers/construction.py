@@ -7,10 +7,12 @@ from optcatalog.eras import ERAS, Era
 from optcatalog.optimizers import CLASSES
 from optmigrate._codemod.optimizers.choice import may_be_whole, reasons
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
-from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.optimizers.references import home
 from optmigrate._codemod.optimizers.signs.era import KERAS3_ARGUMENTS, NEW_ARGUMENTS
-from optmigrate._codemod.optimizers.signs.legacy import CLIPPING
-from optmigrate._codemod.rule import Context, home
+from optmigrate._codemod.optimizers.signs.legacy import CLIPPING, Legacy
+from optmigrate._codemod.optimizers.signs.sparse import Gradients
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.calls import CallEdit, named_arguments
 from optmigrate._codemod.source.module import has_stars, start_of
 
@@ -111,7 +113,7 @@ class Construction:
         zero_is_default = self.era.name == "tf2.10" and self.name != "Adagrad"
         if self._is(
             "epsilon", None, *([0] if zero_is_default else [])
-        ) and not self.ctx.evidence.find(Kind.EPSILON):
+        ) and not self.ctx.evidence.find(Training.EPSILON):
             self._drop("epsilon", "`epsilon` is removed, since that value meant the default, 1e-7")
         for setting in CLIPPING:
             if self.era.name != "tf2.10" and self._is(setting, 0):
@@ -156,7 +158,7 @@ class Construction:
         else:
             signature = self.era if self.era.ignores_lr else ERAS["tf2.10"]
             path = f"{home(signature)}.{self.name}"
-            if self.era.sparse_as_dense and self.ctx.evidence.find(Kind.SPARSE):
+            if self.era.sparse_as_dense and self.ctx.evidence.find(Gradients.SPARSE):
                 added["sparse_as_dense"] = "True"
             if (
                 self.era.sparse_as_dense
@@ -172,7 +174,9 @@ class Construction:
         rate = self.given.get("learning_rate")
         is_whole = rate and type(self.ctx.values.constant(rate)[1]) is int
         site = start_of(self.call) if self.call else None
-        is_set = any(self.ctx.evidence.find(k, site) for k in (Kind.RATE_USED, Kind.RATE_CALLBACK))
+        is_set = any(
+            self.ctx.evidence.find(k, site) for k in (Legacy.RATE_USED, Training.RATE_CALLBACK)
+        )
         if is_whole and is_set and self.era.name == "tf2.10":
             self.remarks.append(
                 "will differ if the rate is set later: OptimizerV2 kept an int rate in an integer "

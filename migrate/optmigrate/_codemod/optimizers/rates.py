@@ -5,7 +5,6 @@ from enum import Enum, auto
 from functools import cache
 
 from optmigrate._catalog.import_paths import below_keras
-from optmigrate._codemod.resolve.layout import LOCAL
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import last_name
 
@@ -76,7 +75,7 @@ def _made_by(values: Values, call: ast.Call) -> Rate:
         return Rate.FLOAT
     if any(map(is_schedule, paths)):
         return Rate.SCHEDULE
-    if any(path.startswith(LOCAL) and values.names.layout.lineage(path)[1] for path in paths):
+    if values.names.lineage(call.func).methods:
         return Rate.LIVE
     live = packages & {"tensorflow", "keras", "functools", "tensorflow_addons", "transformers"}
     return Rate.LIVE if live else Rate.UNKNOWN

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from optmigrate._codemod.optimizers.holders import compiled_optimizer, makes_optimizer
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import FUNCTIONS, LOOPS, argument, last_name
 
@@ -76,14 +77,14 @@ class Reuse:
         elif isinstance(parent, ast.Attribute):
             if parent.attr in STEPS and (step := self.module.call_of(parent)):
                 usage.steps.append(step)
-        elif call and self.values.compiled_optimizer(call) is node:
+        elif call and compiled_optimizer(self.values, call) is node:
             usage.hand_overs.append(call)
         elif call and last_name(call.func) in ("append", "dict", "setattr", "partial"):
             usage.doubt = call, "it is stored, and may serve several models"
         elif call and last_name(call.func) not in _ONLY_LOOKS:
             usage.hand_overs.append(call)
             usage.escapes = True
-            if self.values.makes_optimizer(call):
+            if makes_optimizer(self.values, call):
                 usage.doubt = call, "another optimizer wraps it, and expects a legacy class"
             elif outside := self.values.names.packages(call.func) - {
                 "keras",

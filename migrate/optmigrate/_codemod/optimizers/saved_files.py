@@ -3,9 +3,10 @@
 import ast
 import re
 
-from optmigrate._codemod.optimizers.signs import Kind
-from optmigrate._codemod.project import Evidence
-from optmigrate._codemod.resolve.layout import LOCAL
+from optmigrate._codemod.optimizers.holders import is_compile
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.resolve.signs import Evidence
+from optmigrate._codemod.resolve.symbols import External, Symbol
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import last_name
 
@@ -67,10 +68,10 @@ def is_keras_model(values: Values, evidence: Evidence, node: ast.expr, method: s
     """Whether `node.method` is Keras's. That is assumed unless the project has one of its own."""
     names = values.names
     is_super = isinstance(node, ast.Call) and last_name(node.func) == "super"
-    is_module = any(path.startswith(LOCAL) and path.endswith("|") for path in names.paths(node))
-    if is_super or is_module or not evidence.find(Kind.KERAS):
+    is_module = any(not symbol.name for symbol in names.local(node))
+    if is_super or is_module or not evidence.find(Training.KERAS):
         return False
-    for maker in sorted(_makers(values, node)):
+    for maker in sorted(_makers(values, node), key=str):
         bases, methods = names.layout.lineage(maker)
         if method in methods:
             return False
@@ -82,7 +83,7 @@ def is_keras_model(values: Values, evidence: Evidence, node: ast.expr, method: s
         names.imports("torch") and not names.imports("keras", "tensorflow")
     ):
         return False
-    if not any(sign.text == method for sign in evidence.every(Kind.OWN_METHOD)):
+    if method not in evidence.subjects(Training.OWN_METHOD):
         return True
     function = values.module.enclosing(node, ast.FunctionDef)
     inside_own = function is not None and function.name == method
@@ -92,22 +93,23 @@ def is_keras_model(values: Values, evidence: Evidence, node: ast.expr, method: s
 def is_surely_a_model(values: Values, node: ast.expr) -> bool:
     """Images, arrays and savers have a `save` too."""
     made = ("keras.Sequential", "keras.Model", "keras.models.", "optmigrate.load_model")
+    paths = [maker.path for maker in _makers(values, node) if isinstance(maker, External)]
     return (
-        any(word in path for path in _makers(values, node) for word in made)
+        any(word in path for path in paths for word in made)
         or any(
-            values.is_compile(call) and _same(getattr(call.func, "value", call), node)
+            is_compile(values, call) and _same(getattr(call.func, "value", call), node)
             for call in values.module.calls("compile")
         )
         or _acts_as_a_model(values, node)
     )
 
 
-def _makers(values: Values, node: ast.expr) -> set[str]:
+def _makers(values: Values, node: ast.expr) -> set[Symbol]:
     if isinstance(node, ast.Name) and node.id == "self":
         owner = values.module.enclosing(node, ast.ClassDef)
-        return {f"{LOCAL}|{values.names.path}|{owner.name}"} if owner else set()
+        return values.names.symbols(owner) if owner else set()
     calls = [origin for origin in values.origins(node) if isinstance(origin, ast.Call)]
-    return {path for call in calls for path in values.names.paths(call.func)}
+    return {symbol for call in calls for symbol in values.names.symbols(call.func)}
 
 
 def _acts_as_a_model(values: Values, node: ast.expr) -> bool:

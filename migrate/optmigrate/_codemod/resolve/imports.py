@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from optmigrate._catalog.import_paths import below_keras, classify, is_current
+from optmigrate._catalog.import_paths import below_keras, is_current
 from optmigrate._codemod.resolve.names import Names, imported_path, root_of, source_of
 from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.module import bound_name, start_of
@@ -18,30 +18,36 @@ _FRAMEWORKS = ("keras", "tensorflow", "tf_keras")
 _STABLE = ("", "optimizers", "optimizers.schedules", "mixed_precision")
 
 
+def _imports_first(lines: tuple[str, ...]) -> tuple[bool, tuple[str, ...]]:
+    return not lines[0].startswith(("import ", "from ")), lines
+
+
 class Imports:
     """Paths that start with `keras` are spelled through `tf.keras` where the file does so."""
 
-    def __init__(
-        self, editor: Editor, names: Names, is_silenced: Callable[[ast.AST], bool]
-    ) -> None:
+    def __init__(self, editor: Editor, names: Names, is_pinned: Callable[[ast.AST], bool]) -> None:
         self.editor = editor
         self.names = names
         self.module = names.module
-        self._is_silenced = is_silenced
+        self._is_pinned = is_pinned
         self.needs: set[str] = set()
         """The packages that the new code refers to."""
         self._pointed: dict[ast.expr, str] = {}
         self._released: set[ast.AST] = set()
+        self._modules: set[ast.expr] = set()
         self._retired: dict[ast.alias, str | None] = {}
+        self._listeners: dict[ast.alias, Callable[[bool], None]] = {}
         self._moved: dict[ast.alias, str] = {}
         self._fates: dict[ast.alias, str | None] = {}
         self._relied_on: set[ast.AST] = set()
-        self._before: dict[ast.stmt, list[str]] = defaultdict(list)
-        self._after: dict[ast.stmt, list[str]] = defaultdict(list)
+        self._before: dict[ast.stmt, set[tuple[str, ...]]] = defaultdict(set)
+        self._after: dict[ast.stmt, set[str]] = defaultdict(set)
 
-    def point(self, node: ast.expr, path: str) -> None:
+    def point(self, node: ast.expr, path: str, *, is_module: bool = False) -> None:
         """Make a name or a dotted chain refer to `path`."""
         self._pointed[node] = path
+        if is_module:
+            self._modules.add(node)
         self.release(node)
 
     def point_through(self, node: ast.expr, path: str) -> None:
@@ -56,27 +62,26 @@ class Imports:
         else:
             self.point(node, path)
 
-    def is_released(self, node: ast.AST) -> bool:
-        return root_of(node) in self._released
-
     def release(self, node: ast.AST) -> None:
         """Say that a chain is no longer in the code, so that its import may go."""
         self._released.add(root_of(node))
 
-    def retire(self, alias: ast.alias, successor: str | None) -> None:
-        """Remove an import that fails now; if its name is still used, import `successor` by it."""
-        self._retired[alias] = successor
+    def retire(self, alias: ast.alias, successor: str | None, then: Callable[[bool], None]) -> None:
+        """Remove an import that fails now; if its name is still used, import `successor` by it.
+
+        `then` is told whether that worked, once all rules have run.
+        """
+        self._retired[alias], self._listeners[alias] = successor, then
 
     def redirect(self, alias: ast.alias, path: str) -> None:
         """Import something else under the alias's name."""
         self._moved[alias] = path
 
     def insert_before(self, statement: ast.stmt, *code: str) -> None:
-        self._before[statement] += [line for line in code if line not in self._before[statement]]
+        self._before[statement].add(code)
 
     def insert_after(self, statement: ast.stmt, code: str) -> None:
-        if code not in self._after[statement]:
-            self._after[statement].append(code)
+        self._after[statement].add(code)
 
     def spell(self, path: str, at: ast.AST) -> str:
         """Code for `path` at a place, through an import that is there or is then added."""
@@ -166,14 +171,11 @@ class Imports:
         if isinstance(statement, ast.Try):
             return any(map(self._imports_keras, statement.body))
         return isinstance(statement, _IMPORTS) and any(
-            imported_path(self.module, alias).startswith(_FRAMEWORKS) for alias in statement.names
+            map(self._imports_a_framework, statement.names)
         )
 
-    def settle(self) -> list[ast.alias]:
-        """Decide what had to wait until all uses of each name were known, and complete `needs`.
-
-        Returns the retired imports that have to stay, for want of a successor.
-        """
+    def settle(self) -> None:
+        """Decide what had to wait until all uses of each name were known, and complete `needs`."""
         moves = self._move_imports()
         for node, path in self._pointed.items():
             if not (isinstance(node, ast.Name) and set(self.module.reaching(node)) & moves.keys()):
@@ -191,7 +193,8 @@ class Imports:
                 fates[alias] = None
         self._fates = fates
         self.needs.update(path.partition(".")[0] for path in fates.values() if path)
-        return [alias for alias in self._retired if alias not in fates]
+        for alias, listener in self._listeners.items():
+            listener(alias in fates)
 
     def finish(self) -> None:
         """Edit the statements, after `settle`."""
@@ -203,7 +206,9 @@ class Imports:
         for statement in {*self._before, *self._after}:
             own = replacements.get(statement, [None])
             after = [code for code in self._after.get(statement, ()) if code not in own]
-            replacements[statement] = [*self._before.get(statement, ()), *own, *sorted(after)]
+            groups = sorted(self._before.get(statement, ()), key=_imports_first)
+            before = dict.fromkeys(code for group in groups for code in group)
+            replacements[statement] = [*before, *own, *sorted(after)]
         rewrite_statements(self.editor, replacements)
 
     def _uses(self, alias: ast.alias) -> list[ast.Name]:
@@ -211,7 +216,7 @@ class Imports:
         return [use for use in self.module.loads(name) if alias in self.module.visible(name, use)]
 
     def _may_change(self, alias: ast.alias) -> bool:
-        return not self._is_silenced(alias)
+        return not self._is_pinned(alias)
 
     def _is_orphaned(self, alias: ast.alias) -> bool:
         """Whether it imports a part of Keras whose last use has been edited away."""
@@ -243,10 +248,10 @@ class Imports:
     def _move_imports(self) -> dict[ast.alias, str]:
         """Where all uses of an imported name are to mean one thing, change the import instead."""
         moves: dict[ast.alias, str] = {}
-        for name in {node.id for node in self._pointed if isinstance(node, ast.Name)}:
+        for name in {n.id for n in self._pointed.keys() - self._modules if isinstance(n, ast.Name)}:
             for bindings in self.module.bindings(name).values():
                 aliases = [b for b in bindings if isinstance(b, ast.alias) and self._may_change(b)]
-                if aliases != bindings or not all(map(self._imports_a_member, aliases)):
+                if aliases != bindings or not all(map(self._imports_a_framework, aliases)):
                     continue
                 targets = {self._pointed.get(use) for use in self._uses(aliases[0])}
                 target = targets.pop() if len(targets) == 1 else None
@@ -255,10 +260,8 @@ class Imports:
                     moves |= dict.fromkeys(aliases, target)
         return moves
 
-    def _imports_a_member(self, alias: ast.alias) -> bool:
-        path = imported_path(self.module, alias)
-        api = classify(path)
-        return path.startswith(_FRAMEWORKS) and not (api and api.kind == "module")
+    def _imports_a_framework(self, alias: ast.alias) -> bool:
+        return imported_path(self.module, alias).startswith(_FRAMEWORKS)
 
     def _new_statements(
         self, statement: ast.Import | ast.ImportFrom, fates: dict[ast.alias, str | None]

@@ -1,39 +1,40 @@
 """How the project's files import one another, and what each hands on."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from optmigrate._catalog.import_paths import CLASS_NAMES, below_keras, classify
+from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
 from optmigrate._codemod.source.discovery import is_notebook
 
 T = TypeVar("T")
-LOCAL = "<project>"
-"""Starts the path of what the project defines. Its module and name follow, with `|` between."""
-ASSIGNED = "!"
-"""Follows the part of a written path that was assigned to a variable on the way."""
+_LONGEST_CHAIN = 20
 NEVER_LOCAL = ("keras", "tensorflow", "tf_keras", "torch", "numpy", "optcompat", "optmigrate")
 
 
 @dataclass(frozen=True)
 class Interface:
-    """A module from outside.
+    """What other files can see of a module."""
 
-    Its paths are as written: a relative import starts with dots, what the module itself defines
-    is `:name`, and a name that only `import *` can have brought is `*name`.
-    """
-
-    names: Mapping[str, tuple[str, ...]]
+    names: Mapping[str, frozenset[Written]]
     """Each top-level name, with the paths that it can stand for."""
     stars: tuple[str, ...]
     imports: frozenset[str]
     """Every dotted path that the module imports or reaches through an import."""
-    bases: Mapping[str, tuple[str, ...]]
+    bases: Mapping[str, tuple[Written, ...]]
     """The paths of each class's bases."""
     methods: Mapping[str, frozenset[str]]
+
+
+class Lineage(NamedTuple):
+    """What a class inherits, itself included."""
+
+    external: set[str]
+    """The paths of the classes from other packages."""
+    methods: set[str]
+    """The methods that the project defines on the way to those."""
 
 
 def reachable(start: Iterable[T], graph: Mapping[T, set[T]]) -> set[T]:
@@ -73,7 +74,9 @@ def neighbours(path: Path, interface: Interface) -> set[Path]:
 
 
 class Layout:
-    def __init__(self, interfaces: Mapping[Path, Interface]) -> None:
+    def __init__(self, interfaces: Mapping[Path, Interface], exists: Callable[[str], bool]) -> None:
+        """`exists` says whether a path in another package is known, for `import *`."""
+        self._exists = exists
         self.interfaces = interfaces
         self._files = {_stem(path): path for path in interfaces if not is_notebook(path)}
         self._folders = {str(folder) for path in interfaces for folder in path.parents}
@@ -86,13 +89,13 @@ class Layout:
         """For each file that another imports, the names that are taken from it."""
         self.imported: dict[Path, set[Path]] = {}
         """For each file that imports others of the project, those files."""
-        self._lineages: dict[str, tuple[set[str], set[str]]] = {}
+        self._lineages: dict[Symbol, Lineage] = {}
         self._importers: dict[Path, set[Path]] = {}
         self.defined = {
             name
             for interface in interfaces.values()
             for name, paths in interface.names.items()
-            if all(path[0] in ":*" for path in paths)
+            if all(path.origin is not Origin.IMPORT for path in paths)
         }
         for path, interface in interfaces.items():
             for dotted in interface.imports:
@@ -137,93 +140,64 @@ class Layout:
         loose = [home for home in homes if home not in self._files]
         return next(iter(near or loose), None)
 
-    def follow(self, importer: Path, dotted: str, depth: int = 0) -> set[str]:
+    def follow(self, importer: Path, written: Written, depth: int = 0) -> set[Symbol]:
         """Where a written path ends once the project's own re-exports are seen through."""
-        if depth > 20:
+        if depth > _LONGEST_CHAIN:
             return set()
-        if ASSIGNED in dotted:
-            return self._follow_variable(importer, *dotted.split(ASSIGNED, 1), depth=depth + 1)
-        if dotted[0] == ":":
-            return {f"{LOCAL}|{importer}|{dotted[1:]}"}
-        if dotted[0] == "*":
-            name, dot, rest = dotted[1:].partition(".")
-            starred = self.through_stars(importer, name)
-            return {e for s in starred for e in self.follow(importer, s + dot + rest, depth + 1)}
-        found = self._locate(importer, dotted)
+        if written.in_variable:
+            ends = self.follow(importer, written._replace(in_variable=False), depth + 1)
+            return {External(e.path, True) if isinstance(e, External) else e for e in ends}
+        if written.origin is Origin.DEFINITION:
+            return {Local(importer, written.path)}
+        if written.origin is Origin.STAR:
+            name, dot, rest = written.path.partition(".")
+            path = self.through_stars(importer, name)
+            imported = Written(Origin.IMPORT, f"{path}{dot}{rest}")
+            return self.follow(importer, imported, depth + 1) if path else set()
+        found = self._locate(importer, written.path)
         if found is None:
-            return {dotted}
+            return {External(written.path)}
         place, parts = found
         file = self._files.get(place)
         if file is None or not parts:
-            return {f"{LOCAL}|{file or place}|{'.'.join(parts)}"}
-        sources = self.interfaces[file].names.get(parts[0], (f"*{parts[0]}",))
+            return {Local(file or Path(place), ".".join(parts))}
+        sources = self.interfaces[file].names.get(parts[0], [Written(Origin.STAR, parts[0])])
         rest = "".join(f".{part}" for part in parts[1:])
-        ends = {end for source in sources for end in self.follow(file, source + rest, depth + 1)}
-        return ends or {f"{LOCAL}|{file}|{'.'.join(parts)}"}
-
-    def _follow_variable(self, importer: Path, value: str, rest: str, *, depth: int) -> set[str]:
-        """A class is moved where it is assigned, so a variable is no alias for it: it gets `=`."""
-        apis = {end: classify(end) for end in self.follow(importer, value, depth)}
-        held = tuple(end for end, api in apis.items() if api and api.kind != "module")
-        ends = self.follow(importer, value + rest, depth) if rest else apis.keys()
-        return {f"={end}" if end.startswith(held) else end for end in ends}
+        ends = {e for source in sources for e in self.follow(file, source.member(rest), depth + 1)}
+        return ends or {Local(file, ".".join(parts))}
 
     def linked(self, file: Path) -> set[Path]:
         """The files that it imports and those that import it, by whatever way."""
         return reachable([file], self.imported) | reachable([file], self._importers)
 
-    def through_stars(self, importer: Path, name: str, depth: int = 0) -> list[str]:
+    def through_stars(self, importer: Path, name: str, depth: int = 0) -> str | None:
         """The path of `name` if one of the file's `import *` statements brings it."""
         for star in reversed(self.interfaces[importer].stars):
             path = star + name if star.endswith(".") else f"{star}.{name}"
             found = self._locate(importer, star)
             if found is None:
-                if _is_known(path):
-                    return [path]
+                if self._exists(path):
+                    return path
                 continue
             file = self._files.get(found[0])
             if file is None or file == importer or depth > 5:
                 continue
             if name in self.interfaces[file].names or self.through_stars(file, name, depth + 1):
-                return [path]
-        return []
+                return path
+        return None
 
     def is_exported(self, file: Path, name: str) -> bool:
         return not self.exported.get(file, set()).isdisjoint({name, "*"})
 
-    def lineage(self, path: str) -> tuple[set[str], set[str]]:
-        """The outside classes that a project class descends from, and the methods on the way."""
-        if path not in self._lineages:
-            self._lineages[path] = self._trace(path)
-        return self._lineages[path]
-
-    def _trace(self, path: str) -> tuple[set[str], set[str]]:
-        outside: set[str] = set()
-        methods: set[str] = set()
-        seen, pending = {path}, [path]
-        for current in pending:
-            if not current.startswith(LOCAL):
-                outside.add(current)
-                continue
-            file, _, name = current.removeprefix(f"{LOCAL}|").rpartition("|")
-            interface = self.interfaces.get(Path(file))
-            if interface is None:
-                continue
-            methods |= interface.methods.get(name, frozenset())
-            for base in interface.bases.get(name, ()):
-                ends = self.follow(Path(file), base)
-                pending += ends - seen
-                seen |= ends
-        return outside, methods
-
-
-@cache
-def _is_known(path: str) -> bool:
-    """Whether a star import from outside is known to bring this name."""
-    rest = below_keras(path)
-    if rest is None:
-        return path.startswith("torch.optim.") and path.rpartition(".")[2] in CLASS_NAMES.values()
-    return bool(classify(path)) or rest in ("models.load_model", "backend", "models", *_BACKEND)
-
-
-_BACKEND = ("backend.get_value", "backend.set_value")
+    def lineage(self, symbol: Symbol) -> Lineage:
+        if symbol not in self._lineages:
+            self._lineages[symbol] = lineage = Lineage(set(), set())
+            pending = [symbol]
+            for current in pending:
+                if isinstance(current, External):
+                    lineage.external.add(current.path)
+                elif interface := self.interfaces.get(current.file):
+                    lineage.methods.update(interface.methods.get(current.name, ()))
+                    for base in interface.bases.get(current.name, ()):
+                        pending += self.follow(current.file, base).difference(pending)
+        return self._lineages[symbol]

@@ -2,21 +2,13 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from optmigrate._catalog.import_paths import Api, as_imported, below_keras, classify
-from optmigrate._codemod.resolve.layout import ASSIGNED, LOCAL, NEVER_LOCAL, Interface, Layout
+from optmigrate._catalog.import_paths import as_imported, below_keras
+from optmigrate._codemod.resolve.layout import NEVER_LOCAL, Interface, Layout, Lineage
+from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
 from optmigrate._codemod.source.module import Module, bound_name, last_name, string
-
-
-@dataclass(frozen=True)
-class Reference:
-    """An expression that names one of Keras's optimizer classes, functions or modules."""
-
-    node: ast.expr
-    api: Api
 
 
 def source_of(statement: ast.ImportFrom) -> str:
@@ -38,12 +30,12 @@ def root_of(node: ast.AST) -> ast.AST:
     return node
 
 
-def _written_paths(module: Module, node: ast.AST, depth: int = 0) -> set[str]:
-    """The paths of a chain within its own file. A star import's name comes back as `*name`."""
+def _written_paths(module: Module, node: ast.AST, depth: int = 0) -> set[Written]:
+    """What a name or a dotted chain can stand for, as far as its own file tells."""
     suffix = ""
     while isinstance(node, ast.Attribute):
         suffix, node = f".{node.attr}{suffix}", node.value
-    found: set[str] = set()
+    found: set[Written] = set()
     if isinstance(node, ast.IfExp) and depth < 8:
         found = set().union(
             *(_written_paths(module, n, depth + 1) for n in (node.body, node.orelse))
@@ -51,20 +43,21 @@ def _written_paths(module: Module, node: ast.AST, depth: int = 0) -> set[str]:
     elif isinstance(node, ast.Name) and depth < 8:
         bindings = module.reaching(node)
         if not bindings:
-            found = {f"*{node.id}"}
+            found = {Written(Origin.STAR, node.id)}
         for binding in bindings:
             found |= _binding_paths(module, binding, depth)
-    return {path + suffix for path in found}
+    return {path.member(suffix) for path in found}
 
 
-def _binding_paths(module: Module, binding: ast.AST, depth: int) -> set[str]:
+def _binding_paths(module: Module, binding: ast.AST, depth: int) -> set[Written]:
     if isinstance(binding, ast.alias):
-        return {imported_path(module, binding)}
+        return {Written(Origin.IMPORT, imported_path(module, binding))}
     if isinstance(binding, ast.ClassDef | ast.FunctionDef):
-        return {f":{binding.name}"}
+        return {Written(Origin.DEFINITION, binding.name)}
     statement = module.parents[binding]
     if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-        return {path + ASSIGNED for path in _written_paths(module, statement.value, depth + 1)}
+        paths = _written_paths(module, statement.value, depth + 1)
+        return {path._replace(in_variable=True) for path in paths}
     return set()
 
 
@@ -96,8 +89,7 @@ def interface_of(module: Module) -> Interface:
     names = {}
     for name in top:
         if bindings := module.bindings(name).get(module.tree):
-            paths = set().union(*(_binding_paths(module, b, 0) for b in bindings))
-            names[name] = tuple(sorted(paths))
+            names[name] = frozenset().union(*(_binding_paths(module, b, 0) for b in bindings))
     return Interface(
         names=names,
         stars=stars,
@@ -130,48 +122,49 @@ def _climb(module: Module, node: ast.AST, path: str) -> str:
 
 
 class Names:
-    """Paths are dotted as in an import. One that starts with `=` is a class in a variable."""
-
     def __init__(self, path: Path, module: Module, layout: Layout) -> None:
         self.path = path
         self.module = module
         self.layout = layout
-        self._paths: dict[ast.AST, set[str]] = {}
+        self._symbols: dict[ast.AST, set[Symbol]] = {}
         self._follow = cache(partial(layout.follow, path))
 
-    def paths(self, node: ast.AST) -> set[str]:
-        if node not in self._paths:
-            if isinstance(node, ast.alias):
-                written = {imported_path(self.module, node)}
+    def symbols(self, node: ast.AST) -> set[Symbol]:
+        """Everything that a name, a chain, an import or a definition can stand for."""
+        if node not in self._symbols:
+            if isinstance(node, ast.alias | ast.ClassDef | ast.FunctionDef):
+                written = _binding_paths(self.module, node, 0)
             else:
                 written = _written_paths(self.module, node)
-            self._paths[node] = {e for path in written for e in self._follow(path)}
-        return self._paths[node]
+            self._symbols[node] = {end for path in written for end in self._follow(path)}
+        return self._symbols[node]
+
+    def paths(self, node: ast.AST) -> set[str]:
+        """The dotted paths of those symbols that belong to other packages."""
+        return {symbol.path for symbol in self.symbols(node) if isinstance(symbol, External)}
+
+    def local(self, node: ast.AST) -> set[Local]:
+        return {symbol for symbol in self.symbols(node) if isinstance(symbol, Local)}
+
+    def lineage(self, node: ast.AST) -> Lineage:
+        """What the classes that `node` can stand for inherit."""
+        each = [self.layout.lineage(symbol) for symbol in self.symbols(node)]
+        return Lineage(*(set().union(*(one[part] for one in each)) for part in (0, 1)))
 
     def in_keras(self, node: ast.AST) -> str:
         """The path below `keras` of what `node` names; empty if it is something else."""
         return next(filter(None, map(below_keras, sorted(self.paths(node)))), "")
 
     def packages(self, node: ast.AST) -> set[str]:
-        """The outside packages that `node` comes from."""
-        outside = (path for path in self.paths(node) if not path.startswith(LOCAL))
-        return {path.lstrip("=").partition(".")[0] for path in outside}
-
-    def api(self, node: ast.AST) -> Api | None:
-        """None unless it is always Keras's. Of several paths, the most particular tells the era."""
-        paths = sorted(self.paths(node))
-        apis = [api for api in map(classify, paths) if api]
-        if not apis or any(below_keras(path) is None for path in paths):
-            return None
-        apis.sort(key=lambda api: (api.era != "tf2.10", api.era is None, api.alive))
-        return apis[0]
+        """The other packages that `node` can come from."""
+        return {path.partition(".")[0] for path in self.paths(node)}
 
     @cached_property
     def imported(self) -> set[str]:
-        """The outside paths that the file imports, directly or through the project."""
+        """The paths in other packages that the file imports, directly or through the project."""
         found = {path for alias in self.module.all(ast.alias) for path in self.paths(alias)}
         found |= self.layout.interfaces[self.path].imports
-        return {path for path in found if not path.startswith((LOCAL, "."))}
+        return {path for path in found if not path.startswith(".")}
 
     def imports(self, *packages: str) -> bool:
         return any(path.partition(".")[0] in packages for path in self.imported)
@@ -184,7 +177,7 @@ class Names:
         candidates = {
             bound_name(alias)
             for alias in module.all(ast.alias)
-            if any(path.startswith((*ours, LOCAL)) for path in self.paths(alias))
+            if self.local(alias) or any(path.startswith(ours) for path in self.paths(alias))
         }
         for statement in module.all(ast.Assign):
             value = (
@@ -207,18 +200,3 @@ class Names:
         while isinstance(parent := self.module.parents[node], ast.Attribute):
             node = parent
             yield node
-
-    @cached_property
-    def references(self) -> list[Reference]:
-        found: dict[ast.expr, Api] = {}
-        for top, path in self.chains:
-            if not any(
-                word in path for word in ("optimizer", "precision", "experimental", "dtensor")
-            ):
-                continue
-            node = top
-            while (api := self.api(node)) is None and isinstance(node, ast.Attribute):
-                node = node.value
-            if api and isinstance(getattr(node, "ctx", None), ast.Load):
-                found[node] = api
-        return [Reference(node, api) for node, api in found.items()]

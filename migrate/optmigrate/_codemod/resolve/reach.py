@@ -49,7 +49,7 @@ def mentions_of(names: Names) -> Mentions:
     uses += [
         (ANYTHING, node)
         for node in holders
-        if isinstance(node, ast.Subscript) or (names.paths(node) and not names.packages(node))
+        if isinstance(node, ast.Subscript) or (names.local(node) and not names.paths(node))
     ]
     found: dict[str, set[str]] = {}
     for name, node in uses:

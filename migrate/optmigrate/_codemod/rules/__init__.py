@@ -1,4 +1,4 @@
-"""Each file here defines one `RULE`. They run in the order of their codes."""
+"""Each file here defines one `RULE`. Their order does not matter."""
 
 import importlib
 import pkgutil

@@ -1,10 +1,9 @@
 import ast
 
+from optmigrate._codemod.optimizers.holders import is_optimizer_class, looks_like_optimizer
 from optmigrate._codemod.optimizers.rates import is_schedule
 from optmigrate._codemod.optimizers.signs.training import RATE_NAME
-from optmigrate._codemod.resolve.layout import LOCAL
 from optmigrate._codemod.resolve.names import methods_of
-from optmigrate._codemod.resolve.values import looks_like_optimizer
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import last_name
 
@@ -21,7 +20,7 @@ def check(ctx: Context) -> None:
             continue
         if (
             not ctx.is_silenced(node)
-            and not ctx.imports.is_released(node)
+            and node not in ctx.claimed
             and _serves_an_optimizer(ctx, node)
         ):
             ctx.imports.point_through(node, f"tensorflow.keras.backend.{name}")
@@ -31,7 +30,7 @@ def check(ctx: Context) -> None:
 
 def _serves_an_optimizer(ctx: Context, node: ast.expr) -> bool:
     owner = ctx.module.enclosing(node, ast.ClassDef)
-    if owner and ctx.values.is_optimizer_class(f"{LOCAL}|{ctx.names.path}|{owner.name}"):
+    if owner and is_optimizer_class(ctx.values, owner):
         methods = methods_of(owner)
         return "get_updates" not in methods or "_resource_apply_dense" in methods
     if owner and any(is_schedule(path) for base in owner.bases for path in ctx.names.paths(base)):

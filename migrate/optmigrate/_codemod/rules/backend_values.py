@@ -1,7 +1,8 @@
 import ast
+from collections.abc import Iterator
 
+from optmigrate._codemod.optimizers.holders import Verdict, holds_optimizer
 from optmigrate._codemod.optimizers.signs.legacy import RATE_NAMES, SETTINGS
-from optmigrate._codemod.resolve.values import Verdict
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import argument, has_stars, last_name
@@ -16,24 +17,23 @@ _PLAIN = (
     "schedule_decay",
 )
 _VARIABLES = {*RATE_NAMES, *SETTINGS, "iterations"}.difference(_PLAIN)
+_METHODS = {"backend.set_value": "assign", "backend.get_value": "numpy", "backend.eval": "numpy"}
+
+
+def claims(ctx: Context) -> Iterator[ast.expr]:
+    for node in dict(ctx.names.chains):
+        call = ctx.module.call_of(node)
+        if call and ctx.names.in_keras(node) in _METHODS and not has_stars(call):
+            variable = argument(call, 0, "x")
+            if variable and _is_hyperparameter(ctx, variable):
+                yield node
 
 
 def check(ctx: Context) -> None:
-    for node, path in ctx.names.chains:
-        function, call = ctx.names.in_keras(node), ctx.module.call_of(node)
-        if function not in ("backend.set_value", "backend.get_value", "backend.eval"):
-            continue
-        if (
-            call is None
-            or has_stars(call)
-            or ctx.is_silenced(call)
-            or path != min(ctx.names.paths(node))
-        ):
-            continue
-        variable = argument(call, 0, "x")
-        if variable is None or not _is_hyperparameter(ctx, variable):
-            continue
-        method = "assign" if function == "backend.set_value" else "numpy"
+    for node in ctx.each(claims(ctx)):
+        call, method = ctx.module.call_of(node), _METHODS[ctx.names.in_keras(node)]
+        variable = argument(call, 0, "x") if call else None
+        assert call and variable
         edit = CallEdit(callee=f"{ctx.editor.operand(variable)}.{method}", dropped={variable})
         edit_call(ctx.editor, call, edit)
         ctx.imports.release(node)
@@ -47,7 +47,7 @@ def _is_hyperparameter(ctx: Context, node: ast.AST) -> bool:
         if not isinstance(origin, ast.Attribute) or origin.attr not in _VARIABLES:
             return False
         holder = origin.value
-        if last_name(holder) == "self" or ctx.values.verdict(holder) is Verdict.NO:
+        if last_name(holder) == "self" or holds_optimizer(ctx.values, holder) is Verdict.NO:
             return False
     return True
 
@@ -70,4 +70,5 @@ RULE = Rule(
     model.optimizer.learning_rate.assign(model.optimizer.learning_rate.numpy() / 2)
     """,
     check=check,
+    claims=claims,
 )

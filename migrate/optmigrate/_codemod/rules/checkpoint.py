@@ -1,11 +1,11 @@
 from optmigrate._catalog.import_paths import below_tensorflow
-from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Kind.KERAS):
+    if not ctx.evidence.find(Training.KERAS):
         return
     for node, path in dict(ctx.names.chains).items():
         if below_tensorflow(path) != "train.Checkpoint" or ctx.is_silenced(node):

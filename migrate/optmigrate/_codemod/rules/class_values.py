@@ -1,7 +1,14 @@
 import ast
 
 from optmigrate._catalog.import_paths import CLASS_NAMES, classify
-from optmigrate._codemod.resolve.names import Reference, imported_path, methods_of
+from optmigrate._codemod.optimizers.references import (
+    Reference,
+    api_of,
+    era_of,
+    references,
+    successor,
+)
+from optmigrate._codemod.resolve.names import imported_path, methods_of
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import bound_name, last_name, string
@@ -10,14 +17,14 @@ _WHY = "it can be called anywhere, so it has to take the old arguments as they a
 
 
 def check(ctx: Context) -> None:
-    for reference in ctx.references("class", "base", "loss_scale"):
+    for reference in references(ctx, "class", "base", "loss_scale"):
         node, api = reference.node, reference.api
         role = role_of(ctx.module, node)
         if role not in ("test", "member", "value") or _stays(ctx, reference, role):
             continue
         if ctx.target == "keras":
             if not api.alive:
-                ctx.move(node, ctx.successor(reference))
+                ctx.move(node, successor(ctx, reference.api))
             if role != "test":
                 ctx.report(
                     "manual",
@@ -25,13 +32,13 @@ def check(ctx: Context) -> None:
                     f"`{ctx.module.brief(node)}` is called elsewhere, perhaps with old arguments",
                     "Check those calls, or use --target auto.",
                 )
-        elif role == "test" and not ctx.era_of(reference).ignores_lr:
+        elif role == "test" and not era_of(ctx, reference.api).ignores_lr:
             ctx.move(
                 node, f"optcompat.{api.name}", "the optimizers that it tests are legacy classes"
             )
         else:
-            ctx.move(node, ctx.successor(reference), _WHY)
-    for reference in ctx.references("module"):
+            ctx.move(node, successor(ctx, reference.api), _WHY)
+    for reference in references(ctx, "module"):
         _looked_up(ctx, reference)
     if ctx.target != "keras":
         for alias in ctx.each(ctx.module.all(ast.alias)):
@@ -45,8 +52,10 @@ def _used_unseen(ctx: Context, alias: ast.alias) -> None:
         return
     uses = [use for use in ctx.module.loads(bound_name(alias)) if alias in ctx.module.reaching(use)]
     reflects = any(ctx.module.loads(name) for name in ("eval", "globals", "locals"))
-    if not all(map(ctx.names.api, uses)) or (reflects and not uses and api.kind == "class"):
-        path = ctx.successor(Reference(ast.Name(alias.name), api))
+    if not all(api_of(ctx.names, use) for use in uses) or (
+        reflects and not uses and api.kind == "class"
+    ):
+        path = successor(ctx, api)
         ctx.imports.redirect(alias, path)
         ctx.report("edit", alias, f"`{alias.name}` is imported as `{path}`", _WHY)
 
@@ -82,7 +91,12 @@ def _looked_up(ctx: Context, reference: Reference) -> None:
     ):
         return
     if ctx.target != "keras" or not reference.api.alive:
-        ctx.move(node, ctx.successor(reference), f"a class is looked up in it; {_WHY}")
+        ctx.move(
+            node,
+            successor(ctx, reference.api),
+            f"a class is looked up in it; {_WHY}",
+            is_module=True,
+        )
 
 
 RULE = Rule(

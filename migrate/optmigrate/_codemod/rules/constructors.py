@@ -2,20 +2,20 @@ import ast
 
 from optmigrate._codemod.optimizers.choice import EXACT
 from optmigrate._codemod.optimizers.construction import Construction
-from optmigrate._codemod.resolve.names import Reference
+from optmigrate._codemod.optimizers.references import Reference, api_of, era_of, references
 from optmigrate._codemod.rule import Action, Context, Rule
 from optmigrate._codemod.source.calls import edit_call
 
 
 def check(ctx: Context) -> None:
-    for reference in ctx.references("class"):
+    for reference in references(ctx, "class"):
         if call := ctx.module.call_of(reference.node):
             _rewrite(ctx, call, reference)
     if ctx.target == "keras":  # Otherwise a class in a variable has moved, and needs no edit.
         for call in ctx.each(ctx.module.all(ast.Call)):
-            if call.keywords and not ctx.names.api(call.func):
+            if call.keywords and not api_of(ctx.names, call.func):
                 origins = ctx.values.origins(call.func)
-                apis = {ctx.names.api(origin) for origin in origins if isinstance(origin, ast.expr)}
+                apis = {api_of(ctx.names, o) for o in origins if isinstance(o, ast.expr)}
                 if len(apis) == 1 and (api := apis.pop()) and api.kind == "class":
                     _rewrite(ctx, call, Reference(call.func, api), held=True)
 
@@ -23,7 +23,7 @@ def check(ctx: Context) -> None:
 def _rewrite(ctx: Context, call: ast.Call, reference: Reference, *, held: bool = False) -> None:
     api = reference.api
     new = Construction(
-        ctx, api.name, ctx.era_of(reference), call, global_norm=api.trait != "private"
+        ctx, api.name, era_of(ctx, reference.api), call, global_norm=api.trait != "private"
     )
     if api.trait == "sharded":
         new.reasons.insert(0, "Keras 3's classes do not place their state on a DTensor mesh")

@@ -1,6 +1,6 @@
 import ast
 
-from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import last_name, start_of
 
@@ -9,7 +9,7 @@ _HARMLESS = ("compile", "summary", "trainable")
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Kind.KERAS):
+    if not ctx.evidence.find(Training.KERAS):
         return
     switches: dict[str, list[ast.Assign]] = {}
     for node in ctx.module.attributes.get("trainable", ()):

@@ -1,13 +1,13 @@
 import ast
 
-from optmigrate._codemod.optimizers.signs import Kind
-from optmigrate._codemod.resolve.layout import LOCAL
+from optmigrate._codemod.optimizers.holders import optimizer_members
+from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.rule import Context, Rule
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Kind.KERAS):
+    if not ctx.evidence.find(Training.KERAS):
         return
     reported = set()
     for node in ctx.module.all(ast.ClassDef):
@@ -15,7 +15,7 @@ def check(ctx: Context) -> None:
         if method is None or len(method.args.args) < 3:
             continue
         reported.add(node)
-        _, inherited = ctx.names.layout.lineage(f"{LOCAL}|{ctx.names.path}|{node.name}")
+        inherited = ctx.names.lineage(node).methods
         if "_resource_apply_dense" not in inherited and not ctx.is_silenced(node):
             ctx.report(
                 "manual",
@@ -24,7 +24,7 @@ def check(ctx: Context) -> None:
                 "Derive it from `optcompat.Optimizer`: make its state in `_create_slots`, "
                 "and move the body of the loop over parameters to `_resource_apply_dense`.",
             )
-    for use, _ in ctx.values.members("get_updates"):
+    for use, _ in optimizer_members(ctx.values, "get_updates"):
         call = ctx.module.call_of(use)
         if not call or len(call.args) + len(call.keywords) < 2 or ctx.is_silenced(use):
             continue

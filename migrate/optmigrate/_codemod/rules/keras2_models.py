@@ -1,8 +1,7 @@
 import ast
-from dataclasses import replace
 
-from optmigrate._codemod.optimizers.signs import Kind
-from optmigrate._codemod.project import cite
+from optmigrate._codemod.optimizers.signs.era import Dated
+from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Context, Rule
 
 _PRIVATE = tuple(
@@ -11,28 +10,23 @@ _PRIVATE = tuple(
 )
 
 
+def holds_back(ctx: Context) -> tuple[str, str] | None:
+    sign = ctx.evidence.find(Dated.STAYS_ON_KERAS2)
+    if sign is None:
+        return None
+    reason = f"this file is left as it is, since it runs on Keras 2: {cite(sign)}"
+    return reason, "To move to Keras 3, take that out and run again."
+
+
 def check(ctx: Context) -> None:
-    edits = [finding for finding in ctx.findings if finding.action == "edit"]
-    sign = ctx.evidence.find(Kind.STAYS_ON_KERAS2)
-    if sign:
-        ctx.withdraw()
-        if edits:
-            message = f"this file is left as it is, since it runs on Keras 2: {cite(sign)}"
-            remedy = "To move to Keras 3, take that out and run again."
-            ctx.findings = [
-                replace(
-                    edits[0], code=RULE.code, action="manual", message=message, details=(remedy,)
-                )
-            ]
-    elif edits:
-        for alias in ctx.each(ctx.module.all(ast.alias)):
-            if not ctx.names.paths(alias).isdisjoint(_PRIVATE):
-                ctx.report(
-                    "manual",
-                    alias,
-                    "`tensorflow.python.keras` is Keras 2, whose models take no Keras 3 optimizer",
-                    "Import the models and layers from `tensorflow.keras`.",
-                )
+    for alias in ctx.each(ctx.module.all(ast.alias)):
+        if not ctx.names.paths(alias).isdisjoint(_PRIVATE):
+            ctx.report(
+                "manual",
+                alias,
+                "`tensorflow.python.keras` is Keras 2, whose models take no Keras 3 optimizer",
+                "Import the models and layers from `tensorflow.keras`.",
+            )
 
 
 RULE = Rule(
@@ -54,6 +48,7 @@ RULE = Rule(
     model.compile(keras.optimizers.legacy.Adam(lr=0.01), "mse")
     """,
     check=check,
+    holds_back=holds_back,
     edits=False,
     guard=True,
 )

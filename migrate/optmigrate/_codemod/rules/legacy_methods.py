@@ -1,10 +1,10 @@
-from optmigrate._codemod.optimizers.signs import Kind
 from optmigrate._codemod.optimizers.signs.legacy import legacy_uses
+from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 
 
 def check(ctx: Context) -> None:
-    if ctx.target != "keras" or not ctx.evidence.find(Kind.KERAS):
+    if ctx.target != "keras" or not ctx.evidence.find(Training.KERAS):
         return
     for node, text in legacy_uses(ctx.values):
         if not ctx.is_silenced(node):

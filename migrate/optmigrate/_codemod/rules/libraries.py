@@ -1,8 +1,8 @@
 import ast
 
+from optmigrate._codemod.optimizers.holders import OPTIMIZER_LIBRARY
 from optmigrate._codemod.optimizers.signs.legacy import uses_library
 from optmigrate._codemod.resolve.names import imported_path
-from optmigrate._codemod.resolve.values import OPTIMIZER_LIBRARY
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import start_of, string
 

@@ -1,5 +1,6 @@
-from optmigrate._codemod.optimizers.signs import Kind
-from optmigrate._codemod.project import cite
+from optmigrate._codemod.optimizers.signs.legacy import Legacy
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import argument, has_stars
@@ -23,7 +24,7 @@ def check(ctx: Context) -> None:
             "Keras 3 refuses many old models" + (", and drops the optimizer's state" * trains)
         ]
         if call and trains and not has_stars(call):
-            kinds = (Kind.LEGACY_API, Kind.RATE_USED, Kind.RATE_CALLBACK)
+            kinds = (Legacy.API, Legacy.RATE_USED, Training.RATE_CALLBACK)
             sign = next(filter(None, map(ctx.evidence.find, kinds)), None)
             target = "compat" if sign and ctx.target == "auto" else ctx.target
             if target != "auto":

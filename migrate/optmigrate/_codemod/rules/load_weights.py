@@ -6,6 +6,7 @@ from optmigrate._codemod.source.calls import CallEdit, edit_call, named_argument
 from optmigrate._codemod.source.module import has_stars, last_name
 
 _SIGNATURE = ("filepath", "by_name", "skip_mismatch", "options")
+_NEW_SIGNATURE = ("filepath", "skip_mismatch", "by_name", "options")
 
 
 def check(ctx: Context) -> None:
@@ -14,7 +15,7 @@ def check(ctx: Context) -> None:
     for call in ctx.each(ctx.module.calls("load_weights")):
         if not isinstance(call.func, ast.Attribute) or has_stars(call):
             continue
-        given = named_arguments(call, _SIGNATURE)
+        given = named_arguments(call, _NEW_SIGNATURE if ctx.era.ignores_lr else _SIGNATURE)
         if "filepath" not in given or not given.keys() <= set(_SIGNATURE):
             continue
         path, model = given["filepath"], call.func.value

@@ -1,13 +1,16 @@
 import ast
 
-from optmigrate._codemod.optimizers.signs import Kind
+from optmigrate._codemod.optimizers.holders import optimizer_members
+from optmigrate._codemod.optimizers.references import references, successor
+from optmigrate._codemod.optimizers.signs.legacy import Legacy
+from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import argument, string
 
 
 def check(ctx: Context) -> None:
-    for reference in ctx.references("loss_scale"):
+    for reference in references(ctx, "loss_scale"):
         call = ctx.module.call_of(reference.node)
         if call is None:
             continue
@@ -16,12 +19,12 @@ def check(ctx: Context) -> None:
         if ctx.target != "keras":
             ctx.move(
                 reference.node,
-                ctx.successor(reference),
+                successor(ctx, reference.api),
                 "Keras 3's has other arguments and methods",
             )
             continue
         if not reference.api.alive:
-            ctx.move(reference.node, ctx.successor(reference))
+            ctx.move(reference.node, successor(ctx, reference.api))
         if len(call.args) > 1 or any(item.arg == "dynamic" for item in call.keywords):
             ctx.report(
                 "manual",
@@ -29,8 +32,8 @@ def check(ctx: Context) -> None:
                 "Keras 3's LossScaleOptimizer is always dynamic, and has no `dynamic` argument",
                 "For a fixed scale, give the inner optimizer `loss_scale_factor`.",
             )
-    if ctx.evidence.find(Kind.KERAS) and not ctx.evidence.find(Kind.LOSS_SCALE_WRAPPER):
-        for node in ctx.each(node for node, _ in ctx.values.members("get_scaled_loss")):
+    if ctx.evidence.find(Training.KERAS) and not ctx.evidence.find(Legacy.LOSS_SCALE_WRAPPER):
+        for node in ctx.each(node for node, _ in optimizer_members(ctx.values, "get_scaled_loss")):
             ctx.report(
                 "manual",
                 node,

@@ -4,21 +4,27 @@ from collections.abc import Iterable
 from optmigrate._catalog.import_paths import CLASS_NAMES
 from optmigrate._codemod.optimizers.choice import EXACT
 from optmigrate._codemod.optimizers.construction import Construction
-from optmigrate._codemod.optimizers.signs import Kind
-from optmigrate._codemod.resolve.names import Reference
-from optmigrate._codemod.rule import Context, Rule, home
+from optmigrate._codemod.optimizers.holders import (
+    compiled_optimizer,
+    is_compile,
+    makes_optimizer,
+    uses_default_optimizer,
+)
+from optmigrate._codemod.optimizers.references import Reference, era_of, home, references, successor
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import last_name, string
 
 
 def check(ctx: Context) -> None:
-    for reference in ctx.references("lookup"):
+    for reference in references(ctx, "lookup"):
         _lookup(ctx, reference)
-    if not ctx.evidence.find(Kind.KERAS):
+    if not ctx.evidence.find(Training.KERAS):
         return
     for call in ctx.each(ctx.module.calls("compile")):
-        node = ctx.values.compiled_optimizer(call)
-        if node is None and ctx.values.uses_default_optimizer(call):
+        node = compiled_optimizer(ctx.values, call)
+        if node is None and uses_default_optimizer(ctx.values, call):
             if code := _construct(ctx, call, "RMSprop", "the default optimizer"):
                 edit_call(ctx.editor, call, CallEdit(added=[f"optimizer={code}"]))
         elif node is None:
@@ -72,7 +78,7 @@ def _why_looked_up(ctx: Context, origins: Iterable[ast.AST]) -> str | None:
         ):
             names.update(ctx.era.classes)
         elif not isinstance(origin, ast.Constant):
-            names.update(sign.text for sign in ctx.evidence.every(Kind.NAME))
+            names.update(map(str, ctx.evidence.subjects(Training.NAME)))
     return _difference(ctx, names)
 
 
@@ -92,7 +98,7 @@ def _look_up(ctx: Context, node: ast.expr, why: str | None, template: str) -> No
 def _among_keywords(ctx: Context, call: ast.Call) -> None:
     """`model.compile(**options)`. The dict stays as it is, since it may serve other models."""
     starred = [item.value for item in call.keywords if item.arg is None]
-    if call.args or len(starred) != 1 or not ctx.values.is_compile(call):
+    if call.args or len(starred) != 1 or not is_compile(ctx.values, call):
         return
     [options], origins = starred, []
     forwards = isinstance(getattr(call.func, "value", None), ast.Call)  # `super().compile`
@@ -111,7 +117,7 @@ def _among_keywords(ctx: Context, call: ast.Call) -> None:
 
 def _is_an_instance(ctx: Context, origin: ast.AST) -> bool:
     if isinstance(origin, ast.Call):
-        return ctx.values.makes_optimizer(origin) or last_name(origin.func)[:1].isupper()
+        return makes_optimizer(ctx.values, origin) or last_name(origin.func)[:1].isupper()
     if isinstance(origin, ast.List | ast.Tuple):  # For a `compile` of the project's own.
         return True
     of_a_model = isinstance(origin, ast.Attribute) and last_name(origin.value) != "self"
@@ -126,7 +132,7 @@ def _is_read(origin: ast.AST) -> bool:
 
 def _lookup(ctx: Context, reference: Reference) -> None:
     api = reference.api
-    if ctx.target == "keras" or (api.name == "serialize" and ctx.era_of(reference).ignores_lr):
+    if ctx.target == "keras" or (api.name == "serialize" and era_of(ctx, reference.api).ignores_lr):
         if not api.alive:
             ctx.move(reference.node, f"keras.optimizers.{api.name}")
         elif api.name != "serialize":
@@ -138,7 +144,9 @@ def _lookup(ctx: Context, reference: Reference) -> None:
             )
         return
     ctx.move(
-        reference.node, ctx.successor(reference), "names and configs keep the meaning that they had"
+        reference.node,
+        successor(ctx, reference.api),
+        "names and configs keep the meaning that they had",
     )
 
 

@@ -1,7 +1,9 @@
 import ast
+from functools import partial
 
 from optmigrate._catalog.import_paths import as_imported, classify
-from optmigrate._codemod.resolve.names import Reference, imported_path
+from optmigrate._codemod.optimizers.references import Reference, references, successor
+from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import last_name
@@ -10,12 +12,12 @@ from optmigrate._codemod.source.module import last_name
 def check(ctx: Context) -> None:
     for alias in ctx.each(ctx.module.all(ast.alias)):
         _import(ctx, alias)
-    for reference in ctx.references("moved"):
-        ctx.move(reference.node, ctx.successor(reference))
-    for reference in ctx.references("class", "base", "loss_scale"):
+    for reference in references(ctx, "moved"):
+        ctx.move(reference.node, successor(ctx, reference.api))
+    for reference in references(ctx, "class", "base", "loss_scale"):
         if not reference.api.alive and role_of(ctx.module, reference.node) == "annotation":
-            ctx.move(reference.node, ctx.successor(reference))
-    for reference in ctx.references("module"):
+            ctx.move(reference.node, successor(ctx, reference.api))
+    for reference in references(ctx, "module"):
         if not reference.api.alive:
             _module(ctx, reference)
 
@@ -27,18 +29,23 @@ def _import(ctx: Context, alias: ast.alias) -> None:
     api = classify(as_imported(alias.name) if whole else path)
     if api is None or api.alive:
         return
-    if whole:  # `import keras.optimizers.legacy` also binds `keras`.
-        ctx.imports.retire(alias, path)
-    elif alias.name == "*" or (
-        api.kind == "module"
-        and not api.name.endswith(("optimizers", "legacy", "_v2", "optimizers.experimental"))
-    ):
-        ctx.imports.retire(alias, None)
-    else:
-        ctx.imports.retire(alias, ctx.successor(Reference(ast.Name(alias.name), api)))
-    ctx.report(
-        "edit", alias, f"the import of `{alias.name}` moves, since Keras 3 has nothing usable there"
+    stands_in = api.kind != "module" or api.name.endswith(
+        ("optimizers", "legacy", "_v2", "optimizers.experimental")
     )
+    new = successor(ctx, api) if stands_in and alias.name != "*" else None
+    # `import keras.optimizers.legacy` also binds `keras`.
+    ctx.imports.retire(alias, path if whole else new, partial(_report_import, ctx, alias))
+
+
+def _report_import(ctx: Context, alias: ast.alias, is_done: bool) -> None:
+    if is_done:
+        why = "Keras 3 has nothing usable there"
+        ctx.report("edit", alias, f"the import of `{alias.name}` moves, since {why}")
+    else:
+        message = f"`{alias.name}` is gone in Keras 3, and the name is still needed"
+        ctx.report(
+            "manual", alias, message, "Import what you use of it from `keras` or `optcompat`."
+        )
 
 
 def _module(ctx: Context, reference: Reference) -> None:
@@ -57,7 +64,9 @@ def _module(ctx: Context, reference: Reference) -> None:
         holder = module.enclosing(node, ast.Assign)
         aliased = holder and not call and all(isinstance(t, ast.Name) for t in holder.targets)
         # Each use of such an alias gets its own class, so the alias needs nothing of ours.
-        ctx.move(node, "keras.optimizers" if aliased else ctx.successor(reference))
+        ctx.move(
+            node, "keras.optimizers" if aliased else successor(ctx, reference.api), is_module=True
+        )
 
 
 RULE = Rule(

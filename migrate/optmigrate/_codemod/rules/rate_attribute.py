@@ -1,15 +1,15 @@
 import ast
 
-from optmigrate._codemod.optimizers.signs import Kind
-from optmigrate._codemod.resolve.values import Verdict
+from optmigrate._codemod.optimizers.holders import Verdict, holds_optimizer, optimizer_members
+from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import string
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Kind.KERAS):
+    if not ctx.evidence.find(Training.KERAS):
         return
-    for node, verdict in ctx.values.members("lr"):
+    for node, verdict in optimizer_members(ctx.values, "lr"):
         if verdict is Verdict.YES and not ctx.is_silenced(node):
             ctx.editor.rename_attribute(node, "learning_rate")
             ctx.report("edit", node, f"`{ctx.module.brief(node)}` becomes `.learning_rate`")
@@ -17,7 +17,7 @@ def check(ctx: Context) -> None:
         if (
             len(call.args) > 1
             and string(call.args[1]) == "lr"
-            and ctx.values.verdict(call.args[0]) is Verdict.YES
+            and holds_optimizer(ctx.values, call.args[0]) is Verdict.YES
         ):
             ctx.editor.replace_in_string(call.args[1], "lr", "learning_rate")
             ctx.report("edit", call, '`"lr"` becomes `"learning_rate"`')
@@ -32,7 +32,9 @@ def _is_a_config(ctx: Context, node: ast.AST) -> bool:
     """Up to Keras 2.2, the config of a built-in class had `lr`."""
     match ctx.values.origins(node):
         case [ast.Call(func=ast.Attribute(attr="get_config", value=optimizer))]:
-            return ctx.era.name == "keras2.2" and ctx.values.verdict(optimizer) is Verdict.YES
+            return (
+                ctx.era.name == "keras2.2" and holds_optimizer(ctx.values, optimizer) is Verdict.YES
+            )
     return False
 
 

@@ -6,8 +6,8 @@ from optmigrate._codemod.optimizers.saved_files import (
     is_surely_a_model,
     suffix_of,
 )
-from optmigrate._codemod.optimizers.signs import Kind
-from optmigrate._codemod.project import cite
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.module import argument, has_stars, string
@@ -67,7 +67,7 @@ def _can_be_saved_whole(ctx: Context, model: ast.expr) -> bool:
     """Keras 3 cannot write the config of a subclassed model that takes arguments."""
     makers = [getattr(origin, "func", origin) for origin in ctx.values.origins(model)]
     is_stock = all(ctx.names.in_keras(maker).endswith(("Sequential", "Model")) for maker in makers)
-    return is_stock or not ctx.evidence.find(Kind.NO_CONFIG)
+    return is_stock or not ctx.evidence.find(Training.NO_CONFIG)
 
 
 def _is_loaded(ctx: Context, path: ast.expr) -> bool:
@@ -115,7 +115,7 @@ def _as_checkpoint(
         edit.keywords[path] = "file_prefix"
     edit_call(ctx.editor, call, edit)
     details = ["Keras 3 does not save TensorFlow checkpoints, which hold the optimizer's state too"]
-    if latest := ctx.evidence.find(Kind.LATEST_CHECKPOINT):
+    if latest := ctx.evidence.find(Training.LATEST_CHECKPOINT):
         register = spell("tensorflow.compat.v1.train.update_checkpoint_state", call)
         folder = f"{spell('os.path.dirname', call)}({keep(path)})"
         ctx.editor.replace(call, f"{register}({folder}, {keep(call)})")

@@ -1,12 +1,13 @@
 import ast
 
+from optmigrate._codemod.optimizers.references import era_of, home, references
 from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.resolve.roles import role_of
-from optmigrate._codemod.rule import Context, Rule, home
+from optmigrate._codemod.rule import Context, Rule
 
 
 def check(ctx: Context) -> None:
-    for reference in ctx.references("class", "base", "loss_scale"):
+    for reference in references(ctx, "class", "base", "loss_scale"):
         node, api = reference.node, reference.api
         if role_of(ctx.module, node) != "base":
             continue
@@ -18,7 +19,7 @@ def check(ctx: Context) -> None:
             _newer_style(ctx, owner, methods["update_step"], node, alive=api.alive, name=api.name)
         elif on_hooks or "get_updates" not in methods:
             # Whatever the project's release, these hooks are OptimizerV2's.
-            era = ctx.era_of(reference)
+            era = era_of(ctx, reference.api)
             place = home(era) if api.kind == "class" and not on_hooks else "optcompat"
             ctx.move(
                 node,

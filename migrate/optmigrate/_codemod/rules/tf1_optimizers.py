@@ -1,5 +1,5 @@
+from optmigrate._codemod.optimizers.holders import is_tf1_optimizer
 from optmigrate._codemod.resolve.roles import role_of
-from optmigrate._codemod.resolve.values import is_tf1_optimizer
 from optmigrate._codemod.rule import Context, Rule
 
 _NEAREST = {
@@ -9,7 +9,7 @@ _NEAREST = {
     "RMSPropOptimizer": (
         "`optcompat.RMSprop(rate, epsilon=1e-10)` is nearest; its average starts at 0, not 1"
     ),
-    "AdagradOptimizer": "`optcompat.Adagrad(rate, epsilon=0.0)` makes the same updates",
+    "AdagradOptimizer": "`optcompat.Adagrad(rate, epsilon=1e-30)` makes the same updates",
     "AdadeltaOptimizer": "`optcompat.Adadelta(rate, epsilon=1e-8)` makes the same updates",
     "FtrlOptimizer": "`optcompat.Ftrl(rate)` makes the same updates",
 }

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from optmigrate._codemod.source.editor import Editor
+from optmigrate._codemod.source.editor import Editor, in_order
 
 
 @dataclass
@@ -33,10 +33,21 @@ def named_arguments(call: ast.Call, positional: Sequence[str]) -> Mapping[str, a
 
 
 def edit_call(editor: Editor, call: ast.Call, edit: CallEdit) -> None:
+    """Several rules may edit one call, each its own arguments."""
+
     def code() -> str:
         from optmigrate._codemod.source.fragments import edited_call
 
-        return edited_call(editor, call, edit)
+        whole = CallEdit()
+        for part in sorted(editor.call_edits[call], key=lambda part: in_order(*part.added)):
+            whole.keywords |= part.keywords
+            whole.templates |= part.templates
+            whole.dropped |= part.dropped
+            whole.added += part.added
+            whole.callee = whole.callee or part.callee
+        return edited_call(editor, call, whole)
 
     if edit:
-        editor.replace(call, code)
+        if call not in editor.call_edits:
+            editor.replace(call, code)
+        editor.call_edits.setdefault(call, []).append(edit)

@@ -2,8 +2,10 @@
 
 import ast
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from optmigrate._codemod.source.module import Module
 
@@ -18,11 +20,18 @@ class _Edit:
     text: str
 
 
+def in_order(*texts: str) -> str:
+    """A key to sort new code by, which does not depend on the order in which it was planned."""
+    return _TOKEN.sub("", " ".join(texts))
+
+
 class Editor:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._planned: list[tuple[tuple[int, int], str | Callable[[], str]]] = []
         self._edits: list[_Edit] = []
+        self.call_edits: dict[ast.Call, list[Any]] = {}
+        """Kept here for `calls.edit_call`."""
         self._kept: list[tuple[int, int]] = []
 
     def keep(self, node: ast.AST) -> str:
@@ -64,7 +73,9 @@ class Editor:
             _Edit(*span, text if isinstance(text, str) else text()) for span, text in self._planned
         ]
         # Of two edits of one stretch, the one that keeps that stretch goes around the other.
-        self._edits.sort(key=lambda e: (e.start, e.end > e.start, -e.end, not self._wraps(e)))
+        self._edits.sort(
+            key=lambda e: (e.start, e.end > e.start, -e.end, not self._wraps(e), in_order(e.text))
+        )
         return ["".join(self._render(s.start, s.end, ())) for s in self.module.source.segments]
 
     def _wraps(self, edit: _Edit) -> bool:
@@ -72,8 +83,10 @@ class Editor:
 
     def _render(self, start: int, end: int, outer: tuple[_Edit, ...]) -> Iterator[str]:
         text, at = self.module.source.text, start
-        for edit in self._edits:
-            inside = start <= edit.start and edit.end <= end and edit not in outer
+        first = bisect_left(self._edits, start, key=lambda edit: edit.start)
+        last = bisect_right(self._edits, end, key=lambda edit: edit.start)
+        for edit in self._edits[first:last]:
+            inside = edit.end <= end and edit not in outer
             is_insertion = edit.start == edit.end
             if (
                 not inside

@@ -2,12 +2,15 @@
 
 import ast
 import re
+from enum import auto
 
 from optmigrate._catalog.import_paths import below_keras
-from optmigrate._codemod.optimizers.signs import Found, Kind, Seen
+from optmigrate._codemod.optimizers.holders import Verdict, optimizer_members
+from optmigrate._codemod.optimizers.references import all_references
 from optmigrate._codemod.optimizers.signs.legacy import LOSS_SCALE_METHODS
 from optmigrate._codemod.resolve.names import root_of
-from optmigrate._codemod.resolve.values import Values, Verdict
+from optmigrate._codemod.resolve.signs import Found, Kind, Seen
+from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import keyword, string
 
 NEW_ARGUMENTS = (
@@ -27,10 +30,19 @@ _STANDALONE = re.compile(
 )
 
 
+class Dated(Kind):
+    STAYS_ON_KERAS2 = auto()
+    KERAS3 = auto()
+    OUTDATED = auto()
+    """A spelling that Keras 3 does not accept."""
+    STANDALONE = auto()
+    NEW_OPTIMIZERS = auto()
+
+
 def collect(values: Values) -> Found:
     for subject in (_paths, _optimizers, _environment):
         for seen in subject(values):
-            if seen.kind is not Kind.KERAS3 or not _is_guarded(values, seen.node):
+            if seen.kind is not Dated.KERAS3 or not _is_guarded(values, seen.node):
                 yield seen
 
 
@@ -54,64 +66,66 @@ def _paths(values: Values) -> Found:
     for node, path in (*imports, *names.chains):
         rest = below_keras(path) or ""
         if path.startswith("tf_keras.") and rest.startswith(("layers", "Sequential", "Model")):
-            yield Seen(Kind.STAYS_ON_KERAS2, node, "its models are built with tf_keras")
+            yield Seen(Dated.STAYS_ON_KERAS2, node, "its models are built with tf_keras")
         elif path.startswith(("tf_keras.models.", "tf_keras.applications")):
-            yield Seen(Kind.STAYS_ON_KERAS2, node, "its models come from tf_keras")
+            yield Seen(Dated.STAYS_ON_KERAS2, node, "its models come from tf_keras")
         elif not path.startswith("tf_keras") and _KERAS3.match(rest):
-            yield Seen(Kind.KERAS3, node, f"`keras.{rest}` exists only in Keras 3")
+            yield Seen(Dated.KERAS3, node, f"`keras.{rest}` exists only in Keras 3")
         elif path.partition(".")[0] == "keras_hub":
-            yield Seen(Kind.KERAS3, node, "keras_hub needs Keras 3")
+            yield Seen(Dated.KERAS3, node, "keras_hub needs Keras 3")
         elif _STANDALONE.match(path):
-            yield Seen(Kind.STANDALONE, node, f"`{path}` was in standalone Keras only")
+            yield Seen(Dated.STANDALONE, node, f"`{path}` was in standalone Keras only")
         elif re.fullmatch(r"optimizers\.(?:AdamW|Lion|Adafactor)", rest):
-            yield Seen(Kind.NEW_OPTIMIZERS, node, f"`{rest}` came with Keras 2.11")
+            yield Seen(Dated.NEW_OPTIMIZERS, node, f"`{rest}` came with Keras 2.11")
     for call in module.calls(*_KERAS3_METHODS):
-        yield Seen(Kind.KERAS3, call, "the stateless methods exist only in Keras 3")
+        yield Seen(Dated.KERAS3, call, "the stateless methods exist only in Keras 3")
     for call in module.calls("fit", "fit_generator"):
         if keyword(call, "nb_epoch"):
-            yield Seen(Kind.STANDALONE, call, "only standalone Keras took `nb_epoch`")
+            yield Seen(Dated.STANDALONE, call, "only standalone Keras took `nb_epoch`")
     source = module.source
     if imports and source.segments[0].cell and b"Using TensorFlow backend." in source.data:
-        yield Seen(Kind.STANDALONE, imports[0][0], "the saved output is that of standalone Keras")
+        yield Seen(Dated.STANDALONE, imports[0][0], "the saved output is that of standalone Keras")
 
 
 def _optimizers(values: Values) -> Found:
     module, names = values.module, values.names
-    for reference in names.references:
+    for reference in all_references(values):
         node, api = reference.node, reference.api
         call = module.call_of(node)
         if not api.alive:
-            yield Seen(Kind.OUTDATED, node)
+            yield Seen(Dated.OUTDATED, node)
         if api.trait == "lower_case":
             yield Seen(
-                Kind.STANDALONE, node, f"`{module.brief(node)}` was in standalone Keras only"
+                Dated.STANDALONE, node, f"`{module.brief(node)}` was in standalone Keras only"
             )
         for item in call.keywords if call and api.kind == "class" else ():
             if item.arg in ("lr", "decay", "schedule_decay"):
-                yield Seen(Kind.OUTDATED, item)
+                yield Seen(Dated.OUTDATED, item)
             elif item.arg in KERAS3_ARGUMENTS:
-                yield Seen(Kind.KERAS3, item, f"`{item.arg}=` exists only in Keras 3")
+                yield Seen(Dated.KERAS3, item, f"`{item.arg}=` exists only in Keras 3")
             elif item.arg in NEW_ARGUMENTS and api.era is None:
-                yield Seen(Kind.NEW_OPTIMIZERS, item, f"`{item.arg}=` came with Keras 2.11")
+                yield Seen(Dated.NEW_OPTIMIZERS, item, f"`{item.arg}=` came with Keras 2.11")
     if names.imports("optcompat"):
         return
-    for node, verdict in values.members("lr", "minimize", "get_slot", *LOSS_SCALE_METHODS):
+    for node, verdict in optimizer_members(
+        values, "lr", "minimize", "get_slot", *LOSS_SCALE_METHODS
+    ):
         if verdict is Verdict.YES:
-            yield Seen(Kind.OUTDATED, node)
+            yield Seen(Dated.OUTDATED, node)
     for function in module.all(ast.FunctionDef):
         if function.name in ("_resource_apply_dense", "get_updates"):
-            yield Seen(Kind.OUTDATED, function)
-        elif function.name == "update_step" and function.args.args[3:4] and names.references:
-            yield Seen(Kind.KERAS3, function, "`update_step` takes the rate only in Keras 3")
+            yield Seen(Dated.OUTDATED, function)
+        elif function.name == "update_step" and function.args.args[3:4] and all_references(values):
+            yield Seen(Dated.KERAS3, function, "`update_step` takes the rate only in Keras 3")
 
 
 def _environment(values: Values) -> Found:
     for node in values.module.strings.get("TF_USE_LEGACY_KERAS", ()):
         if _set_to(values, node).lower() in ("1", "true"):
-            yield Seen(Kind.STAYS_ON_KERAS2, node, "it sets TF_USE_LEGACY_KERAS")
+            yield Seen(Dated.STAYS_ON_KERAS2, node, "it sets TF_USE_LEGACY_KERAS")
     for node in values.module.strings.get("KERAS_BACKEND", ()):
         if _set_to(values, node) in ("jax", "torch"):
-            yield Seen(Kind.KERAS3, node, "KERAS_BACKEND names a backend of Keras 3")
+            yield Seen(Dated.KERAS3, node, "KERAS_BACKEND names a backend of Keras 3")
 
 
 def _set_to(values: Values, key: ast.AST) -> str:

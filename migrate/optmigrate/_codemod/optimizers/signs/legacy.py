@@ -3,16 +3,22 @@
 import ast
 import re
 from collections.abc import Iterator
+from enum import auto
 
 from optcatalog.optimizers import CLASSES
 from optmigrate._catalog.import_paths import classify
-from optmigrate._codemod.optimizers.signs import Found, Kind, Seen
-from optmigrate._codemod.resolve.values import (
+from optmigrate._codemod.optimizers.holders import (
     OPTIMIZER_LIBRARY,
-    Values,
     Verdict,
+    holds_optimizer,
     looks_like_optimizer,
+    makes_optimizer,
+    optimizer_members,
+    sites_of,
 )
+from optmigrate._codemod.optimizers.references import all_references, api_of
+from optmigrate._codemod.resolve.signs import Found, Kind, Seen
+from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import last_name, string
 
 RATE_NAMES = ("lr", "learning_rate")
@@ -47,9 +53,18 @@ _RATE_CALLBACK = re.compile(r"L[Rr]|Rate|Schedul|Cycl|Warm|Anneal|Decay|SGDR")
 _VARIABLE_METHODS = ("numpy", "assign", "assign_add", "assign_sub")
 
 
+class Legacy(Kind):
+    API = auto()
+    RATE_USED = auto()
+    """The rate is read or set through the optimizer."""
+    REUSED = auto()
+    """Counts only against the optimizers that are handed on to other code."""
+    LOSS_SCALE_WRAPPER = auto()
+
+
 def collect(values: Values) -> Found:
     for node, text in legacy_uses(values):
-        yield Seen(Kind.LEGACY_API, node, text, node.value)
+        yield Seen(Legacy.API, node, text, sites=sites_of(values, node.value))
     yield from _rate(values)
     yield from _inspected(values)
 
@@ -57,15 +72,15 @@ def collect(values: Values) -> Found:
 def legacy_uses(values: Values) -> Iterator[tuple[ast.Attribute, str]]:
     """The uses of an optimizer that the stock Keras 3 classes do not support."""
     module, dropped = values.module, "is used, which Keras 3 dropped or changed"
-    for node, verdict in values.members(*_ONLY_LEGACY):
+    for node, verdict in optimizer_members(values, *_ONLY_LEGACY):
         makers = [o.func for o in values.origins(node.value) if isinstance(o, ast.Call)]
         if verdict is Verdict.YES or not any(map(values.names.packages, makers)):
             yield node, f"`.{node.attr}` {dropped}"
-    for node, _ in values.members("apply_gradients"):
+    for node, _ in optimizer_members(values, "apply_gradients"):
         call = module.call_of(node)
         if call and (len(call.args) > 1 or {k.arg for k in call.keywords} - {"grads_and_vars"}):
             yield node, "`apply_gradients` is given arguments that Keras 3 dropped"
-    for node, verdict in values.members(*_ALSO_LEGACY, *SETTINGS, *CLIPPING):
+    for node, verdict in optimizer_members(values, *_ALSO_LEGACY, *SETTINGS, *CLIPPING):
         if verdict is not Verdict.YES and not _may_be_optimizer(values, node.value):
             continue
         if node.attr in _ALSO_LEGACY:
@@ -87,7 +102,7 @@ def legacy_uses(values: Values) -> Iterator[tuple[ast.Attribute, str]]:
 
 def _members_of_optimizers(values: Values) -> Iterator[ast.Attribute]:
     module = values.module
-    calls = (module.call_of(reference.node) for reference in values.names.references)
+    calls = (module.call_of(reference.node) for reference in all_references(values))
     statements = (module.parents[call] for call in calls if call)
     holders = {"optimizer", *(last_name(t) for s in statements for t in getattr(s, "targets", ()))}
     for name in sorted(holders):
@@ -101,8 +116,8 @@ def _is_surely_optimizer(values: Values, node: ast.AST) -> bool:
     of_a_model = (
         isinstance(node, ast.Attribute) and node.attr == "optimizer" and not values.stores(node)
     )
-    made = any(map(values.makes_optimizer, values.origins(node)))
-    return (of_a_model or made) and values.verdict(node) is Verdict.YES
+    made = any(makes_optimizer(values, o) for o in values.origins(node))
+    return (of_a_model or made) and holds_optimizer(values, node) is Verdict.YES
 
 
 def _is_changed(values: Values, node: ast.Attribute) -> bool:
@@ -118,30 +133,35 @@ def _is_changed(values: Values, node: ast.Attribute) -> bool:
 def _may_be_optimizer(values: Values, node: ast.AST) -> bool:
     origins = values.origins(node)
     named = any(map(looks_like_optimizer, (node, *origins)))
-    return named or any(map(values.makes_optimizer, origins))
+    return named or any(makes_optimizer(values, o) for o in origins)
 
 
 def _rate(values: Values) -> Found:
-    for node, verdict in values.members(*RATE_NAMES):
+    for node, verdict in optimizer_members(values, *RATE_NAMES):
         if verdict is Verdict.YES or not values.is_settings(node.value):
-            yield Seen(Kind.RATE_USED, node, f"`.{node.attr}` is used", node.value)
+            yield Seen(
+                Legacy.RATE_USED,
+                node,
+                f"`.{node.attr}` is used",
+                sites=sites_of(values, node.value),
+            )
             if _needs_a_tf_variable(values, node):
                 text = "the rate is handed to a function that needs a `tf.Variable`"
-                yield Seen(Kind.LEGACY_API, node, text, node.value)
+                yield Seen(Legacy.API, node, text, sites=sites_of(values, node.value))
             if verdict is Verdict.MAYBE and node.attr == "lr":
-                certain = any(map(values.makes_optimizer, values.origins(node.value)))
+                certain = any(makes_optimizer(values, o) for o in values.origins(node.value))
                 hinted = certain or last_name(node.value) == "optimizer"
                 text = f"`{values.module.brief(node)}` may be an optimizer's"
-                yield Seen(Kind.LEGACY_API if hinted else Kind.REUSED, node, text)
+                yield Seen(Legacy.API if hinted else Legacy.REUSED, node, text)
     for call in values.module.calls("getattr", "setattr"):
         if len(call.args) < 2 or (name := string(call.args[1])) in ("iterations", "name"):
             continue
         holder = call.args[0]
         if name in RATE_NAMES:
-            yield Seen(Kind.RATE_USED, call, f"`.{name}` is used")
-        elif _may_be_optimizer(values, holder) and values.verdict(holder) is Verdict.YES:
+            yield Seen(Legacy.RATE_USED, call, f"`.{name}` is used")
+        elif _may_be_optimizer(values, holder) and holds_optimizer(values, holder) is Verdict.YES:
             text = f"`{last_name(call.func)}` may reach what Keras 3 dropped or fixes at the start"
-            yield Seen(Kind.LEGACY_API, call, text, holder)
+            yield Seen(Legacy.API, call, text, sites=sites_of(values, holder))
 
 
 def _needs_a_tf_variable(values: Values, node: ast.AST) -> bool:
@@ -165,25 +185,29 @@ def _inspected(values: Values) -> Found:
         tested = module.parents[node] if isinstance(module.parents[node], ast.Tuple) else node
         asked = module.passed_to(tested)
         if name == "LossScaleOptimizer" and module.call_of(node):
-            yield Seen(Kind.LOSS_SCALE_WRAPPER, node)
-            yield Seen(Kind.REUSED, node, "the legacy LossScaleOptimizer wraps a legacy class")
+            yield Seen(Legacy.LOSS_SCALE_WRAPPER, node)
+            yield Seen(Legacy.REUSED, node, "the legacy LossScaleOptimizer wraps a legacy class")
         elif asked and last_name(asked.func) == "isinstance":
             particular = api and (api.kind != "base" or not api.alive) and api.kind != "moved"
             if particular or path.startswith("optcompat."):
-                yield Seen(Kind.LEGACY_API, node, "`isinstance` asks for a legacy class")
+                yield Seen(Legacy.API, node, "`isinstance` asks for a legacy class")
     for alias in module.all(ast.alias):
         if uses_library(values, alias):
-            yield Seen(Kind.LEGACY_API, alias, "a library of OptimizerV2 classes is used")
+            yield Seen(Legacy.API, alias, "a library of OptimizerV2 classes is used")
     makers = [(call, call.args[0]) for call in module.calls("type") if call.args]
     for maker, held in [*makers, *((n, n.value) for n in module.attributes.get("__class__", ()))]:
         kept = module.call_of(maker) or isinstance(module.parents[maker], ast.Assign)
         if kept and _is_surely_optimizer(values, held):
-            yield Seen(Kind.LEGACY_API, maker, "its class is called again elsewhere", held)
-    for call in module.calls("serialize"):
-        if call.args and values.names.api(call.func):
             yield Seen(
-                Kind.LEGACY_API, call, "its config is taken, which Keras 3 changed", call.args[0]
+                Legacy.API,
+                maker,
+                "its class is called again elsewhere",
+                sites=sites_of(values, held),
             )
+    for call in module.calls("serialize"):
+        if call.args and api_of(values.names, call.func):
+            text = "its config is taken, which Keras 3 changed"
+            yield Seen(Legacy.API, call, text, sites=sites_of(values, call.args[0]))
     for item in module.all(ast.keyword):
         if item.arg == "callbacks":
             yield from _foreign_callbacks(values, item.value)
@@ -195,7 +219,7 @@ def _foreign_callbacks(values: Values, listed: ast.expr) -> Found:
     for call in (origin for item in items for origin in values.origins(item)):
         if isinstance(call, ast.Call) and _RATE_CALLBACK.search(last_name(call.func)):
             for package in values.names.packages(call.func) - {"keras", "tensorflow"}:
-                yield Seen(Kind.LEGACY_API, call, f"a callback of {package} may use `.lr`")
+                yield Seen(Legacy.API, call, f"a callback of {package} may use `.lr`")
 
 
 def uses_library(values: Values, alias: ast.alias) -> bool:

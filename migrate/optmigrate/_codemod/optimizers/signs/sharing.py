@@ -5,9 +5,17 @@ Each new optimizer is followed from its constructor when its class is chosen.
 
 import ast
 
+from optmigrate._codemod.optimizers.holders import (
+    Verdict,
+    compiled_optimizer,
+    holds_optimizer,
+    looks_like_optimizer,
+    makes_optimizer,
+)
 from optmigrate._codemod.optimizers.reuse import STEPS, Reuse, Usage
-from optmigrate._codemod.optimizers.signs import Found, Kind, Seen
-from optmigrate._codemod.resolve.values import Values, Verdict, looks_like_optimizer
+from optmigrate._codemod.optimizers.signs.legacy import Legacy
+from optmigrate._codemod.resolve.signs import Found, Seen
+from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import last_name, start_of
 
 
@@ -18,7 +26,7 @@ def collect(values: Values) -> Found:
 
 def _received(values: Values) -> Found:
     module = values.module
-    users: list[ast.AST | None] = [values.compiled_optimizer(c) for c in module.calls("compile")]
+    users: list[ast.AST | None] = [compiled_optimizer(values, c) for c in module.calls("compile")]
     users += [c.func.value for c in module.calls(*STEPS) if isinstance(c.func, ast.Attribute)]
     users += [n for nodes in module.names.values() if looks_like_optimizer(nodes[0]) for n in nodes]
     holders: set[ast.AST] = set()
@@ -29,16 +37,16 @@ def _received(values: Values) -> Found:
             holders.update(values.stores(node))
     for holder in sorted(holders, key=start_of):
         if _receives_one(values, holder) and (doubt := Reuse(values).usage(holder).doubt):
-            yield Seen(Kind.REUSED, *doubt)
+            yield Seen(Legacy.REUSED, *doubt)
 
 
 def _receives_one(values: Values, holder: ast.AST) -> bool:
     statement = values.module.parents[holder]
     return (
         isinstance(holder, ast.Name | ast.Attribute | ast.arg)
-        and not (isinstance(statement, ast.Assign) and values.makes_optimizer(statement.value))
+        and not (isinstance(statement, ast.Assign) and makes_optimizer(values, statement.value))
         and not values.is_settings(holder)
-        and values.verdict(holder) is not Verdict.NO
+        and holds_optimizer(values, holder) is not Verdict.NO
         and not all(isinstance(origin, ast.Constant) for origin in values.origins(holder))
     )
 
@@ -53,16 +61,16 @@ def _compiled(values: Values) -> Found:
         parent, call = module.parents[node], module.passed_to(node)
         if last_name(parent) in STEPS and (step := module.call_of(parent)):
             steps.setdefault(module.enclosing(step, ast.ClassDef), []).append(step)
-        elif (call and values.compiled_optimizer(call) is node) or (
+        elif (call and compiled_optimizer(values, call) is node) or (
             isinstance(parent, ast.Assign) and reuse.usage(node).hand_overs
         ):
-            yield Seen(Kind.LEGACY_API, node, "one model's optimizer is given to another")
+            yield Seen(Legacy.API, node, "one model's optimizer is given to another")
         elif call and (usage := reuse.usage(node)).escapes:
             steps_there = values.functions(call.func) and module.calls("apply_gradients")
             if steps_there or usage.doubt:
-                yield Seen(Kind.LEGACY_API, node, "a model's optimizer is handed to other code")
+                yield Seen(Legacy.API, node, "a model's optimizer is handed to other code")
     for calls in steps.values():
         usage = Usage(steps=calls)
         reuse.judge(usage, module.tree)
         if usage.doubt:
-            yield Seen(Kind.LEGACY_API, *usage.doubt)
+            yield Seen(Legacy.API, *usage.doubt)

@@ -2,10 +2,11 @@
 
 import ast
 import re
+from enum import auto
 from functools import cache
 
-from optmigrate._codemod.optimizers.signs import Found, Kind, Seen
-from optmigrate._codemod.resolve.layout import LOCAL
+from optmigrate._codemod.optimizers.holders import is_compile
+from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import last_name
 
@@ -23,6 +24,10 @@ _EMBEDDING_LIBRARIES = (
 _KNOWN = {"keras", "tensorflow", "optmigrate", "copy"}
 
 
+class Gradients(Kind):
+    SPARSE = auto()
+
+
 @cache
 def _is_sparse(name: str) -> bool:
     return bool(_SPARSE.search(name))
@@ -30,7 +35,7 @@ def _is_sparse(name: str) -> bool:
 
 def collect(values: Values) -> Found:
     for node, text in (*_named(values), *_made(values)):
-        yield Seen(Kind.SPARSE, node, text)
+        yield Seen(Gradients.SPARSE, node, text, only_if_used=True)
 
 
 def _named(values: Values) -> list[tuple[ast.AST, str]]:
@@ -65,7 +70,7 @@ def _made(values: Values) -> list[tuple[ast.AST, str]]:
     for call in module.calls(*_MODEL_LOADERS):
         found.append((call, "a model that is loaded may have embeddings"))
     for call in module.calls("compile"):
-        if isinstance(call.func, ast.Attribute) and values.is_compile(call):
+        if isinstance(call.func, ast.Attribute) and is_compile(values, call):
             makers = [o.func for o in values.origins(call.func.value) if isinstance(o, ast.Call)]
             for package in {p for maker in makers for p in names.packages(maker)} - _KNOWN:
                 found.append((call, f"a model from {package} may have embeddings"))
@@ -86,5 +91,5 @@ def _is_computed(values: Values, node: ast.AST) -> bool:
     return (
         isinstance(node, ast.Call)
         and not re.search("ariable|weight|identity|convert|cast|concat|^add", last_name(node.func))
-        and not any(path.startswith(LOCAL) for path in values.names.paths(node.func))
+        and not values.names.local(node.func)
     )

@@ -1,0 +1,95 @@
+"""The expressions that name one of Keras's optimizer classes, functions or modules."""
+
+import ast
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from optcatalog.eras import ERAS, Era
+from optmigrate._catalog.import_paths import CLASS_NAMES, Api, below_keras, classify
+from optmigrate._codemod.resolve.names import Names
+from optmigrate._codemod.resolve.symbols import External
+from optmigrate._codemod.resolve.values import Values, per_file
+from optmigrate._codemod.rule import Context
+
+_HOMES = {
+    "keras2.2": "optcompat.keras22",
+    "keras2.3": "optcompat.keras23",
+    "tf2.10": "optcompat",
+    "tf2.15": "optcompat.experimental",
+}
+_STARRED = ("models.load_model", "backend", "models", "backend.get_value", "backend.set_value")
+
+
+class Reference(NamedTuple):
+    node: ast.expr
+    api: Api
+
+
+def home(era: Era) -> str:
+    """The namespace whose classes read their arguments as that era did."""
+    return _HOMES[era.name]
+
+
+@cache
+def exists(path: str) -> bool:
+    """Whether an `import *` from another package is known to bring this name."""
+    rest = below_keras(path)
+    if rest is None:
+        return path.startswith("torch.optim.") and path.rpartition(".")[2] in CLASS_NAMES.values()
+    return bool(classify(path)) or rest in _STARRED
+
+
+def api_of(names: Names, node: ast.AST) -> Api | None:
+    """None unless it is always Keras's. Of several paths, the most particular tells the era."""
+    symbols = names.symbols(node)
+    apis = []
+    for symbol in sorted(symbols, key=str):
+        if not isinstance(symbol, External) or below_keras(symbol.path) is None:
+            return None
+        if api := classify(symbol.path):
+            if symbol.in_variable and api.kind != "module":
+                return None  # The class is replaced where it is assigned.
+            apis.append(api)
+    return min(apis, key=lambda a: (a.era != "tf2.10", a.era is None, a.alive), default=None)
+
+
+@per_file
+def all_references(values: Values) -> list[Reference]:
+    found: dict[ast.expr, Api] = {}
+    for node, path in values.names.chains:
+        if _leads_through_an_api(path):
+            while (api := api_of(values.names, node)) is None and isinstance(node, ast.Attribute):
+                node = node.value
+            if api and isinstance(getattr(node, "ctx", None), ast.Load):
+                found[node] = api
+    return [Reference(*pair) for pair in found.items()]
+
+
+@cache
+def _leads_through_an_api(path: str) -> bool:
+    return bool(path) and (bool(classify(path)) or _leads_through_an_api(path.rpartition(".")[0]))
+
+
+def references(ctx: Context, *kinds: str) -> Iterator[Reference]:
+    for reference in all_references(ctx.values):
+        if reference.api.kind in kinds and not ctx.is_silenced(reference.node):
+            yield reference
+
+
+def era_of(ctx: Context, api: Api) -> Era:
+    if api.trait == "lower_case" and not ctx.era.sparse_as_dense:
+        return ERAS["keras2.2"]
+    if api.era:
+        return ERAS[api.era]
+    return ERAS["tf2.10"] if api.kind == "class" and api.name not in ctx.era.classes else ctx.era
+
+
+def successor(ctx: Context, api: Api) -> str:
+    """The path of what does the same as the old name did, however it is called."""
+    if api.kind == "moved":
+        return f"keras.{api.name}"
+    place = "keras.optimizers" if ctx.target == "keras" else home(era_of(ctx, api))
+    if ctx.target != "keras" and (api.kind in ("base", "loss_scale") or api.name == "serialize"):
+        place = "optcompat"
+    return place if api.kind == "module" else f"{place}.{api.name}"
