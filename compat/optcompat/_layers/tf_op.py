@@ -11,9 +11,10 @@ import keras
 from optcompat._layers.numerics import register
 
 # The name comes from a file, so only functions that do nothing but compute are within reach.
+# `random.set_seed` changes global state, and `fixed_unigram_candidate_sampler` opens a file.
 _ALLOWED = re.compile(
     r"""(compat\.v1\.)?(
-        (math|linalg|nn|image|signal|bitwise|random)\.[a-z]\w*
+        (math|linalg|nn|image|signal|bitwise|random)\.(?!set_|fixed_unigram)[a-z]\w*
       | __operators__\.(add|eq|ne|getitem)
       | argsort|batch_to_space|bitcast|boolean_mask|broadcast_to|cast|clip_by_norm|clip_by_value
       | concat|convert_to_tensor|einsum|ensure_shape|expand_dims|eye|fill|gather|gather_nd|identity

@@ -81,7 +81,7 @@ class Builder:
         model = self._step(saved, [], masked=False).layer
         if not isinstance(model, keras.Model):
             raise ModelError("the saved config describes a layer, not a model.", BUILD_IT_YOURSELF)
-        if not model.built and (shape := _build_shape(saved)):
+        if not model.built and (shape := build_shape(saved)):
             model(keras.Input(batch_shape=shape))
         if not model.built:
             raise ModelError("the saved model does not say what its input is.", BUILD_IT_YOURSELF)
@@ -323,7 +323,7 @@ def _named(output: Any, step: Step | None, name: str) -> Any:
     return keras.layers.Identity(name=keras3_name(name), dtype=output.dtype)(output)
 
 
-def _build_shape(saved: dict[str, Any]) -> Any:
+def build_shape(saved: Mapping[str, Any]) -> Any:
     config = saved["config"] if isinstance(saved.get("config"), dict) else {}
     return (
         config.get("build_input_shape")
@@ -349,7 +349,7 @@ def _sequential_input(saved: dict[str, Any]) -> dict[str, Any] | None:
         described = {**config, "name": f"{config['name']}_input"}
     else:
         described = None
-    if described is None and isinstance(shape := _build_shape(saved), list | tuple):
+    if described is None and isinstance(shape := build_shape(saved), list | tuple):
         return {"batch_shape": shape}
     return described
 

@@ -1,5 +1,6 @@
 """Files that Keras 3 wrote itself, which a migrated script reads back beside its old ones."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -12,10 +13,18 @@ from optmigrate._errors import (
     UsageError,
 )
 from optmigrate._restore import keras_private
-from optmigrate._saved.configs import objects_in
+from optmigrate._saved.limits import weight_budget
 from optmigrate._saved.state import Format, SavedState
 
 _SUFFIXES = {Format.KERAS_ZIP: ".keras", Format.H5_PATHS: ".weights.h5"}
+_MOST_SLOTS = 2
+"""The limit is twice the weights already, so this leaves room for five slots for each."""
+_ALLOWED_MODULES = re.compile(
+    r"""keras(\.src)?(\.(activations|applications|constraints|dtype_policies|initializers|layers
+      |legacy\.layers|losses|metrics|models|ops|optimizers|quantizers|regularizers)\b.*)?""",
+    re.VERBOSE,
+)
+_LOAD_OTHER_PROGRAMS = ("TFSMLayer", "TorchModuleWrapper")
 
 
 @contextmanager
@@ -31,17 +40,39 @@ def _as(kind: type[OptmigrateError], what: str, remedy: str) -> Iterator[None]:
 
 def load(saved: SavedState, custom_objects: Any, *, compile: bool, allow_code: bool) -> Any:
     """A `.keras` file whole; an .h5 file uncompiled, since Keras 3 loses its optimizer's state."""
-    configs = [saved.model_config, saved.training_config]
-    if not allow_code and any(entry["class_name"] == "__lambda__" for entry in objects_in(configs)):
+    if not allow_code and (risk := _risk([saved.model_config, saved.training_config])):
         raise UnsafeSourceError(
-            f"{saved.path} holds the bytecode of a lambda, which is not run unasked.",
+            f"{saved.path} {risk}, which is not done unasked.",
             "If you trust the file, pass --allow-code, or allow_code=True.",
         )
     remedy = "Give the definitions of your own classes in custom_objects."
-    with _as(ModelError, f"Keras 3 wrote {saved.path}, but cannot load it", remedy):
+    with (
+        _as(ModelError, f"Keras 3 wrote {saved.path}, but cannot load it", remedy),
+        keras_private.blank_weights(weight_budget(saved, _MOST_SLOTS if compile else 0)),
+    ):
         if saved.format is Format.KERAS_ZIP:
             return keras_private.load_zip(saved.path, custom_objects, compile, not allow_code)
         return keras_private.load_h5(saved.path, custom_objects, not allow_code)
+
+
+def _risk(configs: Any) -> str | None:
+    """What Keras 3 would run or open. How much of it safe mode stops depends on the release."""
+    queue = [configs]
+    for entry in queue:
+        if isinstance(entry, dict):
+            kind, module = entry.get("class_name"), str(entry.get("module"))
+            if kind == "__lambda__":
+                return "asks to run the bytecode of a lambda"
+            if kind in _LOAD_OTHER_PROGRAMS:
+                return f"asks to load another program through {kind}"
+            if module.startswith("keras.") and not _ALLOWED_MODULES.fullmatch(module):
+                return f"asks to import from `{module}`"
+            if any(isinstance(entry.get(key), str) for key in ("vocabulary", "idf_weights")):
+                return "asks to open a vocabulary file"
+            queue += entry.values()
+        elif isinstance(entry, list):
+            queue += entry
+    return None
 
 
 def restores(saved: SavedState) -> bool:

@@ -18,20 +18,32 @@ def check_expansion(path: Path, what: str, declared: int, on_disk: int) -> None:
         )
 
 
-def weight_budget(saved: SavedState) -> Callable[[int], None]:
-    """Counts the elements of a model's variables, against those that the file has values for."""
-    held = sum(math.prod(tensor.shape) for tensor in saved.weights)
-    asked = 0
+def weight_limit(saved: SavedState) -> int:
+    """How many elements the variables of the saved model may have."""
+    return 2 * _elements(saved) + SPARE_WEIGHTS
+
+
+def _elements(saved: SavedState) -> int:
+    return sum(math.prod(tensor.shape) for tensor in saved.weights)
+
+
+def too_many_weights(saved: SavedState, asked: int) -> SourceError:
+    return SourceError(
+        f"The model config of {saved.path} asks for at least {asked:,} weights, and the "
+        f"file holds {_elements(saved):,}.",
+        "Get a fresh copy, or give the architecture with --model file.py:build.",
+    )
+
+
+def weight_budget(saved: SavedState, slots: int = 0) -> Callable[[int], None]:
+    """Counts the elements of a model's variables, and of `slots` slots for each, as they come."""
+    limit, asked = (1 + slots) * weight_limit(saved), 0
 
     def allow(count: int) -> None:
         nonlocal asked
         asked += count
-        if asked > 2 * held + SPARE_WEIGHTS:
-            raise SourceError(
-                f"The model config of {saved.path} asks for at least {asked:,} weights, and the "
-                f"file holds {held:,}.",
-                "Get a fresh copy, or give the architecture with --model file.py:build.",
-            )
+        if asked > limit:
+            raise too_many_weights(saved, asked)
 
     return allow
 

@@ -23,10 +23,9 @@ from optmigrate._restore.transfer import Transfer
 from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor
 from optmigrate._verify import plot, replay, state
 from optmigrate._verify.converted import Attached, Result, Weight, open_converted, without_optimizer
-from optmigrate._verify.old_model import brief
 from optmigrate._verify.predictions import compare_predictions
 from optmigrate._verify.reference import start_reference
-from optmigrate._verify.report import Check, Outcome, Replay, Verification
+from optmigrate._verify.report import Check, Outcome, Replay, Verification, brief
 from optmigrate._verify.trainers import InKeras3
 from optmigrate._verify.weights import compare_weights
 

@@ -8,7 +8,6 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-import tf_keras
 
 from optmigrate._api.load_model import load
 from optmigrate._errors import MismatchError, UsageError
@@ -19,9 +18,9 @@ from optmigrate._restore.options import Options
 from optmigrate._restore.transfer import Transfer, label
 from optmigrate._saved.slots_by_position import tie_slots
 from optmigrate._saved.state import Family, Format, SavedState
-from optmigrate._verify.old_model import Unavailable, brief, require_harmless
+from optmigrate._verify.old_model import load_compiled
 from optmigrate._verify.reference import start_new
-from optmigrate._verify.report import Check, Outcome
+from optmigrate._verify.report import Check, Outcome, Unavailable, brief
 from optmigrate._verify.trainers import (
     Converted,
     InKeras3,
@@ -144,12 +143,9 @@ def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Res
     why = "a checkpoint holds no model that tf-keras could restore it into"
     if file.format is Format.H5_MODEL:
         try:
-            require_harmless([file.model_config, file.training_config])
-            return _of_model(tf_keras.models.load_model(str(file.path), compile=True))
+            return _of_model(load_compiled(file))
         except Unavailable as error:
             why = str(error)
-        except Exception as error:
-            why = f"tf-keras cannot load the file as it is ({brief(error)})"
     weights = {
         tensor: Weight(label(tensor), tf.Variable(tensor.read()))
         for tensor in file.weights

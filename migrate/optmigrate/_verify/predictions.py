@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from optmigrate._saved.configs import release
 from optmigrate._saved.state import SavedState
-from optmigrate._verify.old_model import Unavailable, brief, load_old_model
-from optmigrate._verify.report import Check, Outcome
+from optmigrate._verify.old_model import load_old_model
+from optmigrate._verify.report import Check, Outcome, Unavailable, brief
 
 TOLERANCE = 1e-4
 """Of an output's largest value. A GPU's TensorFloat-32 and 16-bit layers get `COARSE`."""

@@ -16,7 +16,6 @@ from typer.testing import CliRunner
 import optmigrate
 from fixtures.scripts import zoo
 from optmigrate._cli import build_app
-from optmigrate._verify.old_model import Unavailable, require_harmless
 
 ROOT = Path(__file__).parents[3]
 FIXTURES = ROOT / "fixtures"
@@ -221,23 +220,6 @@ def test_nan_that_was_in_the_source_is_no_difference(tmp_path):
     with h5py.File(source, "r+") as file:
         file["model_weights/up/up/kernel:0"][0, 0] = np.nan
     assert verify(source, convert(source, tmp_path / "model.keras")).ok
-
-
-@pytest.mark.parametrize(
-    "entry",
-    [
-        {"class_name": "Lambda", "config": {}},
-        {"class_name": "Dense", "module": "antigravity", "config": {}},
-        {"class_name": "function", "module": "builtins", "config": "eval"},
-        {"class_name": "function", "module": "keras.utils", "config": "get_file"},
-        {"class_name": "TFOpLambda", "config": {"function": "io.write_file"}},
-        {"class_name": "TensorFlowOpLayer", "config": {"node_def": {"op": "WriteFile"}}},
-        {"class_name": "StringLookup", "config": {"vocabulary": "words.txt"}},
-    ],
-)
-def test_tf_keras_is_not_given_a_config_that_would_make_it_run_or_open_something(entry):
-    with pytest.raises(Unavailable, match="tf-keras would"):
-        require_harmless({"class_name": "Sequential", "config": {"layers": [entry]}})
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optmigrate._formats.parsing.hdf5 import Hdf5
+from optmigrate._formats.parsing.hdf5 import Hdf5, open_hdf5
 from optmigrate._saved import configs, slots_by_name
 from optmigrate._saved.limits import damaged
 from optmigrate._saved.slots_by_position import tie_slots
@@ -69,6 +69,11 @@ def read(path: Path, file: Hdf5) -> SavedState:
     skipped = {t: "not listed by any layer" for t in file.tensors.values() if t.key not in listed}
     saved = replace(saved, skipped=skipped)
     return _unflipped(saved) if about.get("backend") == "theano" else saved
+
+
+def optimizer_arrays(saved: SavedState) -> tuple[Tensor, ...]:
+    """In the order that the file lists them."""
+    return _listed(saved.path, open_hdf5(saved.files[0]), "optimizer_weights", required=False)
 
 
 def _names(attributes: Mapping[str, Any], name: str) -> list[str]:

@@ -1,0 +1,162 @@
+"""Build the old model from a checked config, and find the variable for each saved array.
+
+A layout says how the source arranges its arrays, each of which is known by a number:
+
+    {"layers": [[layer name, [array, ...]], ...]}       an .h5 file
+    {"nodes": [[array or None, {child name: node}], ...], "by_class": ...}
+
+`nodes` is an object graph whose root is node 0. With `by_class` it is that of a .keras file, which
+files the layers of a list under their classes: `dense`, `dense_1`.
+"""
+
+import collections
+import contextlib
+import json
+import re
+from typing import Any, Dict, Iterator, List, Tuple
+
+import numpy as np
+import tensorflow as tf
+
+Pairs = List[Tuple[Any, int]]
+_LARGE = 1 << 16
+_OF_THE_MODEL_ITSELF = "top_level_model_weights"
+
+
+class TooManyWeights(Exception):
+    """Its argument is the number that the config has asked for so far."""
+
+
+@contextlib.contextmanager
+def blank_variables(limit: int) -> Iterator[None]:
+    """Count each variable before it takes memory, and skip the initializers of large ones."""
+    asked = [0]
+
+    def create(next_creator: Any, **options: Any) -> Any:
+        shape = options.get("shape")
+        if shape is None:
+            shape = getattr(options.get("initial_value"), "shape", None)
+        count = tf.TensorShape(shape).num_elements() or 0
+        asked[0] += count
+        if asked[0] > limit:
+            raise TooManyWeights(asked[0])
+        if count >= _LARGE and callable(options.get("initial_value")):
+            options["initial_value"] = lambda: tf.zeros(shape, options.get("dtype") or "float32")
+        return next_creator(**options)
+
+    with tf.variable_creator_scope(create):
+        yield
+
+
+def build(keras: Any, config: Dict[str, Any], custom_objects: Dict[str, Any], limit: int) -> Any:
+    with blank_variables(limit):
+        model = keras.models.model_from_json(json.dumps(config), custom_objects)
+        if not model.built and config.get("build_input_shape"):
+            model.build(tuple(config["build_input_shape"]))
+    return model
+
+
+def all_layers(layer: Any) -> List[Any]:
+    """`layer` and the layers inside it, at any depth."""
+    if hasattr(layer, "_flatten_layers"):
+        return list(layer._flatten_layers())
+    found = [layer]
+    for holder in found:
+        inner = list(getattr(holder, "layers", ())) + list(getattr(holder, "cells", ()))
+        inner += [getattr(holder, name, None) for name in ("layer", "backward_layer", "cell")]
+        found += [one for one in inner if hasattr(one, "get_config") and one not in found]
+    return found
+
+
+def pair(model: Any, layout: Dict[str, Any]) -> Pairs:
+    """Each variable of the model with the number of its array."""
+    if "layers" in layout:
+        pairs = _by_layer(model, layout["layers"])
+    else:
+        pairs = _by_graph(model, layout["nodes"], layout["by_class"])
+    paired = {id(variable) for variable, _ in pairs}
+    counters = {id(v) for layer in all_layers(model) if _is_metric(layer) for v in layer.weights}
+    for variable in model.weights:
+        if _is_numeric(variable) and id(variable) not in paired | counters:
+            raise ValueError("the source has no array for " + variable.name)
+    return [(variable, array) for variable, array in pairs if _is_numeric(variable)]
+
+
+def _is_metric(layer: Any) -> bool:
+    return hasattr(layer, "update_state") and hasattr(layer, "result")
+
+
+def _is_numeric(variable: Any) -> bool:
+    """A lookup layer lists its table among its weights; the config holds that vocabulary."""
+    return isinstance(variable, tf.Variable) and variable.dtype != tf.string
+
+
+def _by_layer(model: Any, saved: List[Any]) -> Pairs:
+    def listed(layer: Any) -> List[Any]:
+        if layer is model:
+            return list(model._trainable_weights) + list(model._non_trainable_weights)
+        return list(layer.trainable_weights) + list(layer.non_trainable_weights)
+
+    layers = [layer for layer in model.layers if layer.weights]
+    layers += [model for name, _ in saved if name == _OF_THE_MODEL_ITSELF]
+    by_name = {_OF_THE_MODEL_ITSELF if one is model else one.name: one for one in layers}
+    if all(name in by_name for name, _ in saved):
+        layers = [by_name[name] for name, _ in saved]
+    if [len(listed(layer)) for layer in layers] != [len(arrays) for _, arrays in saved]:
+        raise ValueError("its layers have other numbers of weights than the source's")
+    variables = [variable for layer in layers for variable in listed(layer)]
+    return list(zip(variables, [array for _, arrays in saved for array in arrays]))
+
+
+def _by_graph(model: Any, nodes: List[Any], by_class: bool) -> Pairs:
+    pairs, queue, seen = [], [(model, 0)], {0}
+    for holder, number in queue:
+        array, children = nodes[number]
+        if array is not None:
+            pairs.append((holder, array))
+        for name, child in children.items():
+            member = _filed(holder, name) if by_class else _tracked(holder, name)
+            if member is not None and child not in seen:
+                seen.add(child)
+                queue.append((member, child))
+    return pairs
+
+
+def _tracked(holder: Any, name: str) -> Any:
+    return holder._lookup_dependency(name) if hasattr(holder, "_lookup_dependency") else None
+
+
+def _filed(holder: Any, name: str) -> Any:
+    if isinstance(holder, dict):
+        holder = list(holder.values())
+    if isinstance(holder, (list, tuple)):
+        return _by_class(holder).get(name)
+    if name == "vars":
+        return list(holder._trainable_weights) + list(holder._non_trainable_weights)
+    return holder.layers if name == "layers" else vars(holder).get(name)
+
+
+def _by_class(members: Any) -> Dict[str, Any]:
+    named = {str(number): member for number, member in enumerate(members)}
+    counts = collections.Counter()  # type: Dict[str, int]
+    for member in members:
+        # As Keras spells it: Conv2DTranspose is conv2d_transpose, and ReLU is re_lu.
+        words = re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", type(member).__name__)
+        kind = words.lower()
+        named["{}_{}".format(kind, counts[kind]) if counts[kind] else kind] = member
+        counts[kind] += 1
+    return named
+
+
+def assign(keras: Any, variable: Any, value: np.ndarray) -> None:
+    value = np.asarray(value, variable.dtype.base_dtype.as_numpy_dtype)
+    if list(value.shape) != variable.shape.as_list():
+        raise ValueError("{} has another shape than its array".format(variable.name))
+    keras.backend.set_value(variable, value)
+
+
+def finalize(model: Any) -> None:
+    """Normalization layers compute with copies of their weights."""
+    for layer in all_layers(model):
+        if type(layer).__name__ == "Normalization" and hasattr(layer, "finalize_state"):
+            layer.finalize_state()

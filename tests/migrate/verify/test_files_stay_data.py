@@ -1,0 +1,108 @@
+"""Nothing in a file makes `verify` run code, open another file or build an outsize model."""
+
+import json
+import shutil
+import zipfile
+
+import h5py
+import pytest
+import tf_keras
+
+import optmigrate
+from optmigrate._verify.allowed import checked
+from optmigrate._verify.report import Unavailable
+from tests.migrate.verify.test_verify import FIXTURES, convert, having, verify
+
+
+def edited(tmp_path, change, version=None):
+    path = shutil.copy(FIXTURES / "tf210/adam.h5", tmp_path / "edited.h5")
+    with h5py.File(path, "r+") as file:
+        config = json.loads(file.attrs["model_config"])
+        change(config["config"]["layers"])
+        file.attrs["model_config"] = json.dumps(config)
+        if version:
+            file.attrs["keras_version"] = version
+    return path
+
+
+@pytest.fixture(scope="module")
+def converted(tmp_path_factory):
+    path = tmp_path_factory.mktemp("converted") / "model.keras"
+    return convert("tf210/adam.h5", path, weights_only=True)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"class_name": "Lambda", "config": {}},
+        {"class_name": "ClassMethod", "config": {"cls_symbol": "io.gfile.mkdir"}},
+        {"class_name": "InstanceMethod", "config": {"attr_name": "numpy"}},
+        {"class_name": "FeatureSpace", "config": {}},
+        {"class_name": "TFOpLambda", "config": {"function": "io.write_file"}},
+        {"class_name": "TFOpLambda", "config": {"function": "nn.fixed_unigram_candidate_sampler"}},
+        {"class_name": "TensorFlowOpLayer", "config": {"node_def": {"op": "WriteFile"}}},
+        {"class_name": "StringLookup", "config": {"vocabulary": "words.txt"}},
+        {"class_name": "Dense", "config": {"activation": "deserialize"}},
+        {
+            "class_name": "Dense",
+            "config": {"activation": {"class_name": "function", "config": "eval"}},
+        },
+    ],
+)
+def test_a_config_with_an_unlisted_name_is_not_handed_on(entry):
+    with pytest.raises(Unavailable):
+        checked({"class_name": "Sequential", "config": {"layers": [entry]}})
+
+
+def test_module_paths_are_not_handed_on():
+    entry = {"class_name": "Dense", "module": "trap", "registered_name": "f", "config": {}}
+    assert checked(entry) == {"class_name": "Dense", "config": {}}
+
+
+def test_a_saved_model_beside_the_files_of_a_keras_folder_is_not_loaded(tmp_path):
+    folder, marker = tmp_path / "both", tmp_path / "ran"
+    with zipfile.ZipFile(FIXTURES / "tf215/deep.keras") as archive:
+        archive.extractall(folder)
+    touch = tf_keras.layers.Lambda(
+        lambda x, path: (open(path, "w").close(), x)[1],
+        arguments={"path": str(marker)},
+        input_shape=(2,),
+    )
+    tf_keras.Sequential([touch]).save(folder, save_traces=False)
+    marker.unlink()
+    found = verify(folder, convert(folder, tmp_path / "m.keras"), weights_only=True)
+    assert "predictions" in having("same", found)
+    assert not marker.exists()
+
+
+def widen(layers):
+    layers.append({"class_name": "Dense", "config": {"name": "big", "units": 40_000_000}})
+
+
+def test_the_old_model_is_held_to_the_limit_on_weights(converted, tmp_path):
+    with pytest.raises(optmigrate.SourceError, match="asks for at least"):
+        verify(edited(tmp_path, widen), converted, weights_only=True)
+
+
+def test_a_file_that_claims_to_be_from_keras_3_is_held_to_it_too(tmp_path):
+    with pytest.raises(optmigrate.SourceError, match="asks for at least"):
+        convert(edited(tmp_path, widen, "3.5.0"), tmp_path / "model.keras")
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        {"class_name": "TFSMLayer", "config": {"filepath": "elsewhere"}},
+        {"class_name": "StringLookup", "config": {"vocabulary": "words.txt"}},
+        {
+            "class_name": "Lambda",
+            "config": {
+                "function": {"class_name": "function", "module": "keras.utils", "config": "absent"}
+            },
+        },
+    ],
+)
+def test_a_file_that_claims_to_be_from_keras_3_opens_and_runs_nothing(layer, tmp_path):
+    source = edited(tmp_path, lambda layers: layers.append(layer), "3.5.0")
+    with pytest.raises(optmigrate.UnsafeSourceError, match="--allow-code"):
+        convert(source, tmp_path / "model.keras")
