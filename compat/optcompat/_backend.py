@@ -10,6 +10,10 @@ if TYPE_CHECKING or ON_TENSORFLOW:
     from optcompat._tensorflow import engine
 else:
     from optcompat import _portable as engine
+if TYPE_CHECKING:
+    from optcompat import _engine, _portable
+
+    _BOTH: tuple[_engine.Engine, _engine.Engine] = (engine, _portable)
 
 math = engine.math
 

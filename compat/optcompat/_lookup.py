@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from optcatalog.eras import TF210, TF215, Era
 from optcompat._algorithms import CLASSES
 from optcompat._core.optimizer import Optimizer
 
@@ -28,6 +29,7 @@ def serialize(optimizer: Any, use_legacy_format: bool = False) -> dict[str, Any]
 class Lookup:
     """What the names mean in one era."""
 
+    era: Era
     classes: Mapping[str, Any]
 
     def get(self, identifier: Any, **kwargs: Any) -> Any:
@@ -53,7 +55,7 @@ class Lookup:
         classes = self.classes
         if settings.get("is_legacy_optimizer") is False:
             name = f"experimental.{name.removeprefix('Custom>')}"
-        elif "AdamW" in classes and (kwargs.get("use_legacy_optimizer") or "decay" in settings):
+        elif self.era is TF215 and (kwargs.get("use_legacy_optimizer") or "decay" in settings):
             classes = CLASSES  # tf.keras 2.11 to 2.15 had both families.
         cls = (
             keras.saving.get_registered_object(name, custom_objects)
@@ -81,5 +83,5 @@ def _keras3_class(name: str, classes: Mapping[str, Any]) -> Any:
         ) from error
 
 
-LEGACY = Lookup(CLASSES)
+LEGACY = Lookup(TF210, CLASSES)
 get, deserialize = LEGACY.get, LEGACY.deserialize

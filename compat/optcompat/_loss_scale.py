@@ -15,6 +15,11 @@ from optcompat._lookup import Keras3Optimizer, deserialize, serialize
 from optcompat._rule import Pairs, Tensor, Variable
 
 _Keras3Wrapper = keras.optimizers.LossScaleOptimizer
+_SHARED_WITH_INNER = (
+    *("learning_rate", "iterations", "clipvalue", "clipnorm", "global_clipnorm", "weights"),
+    *("set_weights", "get_slot", "get_slot_names", "add_slot", "_create_all_weights", "_get_hyper"),
+    *("_set_hyper", "_decayed_lr", "exclude_from_weight_decay", "finalize_variable_values"),
+)
 
 
 class _ScaledByKeras(threading.local):
@@ -109,23 +114,6 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
             setattr(inner, name, value)
         else:
             object.__setattr__(self, name, value)
-
-    learning_rate = _of_inner("learning_rate")
-    iterations = _of_inner("iterations")
-    weights = _of_inner("weights")
-    clipvalue = _of_inner("clipvalue")
-    clipnorm = _of_inner("clipnorm")
-    global_clipnorm = _of_inner("global_clipnorm")
-    get_slot = _of_inner("get_slot")
-    get_slot_names = _of_inner("get_slot_names")
-    add_slot = _of_inner("add_slot")
-    set_weights = _of_inner("set_weights")
-    exclude_from_weight_decay = _of_inner("exclude_from_weight_decay")
-    finalize_variable_values = _of_inner("finalize_variable_values")
-    _create_all_weights = _of_inner("_create_all_weights")
-    _decayed_lr = _of_inner("_decayed_lr")
-    _get_hyper = _of_inner("_get_hyper")
-    _set_hyper = _of_inner("_set_hyper")
 
     @property
     def inner_optimizer(self) -> Optimizer:
@@ -252,6 +240,10 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         if isinstance(inner, dict):
             inner = deserialize(inner, custom_objects)
         return cls(inner, **config)
+
+
+for _name in _SHARED_WITH_INNER:
+    setattr(LossScaleOptimizer, _name, _of_inner(_name))
 
 
 def _is_stock(optimizer: Any) -> bool:

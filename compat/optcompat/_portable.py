@@ -50,8 +50,8 @@ class Base(keras.optimizers.Optimizer):
 
     @property
     def built(self) -> bool:
-        # JAX's steps pass bare values. Only `build` says whose they are, and `fit()` calls it only
-        # on an unbuilt optimizer, which after unfreezing a layer would be too seldom.
+        # JAX's steps pass bare values, so `build` must run again after a layer is unfrozen. `fit()`
+        # calls it only on an unbuilt optimizer, and this read is the only sign that `fit()` began.
         asker = sys._getframe(1).f_globals.get("__name__")
         asked_by_fit = _BACKEND == "jax" and asker == "keras.src.trainers.trainer"
         return bool(self.__dict__.get("built")) and not asked_by_fit

@@ -13,7 +13,7 @@ from optcompat._lookup import Lookup
 
 def standalone_lookup(era_name: str, module: str) -> Lookup:
     era = ERAS[era_name]
-    return Lookup({name: _with_constructor_of(era, name, module) for name in era.classes})
+    return Lookup(era, {name: _with_constructor_of(era, name, module) for name in era.classes})
 
 
 def _with_constructor_of(era: Era, name: str, module: str) -> type:
@@ -26,7 +26,7 @@ def _with_constructor_of(era: Era, name: str, module: str) -> type:
         limits = {"global_clipnorm": norm or None, "clipvalue": value or None}  # 0 was no limit.
         base.__init__(self, **{**era.classes[name].defaults, **traits, **limits, **given})
 
-    members = {"__init__": __init__, "__module__": module, "__doc__": base.__doc__}
+    members = {"__init__": __init__, "__module__": module, "__doc__": base.__doc__, "_era": era}
     cls = type(name, (base,), members)
     # Its config is complete, so it is saved under the base's name and loads as the base.
     keras.saving.register_keras_serializable("optcompat", name)(cls)

@@ -11,7 +11,7 @@ from typing import Any
 
 import keras
 
-from optcatalog.eras import ERAS
+from optcatalog.eras import TF215
 from optcompat import _algorithms
 from optcompat._algorithms.base import Algorithm
 from optcompat._arguments import bind_arguments
@@ -48,17 +48,19 @@ _SHARED_POSITIONAL = (
 )
 
 
-def _register(cls: type) -> Any:
+def _register(cls: Any) -> Any:
+    cls._signature = cls.__name__
     name = f"experimental.{cls.__name__}"
     return keras.saving.register_keras_serializable("optcompat", name)(cls)
 
 
 class _Experimental(Algorithm):
+    _era = TF215
     _signature: str
     """The class's name in the catalog."""
 
     def __init__(self, *args: Any, mesh: Any = None, **kwargs: Any) -> None:
-        own = ERAS["tf2.15"].classes[self._signature].positional
+        own = TF215.classes[self._signature].positional
         order = (*own, *(name for name in _SHARED_POSITIONAL if name not in own))
         kwargs = bind_arguments(self._signature, order, args, kwargs)
         if kwargs.pop("lr", None) is not None:
@@ -140,8 +142,6 @@ class _Experimental(Algorithm):
 
 @_register
 class SGD(_Experimental, _algorithms.SGD):
-    _signature = "SGD"
-
     def _legacy_arguments(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         kwargs.pop("amsgrad", None)  # The DTensor class took it, to no effect.
         return kwargs
@@ -149,32 +149,27 @@ class SGD(_Experimental, _algorithms.SGD):
 
 @_register
 class RMSprop(_Experimental, _algorithms.RMSprop):
-    _signature = "RMSprop"
+    pass
 
 
 @_register
 class Adam(_Experimental, _algorithms.Adam):
-    _signature = "Adam"
     _slots_by_variable = True
 
 
 @_register
 class AdamW(Adam):
-    _signature = "AdamW"
-
     def _legacy_arguments(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         return {"weight_decay": 0.004, "name": "AdamW", **kwargs}
 
 
 @_register
 class Adamax(_Experimental, _algorithms.Adamax):
-    _signature = "Adamax"
     _slots_by_variable = True
 
 
 @_register
 class Nadam(_Experimental, _algorithms.Nadam):
-    _signature = "Nadam"
     _slots_by_variable = True
 
     def _legacy_arguments(self, kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -186,21 +181,21 @@ class Nadam(_Experimental, _algorithms.Nadam):
 
 @_register
 class Adagrad(_Experimental, _algorithms.Adagrad):
-    _signature = "Adagrad"
+    pass
 
 
 @_register
 class Adadelta(_Experimental, _algorithms.Adadelta):
-    _signature = "Adadelta"
     _slots_by_variable = True
 
 
 @_register
 class Ftrl(_Experimental, _algorithms.Ftrl):
-    _signature = "Ftrl"
+    pass
 
 
 _LOOKUP = Lookup(
-    {c.__name__: c for c in (SGD, RMSprop, Adam, AdamW, Adamax, Nadam, Adagrad, Adadelta, Ftrl)}
+    TF215,
+    {c.__name__: c for c in (SGD, RMSprop, Adam, AdamW, Adamax, Nadam, Adagrad, Adadelta, Ftrl)},
 )
 get, deserialize = _LOOKUP.get, _LOOKUP.deserialize

@@ -11,8 +11,8 @@ import tf_keras
 from tf_keras.optimizers import legacy
 
 import optcompat
+from optcatalog import stored_format
 from optcompat._algorithms import CLASSES
-from optcompat._tensorflow import checkpoints
 from tests.compat.toy import FIT, assert_same, data, fitted, model
 
 SETTINGS = {"SGD": {"momentum": 0.9}, "RMSprop": {"centered": True}, "Adam": {"amsgrad": True}}
@@ -162,7 +162,7 @@ def test_a_checkpoint_of_another_kind_or_a_newer_format_raises(tmp_path, monkeyp
     path = saved.save(str(tmp_path / "ckpt"))
     with pytest.raises(optcompat.StateMismatchError, match="slot `m`"):
         root(optcompat.RMSprop()).restore(path)
-    monkeypatch.setattr(checkpoints, "_VERSION", 0)
+    monkeypatch.setattr(stored_format, "VERSION", 0)
     with pytest.raises(optcompat.StateMismatchError, match="Upgrade"):
         root(optcompat.Adam()).restore(path)
 

@@ -11,8 +11,7 @@ import optcompat
 import optmigrate
 from fixtures.scripts import zoo
 from fixtures.stored import write_pickles
-from optcompat._core import saving
-from optcompat._tensorflow import checkpoints
+from optcatalog import stored_format
 from tests.compat.old_runs import FIXTURES, assert_resumes
 from tests.compat.toy import assert_same
 
@@ -24,8 +23,7 @@ MODELS = {
 
 
 def test_the_current_formats_have_their_fixtures():
-    current = {f"format{saving.VERSION}", f"format{checkpoints._VERSION}"}
-    assert current <= {run.parent.name for run in RUNS}
+    assert f"format{stored_format.VERSION}" in {run.parent.name for run in RUNS}
 
 
 @pytest.mark.parametrize("file", ["model.keras", "model.weights.h5", "tensorflow", "optmigrate"])

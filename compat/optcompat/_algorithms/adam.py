@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from optcompat._algorithms.base import Algorithm, epsilon_or_default, moment_coefficients, register
+from optcompat._algorithms.base import Moments, moments, register
 from optcompat._backend import engine, math
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
@@ -14,17 +14,15 @@ class AdamRule(Rule):
     name = "Adam"
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
-        m = c["beta_1_t"] * s["m"] + c["one_minus_beta_1_t"] * g
-        v = c["beta_2_t"] * s["v"] + c["one_minus_beta_2_t"] * math.square(g)
-        new = {"m": m, "v": v}
+        new = moments(c, g, s)
         if "vhat" in s:
-            new["vhat"] = math.maximum(s["vhat"], v)
+            new["vhat"] = math.maximum(s["vhat"], new["v"])
         s = engine.settled(new)
         return w - c["lr"] * s["m"] / (math.sqrt(s.get("vhat", s["v"])) + c["epsilon"]), s
 
 
 @register
-class Adam(Algorithm):
+class Adam(Moments):
     """Adam (Kingma and Ba, 2015), and AMSGrad (Reddi et al., 2018).
 
         m = beta_1 * m + (1 - beta_1) * g
@@ -34,7 +32,6 @@ class Adam(Algorithm):
     Rows absent from a sparse gradient see a zero gradient, and move on with their momentum.
     """
 
-    _hyper_names = ("beta_1", "beta_2")
     _setting_names = ("epsilon", "amsgrad")
 
     def __init__(
@@ -47,15 +44,14 @@ class Adam(Algorithm):
         name: str = "Adam",
         **kwargs: Any,
     ) -> None:
-        super().__init__(name, kwargs, learning_rate, beta_1=beta_1, beta_2=beta_2)
-        self.epsilon = epsilon_or_default(epsilon)
+        super().__init__(name, kwargs, learning_rate, beta_1=beta_1, beta_2=beta_2, epsilon=epsilon)
         self.amsgrad = amsgrad
 
     def _update_rule(self) -> AdamRule:
         return AdamRule(("m", "v", "vhat") if self.amsgrad else ("m", "v"), AbsentRows.COAST)
 
-    def _step_coefficients(self, dtype: Any, rate: Tensor) -> Tensors:
-        c = moment_coefficients(self, dtype)
+    def _step_coefficients(self, dtype: Any, rate: Tensor) -> dict[str, Tensor]:
+        c = super()._step_coefficients(dtype, rate)
         return {**c, "lr": rate * (math.sqrt(1 - c["beta_2_power"]) / (1 - c["beta_1_power"]))}
 
     def set_weights(self, weights: Sequence[np.ndarray]) -> None:

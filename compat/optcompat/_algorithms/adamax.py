@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from optcompat._algorithms.base import Algorithm, epsilon_or_default, moment_coefficients, register
+from optcompat._algorithms.base import Moments, register
 from optcompat._backend import math
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
@@ -17,7 +17,7 @@ class AdamaxRule(Rule):
 
 
 @register
-class Adamax(Algorithm):
+class Adamax(Moments):
     """Adam with the infinity norm (Kingma and Ba, 2015, section 7).
 
         m = beta_1 * m + (1 - beta_1) * g
@@ -26,9 +26,6 @@ class Adamax(Algorithm):
 
     Rows absent from a sparse gradient keep their weights and their slots.
     """
-
-    _hyper_names = ("beta_1", "beta_2")
-    _setting_names = ("epsilon",)
 
     def __init__(
         self,
@@ -39,12 +36,11 @@ class Adamax(Algorithm):
         name: str = "Adamax",
         **kwargs: Any,
     ) -> None:
-        super().__init__(name, kwargs, learning_rate, beta_1=beta_1, beta_2=beta_2)
-        self.epsilon = epsilon_or_default(epsilon)
+        super().__init__(name, kwargs, learning_rate, beta_1=beta_1, beta_2=beta_2, epsilon=epsilon)
 
     def _update_rule(self) -> AdamaxRule:
         return AdamaxRule(("m", "v"), AbsentRows.FROZEN)
 
-    def _step_coefficients(self, dtype: Any, rate: Tensor) -> Tensors:
-        c = moment_coefficients(self, dtype)
+    def _step_coefficients(self, dtype: Any, rate: Tensor) -> dict[str, Tensor]:
+        c = super()._step_coefficients(dtype, rate)
         return {**c, "neg_scaled_lr": -rate / (1 - c["beta_1_power"])}

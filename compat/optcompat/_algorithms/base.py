@@ -139,13 +139,26 @@ def epsilon_or_default(epsilon: float | None) -> float:
     return epsilon or keras.backend.epsilon()
 
 
-def moment_coefficients(optimizer: Any, dtype: Any) -> dict[str, Tensor]:
-    """What Adam, Adamax and Nadam share, at step t = iterations + 1."""
-    step = math.cast(optimizer.iterations + 1, dtype)
-    found = {"epsilon": math.convert_to_tensor(optimizer.epsilon, dtype)}
-    for name in ("beta_1", "beta_2"):
-        beta = optimizer._hyper_tensor(name, dtype)
-        found[f"{name}_t"] = beta
-        found[f"one_minus_{name}_t"] = 1 - beta
-        found[f"{name}_power"] = math.power(beta, step)
-    return found
+def moments(c: Tensors, g: Tensor, s: Tensors) -> dict[str, Tensor]:
+    """The moving averages of the gradient and of its square, as Adam keeps them."""
+    m = c["beta_1_t"] * s["m"] + c["one_minus_beta_1_t"] * g
+    return {"m": m, "v": c["beta_2_t"] * s["v"] + c["one_minus_beta_2_t"] * math.square(g)}
+
+
+class Moments(Algorithm):
+    """What Adam and its kin share."""
+
+    _hyper_names: ClassVar[tuple[str, ...]] = ("beta_1", "beta_2")
+    _setting_names: ClassVar[tuple[str, ...]] = ("epsilon",)
+
+    def __init__(self, *args: Any, epsilon: float | None, **hypers: Any) -> None:
+        super().__init__(*args, **hypers)
+        self.epsilon = epsilon_or_default(epsilon)
+
+    def _step_coefficients(self, dtype: Any, rate: Tensor) -> dict[str, Tensor]:
+        step = math.cast(self.iterations + 1, dtype)
+        c = {"epsilon": math.convert_to_tensor(self.epsilon, dtype)}
+        for name in ("beta_1", "beta_2"):
+            beta = c[f"{name}_t"] = self._hyper_tensor(name, dtype)
+            c[f"one_minus_{name}_t"], c[f"{name}_power"] = 1 - beta, math.power(beta, step)
+        return c

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from optcompat._algorithms.base import Algorithm, epsilon_or_default, moment_coefficients, register
+from optcompat._algorithms.base import Moments, moments, register
 from optcompat._backend import engine, math
 from optcompat._core.hyperparameters import Schedule
 from optcompat._rule import AbsentRows, ApplyState, Rule, Tensor, Tensors, Variable
@@ -14,16 +14,14 @@ class NadamRule(Rule):
     name = "Nadam"
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
-        m = c["beta_1_t"] * s["m"] + c["one_minus_beta_1_t"] * g
-        v = c["beta_2_t"] * s["v"] + c["one_minus_beta_2_t"] * math.square(g)
-        s = engine.settled({"m": m, "v": v})
+        s = engine.settled(moments(c, g, s))
         ahead = c["gradient_share"] * g + c["momentum_share"] * s["m"]
         step = ahead / (math.sqrt(s["v"] * c["v_correction"]) + c["epsilon"])
         return w - c["lr_t"] * step, s
 
 
 @register
-class Nadam(Algorithm):
+class Nadam(Moments):
     """Adam with Nesterov momentum and a momentum schedule (Dozat, 2016).
 
         mu(t) = beta_1 * (1 - 0.96^(schedule_decay * t) / 2)
@@ -37,8 +35,6 @@ class Nadam(Algorithm):
     does not decay. Rows absent from a sparse gradient keep their weights while their slots decay.
     """
 
-    _hyper_names = ("beta_1", "beta_2")
-    _setting_names = ("epsilon",)
     _m_cache: Variable = None
     _m_cache_read: Tensor = None
 
@@ -55,8 +51,7 @@ class Nadam(Algorithm):
             warnings.warn("Nadam ignores `decay`, as it did in Keras 2.", stacklevel=2)
         kwargs["decay"] = kwargs.pop("schedule_decay", 0.004)
         self._check_rate(kwargs.get("lr", learning_rate))
-        super().__init__(name, kwargs, learning_rate, beta_1=beta_1, beta_2=beta_2)
-        self.epsilon = epsilon_or_default(epsilon)
+        super().__init__(name, kwargs, learning_rate, beta_1=beta_1, beta_2=beta_2, epsilon=epsilon)
 
     def _check_rate(self, rate: Any) -> None:
         if isinstance(rate, Schedule):
@@ -91,8 +86,8 @@ class Nadam(Algorithm):
         self._m_cache_read = before  # Another replica may have run in between.
         return apply_state
 
-    def _step_coefficients(self, dtype: Any, rate: Tensor) -> Tensors:
-        c = moment_coefficients(self, dtype)
+    def _step_coefficients(self, dtype: Any, rate: Tensor) -> dict[str, Tensor]:
+        c = super()._step_coefficients(dtype, rate)
         now, following = self._mu(1, dtype), self._mu(2, dtype)
         product = math.cast(self._m_cache_read, dtype) * now
         c["m_t"], c["m_t_1"], c["one_minus_m_t"], c["neg_lr_t"] = now, following, 1 - now, -rate

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NoReturn, Self
 
 import keras
 
+from optcatalog.eras import TF210, Era
 from optcompat._backend import engine
 from optcompat._core import gradients, saving, subclasses
 from optcompat._core.extras import AVERAGE, OPTIONS, Extras, Options
@@ -37,7 +38,9 @@ class Optimizer(Updates):
     """
 
     _HAS_AGGREGATE_GRAD = False
-    _subclass_listeners: ClassVar[list[Callable[[type], None]]] = []
+    _era: ClassVar[Era] = TF210
+    _protocols: ClassVar[list[subclasses.Protocol]] = []
+    _protocol: ClassVar[subclasses.Protocol] = subclasses.Protocol(lambda cls: True)
 
     clipvalue = gradients.ClipOption()
     clipnorm = gradients.ClipOption()
@@ -45,14 +48,12 @@ class Optimizer(Updates):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        for listener in cls._subclass_listeners:
-            listener(cls)
-        if issubclass(cls, Optimizer):
-            subclasses.give_native_variables(cls)
+        if not cls.__module__.startswith("optcompat."):
+            protocol = cls._protocol = next(p for p in cls._protocols if p.is_used_by(cls))
+            protocol.adapt(cls)
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # Before `__init__`, whose arguments an unsupported subclass would get wrong first.
-        subclasses.refuse_unsupported(cls)
+        cls._protocol.check(cls)
         engine.refuse_graph_mode()
         return object.__new__(cls)
 
@@ -86,7 +87,7 @@ class Optimizer(Updates):
         if subclasses.overrides(type(self), "get_gradients") and not subclasses.overrides(
             type(self), "_resource_apply_dense", "apply_gradients"
         ):
-            subclasses.report_uncalled_get_gradients(self, was_called=self._sparse_as_dense)
+            subclasses.report_uncalled_get_gradients(self)
 
     def __getattr__(self, name: str) -> Any:
         if name in OPTIONS and "_keras3" in self.__dict__ and name not in self._hyper:
@@ -95,8 +96,7 @@ class Optimizer(Updates):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "get_gradients":
-            standalone = self.__dict__.get("_sparse_as_dense", False)
-            subclasses.report_uncalled_get_gradients(self, was_called=standalone)
+            subclasses.report_uncalled_get_gradients(self)
         if name in OPTIONS and "_keras3" in self.__dict__:
             changed = self._keras3.options.changed()
             if name in changed or (name.startswith("ema_") and "use_ema" in changed):

@@ -17,13 +17,12 @@ from typing import Any
 
 import numpy as np
 
+from optcatalog.stored_format import VERSION, why_unreadable
 from optcompat._backend import engine
 from optcompat._core.identity import Identity, match
 from optcompat._core.slots import Slots, SlotSet
 from optcompat._errors import StateMismatchError
 from optcompat._rule import Variable
-
-VERSION = 1
 
 _WAY_OUT = (
     "Compile with the optimizer that was saved; or, for the weights alone, load them before "
@@ -124,11 +123,8 @@ def _read_manifest(store: Any, keys: set[str], class_name: str) -> dict[str, Any
             f"trained under mixed_float16, set that policy before loading. {_WAY_OUT}"
         )
     manifest: dict[str, Any] = json.loads(np.asarray(store["manifest"]).tobytes())
-    if manifest["version"] != VERSION:
-        raise StateMismatchError(
-            f"The optimizer state is in optcompat's format {manifest['version']}, and this "
-            f"release reads format {VERSION}. Upgrade optmigrate."
-        )
+    if why := why_unreadable(manifest["version"]):
+        raise StateMismatchError(f"The optimizer state {why} Upgrade optmigrate.")
     if manifest["class"] != class_name:
         raise StateMismatchError(
             f"The file holds the state of {manifest['class']}, not of {class_name}. {_WAY_OUT}"

@@ -11,13 +11,13 @@ import keras
 from optcompat import experimental
 from optcompat._algorithms import CLASSES
 from optcompat._backend import ON_TENSORFLOW, engine
-from optcompat._core import gradients, subclasses
+from optcompat._core import gradients
 from optcompat._core.optimizer import Optimizer
-from optcompat._lookup import Keras3Optimizer, Lookup, serialize
+from optcompat._lookup import Lookup, serialize
 from optcompat._loss_scale import LossScaleOptimizer
+from optcompat._protocols import keras3
 from optcompat._shims.patches import Patches
 
-_STOCK = {name: getattr(keras.optimizers, name) for name in experimental._LOOKUP.classes}
 _FILES = {name: name.lower() for name in CLASSES} | {"SGD": "gradient_descent"}
 
 
@@ -75,7 +75,7 @@ def install(patches: Patches, lookup: Lookup) -> None:
     patches.module("keras.legacy.interfaces", {"legacy_get_updates_support": lambda method: method})
     if ON_TENSORFLOW:
         _install_in_tensorflow(patches, packages[-1])
-    patches.prepend(Optimizer._subclass_listeners, _return_to_keras3)
+    patches.prepend(Optimizer._protocols, keras3.PROTOCOL)
 
 
 def _public(module: ModuleType) -> dict[str, Any]:
@@ -130,17 +130,3 @@ def _early_mixed_precision() -> dict[str, Any]:
         "global_policy": keras.mixed_precision.global_policy,
         "set_policy": keras.mixed_precision.set_global_policy,
     }
-
-
-def _return_to_keras3(cls: type) -> None:
-    """A class with Keras 3's `update_step` meant Keras 3's base, whose name we have taken."""
-    if subclasses.is_written_for_keras3(cls):
-        cls.__bases__ = tuple(
-            _STOCK.get(base.__name__, Keras3Optimizer)
-            if issubclass(base, Optimizer) and base.__module__.startswith("optcompat.")
-            else base
-            for base in cls.__bases__
-        )
-        if cls.__new__ is object.__new__:
-            # The class still counts as having a `__new__`, so `object` would refuse arguments.
-            type.__setattr__(cls, "__new__", lambda cls, *args, **kwargs: object.__new__(cls))

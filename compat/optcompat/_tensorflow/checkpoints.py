@@ -10,12 +10,10 @@ from typing import Any
 
 import keras
 
+from optcatalog.stored_format import CHECKPOINT_MARK, VERSION, why_unreadable
 from optcompat._errors import StateMismatchError
 from optcompat._rule import Variable
 from optcompat._tensorflow import private
-
-_VERSION_PREFIX = "optcompat_format_"
-_VERSION = 1
 
 
 class Base(keras.optimizers.Optimizer):
@@ -40,16 +38,14 @@ class Base(keras.optimizers.Optimizer):
         children = dict(self._checkpoint_dependencies)
         if self.__dict__.get("_iterations") is not None:
             children["iter"] = self._iterations  # A wrapper may have put its own counter here.
-        return {**children, f"{_VERSION_PREFIX}{_VERSION}": marker}
+        return {**children, f"{CHECKPOINT_MARK}{VERSION}": marker}
 
     def _lookup_dependency(self, name: str, cached_dependencies: Any = None) -> Any:
         if cached_dependencies is None:  # Only a restore passes them.
             return super()._lookup_dependency(name)
-        if name.startswith(_VERSION_PREFIX) and name != f"{_VERSION_PREFIX}{_VERSION}":
-            raise StateMismatchError(
-                f"This checkpoint is in optcompat's format {name.removeprefix(_VERSION_PREFIX)}, "
-                f"and this release reads format {_VERSION}. Upgrade optmigrate."
-            )
+        version = name.removeprefix(CHECKPOINT_MARK)
+        if version != name and (why := why_unreadable(version)):
+            raise StateMismatchError(f"This checkpoint {why} Upgrade optmigrate.")
         # These are made on first use. Making them now lets the restore finish at once.
         if name == "iter":
             _ = self.iterations

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
+from optcatalog.stored_format import why_unreadable
 from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._errors import SourceError
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
@@ -64,12 +65,8 @@ def objects_in(config: Any) -> Iterator[Mapping[str, Any]]:
 
 def check_version(path: Path, version: object) -> None:
     """The version of optcompat's saved form."""
-    if str(version) != "1":
-        raise SourceError(
-            f"{path} holds optimizer state in optcompat's format {version}, and this release "
-            "reads format 1.",
-            "Upgrade optmigrate.",
-        )
+    if why := why_unreadable(version):
+        raise SourceError(f"The optimizer state in {path} {why}", "Upgrade optmigrate.")
 
 
 def release(keras_version: str | None) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from optcatalog.optimizers import CLASSES, EMA_LIST, EMA_SLOT, NEW_LAYOUTS, TRAIN_CLASSES
+from optcatalog.stored_format import CHECKPOINT_MARK
 from optmigrate._formats.parsing.bundle import Bundle
 from optmigrate._saved import slots_by_name
 from optmigrate._saved.configs import check_version
@@ -22,7 +23,6 @@ from optmigrate._saved.state import (
 
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _METRIC = re.compile(r"(^|/)((layer_)?metrics/\d+|keras_api/(layer_)?metrics)/")
-_OPTCOMPAT_MARK = "optcompat_format_"
 _SCOPES_OF_NO_OPTIMIZER = ("training", "cond", "StatefulPartitionedCall")
 
 
@@ -99,9 +99,9 @@ def _variables(node: Node) -> dict[str, Tensor]:
 
 
 def _by_optcompat(bundle: Bundle, node: Node) -> bool:
-    marks = [name for name in node.children if name.startswith(_OPTCOMPAT_MARK)]
+    marks = [name for name in node.children if name.startswith(CHECKPOINT_MARK)]
     for mark in marks:
-        check_version(bundle.prefix, mark.removeprefix(_OPTCOMPAT_MARK))
+        check_version(bundle.prefix, mark.removeprefix(CHECKPOINT_MARK))
     return bool(marks)
 
 
@@ -112,7 +112,7 @@ def _is_new(node: Node) -> bool:
 def _is_v2(node: Node) -> bool:
     """A model can have variables with any of these names, but it has more than scalars too."""
     variables = _variables(node)
-    if any(name.startswith(_OPTCOMPAT_MARK) for name in node.children):
+    if any(name.startswith(CHECKPOINT_MARK) for name in node.children):
         return True
     if node.children.keys() == {"global_step", "optimizer"} and "global_step" in variables:
         # Keras's wrapper around a `tf.train` optimizer.

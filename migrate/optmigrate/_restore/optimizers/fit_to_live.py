@@ -101,7 +101,7 @@ def _drift(optimizer: SavedOptimizer, live: Live, sparse: bool) -> list[str]:
         if differences(replace(optimizer, family=Family.V2, loss_scale=None), sparse=sparse):
             module = "optcompat.experimental" if was_new else "optcompat"
             return [f"the file is from {optimizer.family}, whose maths are {module}.{live.kind}'s"]
-    elif optimizer.family is Family.STANDALONE and sparse and live.family is Family.V2:
+    elif optimizer.family is Family.STANDALONE and sparse and not live.setting("sparse_as_dense"):
         return ["standalone Keras treated sparse gradients as dense, as sparse_as_dense=True does"]
     return []
 

@@ -11,7 +11,7 @@ from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
 from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
-from optcompat._backend import engine
+from optcompat import _access
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.state import Family
 
@@ -42,6 +42,7 @@ class Live:
         self.chain = list(_wrapped(self.optimizer))
         """The optimizer, and those inside it if it is a wrapper such as Lookahead."""
         self.is_compat = isinstance(self.optimizer, optcompat.Optimizer)
+        self._compat = _access.StateAccess(self.chain) if self.is_compat else None
         ours = [
             cls
             for cls in type(self.optimizer).__mro__
@@ -51,11 +52,7 @@ class Live:
         """The built-in class that it is, or derives from."""
         self.is_built_in = bool(ours) and ours[0] is type(self.optimizer)
         self.class_name = type(self.optimizer).__name__
-        self.family = Family.V2 if self.is_compat else Family.KERAS3
-        if any(cls.__module__ == optcompat.experimental.__name__ for cls in ours):
-            self.family = Family.NEW
-        elif getattr(self.optimizer, "_sparse_as_dense", False):
-            self.family = Family.STANDALONE
+        self.family = Family(self._compat.era.family) if self._compat else Family.KERAS3
 
     def settings(self) -> dict[str, Any]:
         """Its settings under their optcompat names, for a built-in class."""
@@ -63,7 +60,7 @@ class Live:
             return {}
         found = {}
         for name in (*KNOWN_CLASSES[self.kind].defaults, *SHARED_SETTINGS):
-            value = self._setting(name)
+            value = self.setting(name)
             if hasattr(value, "numpy"):
                 value = value.numpy().item()
             found[name] = value
@@ -71,25 +68,18 @@ class Live:
             del found["decay"]
         return found
 
-    def _setting(self, name: str) -> Any:
-        optimizer = self.optimizer
-        if name == "learning_rate":
-            return optimizer._hyper[name] if self.is_compat else optimizer._learning_rate
+    def setting(self, name: str) -> Any:
+        if self._compat:
+            return self._compat.setting(name)
         if name in ("decay", "schedule_decay"):
-            return optimizer._initial_decay if self.is_compat else float(name != "decay")
-        if name == "momentum" and self.is_compat and not getattr(optimizer, "_momentum", True):
-            return 0.0
-        return getattr(optimizer, name, getattr(optimizer, f"_{name}", None))
+            return float(name != "decay")
+        return getattr(self.optimizer, "_learning_rate" if name == "learning_rate" else name, None)
 
     def set(self, name: str, value: float) -> bool:
         """Assign a setting that Keras 2 kept in a variable. A schedule stays as it is."""
-        if self.is_compat:
-            name = "decay" if name == "schedule_decay" else name
-            holder = next((one for one in self.chain if name in one._hyper), None)
-            if holder is None or callable(holder._hyper[name]):
-                return False
-            holder._set_hyper(name, value)
-        elif name == "learning_rate":
+        if self._compat:
+            return self._compat.set(name, value)
+        if name == "learning_rate":
             if not isinstance(self.optimizer._learning_rate, keras.Variable):
                 return False
             self.optimizer.learning_rate = value
@@ -108,32 +98,16 @@ class Live:
         if trained:
             self.outer.build(list(trained))
         if others := [variable for variable in others if not self.trains(variable)]:
-            listed = list(self.outer._trainable_variables)
-            self.outer.build(others)
-            if listed:
-                self.outer._trainable_variables = listed + [v for v in others if v.trainable]
+            _access.build_also(self.outer, others)
 
     def trains(self, variable: Variable) -> bool:
-        if self.is_compat:
-            return engine.key(variable) in self.outer._met
+        if self._compat:
+            return self._compat.trains(variable)
         return self.optimizer._var_key(variable) in self.optimizer._trainable_variables_indices
 
-    @staticmethod
-    def checkpointed(optimizer: Any, name: str) -> Any:
-        """What an optcompat optimizer stores under that name in a checkpoint."""
-        if keras.backend.backend() == "tensorflow":
-            return optimizer._lookup_dependency(name, {})
-        return optimizer._named.get(name, vars(optimizer).get(name))
-
     def slot(self, variable: Variable, name: str) -> Variable | None:
-        if self.is_compat:
-            for one in self.chain:
-                for called in (name, "ema_average") if name == EMA_SLOT else (name,):
-                    try:
-                        return one.get_slot(variable, called)
-                    except KeyError:
-                        continue
-            return None
+        if self._compat:
+            return self._compat.slot(variable, name)
         optimizer = self.optimizer
         index = optimizer._trainable_variables_indices.get(optimizer._var_key(variable))
         if index is None:
@@ -150,17 +124,14 @@ class Live:
 
     def scalar(self, name: str) -> Variable | None:
         """A variable that belongs to no weight. It exists once the optimizer is built."""
-        if not self.is_compat:
-            return getattr(self.optimizer, "_u_product" if name == "momentum_cache" else name, None)
-        for one in self.chain:
-            if name in one._named:
-                return one._named[name]
-        return None
+        if self._compat:
+            return self._compat.scalar(name)
+        return getattr(self.optimizer, "_u_product" if name == "momentum_cache" else name, None)
 
     def loss_scale(self) -> tuple[Variable, Variable] | None:
         """The dynamic scale and its count of good steps."""
-        if self.is_compat and self.scaler and self.scaler.dynamic:
-            return self.scaler._loss_scale.current_loss_scale, self.scaler._loss_scale.good_steps
+        if isinstance(self.scaler, optcompat.LossScaleOptimizer):
+            return _access.dynamic_scale(self.scaler)
         if self.scaler and hasattr(self.scaler, "dynamic_scale"):
             return self.scaler.dynamic_scale, self.scaler.step_counter
         return None

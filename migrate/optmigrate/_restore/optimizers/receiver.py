@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from optcompat._access import checkpointed
 from optmigrate._errors import MismatchError
 from optmigrate._restore.keras_private import after_next
 from optmigrate._restore.optimizers.live import Live, Variable
@@ -96,7 +97,7 @@ class Receiver:
     def _fill_by_name(self, node: Node, optimizer: Any, seen: set[Node]) -> None:
         """A class of the user's own can keep any variables, and other optimizers."""
         for name, child in node.children.items():
-            held = self.live.checkpointed(optimizer, name)
+            held = checkpointed(optimizer, name)
             if child.tensor and held is not None and hasattr(held, "assign"):
                 if name not in self.saved.overridden and self._first_time(id(held)):
                     self._transfer.put(held, child.tensor)

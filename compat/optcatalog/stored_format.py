@@ -1,0 +1,11 @@
+"""The form in which optcompat stores an optimizer's state, as far as optmigrate reads it too."""
+
+VERSION = 1
+CHECKPOINT_MARK = "optcompat_format_"
+"""With the version after it, the name of an empty child of the optimizer in a checkpoint."""
+
+
+def why_unreadable(version: object) -> str | None:
+    if str(version) == str(VERSION):
+        return None
+    return f"is in optcompat's format {version}, and this release reads format {VERSION}."
