@@ -209,3 +209,8 @@ def test_one_old_script_does_not_date_the_keras_3_code_beside_it(rewrite):
 def test_code_that_keras_3_refuses_is_rewritten_whatever_the_requirements_say(rewrite):
     files = {"requirements.txt": "keras>=3\n", "train.py": TF + "tf.optimizers.Adam(lr=0.1)\n"}
     assert rewrite(files).text.endswith("Adam(learning_rate=0.1)\n")
+
+
+def test_the_nadam_of_2_15_stays_stock_as_it_does_in_convert(rewrite):
+    result = rewrite(TF + "optimizer = tf.keras.optimizers.Nadam(0.01)\n", era="tf2.15")
+    assert not result.changed and "momentum product" in result.said

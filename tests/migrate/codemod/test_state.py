@@ -106,3 +106,11 @@ def test_weights_are_not_saved_with_a_model_that_has_no_config(rewrite):
     own = "class Net(tf.keras.Model):\n    def __init__(self, units): ...\n"
     result = rewrite(f'{TF}{MODEL}{own}Net(2).save_weights("a.h5")\nm.save_weights("b.h5")\n')
     assert result.manual == [("OM504", 5)] and 'm.save("b.h5"' in result.text
+
+
+@pytest.mark.parametrize(("era", "meant"), [("tf2.10", "by_name"), ("tf2.15", "skip_mismatch")])
+def test_the_second_argument_of_load_weights_keeps_its_meaning(rewrite, era, meant):
+    result = rewrite(
+        TF + 'model = tf.keras.Sequential()\nmodel.load_weights("w.h5", True)\n', era=era
+    )
+    assert f'"w.h5", {meant}=True' in result.text

@@ -4,19 +4,20 @@ import ast
 from collections.abc import Mapping
 from typing import Any
 
-from optcatalog.eras import Era
+from optcatalog.equivalence import Difference, Use, closest_stock, stock_differences
+from optcatalog.eras import TF210, Era, Family
 from optcatalog.optimizers import CLASSES
-from optmigrate._catalog.optimizers import stock_differences
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
 from optmigrate._codemod.optimizers.reuse import Reuse, Usage
-from optmigrate._codemod.optimizers.signs.legacy import CLIPPING, Legacy
+from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.module import start_of
 
-_LASTING = ("weight_decay", "use_ema")
+_ONLY_SINCE_2_11 = ("weight_decay", "use_ema")
+_OF_SPARSE = (Difference.SPARSE_ROWS, Difference.REPEATED_ROWS, Difference.SPARSE_CLIP)
 EXACT = "stock Keras 3 makes the same updates, and nothing in the project needs the legacy class"
 
 
@@ -24,20 +25,24 @@ def reasons(
     ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr], call: ast.Call | None = None
 ) -> list[str]:
     """`given` holds the arguments that take effect, under OptimizerV2's names."""
-    settings = _worst_case(ctx, name, era, given)
+    settings = worst_case(ctx, name, era, given)
     found = _maths(ctx, name, era, settings)
     if not found and _would_be_misread(ctx, name, era, settings):
-        found.append("the class says which generation is meant, as the stock name would not")
+        found.append("a later run of `rewrite` would take the stock class for unported code")
     return found + _arguments(ctx, given, call) + _uses(ctx, call)
 
 
 def _would_be_misread(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> bool:
     """Whether a later run would take the stock class for an old one that was never migrated."""
-    if name == "Nadam" or (ctx.era.sparse_as_dense and not era.sparse_as_dense):
+    if ctx.era.standalone and not era.standalone:
         return True
-    shows_its_era = (ctx.era.ignores_lr and ctx.era_is_lasting) or settings.keys() & _LASTING
-    is_newer = era.ignores_lr and name in CLASSES and not shows_its_era
-    return is_newer and bool(_legacy_maths(ctx, name, settings))
+    shows_its_era = era.family is Family.NEW and (
+        (ctx.era == era and ctx.era_is_lasting) or settings.keys() & _ONLY_SINCE_2_11
+    )
+    # That run would not see the settings that the stock class lacks.
+    left = closest_stock(name, era.family, settings).dropped
+    kept = {setting: value for setting, value in settings.items() if setting not in left}
+    return name in CLASSES and not shows_its_era and bool(_maths(ctx, name, TF210, kept))
 
 
 def may_be_whole(ctx: Context, setting: str, node: ast.expr) -> bool:
@@ -47,7 +52,7 @@ def may_be_whole(ctx: Context, setting: str, node: ast.expr) -> bool:
     return Rate.NUMBER in kinds or (Rate.UNKNOWN in kinds and elsewhere)
 
 
-def _worst_case(ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr]) -> dict[str, Any]:
+def worst_case(ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr]) -> dict[str, Any]:
     """Each setting's value or, where only running would tell, one at which Keras 3 differs."""
     unknown = {"momentum": 0.0 if name == "RMSprop" else 0.9, "initial_accumulator_value": 0.0}
     settings: dict[str, Any] = dict(era.classes[name].defaults)
@@ -58,31 +63,14 @@ def _worst_case(ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr]
     return {setting: value for setting, value in settings.items() if value is not None}
 
 
-def _legacy_maths(ctx: Context, name: str, settings: Mapping[str, Any]) -> list[str]:
-    dense = stock_differences(name, settings, sparse=False)
-    sparse = ctx.evidence.find(Gradients.SPARSE)
-    if sparse is None:
-        return dense
-    more = [text for text in stock_differences(name, settings, sparse=True) if text not in dense]
-    return dense + [f"{cite(sparse)}, and {text}" for text in more]
-
-
 def _maths(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> list[str]:
-    sparse = ctx.evidence.find(Gradients.SPARSE)
-    clips = [setting for setting in CLIPPING if setting in settings]
-    if not era.ignores_lr:
-        found = _legacy_maths(ctx, name, settings)
-    else:
-        found = ["Keras 3 cannot clip by value and by norm together"] if len(clips) > 1 else []
-        if sparse and name != "SGD":
-            found.append(f"{cite(sparse)}, and Keras 3 does not sum the repeated rows of one first")
-        if name == "Nadam":
-            found.append("Keras 3's Nadam keeps its momentum product differently")
-    if sparse and clips and not found and (era.sparse_as_dense or "global_clipnorm" in clips):
-        found.append(f"{cite(sparse)}, and Keras 3 clips those differently")
-    if clips and (strategy := ctx.evidence.find(Training.STRATEGY)):
-        found.append(f"{cite(strategy)}, and Keras 3 clips on each replica, before they are summed")
-    return found
+    sparse, strategy = ctx.evidence.find(Gradients.SPARSE), ctx.evidence.find(Training.STRATEGY)
+    causes = {**dict.fromkeys(_OF_SPARSE, sparse), Difference.CLIP_PER_REPLICA: strategy}
+    use = Use(sparse=bool(sparse), replicas=bool(strategy))
+    return [
+        f"{cite(cause)}, and {found.text()}" if (cause := causes.get(found)) else found.text()
+        for found in stock_differences(name, era.family, settings, use)
+    ]
 
 
 def _arguments(ctx: Context, given: Mapping[str, ast.expr], call: ast.Call | None) -> list[str]:

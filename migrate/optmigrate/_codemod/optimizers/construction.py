@@ -3,13 +3,13 @@
 import ast
 from dataclasses import replace
 
-from optcatalog.eras import ERAS, Era
-from optcatalog.optimizers import CLASSES
-from optmigrate._codemod.optimizers.choice import may_be_whole, reasons
+from optcatalog.equivalence import caveats, closest_stock
+from optcatalog.eras import TF210, TF215, Era, Family
+from optcatalog.optimizers import CLASSES, CLIPPING
+from optmigrate._codemod.optimizers.choice import may_be_whole, reasons, worst_case
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
-from optmigrate._codemod.optimizers.references import home
 from optmigrate._codemod.optimizers.signs.era import KERAS3_ARGUMENTS, NEW_ARGUMENTS
-from optmigrate._codemod.optimizers.signs.legacy import CLIPPING, Legacy
+from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context
@@ -20,7 +20,7 @@ _OLD_ARGUMENTS = ("decay", "schedule_decay")
 
 
 class Construction:
-    """Reading the arguments and choosing the class change nothing; `plan` fills in `edit`."""
+    """Creating one reads the arguments and chooses the class. `plan` then completes `edit`."""
 
     def __init__(
         self,
@@ -35,9 +35,9 @@ class Construction:
         written = {item.arg for item in call.keywords} if call else set()
         # An argument that only one generation accepted outweighs what is assumed of the project.
         if written.intersection(NEW_ARGUMENTS) and era is ctx.era:
-            era = ERAS["tf2.15"]
-        elif era.ignores_lr and written.intersection(_OLD_ARGUMENTS) and name in CLASSES:
-            era = ERAS["tf2.10"]
+            era = TF215
+        elif era.family is Family.NEW and written.intersection(_OLD_ARGUMENTS) and name in CLASSES:
+            era = TF210
         self.era = era if global_norm else replace(era, global_clipnorm=False)
         self.edit = CallEdit()
         self.remarks: list[str] = []
@@ -51,10 +51,11 @@ class Construction:
             return
         self._read_rate()
         self._read_rest()
+        self.remarks += caveats(name, self.era.family)
         self.reasons = reasons(ctx, name, self.era, self.given, call)
         known = {
             *positional,
-            *ERAS["tf2.15"].classes[name].positional,
+            *TF215.classes[name].positional,
             *CLIPPING,
             *_OLD_ARGUMENTS,
             "name",
@@ -68,9 +69,9 @@ class Construction:
     def is_stock(self) -> bool:
         return self.ctx.target == "keras" or (self.ctx.target == "auto" and not self.reasons)
 
-    def _drop(self, setting: str, remark: str = "") -> None:
+    def _drop(self, setting: str, remark: str) -> None:
         self.edit.dropped.add(self.given.pop(setting))
-        self.remarks += [remark] if remark else []
+        self.remarks.append(remark)
 
     def _rename(self, old: str, new: str, remark: str) -> None:
         self.given[new] = self.given.pop(old)
@@ -110,13 +111,13 @@ class Construction:
             and self._is("decay", 0)
         ):
             self._drop("decay", "a `decay` of 0 is removed")
-        zero_is_default = self.era.name == "tf2.10" and self.name != "Adagrad"
+        zero_is_default = self.era.family is Family.V2 and self.name != "Adagrad"
         if self._is(
             "epsilon", None, *([0] if zero_is_default else [])
         ) and not self.ctx.evidence.find(Training.EPSILON):
             self._drop("epsilon", "`epsilon` is removed, since that value meant the default, 1e-7")
         for setting in CLIPPING:
-            if self.era.name != "tf2.10" and self._is(setting, 0):
+            if self.era.family is not Family.V2 and self._is(setting, 0):
                 self._drop(setting, f"`{setting}` is removed, since 0 meant no clipping")
         if self.era.global_clipnorm and "clipnorm" in self.given and not self._is("clipnorm", None):
             self._rename(
@@ -128,7 +129,7 @@ class Construction:
             setting for setting in CLIPPING if setting in self.given and not self._is(setting, None)
         ]
         if (
-            self.era.ignores_lr
+            self.era.family is Family.NEW
             and "clipvalue" in clips[1:]
             and self.ctx.values.constant(self.given[clips[0]])[0]
         ):
@@ -140,10 +141,10 @@ class Construction:
     def plan(self) -> str:
         """Complete `edit`, and return the path of the new class."""
         if self.is_opaque and not self.is_stock:
-            return f"{home(self.era)}.{self.name}"
+            return f"{self.era.home}.{self.name}"
         if not self.is_stock and self._needs_the_era_itself():
             self.edit, self.remarks = CallEdit(), []
-            return f"{home(self.era)}.{self.name}"
+            return f"{self.era.home}.{self.name}"
         defaults = {
             s: v for s, v in self.era.classes[self.name].defaults.items() if s not in self.given
         }
@@ -154,14 +155,14 @@ class Construction:
         self._warn_of_a_whole_rate()
         if self.is_stock:
             self._for_stock(added)
-            path, signature = f"keras.optimizers.{self.name}", ERAS["tf2.15"]
+            path, signature = f"keras.optimizers.{self.name}", TF215
         else:
-            signature = self.era if self.era.ignores_lr else ERAS["tf2.10"]
-            path = f"{home(signature)}.{self.name}"
+            signature = self.era if self.era.family is Family.NEW else TF210
+            path = f"{signature.home}.{self.name}"
             if self.era.sparse_as_dense and self.ctx.evidence.find(Gradients.SPARSE):
                 added["sparse_as_dense"] = "True"
             if (
-                self.era.sparse_as_dense
+                self.era.standalone
                 and "clipvalue" in self.given
                 and self.given.keys() & set(CLIPPING[:2])
             ):
@@ -177,14 +178,14 @@ class Construction:
         is_set = any(
             self.ctx.evidence.find(k, site) for k in (Legacy.RATE_USED, Training.RATE_CALLBACK)
         )
-        if is_whole and is_set and self.era.name == "tf2.10":
+        if is_whole and is_set and self.era.family is Family.V2:
             self.remarks.append(
                 "will differ if the rate is set later: OptimizerV2 kept an int rate in an integer "
                 "variable, and cut new rates to whole numbers"
             )
 
     def _needs_the_era_itself(self) -> bool:
-        """Standalone Keras read a limit of 0 as none, and only running tells if this is one."""
+        """Whether a clipping limit may be 0 at run time, which standalone Keras read as none."""
         limits = [self.given[setting] for setting in CLIPPING if setting in self.given]
         return self.era.global_clipnorm and not all(self.ctx.values.constant(n)[0] for n in limits)
 
@@ -242,10 +243,8 @@ class Construction:
         ]
         if len(clips) > 1 and "clipvalue" in clips:
             self._drop("clipvalue", "`clipvalue` is removed")
-        momentum = "momentum" in self.given and not self._is("momentum", 0)
-        accumulator = "initial_accumulator_value"
-        outside = (self.name == "RMSprop" and not momentum) or (
-            self.name == "Adagrad" and (self._is(accumulator, 0) or accumulator in added)
+        closest = closest_stock(
+            self.name, self.era.family, worst_case(self.ctx, self.name, self.era, self.given)
         )
         epsilon = self.given.get("epsilon")
         squared = (
@@ -253,7 +252,7 @@ class Construction:
             and isinstance(epsilon.op, ast.Pow)
             and ast.unparse(epsilon.right) == "2"
         )
-        if outside and not squared and not self.era.ignores_lr:
+        if closest.square_epsilon and not squared:
             self.remarks.append(
                 "`epsilon` is squared, which is the closest that it gets inside the root"
             )

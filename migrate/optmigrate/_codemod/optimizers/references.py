@@ -5,30 +5,19 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from optcatalog.eras import ERAS, Era
+from optcatalog.eras import ERAS, KERAS22, TF210, Era
 from optmigrate._catalog.import_paths import CLASS_NAMES, Api, below_keras, classify
 from optmigrate._codemod.resolve.names import Names
 from optmigrate._codemod.resolve.symbols import External
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.rule import Context
 
-_HOMES = {
-    "keras2.2": "optcompat.keras22",
-    "keras2.3": "optcompat.keras23",
-    "tf2.10": "optcompat",
-    "tf2.15": "optcompat.experimental",
-}
 _STARRED = ("models.load_model", "backend", "models", "backend.get_value", "backend.set_value")
 
 
 class Reference(NamedTuple):
     node: ast.expr
     api: Api
-
-
-def home(era: Era) -> str:
-    """The namespace whose classes read their arguments as that era did."""
-    return _HOMES[era.name]
 
 
 @cache
@@ -78,18 +67,18 @@ def references(ctx: Context, *kinds: str) -> Iterator[Reference]:
 
 
 def era_of(ctx: Context, api: Api) -> Era:
-    if api.trait == "lower_case" and not ctx.era.sparse_as_dense:
-        return ERAS["keras2.2"]
+    if api.trait == "lower_case" and not ctx.era.standalone:
+        return KERAS22
     if api.era:
         return ERAS[api.era]
-    return ERAS["tf2.10"] if api.kind == "class" and api.name not in ctx.era.classes else ctx.era
+    return TF210 if api.kind == "class" and api.name not in ctx.era.classes else ctx.era
 
 
 def successor(ctx: Context, api: Api) -> str:
     """The path of what does the same as the old name did, however it is called."""
     if api.kind == "moved":
         return f"keras.{api.name}"
-    place = "keras.optimizers" if ctx.target == "keras" else home(era_of(ctx, api))
+    place = "keras.optimizers" if ctx.target == "keras" else era_of(ctx, api).home
     if ctx.target != "keras" and (api.kind in ("base", "loss_scale") or api.name == "serialize"):
         place = "optcompat"
     return place if api.kind == "module" else f"{place}.{api.name}"

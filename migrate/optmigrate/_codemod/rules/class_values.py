@@ -1,5 +1,6 @@
 import ast
 
+from optcatalog.eras import TF215
 from optmigrate._catalog.import_paths import CLASS_NAMES, classify
 from optmigrate._codemod.optimizers.references import (
     Reference,
@@ -32,7 +33,7 @@ def check(ctx: Context) -> None:
                     f"`{ctx.module.brief(node)}` is called elsewhere, perhaps with old arguments",
                     "Check those calls, or use --target auto.",
                 )
-        elif role == "test" and not era_of(ctx, reference.api).ignores_lr:
+        elif role == "test" and era_of(ctx, api) != TF215:
             ctx.move(
                 node, f"optcompat.{api.name}", "the optimizers that it tests are legacy classes"
             )

@@ -1,5 +1,6 @@
 import ast
 
+from optcatalog.eras import TF215
 from optmigrate._codemod.optimizers.saved_files import HDF5, is_keras_model, suffix_of
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
@@ -15,13 +16,13 @@ def check(ctx: Context) -> None:
     for call in ctx.each(ctx.module.calls("load_weights")):
         if not isinstance(call.func, ast.Attribute) or has_stars(call):
             continue
-        given = named_arguments(call, _NEW_SIGNATURE if ctx.era.ignores_lr else _SIGNATURE)
+        given = named_arguments(call, _NEW_SIGNATURE if ctx.era == TF215 else _SIGNATURE)
         if "filepath" not in given or not given.keys() <= set(_SIGNATURE):
             continue
         path, model = given["filepath"], call.func.value
         ending = suffix_of(ctx.values, path)
         # From Keras 2.12 on, these two hold the optimizer's state, and are Keras 3's own formats.
-        is_new = ctx.era.ignores_lr and ending.endswith((".weights.h5", ".keras"))
+        is_new = ctx.era == TF215 and ending.endswith((".weights.h5", ".keras"))
         if is_new and ctx.era_is_lasting and ast.dump(path) in saved:
             continue
         if not is_keras_model(ctx.values, ctx.evidence, model, "load_weights"):
@@ -31,7 +32,7 @@ def check(ctx: Context) -> None:
         if not call.args:
             edit.keywords[path] = "path"
         edit.added = [f"model={ctx.editor.keep(model)}"]
-        if (ending.endswith(HDF5) and not is_new) or ctx.era.name.startswith("keras2"):
+        if (ending.endswith(HDF5) and not is_new) or ctx.era.standalone:
             edit.added.append("weights_only=True")  # Only a checkpoint brought the optimizer back.
         elif (ending and not is_new) or last_name(ctx.module.parents[call]) == "expect_partial":
             edit.added.append("allow_missing=True")  # A checkpoint never had to fit whole.

@@ -1,6 +1,7 @@
 import ast
 from collections.abc import Iterable
 
+from optcatalog.eras import TF215
 from optmigrate._catalog.import_paths import CLASS_NAMES
 from optmigrate._codemod.optimizers.choice import EXACT
 from optmigrate._codemod.optimizers.construction import Construction
@@ -10,7 +11,7 @@ from optmigrate._codemod.optimizers.holders import (
     makes_optimizer,
     uses_default_optimizer,
 )
-from optmigrate._codemod.optimizers.references import Reference, era_of, home, references, successor
+from optmigrate._codemod.optimizers.references import Reference, era_of, references, successor
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
@@ -48,7 +49,7 @@ def _construct(ctx: Context, at: ast.AST, name: str, what: str) -> str | None:
     why = [f"will differ: {r}" for r in new.reasons] if new.is_stock else new.reasons
     why = why or [EXACT if new.is_stock else "--target compat asks for it"]
     if new.is_stock and not new.edit:
-        ctx.report("note", at, f"{what} stays `{path}`", *why)
+        ctx.report("note", at, f"{what} stays `{path}`", *why, *new.remarks)
         return None
     ctx.report("edit", at, f"{what} becomes `{path}`", *why, *new.remarks)
     return f"{ctx.imports.spell(path, at)}({', '.join(new.edit.added)})"
@@ -89,7 +90,7 @@ def _look_up(ctx: Context, node: ast.expr, why: str | None, template: str) -> No
     if ctx.target == "keras":
         ctx.report("note", node, f"`{code}` is left to Keras 3", f"will differ: {why}")
         return
-    getter = f"{home(ctx.era)}.get"
+    getter = f"{ctx.era.home}.get"
     get = ctx.imports.spell(getter, node)
     ctx.editor.replace(node, template.format(get=get, old=ctx.editor.keep(node)))
     ctx.report("edit", node, f"the optimizer in `{code}` is looked up by `{getter}`", why)
@@ -132,7 +133,7 @@ def _is_read(origin: ast.AST) -> bool:
 
 def _lookup(ctx: Context, reference: Reference) -> None:
     api = reference.api
-    if ctx.target == "keras" or (api.name == "serialize" and era_of(ctx, reference.api).ignores_lr):
+    if ctx.target == "keras" or (api.name == "serialize" and era_of(ctx, api) == TF215):
         if not api.alive:
             ctx.move(reference.node, f"keras.optimizers.{api.name}")
         elif api.name != "serialize":

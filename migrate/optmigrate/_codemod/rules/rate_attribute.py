@@ -1,5 +1,6 @@
 import ast
 
+from optcatalog.eras import KERAS22
 from optmigrate._codemod.optimizers.holders import Verdict, holds_optimizer, optimizer_members
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
@@ -32,9 +33,7 @@ def _is_a_config(ctx: Context, node: ast.AST) -> bool:
     """Up to Keras 2.2, the config of a built-in class had `lr`."""
     match ctx.values.origins(node):
         case [ast.Call(func=ast.Attribute(attr="get_config", value=optimizer))]:
-            return (
-                ctx.era.name == "keras2.2" and holds_optimizer(ctx.values, optimizer) is Verdict.YES
-            )
+            return ctx.era == KERAS22 and holds_optimizer(ctx.values, optimizer) is Verdict.YES
     return False
 
 

@@ -1,6 +1,6 @@
 import ast
 
-from optmigrate._codemod.optimizers.references import era_of, home, references
+from optmigrate._codemod.optimizers.references import era_of, references
 from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
@@ -20,7 +20,7 @@ def check(ctx: Context) -> None:
         elif on_hooks or "get_updates" not in methods:
             # Whatever the project's release, these hooks are OptimizerV2's.
             era = era_of(ctx, reference.api)
-            place = home(era) if api.kind == "class" and not on_hooks else "optcompat"
+            place = era.home if api.kind == "class" and not on_hooks else "optcompat"
             ctx.move(
                 node,
                 f"{place}.{api.name}",

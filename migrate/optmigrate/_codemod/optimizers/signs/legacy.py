@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from enum import auto
 
-from optcatalog.optimizers import CLASSES
+from optcatalog.optimizers import CLASSES, CLIPPING
 from optmigrate._catalog.import_paths import classify
 from optmigrate._codemod.optimizers.holders import (
     OPTIMIZER_LIBRARY,
@@ -25,7 +25,6 @@ RATE_NAMES = ("lr", "learning_rate")
 SETTINGS = tuple(
     sorted({n for row in CLASSES.values() for n in row.defaults} - {"learning_rate"} | {"decay"})
 )
-CLIPPING = ("clipnorm", "global_clipnorm", "clipvalue")
 LOSS_SCALE_METHODS = ("get_scaled_loss", "get_unscaled_gradients")
 # No other object has these, so they count on any receiver that is not known to be something else.
 _ONLY_LEGACY = (
