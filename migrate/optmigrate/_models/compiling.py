@@ -9,13 +9,13 @@ import keras
 
 from optcompat._layers.masking import MeanOverAllSteps
 from optmigrate._errors import ModelError
-from optmigrate._models import probes
+from optmigrate._models import installed_keras
 from optmigrate._models.context import Context, Release, keras3_name, reported, unknown
 from optmigrate._models.decoding import class_name, decode, is_object
 from optmigrate._models.graph import WITH_LOSSES
 from optmigrate._models.nodes import leaves
 from optmigrate._models.objects import stock_class
-from optmigrate._models.vintage import had_loss
+from optmigrate._models.stock_names import had_loss
 
 _RENAMED = {
     "mse": "mean_squared_error",
@@ -241,7 +241,7 @@ def _arguments(saved: dict[str, Any], outputs: _Outputs, context: Context) -> di
         if not entries:
             continue
         keyed = isinstance(outputs.structure, dict) and sorted(outputs.structure) != outputs.names
-        if keyed and not probes.measures_dict_outputs():
+        if keyed and not installed_keras.measures_dict_outputs():
             context.note(
                 f"The metrics were dropped: Keras {keras.__version__} takes none for these "
                 "outputs. Training is not affected; a newer Keras takes them."

@@ -9,8 +9,8 @@ import keras
 from optmigrate._models import objects
 from optmigrate._models.context import Context, is_stock, keras3_name, unknown
 from optmigrate._models.decoding import class_name, is_object
-from optmigrate._models.repairs import SavedLayer, apply_repairs
-from optmigrate._models.vintage import had_layer
+from optmigrate._models.repairs import LayerConfig, apply_repairs
+from optmigrate._models.stock_names import had_layer
 
 
 def layer_class(name: str) -> Any:
@@ -87,7 +87,7 @@ def make_layer(
     saved: dict[str, Any], masked: bool, context: Context, inner: Callable[[Any], Any]
 ) -> tuple[keras.Layer, Callable[..., Any] | None]:
     """The layer, and what to call it through, if anything. `inner` makes the layers it wraps."""
-    layer = SavedLayer(class_name(saved), _common(saved.get("config") or {}), masked)
+    layer = LayerConfig(class_name(saved), _common(saved.get("config") or {}), masked)
     cls = None if layer.class_name.startswith("optcompat>") else context.custom(layer.class_name)
     if cls is not None and not is_stock(cls):
         config = {k: _for_custom(k, v, context, inner) for k, v in layer.config.items()}

@@ -15,12 +15,12 @@ from keras import ops
 
 from optcompat._layers.masking import MaskedMerge
 from optmigrate._errors import ModelError, UnsafeSourceError
-from optmigrate._models import probes
+from optmigrate._models import installed_keras
 from optmigrate._models.context import BUILD_IT_YOURSELF, Context
 
 
 @dataclass
-class SavedLayer:
+class LayerConfig:
     class_name: str
     config: dict[str, Any]
     masked: bool
@@ -47,7 +47,7 @@ class SavedLayer:
         )
 
 
-Repair = Callable[[SavedLayer, Context], None]
+Repair = Callable[[LayerConfig, Context], None]
 _REPAIRS: list[tuple[re.Pattern[str], Repair]] = []
 
 
@@ -61,7 +61,7 @@ def repair(classes: str) -> Callable[[Repair], Repair]:
     return register
 
 
-def apply_repairs(layer: SavedLayer, context: Context) -> None:
+def apply_repairs(layer: LayerConfig, context: Context) -> None:
     for classes, function in _REPAIRS:
         if classes.fullmatch(layer.class_name):
             function(layer, context)
@@ -71,14 +71,14 @@ _RECURRENT = "(CuDNN)?(LSTM|GRU)|SimpleRNN|RNN|ConvLSTM[123]D"
 
 
 @repair("BatchNormalizationV[12]|SyncBatchNormalization")
-def batch_normalization_aliases(layer: SavedLayer, context: Context) -> None:
+def batch_normalization_aliases(layer: LayerConfig, context: Context) -> None:
     if layer.class_name.startswith("Sync"):
         layer.config["synchronized"] = True
     layer.class_name = "BatchNormalization"
 
 
 @repair("BatchNormalization")
-def batch_normalization_options(layer: SavedLayer, context: Context) -> None:
+def batch_normalization_options(layer: LayerConfig, context: Context) -> None:
     config = layer.config
     layer.drop("fused")
     if isinstance(config.get("axis"), list | tuple):
@@ -97,7 +97,7 @@ def batch_normalization_options(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("BatchNormalization")
-def frozen_batch_normalization(layer: SavedLayer, context: Context) -> None:
+def frozen_batch_normalization(layer: LayerConfig, context: Context) -> None:
     if context.release.standalone and not layer.config.get("trainable", True):
         context.note(
             "While training, frozen BatchNormalization layers now use their moving statistics; "
@@ -106,7 +106,7 @@ def frozen_batch_normalization(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("Merge")
-def merge_by_mode(layer: SavedLayer, context: Context) -> None:
+def merge_by_mode(layer: LayerConfig, context: Context) -> None:
     """Keras 2.0 and 2.1 still had the one merging layer of Keras 1."""
     old = layer.config
     axes = {"axes": old.get("dot_axes", -1)}
@@ -125,14 +125,14 @@ def merge_by_mode(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("|".join(MaskedMerge.MODES))
-def merging_of_masks(layer: SavedLayer, context: Context) -> None:
+def merging_of_masks(layer: LayerConfig, context: Context) -> None:
     if layer.masked:
         layer.config["mode"] = layer.class_name
         layer.class_name = "optcompat>MaskedMerge"
 
 
 @repair(_RECURRENT)
-def time_major(layer: SavedLayer, context: Context) -> None:
+def time_major(layer: LayerConfig, context: Context) -> None:
     if layer.config.pop("time_major", False):
         layer.around = _call_time_major
 
@@ -145,14 +145,14 @@ def _call_time_major(layer: keras.Layer, inputs: Any, **kwargs: Any) -> Any:
 
 
 @repair(f"{_RECURRENT}|Bidirectional")
-def recurrent_bookkeeping(layer: SavedLayer, context: Context) -> None:
+def recurrent_bookkeeping(layer: LayerConfig, context: Context) -> None:
     if layer.config.pop("num_constants", None):
         raise layer.refuse("is called with constants")
     layer.drop("enable_caching_device")
 
 
 @repair("(LSTM|GRU|SimpleRNN)(Cell)?|ConvLSTM2D")
-def recurrent_implementation(layer: SavedLayer, context: Context) -> None:
+def recurrent_implementation(layer: LayerConfig, context: Context) -> None:
     """It chose between ways to compute the same thing. Keras 2.0 had a third, 0."""
     layer.drop("enable_caching_device")
     if layer.config.get("implementation") == 0 or not layer.class_name.startswith(("LSTM", "GRU")):
@@ -160,19 +160,19 @@ def recurrent_implementation(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("GRU(Cell)?")
-def reset_before(layer: SavedLayer, context: Context) -> None:
+def reset_before(layer: LayerConfig, context: Context) -> None:
     """Before the option existed, a GRU reset before the product. The default is now after."""
     layer.config.setdefault("reset_after", False)
 
 
 @repair("StackedRNNCells")
-def state_order(layer: SavedLayer, context: Context) -> None:
+def state_order(layer: LayerConfig, context: Context) -> None:
     if layer.config.pop("reverse_state_order", False):
         raise layer.refuse("reverses the order of its states")
 
 
 @repair("CuDNN(LSTM|GRU)")
-def cudnn_layers(layer: SavedLayer, context: Context) -> None:
+def cudnn_layers(layer: LayerConfig, context: Context) -> None:
     layer.drop("unit_forget_bias")
     own = [key for key in layer.config if re.match("units|(kernel|recurrent|bias)_", key)]
     cell = {key: layer.config.pop(key) for key in own}
@@ -184,14 +184,14 @@ def cudnn_layers(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("Bidirectional")
-def outputs_at_masked_steps(layer: SavedLayer, context: Context) -> None:
+def outputs_at_masked_steps(layer: LayerConfig, context: Context) -> None:
     if layer.masked and layer.returns_sequences and context.release.standalone:
         layer.class_name = "optcompat>Bidirectional"
         layer.config["repeat"] = True
 
 
 @repair("Bidirectional|TimeDistributed")
-def masks_of_an_unknown_release(layer: SavedLayer, context: Context) -> None:
+def masks_of_an_unknown_release(layer: LayerConfig, context: Context) -> None:
     """TensorFlow 2.1 differs here from 1.15 and 2.3, and the version in a file does not tell."""
     early = not context.release.standalone and context.release.version < (2, 4)
     inner = layer.config["layer"]
@@ -204,13 +204,13 @@ def masks_of_an_unknown_release(layer: SavedLayer, context: Context) -> None:
 
 
 @repair(f"{_RECURRENT}|Bidirectional")
-def masks_after_recurrence(layer: SavedLayer, context: Context) -> None:
-    if layer.masked and layer.returns_sequences and probes.drops_masks():
+def masks_after_recurrence(layer: LayerConfig, context: Context) -> None:
+    if layer.masked and layer.returns_sequences and installed_keras.drops_masks():
         layer.class_name = f"optcompat>{layer.class_name}"
 
 
 @repair("TimeDistributed")
-def masks_through_time(layer: SavedLayer, context: Context) -> None:
+def masks_through_time(layer: LayerConfig, context: Context) -> None:
     inner = layer.config["layer"]
     if layer.masked or inner["class_name"] == "Masking" or _masks_zero(inner):
         layer.class_name = "optcompat>TimeDistributed"
@@ -221,7 +221,7 @@ def _masks_zero(saved: dict[str, Any]) -> bool:
 
 
 @repair("TimeDistributed|optcompat>TimeDistributed")
-def statistics_through_time(layer: SavedLayer, context: Context) -> None:
+def statistics_through_time(layer: LayerConfig, context: Context) -> None:
     if "BatchNormalization" in str(layer.config["layer"]):
         context.note(
             f"While training, BatchNormalization inside `{layer.name}` now takes its statistics "
@@ -230,25 +230,25 @@ def statistics_through_time(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("(Depthwise|Separable)Conv[12]D|Conv[123]DTranspose")
-def groups_of_one(layer: SavedLayer, context: Context) -> None:
+def groups_of_one(layer: LayerConfig, context: Context) -> None:
     """Inherited from the plain convolution's config, and never used."""
     layer.drop("groups")
 
 
 @repair("(Depthwise|Separable)Conv[12]D")
-def unused_kernel_options(layer: SavedLayer, context: Context) -> None:
+def unused_kernel_options(layer: LayerConfig, context: Context) -> None:
     layer.drop("kernel_initializer", "kernel_regularizer", "kernel_constraint")
     if layer.class_name.startswith("Depthwise"):
         layer.drop("filters")
 
 
 @repair("(Separable)?Conv[123]D(Transpose)?")
-def convolution_rank(layer: SavedLayer, context: Context) -> None:
+def convolution_rank(layer: LayerConfig, context: Context) -> None:
     layer.drop("rank")
 
 
 @repair("LocallyConnected[12]D")
-def locally_connected(layer: SavedLayer, context: Context) -> None:
+def locally_connected(layer: LayerConfig, context: Context) -> None:
     if layer.config.pop("implementation", 1) != 1:
         raise layer.refuse("stores its kernel for implementation 2 or 3")
     layer.drop("padding")
@@ -256,18 +256,18 @@ def locally_connected(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("UpSampling2D")
-def bilinear_without_half_pixels(layer: SavedLayer, context: Context) -> None:
+def bilinear_without_half_pixels(layer: LayerConfig, context: Context) -> None:
     if context.release.standalone and layer.config.get("interpolation") == "bilinear":
         layer.class_name = "optcompat>CornerUpSampling2D"
 
 
 @repair("RandomCrop")
-def crop_outside_training(layer: SavedLayer, context: Context) -> None:
+def crop_outside_training(layer: LayerConfig, context: Context) -> None:
     layer.class_name = "optcompat>ResizingRandomCrop"
 
 
 @repair("Embedding")
-def embedding_options(layer: SavedLayer, context: Context) -> None:
+def embedding_options(layer: LayerConfig, context: Context) -> None:
     layer.drop("input_length", "sparse")
     # Up to Keras 2.1 the dtype is that of the indices.
     if "int" in layer.config.get("dtype", ""):
@@ -275,23 +275,23 @@ def embedding_options(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("LeakyReLU")
-def slope_name(layer: SavedLayer, context: Context) -> None:
+def slope_name(layer: LayerConfig, context: Context) -> None:
     layer.config["negative_slope"] = layer.config.pop("alpha", 0.3)
 
 
 @repair("ThresholdedReLU")
-def thresholded_relu(layer: SavedLayer, context: Context) -> None:
+def thresholded_relu(layer: LayerConfig, context: Context) -> None:
     layer.class_name = "ReLU"
     layer.config["threshold"] = layer.config.pop("theta", 1.0)
 
 
 @repair("SpatialDropout[123]D")
-def spatial_noise_shape(layer: SavedLayer, context: Context) -> None:
+def spatial_noise_shape(layer: LayerConfig, context: Context) -> None:
     layer.drop("noise_shape")
 
 
 @repair("Softmax")
-def softmax_masks(layer: SavedLayer, context: Context) -> None:
+def softmax_masks(layer: LayerConfig, context: Context) -> None:
     """Softmax took no notice of masks before TensorFlow 2.4."""
     layer.drop("robust_masking")
     if layer.masked and context.release.version < (2, 4):
@@ -299,12 +299,12 @@ def softmax_masks(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("MultiHeadAttention")
-def attention_shapes(layer: SavedLayer, context: Context) -> None:
+def attention_shapes(layer: LayerConfig, context: Context) -> None:
     layer.drop("query_shape", "key_shape", "value_shape", "softmax_robust_masking")
 
 
 @repair("MultiHeadAttention")
-def attention_masks(layer: SavedLayer, context: Context) -> None:
+def attention_masks(layer: LayerConfig, context: Context) -> None:
     """Before 2.10 it ignored its inputs' masks. Keras 3 takes them away from later layers."""
     if layer.masked:
         layer.around = _on_copies(keep_masks=context.release.version >= (2, 10))
@@ -320,7 +320,7 @@ def _on_copies(keep_masks: bool) -> Callable[..., Any]:
 
 
 @repair("(Additive)?Attention")
-def causal_attention(layer: SavedLayer, context: Context) -> None:
+def causal_attention(layer: LayerConfig, context: Context) -> None:
     """An option of the layer then, an argument of the call now."""
     if layer.config.pop("causal", False):
         layer.around = lambda layer, *args, **kwargs: layer(*args, **kwargs, use_causal_mask=True)
@@ -329,8 +329,8 @@ def causal_attention(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("(Additive)?Attention")
-def attention_to_masked_steps(layer: SavedLayer, context: Context) -> None:
-    if layer.masked and not probes.masks_attention():
+def attention_to_masked_steps(layer: LayerConfig, context: Context) -> None:
+    if layer.masked and not installed_keras.masks_attention():
         raise ModelError(
             f"layer `{layer.name}` gets a mask, which Keras {keras.__version__} applies wrongly.",
             "Upgrade Keras.",
@@ -338,7 +338,7 @@ def attention_to_masked_steps(layer: SavedLayer, context: Context) -> None:
 
 
 @repair("TextVectorization|(String|Integer)Lookup")
-def vocabularies(layer: SavedLayer, context: Context) -> None:
+def vocabularies(layer: LayerConfig, context: Context) -> None:
     config = layer.config
     if isinstance(config.get("vocabulary"), str) or isinstance(config.get("idf_weights"), str):
         raise UnsafeSourceError(
@@ -357,13 +357,13 @@ def vocabularies(layer: SavedLayer, context: Context) -> None:
 
 
 @repair(".*")
-def activity_penalty_per_batch(layer: SavedLayer, context: Context) -> None:
+def activity_penalty_per_batch(layer: LayerConfig, context: Context) -> None:
     """Standalone Keras summed the penalty over the batch; tf.keras took the mean."""
     config = layer.config
     is_layer = layer.class_name == "ActivityRegularization"
     if not (is_layer or config.get("activity_regularizer")):
         return
-    power = probes.averages_penalties() - (not context.release.standalone)
+    power = installed_keras.averages_penalties() - (not context.release.standalone)
     if is_layer:
         layer.drop("activity_regularizer")
     if is_layer and power:

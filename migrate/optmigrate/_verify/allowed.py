@@ -12,7 +12,7 @@ import tf_keras
 from optcompat._layers.tf_op import is_allowed
 from optmigrate._models.context import Release
 from optmigrate._models.decoding import class_name, decode, is_object
-from optmigrate._models.vintage import had_layer, had_loss
+from optmigrate._models.stock_names import had_layer, had_loss
 from optmigrate._verify.report import Unavailable
 
 _LAST_RELEASE = Release.parse("2.15.0")

@@ -17,7 +17,7 @@ from optmigrate import ModelError, OptmigrateError, SourceError, UnsafeSourceErr
 from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._models import build_model, compile_arguments
 from optmigrate._models.context import Release
-from optmigrate._models.vintage import had_layer, had_loss
+from optmigrate._models.stock_names import had_layer, had_loss
 from tests.migrate.models.old_models import FOLDER, old_model
 
 MANUAL = Path(__file__).parents[3] / "docs" / "models.md"

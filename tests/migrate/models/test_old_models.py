@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from optmigrate import ModelError
-from optmigrate._models import compile_arguments, probes
+from optmigrate._models import compile_arguments, installed_keras
 from tests.migrate.models.old_models import all_cases, old_model
 
 
@@ -13,7 +13,7 @@ def rebuilt_and_compiled(old, form, to_save=False):
     try:
         model = old.rebuild(form, allow_code=True).model
     except ModelError as error:
-        if error.remedy == "Upgrade Keras." and not probes.masks_attention():
+        if error.remedy == "Upgrade Keras." and not installed_keras.masks_attention():
             pytest.skip(error.cause)
         raise
     if training := old.forms[form][1]:
@@ -42,7 +42,7 @@ def test_the_metrics_of_dict_outputs_stay_with_their_output():
     old = old_model("tf2.10.1", "dicts")
     model = old.rebuild().model
     arguments, notes = compile_arguments(old.forms["h5"][1], model, keras_version="2.10.0")
-    if probes.measures_dict_outputs():
+    if installed_keras.measures_dict_outputs():
         assert {key: len(metrics) for key, metrics in arguments["metrics"].items()} == {
             "y": 2,
             "z": 0,
