@@ -10,8 +10,9 @@ from typing import Any
 
 import keras
 
+from optcatalog.eras import Release
 from optmigrate._models.compiling import compile_arguments
-from optmigrate._models.context import Context, Release, keras3_name, reported
+from optmigrate._models.context import Context, keras3_name, reported
 from optmigrate._models.decoding import decode
 from optmigrate._models.graph import Builder
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import keras
 
+from optcatalog.eras import KERAS23, TF210, Release
 from optcompat._layers.masking import MeanOverAllSteps
 from optmigrate._errors import ModelError
 from optmigrate._models import installed_keras
-from optmigrate._models.context import Context, Release, keras3_name, reported, unknown
+from optmigrate._models.context import Context, keras3_name, reported, unknown
 from optmigrate._models.decoding import class_name, decode, is_object
 from optmigrate._models.graph import WITH_LOSSES
 from optmigrate._models.nodes import leaves
@@ -87,8 +88,7 @@ def _loss(saved: Any, context: Context) -> Any:
 
 def _over_masked_steps(loss: Any, context: Context) -> Any:
     """From Keras 2.3 to tf.keras 2.10, masked steps counted in the mean."""
-    release = context.release
-    if release.version >= (2, 11) or (release.standalone and release.version < (2, 3)):
+    if context.release.era not in (KERAS23, TF210):
         return loss
     if getattr(loss, "reduction", "sum_over_batch_size") != "sum_over_batch_size":
         return loss
@@ -124,7 +124,7 @@ def _wrapped_metric(function: str, config: dict[str, Any], context: Context) -> 
     if found is None:
         raise unknown("a metric", [function])
     if not context.custom(function) and len(config.keys() - {"name", "dtype"}) == 0:
-        # The classes know which way is better, which EarlyStopping asks.
+        # Prefer the class: it tells EarlyStopping whether higher or lower is better.
         camel = found.__name__.title().replace("_", "")
         if cls := stock_class(keras.metrics, camel, keras.metrics.MeanMetricWrapper):
             return cls(**config)
@@ -220,7 +220,7 @@ def compile_arguments(
 
 def _arguments(saved: dict[str, Any], outputs: _Outputs, context: Context) -> dict[str, Any]:
     loss = saved.get("loss") or None
-    if not outputs.names:  # A subclassed model, whose outputs only the saved loss tells of.
+    if not outputs.names:  # A subclassed model: infer its outputs from the saved loss.
         several = isinstance(loss, list | tuple | dict) and not is_object(loss)
         outputs.structure = loss if several else None
         outputs.names = sorted(loss) if several and isinstance(loss, dict) else []

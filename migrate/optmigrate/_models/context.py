@@ -4,29 +4,14 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import keras
 
+from optcatalog.eras import Release
 from optmigrate._errors import ModelError, OptmigrateError
 
 BUILD_IT_YOURSELF = "Build the model in Keras 3 and pass it with --model file.py:build."
-
-
-@dataclass(frozen=True)
-class Release:
-    version: tuple[int, ...]
-    """What the file says. tf.keras up to 2.2 says 2.2.4-tf or 2.3.0-tf; 2.3 and 2.4 say 2.4.0."""
-    standalone: bool
-
-    @classmethod
-    def parse(cls, text: str | None) -> "Release":
-        found = re.match(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", text or "")
-        if found is None:
-            return cls((2, 4, 0), standalone=False)
-        version = tuple(int(part or 0) for part in found.groups())
-        return cls(version, standalone=version < (2, 4) and "tf" not in found.string)
 
 
 class Context:

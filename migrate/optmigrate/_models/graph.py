@@ -69,7 +69,7 @@ class Builder:
         self.orders: dict[int, list[keras.Layer]] = {}
         self._shared: dict[tuple[Any, str], Step] = {}
         # Keras 3 loses sight of masks at the edge of a nested model, so they are followed here.
-        # The values keep the keys alive.
+        # Holding each tensor keeps its id from being reused.
         self._masked: dict[int, keras.KerasTensor] = {}
         self._masking_models: set[int] = set()
 
@@ -148,7 +148,7 @@ class Builder:
         return step, outputs
 
     def _has_mask(self, layer: keras.Layer, inputs: list[Any], output: Any, masked: bool) -> bool:
-        """Errs towards yes, which at worst costs a stock layer."""
+        """True when in doubt: an optcompat layer then replaces a stock one without need."""
         if isinstance(layer, keras.layers.TimeDistributed):
             return masked or self._has_mask(layer.layer, inputs, output, masked)
         if isinstance(layer, keras.layers.Embedding):
@@ -276,7 +276,7 @@ class Builder:
 def _model(
     inputs: Any, outputs: Any, name: str | None, steps: list[Step], saved_names: Iterable[str]
 ) -> keras.Model:
-    """Keras calls the ops that it makes `add` or `multiply`, as a saved layer may be called."""
+    """Keras names its ops `add` or `multiply`; rename those that clash with a saved layer."""
     taken, saved = set(map(keras3_name, saved_names)), {id(step.layer) for step in steps}
     queue, seen = _tensors(outputs), set()
     for tensor in queue:
@@ -294,7 +294,7 @@ def _model(
 def _with_features(
     described: dict[str, Any], layer: dict[str, Any], shapes: Mapping[str, tuple[int, ...]]
 ) -> dict[str, Any]:
-    """`adapt()` left a Normalization an input shape without sizes, which its mean tells."""
+    """After `adapt()`, a Normalization saved its input shape without sizes. Its mean has them."""
     shape = list(described.get("batch_input_shape") or described["batch_shape"])
     axes = sorted(axis % len(shape) for axis in leaves(layer.get("axis", -1)) if axis is not None)
     for axis, size in zip(axes, shapes.get(layer["name"], ()), strict=False):
@@ -317,7 +317,7 @@ def _note_own_classes(model: keras.Model, context: Context) -> None:
 
 
 def _named(output: Any, step: Step | None, name: str) -> Any:
-    """Losses and targets go by the names of outputs, and a bare op does not keep one."""
+    """Keep the saved name of an output that is a bare op, since losses and targets go by it."""
     if step is None or step.layer is not None:
         return output
     return keras.layers.Identity(name=keras3_name(name), dtype=output.dtype)(output)

@@ -1,7 +1,8 @@
 """One small repair for each way in which a saved layer does not suit Keras 3.
 
 A repair edits the layer in place, before its class is looked up. They run in the order of this
-file, and only on Keras's own classes. To add one, write a function under `@repair`.
+file, and only on Keras's own classes. To add one, write a function under `@repair`. An argument
+that was only dropped or renamed needs none: it is an `Arguments` row of the catalog.
 """
 
 import inspect
@@ -13,6 +14,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from optcatalog.api import rows_of
+from optcatalog.api.rows import Arguments
 from optcompat._layers.masking import MaskedMerge
 from optmigrate._errors import ModelError, UnsafeSourceError
 from optmigrate._models import installed_keras
@@ -65,6 +68,11 @@ def apply_repairs(layer: LayerConfig, context: Context) -> None:
     for classes, function in _REPAIRS:
         if classes.fullmatch(layer.class_name):
             function(layer, context)
+    path = f"keras.layers.{layer.class_name.removeprefix('optcompat>')}"
+    for row in rows_of(Arguments, context.release.era):
+        if row.path == path:
+            layer.drop(*row.dropped)
+            layer.config = {row.renamed.get(key, key): v for key, v in layer.config.items()}
 
 
 _RECURRENT = "(CuDNN)?(LSTM|GRU)|SimpleRNN|RNN|ConvLSTM[123]D"
@@ -80,7 +88,6 @@ def batch_normalization_aliases(layer: LayerConfig, context: Context) -> None:
 @repair("BatchNormalization")
 def batch_normalization_options(layer: LayerConfig, context: Context) -> None:
     config = layer.config
-    layer.drop("fused")
     if isinstance(config.get("axis"), list | tuple):
         if len(config["axis"]) != 1:
             raise layer.refuse("normalizes over several axes")
@@ -145,17 +152,15 @@ def _call_time_major(layer: keras.Layer, inputs: Any, **kwargs: Any) -> Any:
 
 
 @repair(f"{_RECURRENT}|Bidirectional")
-def recurrent_bookkeeping(layer: LayerConfig, context: Context) -> None:
+def recurrent_constants(layer: LayerConfig, context: Context) -> None:
     if layer.config.pop("num_constants", None):
         raise layer.refuse("is called with constants")
-    layer.drop("enable_caching_device")
 
 
-@repair("(LSTM|GRU|SimpleRNN)(Cell)?|ConvLSTM2D")
+@repair("(LSTM|GRU)(Cell)?")
 def recurrent_implementation(layer: LayerConfig, context: Context) -> None:
     """It chose between ways to compute the same thing. Keras 2.0 had a third, 0."""
-    layer.drop("enable_caching_device")
-    if layer.config.get("implementation") == 0 or not layer.class_name.startswith(("LSTM", "GRU")):
+    if layer.config.get("implementation") == 0:
         layer.drop("implementation")
 
 
@@ -229,24 +234,6 @@ def statistics_through_time(layer: LayerConfig, context: Context) -> None:
         )
 
 
-@repair("(Depthwise|Separable)Conv[12]D|Conv[123]DTranspose")
-def groups_of_one(layer: LayerConfig, context: Context) -> None:
-    """Inherited from the plain convolution's config, and never used."""
-    layer.drop("groups")
-
-
-@repair("(Depthwise|Separable)Conv[12]D")
-def unused_kernel_options(layer: LayerConfig, context: Context) -> None:
-    layer.drop("kernel_initializer", "kernel_regularizer", "kernel_constraint")
-    if layer.class_name.startswith("Depthwise"):
-        layer.drop("filters")
-
-
-@repair("(Separable)?Conv[123]D(Transpose)?")
-def convolution_rank(layer: LayerConfig, context: Context) -> None:
-    layer.drop("rank")
-
-
 @repair("LocallyConnected[12]D")
 def locally_connected(layer: LayerConfig, context: Context) -> None:
     if layer.config.pop("implementation", 1) != 1:
@@ -267,16 +254,10 @@ def crop_outside_training(layer: LayerConfig, context: Context) -> None:
 
 
 @repair("Embedding")
-def embedding_options(layer: LayerConfig, context: Context) -> None:
-    layer.drop("input_length", "sparse")
-    # Up to Keras 2.1 the dtype is that of the indices.
+def embedding_dtype(layer: LayerConfig, context: Context) -> None:
+    """Up to Keras 2.1 the dtype is that of the indices."""
     if "int" in layer.config.get("dtype", ""):
         layer.drop("dtype")
-
-
-@repair("LeakyReLU")
-def slope_name(layer: LayerConfig, context: Context) -> None:
-    layer.config["negative_slope"] = layer.config.pop("alpha", 0.3)
 
 
 @repair("ThresholdedReLU")
@@ -285,22 +266,11 @@ def thresholded_relu(layer: LayerConfig, context: Context) -> None:
     layer.config["threshold"] = layer.config.pop("theta", 1.0)
 
 
-@repair("SpatialDropout[123]D")
-def spatial_noise_shape(layer: LayerConfig, context: Context) -> None:
-    layer.drop("noise_shape")
-
-
 @repair("Softmax")
 def softmax_masks(layer: LayerConfig, context: Context) -> None:
     """Softmax took no notice of masks before TensorFlow 2.4."""
-    layer.drop("robust_masking")
     if layer.masked and context.release.version < (2, 4):
         layer.around = _on_copies(keep_masks=False)
-
-
-@repair("MultiHeadAttention")
-def attention_shapes(layer: LayerConfig, context: Context) -> None:
-    layer.drop("query_shape", "key_shape", "value_shape", "softmax_robust_masking")
 
 
 @repair("MultiHeadAttention")
@@ -311,6 +281,8 @@ def attention_masks(layer: LayerConfig, context: Context) -> None:
 
 
 def _on_copies(keep_masks: bool) -> Callable[..., Any]:
+    """Call a layer on copies of its inputs, which have the masks of the originals or none."""
+
     def copy(x: Any) -> Any:
         if not isinstance(x, keras.KerasTensor) or "float" not in x.dtype:
             return x
@@ -321,7 +293,7 @@ def _on_copies(keep_masks: bool) -> Callable[..., Any]:
 
 @repair("(Additive)?Attention")
 def causal_attention(layer: LayerConfig, context: Context) -> None:
-    """An option of the layer then, an argument of the call now."""
+    """`causal` was an option of the layer; `use_causal_mask` is an argument of the call."""
     if layer.config.pop("causal", False):
         layer.around = lambda layer, *args, **kwargs: layer(*args, **kwargs, use_causal_mask=True)
     if layer.class_name == "AdditiveAttention":

@@ -6,7 +6,7 @@ Any other name is the user's, even if Keras 3 now has something of that name: a 
 
 import re
 
-from optmigrate._models.context import Release
+from optcatalog.eras import Release
 
 _STANDALONE_LAYERS = re.compile(
     r"""Activation|ActivityRegularization|Add|AlphaDropout|Average|BatchNormalization|Bidirectional

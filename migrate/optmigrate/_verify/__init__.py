@@ -50,7 +50,7 @@ def verify(
         optimizer=optimizer,
         settings=settings or {},
         names=names or {},
-        objects=objects,
+        objects=(objects,) if isinstance(objects, str) else objects,
         weights_only=weights_only,
         allow_code=allow_code,
     )

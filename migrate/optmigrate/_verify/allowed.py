@@ -9,8 +9,8 @@ from typing import Any
 
 import tf_keras
 
+from optcatalog.eras import Release
 from optcompat._layers.tf_op import is_allowed
-from optmigrate._models.context import Release
 from optmigrate._models.decoding import class_name, decode, is_object
 from optmigrate._models.stock_names import had_layer, had_loss
 from optmigrate._verify.report import Unavailable

@@ -25,7 +25,7 @@ from optmigrate._verify import plot, replay, state
 from optmigrate._verify.converted import Attached, Result, Weight, open_converted, without_optimizer
 from optmigrate._verify.predictions import compare_predictions
 from optmigrate._verify.reference import start_reference
-from optmigrate._verify.report import Check, Outcome, Replay, Verification, brief
+from optmigrate._verify.report import Check, Outcome, Replay, Unavailable, Verification, brief
 from optmigrate._verify.trainers import InKeras3
 from optmigrate._verify.weights import compare_weights
 
@@ -149,7 +149,7 @@ class _Comparison:
         ):
             try:
                 checks.append(check())
-            except LookupError as why:
+            except Unavailable as why:
                 checks.append(Check(name, Outcome.NOT_CHECKED, str(why)))
         return checks
 
@@ -194,7 +194,7 @@ class _Comparison:
         trainer, trained = self.attached.trainer, set(self.attached.trained)
         weights = {tensor: weight for tensor, weight in self.pairs.items() if weight in trained}
         if not weights:
-            raise LookupError("no trainable variable was found in both files")
+            raise Unavailable("no trainable variable was found in both files")
         steps = steps or replay.default_steps(list(weights))
         copies = {tensor: tf.Variable(weight.read()) for tensor, weight in weights.items()}
         reference = start_reference(done, self.found, copies, self.options.custom_objects)

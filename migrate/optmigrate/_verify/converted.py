@@ -183,5 +183,5 @@ def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Res
 def _rate(rate: Any, options: Options) -> Any:
     try:
         return rate_for_tf_keras(rate, options.custom_objects)
-    except LookupError:
+    except Unavailable:
         return 0.0  # The checks that need the schedule say that they could not be made.

@@ -5,10 +5,11 @@ from typing import Any
 
 import tf_keras
 
+from optcatalog.eras import Release
 from optmigrate._formats.destinations.tf_keras.whole_model import with_old_defaults
 from optmigrate._formats.sources.keras_h5 import optimizer_arrays
 from optmigrate._models.graph import build_shape
-from optmigrate._saved.configs import objects_in, release
+from optmigrate._saved.configs import objects_in
 from optmigrate._saved.limits import too_many_weights, weight_limit
 from optmigrate._saved.state import Format, SavedState, Tensor
 from optmigrate._verify.allowed import checked
@@ -68,13 +69,8 @@ def layout(saved: SavedState, tensors: Sequence[Tensor]) -> dict[str, Any]:
     return {"nodes": nodes, "by_class": saved.format in (Format.KERAS_ZIP, Format.H5_PATHS)}
 
 
-def is_standalone(saved: SavedState) -> bool:
-    version = saved.keras_version or ""
-    return () < release(version) < (2, 4) and "tf" not in version
-
-
 def _require_faithful(saved: SavedState) -> None:
     configs = (entry.get("config") for entry in objects_in(saved.model_config))
     options = (config.get("interpolation") for config in configs if isinstance(config, dict))
-    if is_standalone(saved) and "bilinear" in options:
+    if Release.parse(saved.keras_version).standalone and "bilinear" in options:
         raise Unavailable("tf-keras upsamples differently from standalone Keras")

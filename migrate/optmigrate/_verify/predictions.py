@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from optmigrate._saved.configs import release
+from optcatalog.eras import Release
 from optmigrate._saved.state import SavedState
 from optmigrate._verify.old_model import load_old_model
 from optmigrate._verify.report import Check, Outcome, Unavailable, brief
@@ -23,7 +23,8 @@ _OPEN_SIZES = 8, 64, 224, 16384
 def compare_predictions(saved: SavedState, model: Any) -> Check:
     try:
         old = load_old_model(saved)
-        inputs, expected = _old_predictions(old, masks=release(saved.keras_version) >= (2, 10))
+        masks = Release.parse(saved.keras_version).version >= (2, 10)
+        inputs, expected = _old_predictions(old, masks)
     except Unavailable as why:
         return Check("predictions", Outcome.NOT_CHECKED, str(why))
     try:

@@ -10,6 +10,7 @@ import tf_keras
 
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
+from optmigrate._verify.report import Unavailable
 from optmigrate._verify.trainers import InNewTfKeras, Pairs, Trainer, Variable, rate_for_tf_keras
 
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
@@ -28,15 +29,15 @@ def start_reference(
     variables: Mapping[Tensor, Variable],
     custom_objects: Mapping[str, Any],
 ) -> Trainer:
-    """The optimizer that `saved` describes, in its saved state. `LookupError` if there is none.
+    """The optimizer that `saved` describes, in its saved state. `Unavailable` if there is none.
 
     `as_read` is the same before it was completed, which changes what `tf.train` saved.
     """
     name, listed = str(saved.class_name), list(variables.values())
     if name not in NEW_LAYOUTS or (name not in CLASSES and saved.family is not Family.NEW):
-        raise LookupError(f"tf-keras has no {saved.family} optimizer `{name}` to compare with")
+        raise Unavailable(f"tf-keras has no {saved.family} optimizer `{name}` to compare with")
     if saved.family is not Family.NEW and saved.settings.get("weight_decay"):
-        raise LookupError(f"the old `{name}` of tf-keras has no weight decay to compare with")
+        raise Unavailable(f"the old `{name}` of tf-keras has no weight decay to compare with")
     rate = rate_for_tf_keras(saved.settings["learning_rate"], custom_objects)
     settings = {**saved.settings, "learning_rate": rate}
     trainer: Trainer

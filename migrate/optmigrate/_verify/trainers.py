@@ -13,6 +13,7 @@ from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer, Tensor
+from optmigrate._verify.report import Unavailable
 
 Variable = Any
 Pairs = Sequence[tuple[Any, Variable]]
@@ -151,12 +152,12 @@ class _Schedule(tf_keras.optimizers.schedules.LearningRateSchedule):
 
 
 def rate_for_tf_keras(rate: Any, custom_objects: Mapping[str, Any]) -> Any:
-    """A number, or a schedule of tf-keras. Raises `LookupError` for one that is not at hand."""
+    """A number, or a schedule of tf-keras. Raises `Unavailable` for one that is not at hand."""
     if isinstance(rate, dict):
         name = str(rate["class_name"]).rpartition(">")[2]
         cls = custom_objects.get(name) or getattr(tf_keras.optimizers.schedules, name, None)
         if cls is None or not hasattr(cls, "from_config"):
-            raise LookupError(f"the schedule `{name}` was not given with --custom-objects")
+            raise Unavailable(f"the schedule `{name}` was not given with --custom-objects")
         rate = cls.from_config(dict(rate["config"]))
     is_own = isinstance(rate, tf_keras.optimizers.schedules.LearningRateSchedule)
     return _Schedule(rate) if callable(rate) and not is_own else rate

@@ -13,10 +13,10 @@ import tf_keras
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from optcatalog.eras import Release
 from optmigrate import ModelError, OptmigrateError, SourceError, UnsafeSourceError
 from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._models import build_model, compile_arguments
-from optmigrate._models.context import Release
 from optmigrate._models.stock_names import had_layer, had_loss
 from tests.migrate.models.old_models import FOLDER, old_model
 
@@ -80,11 +80,15 @@ def test_a_custom_layer_gets_its_config_and_the_old_hard_sigmoid(saved_as):
     np.testing.assert_allclose(model(np.array([[0.5, 9.0]])), [[0.2 * 1.0 + 0.5, 1.0]])
 
 
+def cube(x):
+    return x**3
+
+
 def test_a_custom_activation_is_named_and_can_be_given():
     saved = layer("Activation", activation="cube")
     with pytest.raises(ModelError, match="`cube`"):
         build(saved)
-    model = build(saved, custom_objects={"cube": lambda x: x**3}).model
+    model = build(saved, custom_objects={"cube": cube}).model
     np.testing.assert_allclose(model(np.array([[2.0, 3.0]])), [[8, 27]])
 
 

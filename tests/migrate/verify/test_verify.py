@@ -84,7 +84,7 @@ def test_a_right_conversion_of_a_whole_model_passes_every_kind_of_check(
     ("source", "name", "options"),
     [
         ("tf210/loss_scale", "model.keras", {"build": mlp}),
-        ("tf210/pair", "model.keras", {"build": mlp, "objects": ["critic"]}),
+        ("tf210/pair", "model.keras", {"build": mlp, "objects": "critic"}),
         ("tf210/list.npz", "model.keras", {"build": mlp, "optimizer": "Nadam"}),
         ("tf115/train_adam", "model.keras", {"build": mlp}),
         ("tf115/train_rmsprop", "model.keras", {"build": mlp, "target": "compat"}),
@@ -97,9 +97,7 @@ def test_a_right_conversion_of_a_whole_model_passes_every_kind_of_check(
 )
 def test_other_sources_and_destinations_pass(source, name, options, tmp_path):
     path = convert(source, tmp_path / name, **options)
-    found = verify(
-        source, path, **{k: v for k, v in options.items() if k in ("build", "optimizer")}
-    )
+    found = verify(source, path, **{k: v for k, v in options.items() if k != "target"})
     assert found.ok, having("different", found)
     assert having("same", found).keys() >= {"slots", "replay"}
 
