@@ -1,5 +1,10 @@
 """The exceptions that optmigrate raises. The command line shows each without a traceback."""
 
+import errno
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class OptmigrateError(Exception):
     """The base class: `cause` names the thing and what is wrong, `remedy` the way out."""
@@ -43,3 +48,17 @@ class DestinationError(OptmigrateError):
 
 class MigrationWarning(UserWarning):
     """Something was assumed, changed or left behind. The command line prints these as notes."""
+
+
+@contextmanager
+def reported_as(kind: type[OptmigrateError], what: str, remedy: str) -> Iterator[None]:
+    """Turn whatever Keras or the user's code raises into `kind`. A full disk is not their fault."""
+    try:
+        yield
+    except OptmigrateError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+            raise
+        text = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:400].rstrip(".")
+        raise kind(f"{what} ({type(error).__name__}: {text}).", remedy) from error

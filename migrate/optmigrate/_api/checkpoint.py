@@ -11,15 +11,11 @@ from optmigrate._api.restore import Status
 from optmigrate._errors import MissingSourceError, SourceError
 from optmigrate._formats.sources import read
 from optmigrate._restore import tensorflow_private
-from optmigrate._restore.driver import Restoration, is_training_state
-from optmigrate._restore.optimizers.find_saved import optimizer_for
-from optmigrate._restore.optimizers.live import is_optimizer
-from optmigrate._restore.pairing import by_name, variables_of
-from optmigrate._restore.pairing.by_graph import Walker
-from optmigrate._restore.pairing.keras2_view import View
+from optmigrate._restore.driver import Request, Restoration
+from optmigrate._restore.keras_private import is_optimizer
 from optmigrate._restore.transfer import Transfer
 from optmigrate._saved.report import warn
-from optmigrate._saved.state import Format
+from optmigrate._saved.state import Layout
 
 
 class _NotFound(MissingSourceError, tf.errors.NotFoundError):
@@ -65,9 +61,9 @@ class Checkpoint(tf.train.Checkpoint):
             saved = read(os.fsdecode(save_path))
         except MissingSourceError as error:
             raise _NotFound(error.cause, error.remedy) from None
-        if saved.format not in (Format.CHECKPOINT, Format.SAVED_MODEL, Format.SAVER):
+        if saved.layout not in (Layout.GRAPH, Layout.NAMES):
             raise SourceError(
-                f"{saved.path} is no TensorFlow checkpoint.", "Use optmigrate.restore for it."
+                f"{saved.name} is no TensorFlow checkpoint.", "Use optmigrate.restore for it."
             )
         if saved.by_keras3:  # TensorFlow's own class wrote it, from Keras 3 objects.
             return self._native_saver.restore(str(saved.path), _in_this_thread(options))
@@ -78,34 +74,20 @@ class Checkpoint(tf.train.Checkpoint):
             for name, value in self._trackable_children().items()
             if name not in ("save_counter", "_root", "_attached_dependencies")
         }
-        view, given = View(), []
-        objects = [value for value in held.values() if not is_optimizer(value)]
-        if saved.root is None:
-            binding = by_name.bind(saved, variables_of(objects, view), {})
-            for name, live in held.items():
-                if is_optimizer(live) and (found := optimizer_for(saved, binding, [name])):
-                    given.append((found, live))
-        else:
-            walker = Walker(saved, view)
-            binding = walker.bind(saved.root, self)
-            if root is not None:
-                binding.extend(walker.bind(saved.root, root))
-            elif held and held.keys().isdisjoint(saved.root.children):
-                names = ", ".join(saved.root.children)
-                binding.notes.append(f"Nothing was restored: the objects in the file are {names}.")
-        restoration = Restoration(saved, view, objects, Transfer())
-        restoration.take(binding, given)
+        roots = [self] if root is None else [self, root]
+        restoration = Restoration(saved, Request(held, roots, allow_missing=True), Transfer())
+        if saved.root and root is None and held and held.keys().isdisjoint(saved.root.children):
+            names = ", ".join(saved.root.children)
+            restoration.notes.append(f"Nothing was restored: the objects in the file are {names}.")
         served = {id(receiver.live.outer) for receiver in restoration.receivers}
         for name, value in held.items():
             if is_optimizer(value) and id(value) not in served and saved.optimizers:
-                restoration.notes.append(f"{saved.path} has no optimizer called `{name}`.")
-        if missing := restoration.without_value():
-            restoration.notes.append(restoration.missing_note(missing))
+                restoration.notes.append(f"{saved.name} has no optimizer called `{name}`.")
         restoration.notes += restoration.transfer.notes()
         warn(restoration.notes)
         status = Status(restoration)
         # Said once the status is dropped, since `expect_partial` can only be called before that.
-        status._unsaid += restoration.left_behind_notes(is_training_state)
+        status._unsaid += restoration.lost_notes()
         weakref.finalize(status, warn, status._unsaid)
         return status
 

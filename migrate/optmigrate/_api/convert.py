@@ -10,13 +10,15 @@ from typing import Any
 
 from optmigrate._atomic import staged
 from optmigrate._errors import DestinationError, OptmigrateError, SourceError, UsageError
-from optmigrate._formats.guard import Guard, check_suffix
+from optmigrate._formats import remote
+from optmigrate._formats.destinations import destination_for
+from optmigrate._formats.guard import Guard
 from optmigrate._formats.parsing.bundle import files_of
 from optmigrate._formats.sources import is_one_source, read, sources_in
-from optmigrate._restore.optimizers.complete import complete
-from optmigrate._restore.options import KERAS3_TARGETS, TF_KERAS, Options
-from optmigrate._saved.report import Conversion, FolderConversion, OptimizerSummary, warn
-from optmigrate._saved.state import Format, SavedOptimizer, SavedState, label
+from optmigrate._saved.names import MODEL_SUFFIXES
+from optmigrate._saved.options import Options
+from optmigrate._saved.report import Conversion, FolderConversion, warn
+from optmigrate._saved.state import SavedState
 
 Progress = Callable[[int, int], None]
 """Gets how much is done, and how much there is: bytes of one source, or sources of a folder."""
@@ -65,11 +67,11 @@ def convert(
         optimizer,
         settings or {},
         names or {},
-        (objects,) if isinstance(objects, str) else tuple(objects),
+        objects,
         weights_only,
         allow_code,
     )
-    done = Converter(options, force=force).convert(Path(source), Path(destination), progress)
+    done = Converter(options, force=force).convert(source, Path(destination), progress)
     if isinstance(done, Conversion):
         warn(done.notes)
     else:
@@ -78,24 +80,29 @@ def convert(
 
 
 class Converter:
-    """`prepare` runs before Keras is needed, and can add the options that need it."""
+    """The command line's hooks: `start` imports TensorFlow, and `prepare` the user's code."""
 
     def __init__(
-        self, options: Options, *, force: bool, prepare: Callable[[Options], Options] = lambda o: o
+        self,
+        options: Options,
+        *,
+        force: bool,
+        start: Callable[[], None] = lambda: None,
+        prepare: Callable[[Options], Options] = lambda options: options,
     ) -> None:
-        options.check((*KERAS3_TARGETS, TF_KERAS))
-        self.options, self._prepare, self._guard = options, prepare, Guard(force=force)
+        self.options, self._start, self._prepare = options, start, prepare
+        self._format, self._guard = destination_for(options), Guard(force=force)
 
     def convert(
-        self, source: Path, destination: Path, progress: Progress | None = None
+        self, source: str | os.PathLike[str], destination: Path, progress: Progress | None = None
     ) -> Conversion | FolderConversion:
+        if remote.is_url(source):
+            return self._one(str(source), destination, progress)
         # A manager's folder is one source, its latest checkpoint, unless the output is a folder.
-        several = destination.is_dir() or (
-            self.options.target != TF_KERAS and not destination.suffix
-        )
-        if is_one_source(source, or_several=several):
-            return self._one(source, destination, progress)
-        return self._folder(source, destination, progress or (lambda done, total: None))
+        several = destination.is_dir() or bool(self._format.suffix and not destination.suffix)
+        if is_one_source(Path(source), or_several=several):
+            return self._one(Path(source), destination, progress)
+        return self._folder(Path(source), destination, progress or (lambda done, total: None))
 
     def _folder(self, folder: Path, destination: Path, progress: Progress) -> FolderConversion:
         sources = list(sources_in(folder))
@@ -103,7 +110,7 @@ class Converter:
             raise SourceError(
                 f"{folder} holds no model, weights or checkpoint.", "Give one, or their folder."
             )
-        if destination.is_file() or destination.name.endswith((".keras", ".h5")):
+        if destination.is_file() or destination.name.endswith(MODEL_SUFFIXES):
             raise UsageError(
                 f"{folder} holds {len(sources)} sources, and {destination} is one file.",
                 "Give one of them, or a folder as the destination.",
@@ -128,35 +135,31 @@ class Converter:
     def _names(self, folder: Path, sources: Sequence[Path]) -> dict[Path, Path]:
         """`a.h5` becomes `a.keras`; if `a.hdf5` is there too, both keep their suffix."""
         inside = {source: source.relative_to(folder) for source in sources}
-        if self.options.target == TF_KERAS:
+        if not (suffix := self._format.suffix):
             return inside
-        known = (".h5", ".hdf5", ".hdf", ".keras")
-        stems = {s: p.with_suffix("") if p.suffix in known else p for s, p in inside.items()}
+        stems = {
+            s: p.with_suffix("") if p.suffix in MODEL_SUFFIXES else p for s, p in inside.items()
+        }
         counts = Counter(stems.values())
-        return {s: Path(f"{p if counts[p] == 1 else inside[s]}.keras") for s, p in stems.items()}
+        return {s: Path(f"{p if counts[p] == 1 else inside[s]}{suffix}") for s, p in stems.items()}
 
     def _get_ready(self) -> None:
         self.options, self._prepare = self._prepare(self.options), lambda options: options
 
-    def _one(self, source: Path, destination: Path, progress: Progress | None) -> Conversion:
-        saved = read(source)
-        to_keras3 = self.options.target != TF_KERAS
-        # Keras 3 cannot resume from the .h5 files that it writes, so those are worth converting.
-        if saved.by_keras3 and not (to_keras3 and saved.format is Format.H5_MODEL):
-            raise SourceError(f"{source} is already a Keras 3 file.", "Keras 3 loads it as it is.")
+    def _one(self, source: Path | str, destination: Path, progress: Progress | None) -> Conversion:
+        saved = read(source, self._start)
         self._guard.protect(saved.files)
-        for path in (destination, *(() if to_keras3 else files_of(destination))):
+        for path in self._format.files(destination):
             self._guard.check(saved, path)
-        if to_keras3:
-            check_suffix(destination)
-        counter = _Counter(saved, self.options, progress)
+        self._format.check(saved, destination)
+        count = _counter(saved, self.options, progress or (lambda done, total: None))
+        count(0)
         with staged(destination) as scratch:
             self._get_ready()
-            write = _to_keras3 if to_keras3 else _to_tf_keras
-            done = write(saved, scratch, self.options, counter.add)
+            done = self._format.write(saved, scratch, self.options, count)
             for written in scratch.parent.iterdir():  # Another process may have been quicker.
                 self._guard.check(saved, destination.with_name(written.name))
-        counter.add(counter.total)
+        count(float("inf"))
         return replace(done, source=source, destination=destination)
 
 
@@ -169,90 +172,13 @@ def _make_folder(folder: Path) -> None:
         ) from error
 
 
-class _Counter:
-    def __init__(self, saved: SavedState, options: Options, progress: Progress | None) -> None:
-        state = () if options.weights_only else (t for o in saved.optimizers for t in o.tensors())
-        self.total = sum(tensor.nbytes for tensor in (*saved.weights, *state))
-        self._done, self._progress = 0, progress
-        self.add(0)
+def _counter(saved: SavedState, options: Options, progress: Progress) -> Callable[[float], None]:
+    """A function that adds to the bytes that are done, and reports them."""
+    state = () if options.weights_only else (t for o in saved.optimizers for t in o.tensors())
+    done, total = 0, sum(tensor.nbytes for tensor in (*saved.weights, *state))
 
-    def add(self, nbytes: int) -> None:
-        self._done = min(self._done + nbytes, self.total)
-        if self._progress:
-            self._progress(self._done, self.total)
+    def add(nbytes: float) -> None:
+        nonlocal done
+        progress(done := int(min(done + nbytes, total)), total)
 
-
-def _to_keras3(
-    saved: SavedState, destination: Path, options: Options, progress: Callable[[int], None]
-) -> Conversion:
-    from optmigrate._api.load_model import load
-    from optmigrate._formats.destinations import keras3
-    from optmigrate._restore import keras_private
-    from optmigrate._restore.driver import is_training_state
-
-    transfer = keras3.Streamed(progress, weights=not (options.build or options.custom_objects))
-    with keras_private.lazy_zeros():
-        loaded = load(saved, options, transfer)
-    with keras_private.deep_enough_for(saved):
-        keras3.write(loaded.model, destination, transfer)
-    restoration, choice = loaded.restoration, loaded.choice
-    notes = [*restoration.notes, *transfer.notes()]
-    notes += restoration.left_behind_notes(
-        lambda why: is_training_state(why) and not (options.weights_only and "optimizer" in why)
-    )
-    if choice and destination.suffix == ".h5" and choice.name.startswith("keras."):
-        notes.append(
-            "Keras 3 skips the state of an optimizer that is not built: call "
-            "optimizer.build(model.trainable_variables) before load_weights, or use "
-            "optmigrate.restore."
-        )
-    return Conversion(
-        saved.path,
-        destination,
-        str(saved.format),
-        weights=sum(tensor.key in transfer.placed for tensor in saved.weights),
-        optimizers=(OptimizerSummary.of(loaded.optimizer),) if loaded.optimizer else (),
-        optimizer_class=choice.name if choice else None,
-        reason=choice.reason if choice else None,
-        losses=loaded.compiled_with("loss"),
-        metrics=loaded.compiled_with("metrics", "weighted_metrics"),
-        notes=tuple(dict.fromkeys(notes)),
-        left_behind={
-            label(tensor): why
-            for why, tensors in restoration.left_behind().items()
-            for tensor in tensors
-        },
-    )
-
-
-def _to_tf_keras(
-    saved: SavedState, destination: Path, options: Options, progress: Callable[[int], None]
-) -> Conversion:
-    from optmigrate._formats.destinations import tf_keras
-
-    def completed(optimizer: SavedOptimizer) -> SavedOptimizer:
-        if options.objects and optimizer.path not in options.objects:
-            return complete(saved, optimizer)
-        return complete(saved, optimizer, options.optimizer, options.settings)
-
-    optimizers = [] if options.weights_only else list(map(completed, saved.optimizers))
-    said = tf_keras.write(
-        saved,
-        destination,
-        optimizers=optimizers,
-        build=options.build,
-        progress=progress,
-    )
-    classes = ", ".join(f"tf_keras.optimizers.{optimizer.class_name}" for optimizer in optimizers)
-    return Conversion(
-        saved.path,
-        destination,
-        str(saved.format),
-        weights=len(saved.weights),
-        optimizers=tuple(map(OptimizerSummary.of, optimizers)),
-        optimizer_class=classes or None,
-        reason="it was asked for" if classes else None,
-        notes=tuple(
-            dict.fromkeys((*saved.notes, *(n for o in optimizers for n in o.notes), *said))
-        ),
-    )
+    return add

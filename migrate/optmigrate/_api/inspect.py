@@ -26,7 +26,7 @@ class TensorSummary:
 class Inspection(Report):
     """What the file does not tell is None."""
 
-    path: Path
+    path: Path | str
     format: str
     keras_version: str | None
     keras3: bool
@@ -44,7 +44,10 @@ class Inspection(Report):
 
 def inspect(path: str | os.PathLike[str]) -> Inspection:
     """What a source holds: its format, its weights, and each optimizer's class, step and slots."""
-    saved = read(path)
+    return summary_of(read(path))
+
+
+def summary_of(saved: SavedState) -> Inspection:
     notes = list(saved.notes)
     for optimizer in saved.optimizers:
         notes += optimizer.notes
@@ -53,7 +56,7 @@ def inspect(path: str | os.PathLike[str]) -> Inspection:
                 f"The state of `{optimizer.path}` cannot be placed: {optimizer.ambiguity}."
             )
     return Inspection(
-        saved.path,
+        saved.origin or saved.path,
         str(saved.format),
         saved.keras_version,
         saved.by_keras3,
@@ -102,5 +105,5 @@ def _tensors(saved: SavedState) -> tuple[TensorSummary, ...]:
         for name, column in optimizer.slots.items():
             roles.update(dict.fromkeys(column.values(), name))
         roles.update(dict.fromkeys(optimizer.unbound, "optimizer state"))
-    roles.update(saved.skipped)
+    roles.update({tensor: str(reason) for tensor, reason in saved.skipped.items()})
     return tuple(TensorSummary(label(t), t.shape, str(t.dtype), role) for t, role in roles.items())

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from optmigrate._errors import UsageError
+from optmigrate._saved.options import Options
 
 Model = Annotated[
     str | None,
@@ -93,6 +95,15 @@ def load_names(path: Path | None) -> dict[str, str]:
     if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
         raise UsageError(f"{path} is no map of names to names.", remedy)
     return names
+
+
+def with_users_code(options: Options) -> Options:
+    """`options`, with the code that `options.code` names imported."""
+    return replace(
+        options,
+        build=load_builder(options.code.model),
+        custom_objects=load_custom_objects(options.code.custom_objects),
+    )
 
 
 def load_builder(spec: str | None) -> Callable[[], Any] | None:

@@ -4,10 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from optmigrate._errors import DestinationError, UsageError
+from optmigrate._errors import DestinationError
 from optmigrate._saved.state import SavedState
-
-KERAS3_SUFFIXES = (".keras", ".weights.h5")
 
 
 class Guard:
@@ -43,11 +41,3 @@ def _identity(path: Path) -> tuple[int, int] | None:
     except OSError:
         return None
     return found.st_dev, found.st_ino
-
-
-def check_suffix(destination: Path) -> None:
-    if not destination.name.endswith(KERAS3_SUFFIXES):
-        raise UsageError(
-            f"Keras 3 would not open {destination} under that name.",
-            f"End the destination in {' or '.join(KERAS3_SUFFIXES)}.",
-        )

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._errors import SourceError
+from optmigrate._saved.limits import CONFIG_DEPTH
 
 
 def decode(value: Any, depth: int = 0) -> Any:

@@ -1,58 +1,152 @@
-"""One file's state going into live objects, now and as they are built."""
+"""The one way from a saved state into live objects: pair, assign, fill the optimizers, report.
+
+`restore` and `Checkpoint` call it on the user's objects, `load_model` and `convert` on a model that
+they rebuilt.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import keras
 
-from optmigrate._errors import MismatchError
-from optmigrate._restore import pairing as bindings
-from optmigrate._restore.keras_private import after_next
+from optmigrate._errors import MismatchError, UsageError
+from optmigrate._restore import pairing
+from optmigrate._restore.keras_private import after_next, is_optimizer
 from optmigrate._restore.optimizers.choose_class import can_be_sparse
+from optmigrate._restore.optimizers.find_saved import optimizer_for
 from optmigrate._restore.optimizers.fit_to_live import adapted, apply_settings
 from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.optimizers.receiver import Receiver, built_on
+from optmigrate._restore.pairing import by_name
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.by_graph import Walker
 from optmigrate._restore.pairing.keras2_view import Variable, View, flattened
-from optmigrate._restore.transfer import Transfer, name_of, some
-from optmigrate._saved.report import warn
-from optmigrate._saved.state import (
-    METRIC_TOTAL,
-    STATE_COPY,
-    Node,
-    SavedOptimizer,
-    SavedState,
-    Tensor,
-    label,
-)
+from optmigrate._restore.transfer import Transfer, fits, name_of
+from optmigrate._saved.notes import Unused, some
+from optmigrate._saved.report import LeftBehind, warn
+from optmigrate._saved.state import Layout, Node, SavedOptimizer, SavedState, Tensor, label
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is to be restored. Most fields are keywords of `optmigrate.restore`."""
+
+    objects: Mapping[str, Any]
+    """Models, modules, variables and optimizers, by name."""
+    roots: Sequence[Any] = ()
+    """Objects that stand for a checkpoint's root, and lead to `objects` as in TensorFlow."""
+    view: View = field(default_factory=View)
+    names: Mapping[str, Any] = field(default_factory=dict)
+    pick: Sequence[str] = ()
+    """The names among which `model` is, in a checkpoint of several."""
+    by_name: bool = False
+    skip_mismatch: bool = False
+    allow_missing: bool = False
+    weights_only: bool = False
+    fills_optimizers: bool = True
+    """False if the caller makes a new optimizer for the state, and hands it to `receive`."""
 
 
 class Restoration:
-    """`objects` are the models, modules and variables that the caller gave."""
+    """One file's state going into live objects, at once and as they are built."""
 
-    def __init__(
-        self, saved: SavedState, view: View, objects: Sequence[Any], transfer: Transfer
-    ) -> None:
-        self.saved, self.view, self.objects, self.transfer = saved, view, list(objects), transfer
+    def __init__(self, saved: SavedState, request: Request, transfer: Transfer) -> None:
+        self.saved, self.request, self.view, self.transfer = saved, request, request.view, transfer
+        self.objects = [value for value in request.objects.values() if not is_optimizer(value)]
         self.pairs: dict[Tensor, Variable] = {}
         self.receivers: list[Receiver] = []
-        self.notes: list[str] = []
-        self.weights_only = False
+        self.notes = list(saved.notes)
+        self._fills_optimizers = request.fills_optimizers and not request.weights_only
         self._filled: set[int] = set()
         self._unbuilt: dict[int, Node] = {}
 
-    def take(self, binding: Binding, given: Sequence[tuple[SavedOptimizer, Any]] = ()) -> None:
+        self.binding, skipped = self._paired()
+        self._take(self.binding, self._named_optimizers() if self._fills_optimizers else ())
+        if skipped:
+            self.notes.append(f"Skipped {some(map(name_of, skipped))}: the file has other shapes.")
+        left_alone = set(map(id, skipped))
+        missing = [variable for variable in self.without_value() if id(variable) not in left_alone]
+        if missing and saved.layout is not Layout.NONE:
+            self.notes.append(self.missing_note(missing))
+
+    def _paired(self) -> tuple[Binding, list[Variable]]:
+        """The binding, and the variables that `skip_mismatch` left out."""
+        request, whole, skipped = self.request, Binding(), []
+        lenient = request.allow_missing or request.by_name or request.skip_mismatch
+        for value, part in self._parts():
+            if request.skip_mismatch:
+                skipped += [variable for t, variable in part.pairs if not fits(t, variable)]
+                part.pairs = [pair for pair in part.pairs if fits(*pair)]
+            if not lenient and (error := pairing.problem(self.saved, part, value, self.view)):
+                raise error
+            whole.extend(part)
+        return whole, skipped
+
+    def _parts(self) -> list[tuple[Any, Binding]]:
+        saved, request, view = self.saved, self.request, self.view
+        if saved.layout is Layout.NAMES:
+            live = pairing.variables_of(self.objects, view)
+            return [(self.objects, by_name.bind(saved, live, request.names))]
+        if request.names:
+            raise UsageError(
+                f"{saved.name} is no TF1 checkpoint, so it takes no map of names.", "Leave it out."
+            )
+        named = {name: value for name, value in request.objects.items() if not is_optimizer(value)}
+        if saved.layout is not Layout.GRAPH:
+            if len(named) > 1 and saved.layout is not Layout.NONE:
+                raise UsageError(
+                    f"{saved.name} holds one model, not {some(named)}.", "Pass it as model=."
+                )
+            bind = partial(pairing.bind_model, saved, view=view, same_names_only=request.by_name)
+            return [(value, bind(value)) for value in self.objects]
+        assert saved.root is not None
+        walker, children = Walker(saved, view), saved.root.children
+        if request.roots:
+            return [(root, walker.bind(saved.root, root)) for root in request.roots]
+        if strays := [name for name in named if name != "model" and name not in children]:
+            raise MismatchError(
+                f"{saved.name} holds nothing called `{strays[0]}`.",
+                f"Its objects are {', '.join(children)}.",
+            )
+        return [
+            (value, pairing.bind_model(saved, value, view, pick=request.pick))
+            if name == "model"
+            else (value, walker.bind(children[name], value))
+            for name, value in named.items()
+        ]
+
+    def _named_optimizers(self) -> list[tuple[SavedOptimizer, Any]]:
+        """The saved optimizer for each that the caller named, unless the graph leads to it."""
+        saved, request, binding, served = self.saved, self.request, self.binding, []
+        for name, live in request.objects.items():
+            if not is_optimizer(live) or (request.roots and saved.layout is Layout.GRAPH):
+                continue
+            if found := optimizer_for(saved, binding, [name], usual=name == "optimizer"):
+                served.append((found, live))
+                binding.uncompiled.clear()
+            elif not request.roots:
+                raise MismatchError(
+                    f"{saved.name} holds no optimizer state for `{name}`.",
+                    "Leave the optimizer out, or pass weights_only=True.",
+                )
+        own = getattr(request.objects.get("model"), "optimizer", None)
+        if not served and own is not None and saved.layout in (Layout.PATHS, Layout.NONE):
+            # `load_weights` restored the model's own optimizer from these layouts too.
+            binding.optimizers += [(one, own) for one in saved.optimizers if one.unbound][:1]
+        return served
+
+    def _take(self, binding: Binding, given: Sequence[tuple[SavedOptimizer, Any]] = ()) -> None:
         """Assign a binding, and fill the optimizers. What does not fit raises before any change."""
-        if error := bindings.misfit(self.saved, binding):
+        if error := pairing.misfit(self.saved, binding):
             raise error
         fresh = [(t, variable) for t, variable in binding.pairs if id(variable) not in self._filled]
         self.pairs.update(binding.pairs)
         self._unbuilt.update((id(layer), node) for node, layer in binding.waiting)
         arrivals = [self._adapted(saved, optimizer) for saved, optimizer in given]
-        arrivals += self._met_on_the_way(binding, [optimizer for _, optimizer in given])
+        arrivals += self._found_on_objects(binding, [optimizer for _, optimizer in given])
         for tensor, variable in fresh:
             self.transfer.put(variable, tensor)
             self._filled.add(id(variable))
@@ -72,20 +166,21 @@ class Restoration:
         return self.receivers[-1]
 
     def orders(self) -> list[list[list[Tensor]]]:
-        return bindings.training_orders(self.objects, self.view, self.pairs)
+        return pairing.training_orders(self.objects, self.view, self.pairs)
 
     def _adapted(self, saved: SavedOptimizer, optimizer: Any) -> tuple[SavedOptimizer, Live]:
         live = Live(optimizer)
         orders = self.orders() if saved.unbound and not self._unbuilt else ()
         return adapted(self.saved, saved, live, orders), live
 
-    def _met_on_the_way(
+    def _found_on_objects(
         self, binding: Binding, given: Sequence[Any]
     ) -> list[tuple[SavedOptimizer, Live]]:
+        """The optimizers that the caller did not name, such as a compiled model's own."""
         served = {id(one) for one in (*given, *(r.live.outer for r in self.receivers))}
         compiled = {id(getattr(layer, "optimizer", None)) for layer in self._layers()}
         arrivals = []
-        for saved, optimizer in () if self.weights_only else binding.optimizers:
+        for saved, optimizer in binding.optimizers if self._fills_optimizers else ():
             if id(optimizer) in served:
                 continue
             served.add(id(optimizer))
@@ -119,7 +214,7 @@ class Restoration:
         slotted = {id(v): v for weight, v in self.pairs.items() if weight in weights}
         found = {}
         for item in flattened(self.objects):
-            own = [variable for _, variable in bindings.variables_of(item, self.view)]
+            own = [variable for _, variable in pairing.variables_of(item, self.view)]
             if saved.unbound or any(id(variable) in slotted for variable in own):
                 ordered = (*getattr(item, "trainable_variables", ()), *own)
                 found.update({id(v): v for v in ordered if v.trainable or id(v) in slotted})
@@ -127,9 +222,9 @@ class Restoration:
 
     def _wait_for(self, binding: Binding) -> None:
         for node, layer in binding.waiting:
-            after_next(layer, "build", partial(self.arrive, node, layer))
-        for node, model in () if self.weights_only else binding.uncompiled:
-            after_next(model, "compile", partial(self.arrive, node, model))
+            after_next(layer, "build", partial(self._arrive, node, layer))
+        for node, model in binding.uncompiled if self._fills_optimizers else ():
+            after_next(model, "compile", partial(self._arrive, node, model))
         if binding.opaque or binding.absent:
             from optmigrate._restore import tensorflow_private
 
@@ -140,61 +235,61 @@ class Restoration:
 
     def _attach(self, node: Node, value: Any) -> None:
         self.objects.append(value)
-        self.arrive(node, value)
+        self._arrive(node, value)
 
-    def arrive(self, node: Node, value: Any) -> None:
+    def _arrive(self, node: Node, value: Any) -> None:
         """Serve an object that did not exist, or was not built, when the file was opened."""
         self._unbuilt.pop(id(value), None)
         known = len(self.notes)
         binding = Walker(self.saved, self.view).bind(node, value)
         binding.waiting = [entry for entry in binding.waiting if entry[1] is not value]
-        self.take(binding)
-        if not binding.waiting and (missing := bindings.without_value(binding, value, self.view)):
+        self._take(binding)
+        if not binding.waiting and (missing := pairing.without_value(binding, value, self.view)):
             self.notes.append(self.missing_note(missing))
         warn(self.notes[known:])
 
     def without_value(self) -> list[Variable]:
-        variables = bindings.variables_of(self.objects, self.view)
+        variables = pairing.variables_of(self.objects, self.view)
         return [variable for _, variable in variables if id(variable) not in self._filled]
 
     def missing_note(self, variables: Sequence[Variable]) -> str:
-        return f"{self.saved.path} has no value for {some(map(name_of, variables))}."
+        return f"{self.saved.name} has no value for {some(map(name_of, variables))}."
 
-    def left_behind(self, *, waiting_too: bool = True) -> dict[str, list[Tensor]]:
-        """The arrays that no variable took, by the reason."""
-        saved, groups = self.saved, defaultdict(list)
-        coming: set[Tensor] = set()
+    def left_behind(self, *, waiting_too: bool = True) -> list[LeftBehind]:
+        """The arrays that no variable took. Those of unbuilt layers count if `waiting_too`."""
+        saved, coming = self.saved, set[Tensor]()
         if self._unbuilt and not waiting_too:
             walker = Walker(saved, self.view)
             coming = {t for node in self._unbuilt.values() for t in walker.below(node)}
-        for tensor in saved.weights:
-            if tensor not in coming and not label(tensor).endswith("save_counter"):
-                groups["no variable takes them"].append(tensor)
-        for tensor, what in saved.skipped.items():
-            groups[f"each is {what}"].append(tensor)
-        served = {receiver.saved.path: receiver.saved for receiver in self.receivers}
-        for optimizer in saved.optimizers:
-            if optimizer.path not in served:
-                groups[f"no optimizer takes the state of `{optimizer.path}`"] += optimizer.tensors()
-            elif not coming:
-                groups["this optimizer does not train their variables"] += served[
-                    optimizer.path
-                ].tensors()
-        placed = self.transfer.placed
-        left = {
-            why: [tensor for tensor in found if tensor.key not in placed and tensor.nbytes]
-            for why, found in groups.items()
-        }
-        return {why: tensors for why, tensors in left.items() if tensors}
+        groups: dict[tuple[Unused, str], list[Tensor]] = defaultdict(list)
 
-    def left_behind_notes(self, wanted: Callable[[str], bool] = lambda why: True) -> list[str]:
+        def add(reason: Unused, tensors: Sequence[Tensor], text: str = "") -> None:
+            left = [t for t in tensors if t.key not in self.transfer.placed and t.nbytes]
+            groups[reason, text or str(reason)] += left
+
+        weights = (tensor for tensor in saved.weights if tensor not in coming)
+        add(Unused.NO_VARIABLE, [t for t in weights if not label(t).endswith("save_counter")])
+        for tensor, reason in saved.skipped.items():
+            add(reason, [tensor], f"each is {reason}")
+        served = {receiver.saved.path: receiver.saved for receiver in self.receivers}
+        for one in saved.optimizers:
+            if one.path not in served:
+                add(Unused.NO_OPTIMIZER, one.tensors(), f"{Unused.NO_OPTIMIZER} `{one.path}`")
+            elif not coming:
+                add(Unused.NOT_TRAINED, served[one.path].tensors())
+        return [LeftBehind(*key, tensors) for key, tensors in groups.items() if tensors]
+
+    def lost(self, *, waiting_too: bool = True) -> list[LeftBehind]:
+        """What was left behind although training needs it. Metrics start each epoch afresh."""
+        groups = self.left_behind(waiting_too=waiting_too)
+        return [one for one in groups if one.reason not in (Unused.METRIC_TOTAL, Unused.STATE_COPY)]
+
+    def lost_notes(self) -> list[str]:
         return [
-            f"Left behind {some(map(label, tensors))}: {why}."
-            for why, tensors in self.left_behind(waiting_too=False).items()
-            if wanted(why)
+            f"Left behind {some(map(label, one.tensors))}: {one.text}."
+            for one in self.lost(waiting_too=False)
+            if not (self.request.weights_only and one.reason is Unused.NO_OPTIMIZER)
         ]
 
-
-def is_training_state(why: str) -> bool:
-    """Metrics start each epoch afresh, so their totals are not worth a warning."""
-    return not why.endswith((METRIC_TOTAL, STATE_COPY))
+    def all_notes(self) -> list[str]:
+        return list(dict.fromkeys([*self.notes, *self.transfer.notes(), *self.lost_notes()]))

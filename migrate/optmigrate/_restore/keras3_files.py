@@ -1,16 +1,15 @@
 """Files that Keras 3 wrote itself, which a migrated script reads back beside its old ones."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from optmigrate._errors import (
     MismatchError,
     ModelError,
-    OptmigrateError,
     UnsafeSourceError,
     UsageError,
+    reported_as,
 )
 from optmigrate._restore import keras_private
 from optmigrate._saved.limits import weight_budget
@@ -27,27 +26,16 @@ _ALLOWED_MODULES = re.compile(
 _LOAD_OTHER_PROGRAMS = ("TFSMLayer", "TorchModuleWrapper")
 
 
-@contextmanager
-def _as(kind: type[OptmigrateError], what: str, remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except OptmigrateError:
-        raise
-    except Exception as error:
-        text = " ".join(str(error).split())[:400].rstrip(".")
-        raise kind(f"{what} ({type(error).__name__}: {text}).", remedy) from error
-
-
 def load(saved: SavedState, custom_objects: Any, *, compile: bool, allow_code: bool) -> Any:
     """A `.keras` file whole; an .h5 file uncompiled, since Keras 3 loses its optimizer's state."""
     if not allow_code and (risk := _risk([saved.model_config, saved.training_config])):
         raise UnsafeSourceError(
-            f"{saved.path} {risk}, which is not done unasked.",
+            f"{saved.name} {risk}, which is not done unasked.",
             "If you trust the file, pass --allow-code, or allow_code=True.",
         )
     remedy = "Give the definitions of your own classes in custom_objects."
     with (
-        _as(ModelError, f"Keras 3 wrote {saved.path}, but cannot load it", remedy),
+        reported_as(ModelError, f"Keras 3 wrote {saved.name}, but cannot load it", remedy),
         keras_private.blank_weights(weight_budget(saved, _MOST_SLOTS if compile else 0)),
     ):
         if saved.format is Format.KERAS_ZIP:
@@ -84,7 +72,7 @@ def restore(
     saved: SavedState, given: Mapping[str, Any], *, weights_only: bool, skip_mismatch: bool
 ) -> None:
     remedy = "Build the model and the optimizer as they were when the file was saved."
-    with _as(MismatchError, f"{saved.path} does not match the model", remedy):
+    with reported_as(MismatchError, f"{saved.name} does not match the model", remedy):
         if saved.format is Format.CHECKPOINT:
             _restore_checkpoint(saved, dict(given))
         else:
@@ -108,7 +96,7 @@ def _load_weights(
     own = getattr(model, "optimizer", None)
     optimizer = given.get("optimizer", own)
     if model is None or given.keys() - {"model", "optimizer"}:
-        raise UsageError(f"{saved.path} holds one model.", "Pass it as model=.")
+        raise UsageError(f"{saved.name} holds one model.", "Pass it as model=.")
     has_state = any(one.iterations is not None for one in saved.optimizers)
     if weights_only or not has_state:
         optimizer = None

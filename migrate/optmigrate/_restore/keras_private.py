@@ -16,6 +16,7 @@ import keras
 import numpy as np
 from keras.src.backend.common import global_state
 from keras.src.legacy.saving import legacy_h5_format
+from keras.src.optimizers.base_optimizer import BaseOptimizer
 from keras.src.saving import saving_lib
 from keras.src.saving.serialization_lib import SafeModeScope
 
@@ -24,6 +25,10 @@ from optmigrate._saved.state import SavedState
 
 _LARGE = 1 << 16
 _ONE_AT_A_TIME = threading.RLock()
+
+
+def is_optimizer(value: Any) -> bool:
+    return isinstance(value, BaseOptimizer)
 
 
 @contextmanager

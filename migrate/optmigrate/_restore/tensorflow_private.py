@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.python.checkpoint.checkpoint import TrackableSaver
 
 from optmigrate._restore.keras_private import eagerly
-from optmigrate._restore.pairing.by_graph import WITH_SEEDS, WITH_WEIGHTS, seeded_layers
+from optmigrate._restore.pairing.by_graph import WITH_SEEDS, seeded_layers
 from optmigrate._restore.pairing.keras2_view import (
     View,
     attributes,
@@ -17,6 +17,7 @@ from optmigrate._restore.pairing.keras2_view import (
     leaf_name,
     own_variables,
 )
+from optmigrate._saved.names import WITH_WEIGHTS
 from optmigrate._saved.state import Node, SavedState
 
 _tracking = tf.__internal__.tracking

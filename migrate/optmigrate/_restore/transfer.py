@@ -1,22 +1,14 @@
 """Move arrays from the file into variables, one at a time, and keep account of them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import numpy as np
 
 from optmigrate._errors import MismatchError
+from optmigrate._saved.notes import some
 from optmigrate._saved.state import Tensor, label
-
-_NAMES_SHOWN = 3
-
-
-def some(names: Iterable[str]) -> str:
-    """The first few names, and how many more there are."""
-    listed = [f"`{name}`" for name in names]
-    more = len(listed) - _NAMES_SHOWN
-    return ", ".join(listed[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def name_of(variable: Any) -> str:

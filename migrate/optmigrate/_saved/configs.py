@@ -9,8 +9,8 @@ from typing import Any
 
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optcatalog.stored_format import why_unreadable
-from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._errors import SourceError
+from optmigrate._saved.limits import CONFIG_DEPTH
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
 _BUILT_IN_PREFIX = re.compile(r"^(Custom|experimentalOptimizer|optcompat)>(experimental\.)?")

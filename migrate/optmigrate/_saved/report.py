@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._errors import MigrationWarning, OptmigrateError
-from optmigrate._saved.state import SavedOptimizer
+from optmigrate._saved.notes import Unused
+from optmigrate._saved.state import SavedOptimizer, Tensor, label
 
 _PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 
@@ -22,6 +23,19 @@ def warn(notes: Iterable[str]) -> None:
         frame, level = frame.f_back, level + 1
     for note in dict.fromkeys(notes):
         warnings.warn(note, MigrationWarning, stacklevel=level)
+
+
+@dataclass(frozen=True)
+class LeftBehind:
+    """Arrays that no variable took, for one reason."""
+
+    reason: Unused
+    text: str
+    tensors: list[Tensor]
+
+
+def reasons_by_label(groups: Iterable[LeftBehind]) -> dict[str, str]:
+    return {label(tensor): group.text for group in groups for tensor in group.tensors}
 
 
 def as_json(value: Any) -> Any:
@@ -76,8 +90,9 @@ class OptimizerSummary:
 
 @dataclass(frozen=True)
 class Conversion(Report):
-    source: Path
-    destination: Path
+    source: Path | str
+    """A URL is a string."""
+    destination: Path | str
     format: str
     weights: int
     """How many of the model's arrays were carried."""

@@ -1,6 +1,5 @@
 """Tie slots to weights by their names, and tell an optimizer's class from its slots."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -8,15 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from optcatalog.optimizers import CLASSES, EMA_SLOT, FACTORED_SLOTS, KNOWN_CLASSES, NEW_LAYOUTS
+from optmigrate._saved.names import unnumbered
 from optmigrate._saved.state import SavedOptimizer, Tensor, step_count
 
 Slots = dict[str, dict[Tensor, Tensor]]
 _STATE = ("momentum_cache", "beta1_power", "beta2_power")
-
-
-def unnumbered(name: str) -> str:
-    """Without the `_2` that TensorFlow and Keras add to a name that is taken."""
-    return re.sub(r"_\d+$", "", name)
 
 
 def last_part(tensor: Tensor) -> str:

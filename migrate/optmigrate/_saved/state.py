@@ -1,18 +1,22 @@
-"""What a file holds, in one form for all formats. Nothing here imports Keras or TensorFlow."""
+"""The types of the saved state, which every format is read into."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from optmigrate._saved.notes import Unused
+
 
 class Format(StrEnum):
+    """The names that reports give to the basic formats. Any other format brings its own."""
+
     H5_MODEL = "h5-model"
     H5_WEIGHTS = "h5-weights"
     KERAS_ZIP = "keras-zip"
@@ -22,6 +26,21 @@ class Format(StrEnum):
     SAVED_MODEL = "saved-model"
     SAVER = "tf1-checkpoint"
     WEIGHT_LIST = "weight-list"
+
+
+class Layout(Enum):
+    """How a file arranges its weights, and so how they are paired with variables."""
+
+    LAYERS = auto()
+    """A list for each top-level layer, in `SavedState.layers`."""
+    PATHS = auto()
+    """Groups such as `layers/dense/vars/0`, below `SavedState.root`."""
+    GRAPH = auto()
+    """TensorFlow's graph of objects, below `SavedState.root`."""
+    NAMES = auto()
+    """Variables' names and nothing else."""
+    NONE = auto()
+    """The file holds no weights."""
 
 
 class Family(StrEnum):
@@ -63,8 +82,6 @@ def step_count(tensor: Tensor) -> int:
     return int(value)
 
 
-METRIC_TOTAL = "a metric's running total"
-STATE_COPY = "a copy of the optimizer's state"
 MODEL_ITSELF = "top_level_model_weights"
 """The name of the `SavedLayer` that holds the weights which belong to no layer."""
 
@@ -90,19 +107,23 @@ class Node:
     """The layer's name, where the file tells it."""
     opaque: tuple[str, ...] = ()
     """The keys of state that only TensorFlow can restore, such as a dataset iterator's."""
+    number: int = 0
+    """Its place in a checkpoint's list of nodes."""
 
     def listed(self) -> list[Tensor]:
         """The tensors among the children `0`, `1` and so on, in that order."""
         numbers = sorted(filter(str.isdecimal, self.children), key=int)
         return [tensor for number in numbers if (tensor := self.children[number].tensor)]
 
-    def walk(self) -> Iterator[tuple[str, Node]]:
-        """Yield each node from here down once, with its shortest path."""
+    def walk(
+        self, stop: Callable[[str, Node], object] = lambda name, child: False
+    ) -> Iterator[tuple[str, Node]]:
+        """Yield each node from here down once, with its shortest path. `stop` prunes a child."""
         queue, seen = [("", self)], {self}
         for path, node in queue:
             yield path, node
             for name, child in node.children.items():
-                if child not in seen:
+                if child not in seen and not stop(name, child):
                     seen.add(child)
                     queue.append((f"{path}/{name}" if path else name, child))
 
@@ -165,8 +186,9 @@ class SavedState:
     """Every array of the file is in `weights`, in an optimizer, or in `skipped`."""
 
     path: Path
-    """The file, the folder of a SavedModel, or the prefix of a checkpoint."""
-    format: Format
+    """The file, the folder of a SavedModel, or the prefix of a checkpoint, on this machine."""
+    format: str
+    layout: Layout
     files: tuple[Path, ...]
     """All the files that make up the source."""
     keras_version: str | None = None
@@ -176,12 +198,18 @@ class SavedState:
     training_config: Mapping[str, Any] | None = None
     weights: tuple[Tensor, ...] = ()
     layers: tuple[SavedLayer, ...] = ()
-    """How `H5_MODEL` and `H5_WEIGHTS` arrange the weights; layers without any are left out."""
+    """Layers without weights are left out."""
     root: Node | None = None
-    """How checkpoints, SavedModels, `KERAS_ZIP` and `H5_PATHS` arrange them."""
     optimizers: tuple[SavedOptimizer, ...] = ()
-    skipped: Mapping[Tensor, str] = field(default_factory=dict)
+    skipped: Mapping[Tensor, Unused] = field(default_factory=dict)
     """Arrays that are not training state, each with what it is."""
     has_vocabularies: bool = False
     """Whether `model_config` was given vocabularies that lay elsewhere in the file."""
     notes: tuple[str, ...] = ()
+    origin: str | None = None
+    """Where `path` was copied from, such as a URL."""
+
+    @property
+    def name(self) -> str:
+        """What messages call the source."""
+        return self.origin or str(self.path)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._errors import UsageError
-from optmigrate._restore.options import Options
+from optmigrate._saved.options import Options
 from optmigrate._verify.report import Verification
 
 __all__ = ["Verification", "verify"]

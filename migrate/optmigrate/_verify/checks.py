@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from optmigrate._api.load_model import load
 from optmigrate._errors import UsageError
 from optmigrate._formats.sources import read
 from optmigrate._restore.optimizers.choose_class import choose
 from optmigrate._restore.optimizers.complete import complete
-from optmigrate._restore.options import Options
 from optmigrate._restore.pairing import training_orders
 from optmigrate._restore.pairing.keras2_view import View
 from optmigrate._restore.transfer import Transfer
+from optmigrate._restore.whole_model import load
+from optmigrate._saved.options import Options
 from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor
 from optmigrate._verify import plot, replay, state
 from optmigrate._verify.converted import Attached, Result, Weight, open_converted, without_optimizer

@@ -9,15 +9,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from optmigrate._api.load_model import load
 from optmigrate._errors import MismatchError, UsageError
 from optmigrate._formats.destinations.tf_keras import successor
 from optmigrate._restore import keras3_files, keras_private
 from optmigrate._restore.optimizers.complete import complete
-from optmigrate._restore.options import Options
-from optmigrate._restore.transfer import Transfer, label
+from optmigrate._restore.transfer import Transfer
+from optmigrate._restore.whole_model import load
+from optmigrate._saved.options import Options
 from optmigrate._saved.slots_by_position import tie_slots
-from optmigrate._saved.state import Family, Format, SavedState
+from optmigrate._saved.state import Family, Format, SavedState, label
 from optmigrate._verify.old_model import load_compiled
 from optmigrate._verify.reference import start_new
 from optmigrate._verify.report import Check, Outcome, Unavailable, brief

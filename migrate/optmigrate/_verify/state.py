@@ -7,7 +7,7 @@ import numpy as np
 
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
-from optmigrate._restore.transfer import some
+from optmigrate._saved.notes import some
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 from optmigrate._verify.converted import Weight
 from optmigrate._verify.report import Check, Outcome, judged

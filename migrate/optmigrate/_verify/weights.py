@@ -7,9 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from optmigrate._models import keras3_name
-from optmigrate._restore.transfer import label, some
-from optmigrate._saved.slots_by_name import unnumbered
-from optmigrate._saved.state import Format, SavedState, Tensor
+from optmigrate._saved.names import unnumbered
+from optmigrate._saved.notes import some
+from optmigrate._saved.state import Format, SavedState, Tensor, label
 from optmigrate._verify.converted import Result, Weight
 from optmigrate._verify.report import Check, Outcome, judged
 

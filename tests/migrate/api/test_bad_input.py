@@ -156,3 +156,9 @@ def test_nan_converts_with_a_warning(key, tmp_path):
     model = keras.models.load_model(tmp_path / "new.keras")
     state = (*model.weights, *model.optimizer.variables)
     assert sum(np.isnan(variable.numpy()).sum() for variable in state) == 1
+
+
+def test_a_function_that_raises_is_a_usage_error_for_tf_keras_too(tmp_path):
+    options = ("--target", "tf-keras", "--model", f"{CODE}:broken")
+    done = cli("convert", FIXTURES / "tf115/adam", tmp_path / "ckpt", *options)
+    assert (done.status, "no data folder" in done.err) == (2, True)

@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 
-from optmigrate._catalog import limits
+from optmigrate._saved import limits
 from tests.migrate.support import FIXTURES, ROOT, cli
 
 PAGE = (ROOT / "docs/convert.md").read_text("utf-8")

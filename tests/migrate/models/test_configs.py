@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 from optcatalog.eras import Release
 from optmigrate import ModelError, OptmigrateError, SourceError, UnsafeSourceError
-from optmigrate._catalog.limits import CONFIG_DEPTH
 from optmigrate._models import build_model, compile_arguments
 from optmigrate._models.stock_names import had_layer, had_loss
+from optmigrate._saved.limits import CONFIG_DEPTH
 from tests.migrate.models.old_models import FOLDER, old_model
 
 MANUAL = Path(__file__).parents[3] / "docs" / "models.md"

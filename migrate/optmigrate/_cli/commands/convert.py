@@ -7,7 +7,6 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,15 +20,12 @@ from optmigrate._cli.startup import start_tensorflow
 from optmigrate._errors import OptmigrateError
 
 if TYPE_CHECKING:
-    from optmigrate._restore.options import Options
+    from optmigrate._saved.options import Options
     from optmigrate._saved.report import Conversion
 
 
 def command(
-    source: Annotated[
-        Path,
-        typer.Argument(help="A file, a checkpoint, or a folder of them.", readable=False),
-    ],
+    source: Annotated[str, typer.Argument(help="A file, a checkpoint, or a folder of them.")],
     destination: Annotated[
         Path,
         typer.Argument(help="A .keras or .weights.h5 file; a folder for a folder.", readable=False),
@@ -53,17 +49,12 @@ def command(
 ) -> None:
     """Convert an old model or checkpoint, with its optimizer's state."""
     from optmigrate._api.convert import Converter
-    from optmigrate._formats.sources import needs_tensorflow
-    from optmigrate._restore.options import Options
+    from optmigrate._saved.options import Options, UsersCode
     from optmigrate._saved.report import Conversion
 
     def prepare(options: Options) -> Options:
         _start(start_xla=verify)
-        return replace(
-            options,
-            build=shared.load_builder(model),
-            custom_objects=shared.load_custom_objects(custom_objects),
-        )
+        return shared.with_users_code(options)
 
     wishes = Options(
         target,
@@ -73,11 +64,10 @@ def command(
         objects=objects or (),
         weights_only=weights_only,
         allow_code=allow_code,
+        code=UsersCode(model, tuple(custom_objects or ())),
     )
-    converter = Converter(wishes, force=force, prepare=prepare)
+    converter = Converter(wishes, force=force, start=_start, prepare=prepare)
     with _undisturbed(), progress.shown("converting") as advance:
-        if needs_tensorflow(source):
-            _start()
         done = converter.convert(source, destination, advance)
 
     converted = (done,) if isinstance(done, Conversion) else done.converted
@@ -151,18 +141,8 @@ def _verify(done: "Conversion", options: "Options", report: dict[str, Any], *, q
 
     try:
         with _undisturbed():
-            checked = verify(
-                done.source,
-                done.destination,
-                build=options.build,
-                custom_objects=options.custom_objects,
-                optimizer=options.optimizer,
-                settings=options.settings,
-                names=options.names,
-                objects=options.objects,
-                weights_only=options.weights_only,
-                allow_code=options.allow_code,
-            )
+            given = {k: v for k, v in vars(options).items() if k not in ("target", "code")}
+            checked = verify(done.source, done.destination, **given)
     except OptmigrateError as error:
         message(f"{done.destination} was written, but could not be verified.")
         show_error(error)

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -14,19 +13,15 @@ if TYPE_CHECKING:
 
 
 def command(
-    source: Annotated[
-        Path, typer.Argument(help="A file, a folder, or a checkpoint's prefix.", readable=False)
-    ],
+    source: Annotated[str, typer.Argument(help="A file, a folder, or a checkpoint's prefix.")],
     tensors: Annotated[bool, typer.Option("--tensors", help="List every array.")] = False,
     as_json: Json = False,
 ) -> None:
     """Say what a saved model or checkpoint holds."""
-    from optmigrate._api.inspect import inspect
-    from optmigrate._formats.sources import needs_tensorflow
+    from optmigrate._api.inspect import summary_of
+    from optmigrate._formats.sources import read
 
-    if needs_tensorflow(source):
-        start_tensorflow(find_devices=False)
-    found = inspect(source)
+    found = summary_of(read(source, lambda: start_tensorflow(find_devices=False)))
     if as_json:
         fields = found.as_json()
         result(json.dumps({k: v for k, v in fields.items() if tensors or k != "tensors"}, indent=2))

@@ -6,7 +6,7 @@ from pathlib import Path
 from optmigrate._errors import SourceError
 
 _TORCH_MAGIC = b"\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
-TORCH = ("is a PyTorch checkpoint", "Only Keras and TensorFlow files convert; use `torch.load`.")
+_TORCH = ("is a PyTorch checkpoint", "Only Keras and TensorFlow files convert; use `torch.load`.")
 _NOT_DOWNLOADED = {
     rb"version https://git-lfs": (
         "is a Git LFS pointer, not the file itself",
@@ -23,7 +23,7 @@ _NOT_DOWNLOADED = {
 }
 _OTHERS = {
     rb"\Z": ("is empty", "Copy or download it again."),
-    rb"\x80\x02" + re.escape(_TORCH_MAGIC): TORCH,
+    rb"\x80\x02" + re.escape(_TORCH_MAGIC): _TORCH,
     rb"\x1f\x8b": ("is compressed with gzip", "Unpack it first."),
 }
 
@@ -35,3 +35,8 @@ def refuse(path: Path, *, is_shard: bool = False) -> None:
     for pattern, (what, remedy) in (_NOT_DOWNLOADED | ({} if is_shard else _OTHERS)).items():
         if re.match(pattern, head):
             raise SourceError(f"{path} {what}.", remedy)
+
+
+def refuse_zip(path: Path, names: list[str]) -> None:
+    if any(name.endswith("/data.pkl") for name in names):
+        raise SourceError(f"{path} {_TORCH[0]}.", _TORCH[1])

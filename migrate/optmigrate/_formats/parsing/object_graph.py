@@ -6,13 +6,15 @@ from dataclasses import replace
 
 from optcatalog.optimizers import CLASSES, EMA_LIST, EMA_SLOT, NEW_LAYOUTS, TRAIN_CLASSES
 from optcatalog.stored_format import CHECKPOINT_MARK
-from optmigrate._formats.parsing.bundle import Bundle
+from optmigrate._formats.parsing.bundle import GRAPH_KEY, Bundle
 from optmigrate._saved import slots_by_name
 from optmigrate._saved.configs import check_version
+from optmigrate._saved.names import unnumbered
+from optmigrate._saved.notes import Unused
 from optmigrate._saved.state import (
-    METRIC_TOTAL,
     Family,
     Format,
+    Layout,
     LossScale,
     Node,
     SavedOptimizer,
@@ -21,21 +23,16 @@ from optmigrate._saved.state import (
     step_count,
 )
 
-GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _METRIC = re.compile(r"(^|/)((layer_)?metrics/\d+|keras_api/(layer_)?metrics)/")
 _SCOPES_OF_NO_OPTIMIZER = ("training", "cond", "StatefulPartitionedCall")
 
 
-def read(bundle: Bundle) -> SavedState:
-    return read_graph(bundle)[0]
-
-
-def read_graph(bundle: Bundle) -> tuple[SavedState, list[Node]]:
+def read(bundle: Bundle) -> tuple[SavedState, list[Node]]:
     """The state, and the nodes by their numbers."""
     from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectGraph
 
     graph = TrackableObjectGraph.FromString(bundle.tensors[GRAPH_KEY].read().item())
-    nodes = [Node() for _ in graph.nodes]
+    nodes = [Node(number=number) for number in range(len(graph.nodes))]
     slots: dict[Node, slots_by_name.Slots] = {}
     for node, proto in zip(nodes, graph.nodes, strict=True):
         node.children = {child.local_name: nodes[child.node_id] for child in proto.children}
@@ -61,17 +58,18 @@ def read_graph(bundle: Bundle) -> tuple[SavedState, list[Node]]:
     owned = {tensor for node in holders for tensor in _own_tensors(node)}
     totals = _metric_totals(places)
     weights = [n.tensor for n in places if n.tensor and n.tensor not in owned]
-    skipped = {tensor: METRIC_TOTAL for tensor in weights if tensor in totals}
+    skipped = {tensor: Unused.METRIC_TOTAL for tensor in weights if tensor in totals}
     weights = [tensor for tensor in weights if tensor not in skipped]
     placed = {node.tensor.key for node in nodes if node.tensor}
     for key, tensor in bundle.tensors.items():
         if key not in placed and key != GRAPH_KEY and not key.endswith("OBJECT_CONFIG_JSON"):
-            skipped[tensor] = "not a variable"
+            skipped[tensor] = Unused.NOT_A_VARIABLE
 
     index = slots_by_name.WeightIndex(weights)
     saved = SavedState(
         bundle.prefix,
         Format.CHECKPOINT,
+        Layout.GRAPH,
         bundle.files,
         # TensorFlow 2.3 can save `_inbound_nodes` too, but numbers its layers as Keras 2 does.
         by_keras3=any("_inbound_nodes" in node.children for node in nodes)
@@ -125,15 +123,8 @@ def _is_v2(node: Node) -> bool:
 
 def _own_tensors(optimizer: Node) -> set[Tensor]:
     """Everything below an optimizer, but for the model's variables, which Keras 3's refers to."""
-    found, queue, seen = set(), [optimizer], {optimizer}
-    for node in queue:
-        if node.tensor:
-            found.add(node.tensor)
-        for name, child in node.children.items():
-            if name != "_trainable_variables" and child not in seen:
-                seen.add(child)
-                queue.append(child)
-    return found
+    below = optimizer.walk(stop=lambda name, _: name == "_trainable_variables")
+    return {node.tensor for _, node in below if node.tensor}
 
 
 def _metric_totals(places: Mapping[Node, str]) -> set[Tensor]:
@@ -159,7 +150,7 @@ def _v2(path: str, node: Node, slots_of: Mapping[Node, slots_by_name.Slots]) -> 
     slots = {name: column for n in chain for name, column in slots_of.get(n, {}).items()}
     variables = {name: t for n in reversed(chain) for name, t in _variables(n).items()}
     samples = [next(iter(column.items())) for column in slots.values()]
-    called = {slots_by_name.unnumbered(slots_by_name.last_part(slot)) for _, slot in samples}
+    called = {unnumbered(slots_by_name.last_part(slot)) for _, slot in samples}
     for name, train in TRAIN_CLASSES.items():
         if name in called or (name == "Adam" and "beta1_power" in variables):
             names = {"accum": train.slots[0][0], "accum_update": "accum_var"}
@@ -168,7 +159,7 @@ def _v2(path: str, node: Node, slots_of: Mapping[Node, slots_by_name.Slots]) -> 
             return slots_by_name.with_variables(optimizer, variables)
 
     scopes = slots_by_name.scope_names(variables.values()) + [
-        slots_by_name.unnumbered(part)
+        unnumbered(part)
         for weight, slot in samples
         for part in slot.name.partition(weight.name or slot.name)[0].split("/")[:-1]
     ]

@@ -1,106 +1,75 @@
 """Read a pickle of plain data and NumPy arrays. Nothing that it names is imported or called."""
 
 import io
-import pickletools
-from dataclasses import dataclass, field
+import pickle
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from optmigrate._errors import UnsafeSourceError
 
-_LITERALS = ("INT", "LONG", "FLOAT", "STRING", "UNICODE", "BYTES", "BYTEARRAY")
-_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
-_WITHOUT_EFFECT = ("PROTO", "FRAME", "READONLY_BUFFER")
 _KNOWN_CALLS = {
     "numpy": ("_reconstruct", "ndarray", "dtype", "scalar", "_frombuffer"),
     "_codecs": ("encode",),
-    "collections": ("OrderedDict",),
     "builtins": ("bytes",),
     "__builtin__": ("bytes",),
     "tensorflow": ("convert_to_tensor",),
 }
 
 
-@dataclass(eq=False)
 class _Call:
-    """A call that the pickle asks for, and the state that it then gives to the result."""
+    """Stands in for the result of a call: it keeps the arguments, and the state set afterwards."""
 
-    name: str
-    arguments: tuple[Any, ...] = field(default=(), repr=False)
-    state: Any = field(default=None, repr=False)
+    name: ClassVar[str]
+    arguments: tuple[Any, ...]
+    state: Any = None
+
+    def __new__(cls, *arguments: Any) -> Self:
+        made = super().__new__(cls)
+        made.arguments = arguments
+        return made
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+class _Tuple(tuple[Any, ...]):
+    __hash__ = object.__hash__  # Hashing tuples that share their parts can take for ever.
+
+
+class _Unpickler(pickle._Unpickler):
+    """The one in Python, since the one in C takes as much memory as a pickle declares."""
+
+    def __init__(self, path: Path, data: bytes) -> None:
+        super().__init__(io.BytesIO(data), encoding="latin-1")
+        self.path, self.dispatch = path, {code: self._step(code) for code in self.dispatch}
+
+    def _step(self, code: int) -> Any:
+        def step(self: Any) -> None:
+            stock(self)
+            if self.stack and type(self.stack[-1]) is tuple:
+                self.stack[-1] = _Tuple(self.stack[-1])
+
+        same = {pickle.BYTEARRAY8[0]: pickle.BINBYTES8[0]}  # That one reads before it allocates.
+        stock = pickle._Unpickler.dispatch[same.get(code, code)]
+        return step
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("collections", "OrderedDict"):
+            return dict
+        if name not in _KNOWN_CALLS.get(module.partition(".")[0], ()):
+            raise UnsafeSourceError(
+                f"{self.path} is a pickle that asks for `{module}.{name}`, and only arrays and "
+                "plain data are read.",
+                "If you trust it, load it yourself and save the arrays with `numpy.savez`.",
+            )
+        return type("_Call", (_Call,), {"name": name})
 
 
 def load(path: Path, data: bytes) -> Any:
     """Lists, dicts and literals as they are; arrays as objects for `plain`."""
-    stack: list[Any] = []
-    marks: list[int] = []
-    memo: dict[int, Any] = {}
-
-    def take(count: int | None = None) -> list[Any]:
-        start = marks.pop() if count is None else len(stack) - count
-        taken = stack[start:]
-        del stack[start:]
-        return taken
-
-    def store(items: list[Any]) -> None:
-        if not all(isinstance(key, str | int | bytes) for key in items[::2]):
-            raise ValueError("a dict has a key that is no name")
-        stack[-1].update(zip(items[::2], items[1::2], strict=True))
-
-    for opcode, argument, _ in pickletools.genops(io.BytesIO(data)):
-        match name := opcode.name:
-            case "STOP":
-                break
-            case "MARK":
-                marks.append(len(stack))
-            case "EMPTY_LIST" | "LIST":
-                stack.append(take() if name == "LIST" else [])
-            case "EMPTY_DICT" | "DICT":
-                items = take() if name == "DICT" else []
-                stack.append({})
-                store(items)
-            case "EMPTY_TUPLE" | "TUPLE1" | "TUPLE2" | "TUPLE3" | "TUPLE":
-                stack.append(tuple(take(None if name == "TUPLE" else len(opcode.stack_before))))
-            case "APPEND" | "APPENDS":
-                items = take(1 if name == "APPEND" else None)
-                stack[-1].extend(items)
-            case "SETITEM" | "SETITEMS":
-                store(take(2 if name == "SETITEM" else None))
-            case "PUT" | "BINPUT" | "LONG_BINPUT" | "MEMOIZE":
-                memo[len(memo) if argument is None else argument] = stack[-1]
-            case "GET" | "BINGET" | "LONG_BINGET":
-                stack.append(memo[argument])  # type: ignore[index]
-            case "GLOBAL" | "STACK_GLOBAL":
-                stack.append(_named(path, *(str(argument).split(" ", 1) if argument else take(2))))
-            case "REDUCE":
-                function, arguments = take(2)
-                is_dict = function.name == "OrderedDict" and not arguments
-                stack.append({} if is_dict else _Call(function.name, tuple(arguments)))
-            case "BUILD":
-                (state,) = take(1)
-                stack[-1].state = state
-            case _ if name in _CONSTANTS:
-                stack.append(_CONSTANTS[name])
-            case _ if any(kind in name for kind in _LITERALS):
-                stack.append(argument)
-            case _ if name not in _WITHOUT_EFFECT:
-                raise _refusal(path, f"uses the instruction {name}")
-    return stack.pop()
-
-
-def _named(path: Path, module: str, name: str) -> _Call:
-    if name not in _KNOWN_CALLS.get(module.partition(".")[0], ()):
-        raise _refusal(path, f"asks for `{module}.{name}`")
-    return _Call(name)
-
-
-def _refusal(path: Path, what: str) -> UnsafeSourceError:
-    return UnsafeSourceError(
-        f"{path} is a pickle that {what}, and only arrays and plain data are read.",
-        "If you trust it, load it yourself and save the arrays with `numpy.savez`.",
-    )
+    return _Unpickler(path, data).load()
 
 
 def _bytes(value: Any) -> bytes | bytearray:

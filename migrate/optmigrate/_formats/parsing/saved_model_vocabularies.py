@@ -8,15 +8,17 @@ from typing import Any
 
 from optmigrate._formats.parsing.bundle import Bundle
 from optmigrate._saved.configs import objects_in
+from optmigrate._saved.names import LOOKUP_LAYERS
 from optmigrate._saved.state import Node
 
-_LOOKUPS = ("TextVectorization", "StringLookup", "IntegerLookup")
 _RESERVED = (b"", b"[UNK]")
 
 
 def put_into(config: Any, graph: Path, nodes: Sequence[Node], bundle: Bundle) -> None:
     """Write each into its layer's config, as if the layer had been given it."""
-    layers = [entry["config"] for entry in objects_in(config) if entry["class_name"] in _LOOKUPS]
+    layers = [
+        entry["config"] for entry in objects_in(config) if entry["class_name"] in LOOKUP_LAYERS
+    ]
     counts = Counter(layer["name"] for layer in layers)
     # tf_idf needs weights too, and only the name ties a layer to its table.
     wanted = {
@@ -30,14 +32,13 @@ def put_into(config: Any, graph: Path, nodes: Sequence[Node], bundle: Bundle) ->
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     meta = SavedModel.FromString(graph.read_bytes()).meta_graphs[0]
-    numbers = {node: number for number, node in enumerate(nodes)}
     # A TextVectorization has a StringLookup inside, whose name one of the model's can have too.
     inner = {node.children.get("_lookup_layer") for node in nodes}
     for node in nodes:
         if node.name not in wanted or node in inner:
             continue
         if table := node.children.get("_lookup_layer", node).children.get("lookup_table"):
-            columns = _static(meta, numbers[table.children["_initialize"]])
+            columns = _static(meta, table.children["_initialize"].number)
             pairs = list(
                 zip(*columns[:: -1 if wanted[node.name].get("invert") else 1], strict=True)
             )

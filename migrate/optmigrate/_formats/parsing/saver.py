@@ -8,7 +8,15 @@ from dataclasses import replace
 from optcatalog.optimizers import CLASSES, TRAIN_CLASSES
 from optmigrate._formats.parsing.bundle import Bundle
 from optmigrate._saved import slots_by_name
-from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor, step_count
+from optmigrate._saved.state import (
+    Family,
+    Format,
+    Layout,
+    SavedOptimizer,
+    SavedState,
+    Tensor,
+    step_count,
+)
 
 _TRAIN_SLOT = re.compile(rf"(.+)/({'|'.join(TRAIN_CLASSES)})(?:_(\d+))?")
 _POWER = re.compile(r"(.*?)(beta[12]_power)(_\d+)?")
@@ -22,6 +30,7 @@ def read(bundle: Bundle) -> SavedState:
     return SavedState(
         bundle.prefix,
         Format.SAVER,
+        Layout.NAMES,
         bundle.files,
         weights=tuple(left.values()),
         optimizers=tuple(optimizers),

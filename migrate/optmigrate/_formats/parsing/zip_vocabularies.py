@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from optmigrate._saved.configs import objects_in
-
-_LOOKUPS = ("TextVectorization", "StringLookup", "IntegerLookup")
+from optmigrate._saved.names import LOOKUP_LAYERS
 
 
 def put_into(config: Mapping[str, Any], assets: Mapping[str, bytes], place: str = "assets") -> None:
@@ -27,14 +26,14 @@ def put_into(config: Mapping[str, Any], assets: Mapping[str, bytes], place: str 
             continue  # The layer's repair says what to do without it.
         # Releases count differently, so only the order of the numbers is used.
         for layer, folder in zip(holders, sorted(found, key=found.__getitem__), strict=True):
-            if class_name not in _LOOKUPS:
+            if class_name not in LOOKUP_LAYERS:
                 put_into(layer, assets, folder)
             elif not layer["config"].get("vocabulary"):
                 _put(layer, assets.get(f"{folder}/vocabulary.txt", b""))
 
 
 def _has_a_lookup(layer: Mapping[str, Any]) -> bool:
-    return any(entry["class_name"] in _LOOKUPS for entry in objects_in(layer))
+    return any(entry["class_name"] in LOOKUP_LAYERS for entry in objects_in(layer))
 
 
 def _put(layer: Mapping[str, Any], text: bytes) -> None:

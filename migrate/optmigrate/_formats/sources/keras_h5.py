@@ -8,14 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from optmigrate._formats.parsing.hdf5 import Hdf5, open_hdf5
+from optmigrate._errors import SourceError
+from optmigrate._formats.interface import Probe, Source
+from optmigrate._formats.parsing.hdf5 import MAGIC, Hdf5, open_hdf5
+from optmigrate._formats.sources import keras_zip
 from optmigrate._saved import configs, slots_by_name
 from optmigrate._saved.limits import damaged
+from optmigrate._saved.names import MOVING_STATISTICS, unnumbered
+from optmigrate._saved.notes import Unused
 from optmigrate._saved.slots_by_position import tie_slots
 from optmigrate._saved.state import (
     MODEL_ITSELF,
     Family,
     Format,
+    Layout,
     SavedLayer,
     SavedOptimizer,
     SavedState,
@@ -24,17 +30,22 @@ from optmigrate._saved.state import (
 )
 
 _STEP_NAMES = ("iter", "iteration", "iterations")
-_STATISTICS = ("moving_mean", "moving_variance")
 _LAST_TO_SORT_ITS_WEIGHTS = (2, 0, 5)
 
 
-def recognises(file: Hdf5) -> bool:
-    return "model_weights" in file.groups or bool(
-        {"layer_names", "layer_names0"} & set(file.groups[""])
+def read(probe: Probe) -> SavedState:
+    path, file = probe.path, open_hdf5(probe.path)
+    if "model_weights" in file.groups or {"layer_names", "layer_names0"} & set(file.groups[""]):
+        return _read(path, file)
+    if keras_zip.has_its_layout(file):
+        return keras_zip.read_weights(path, file)
+    raise SourceError(
+        f"{path} is an HDF5 file, but holds no Keras model or weights.",
+        "Give a file that `model.save` or `model.save_weights` wrote.",
     )
 
 
-def read(path: Path, file: Hdf5) -> SavedState:
+def _read(path: Path, file: Hdf5) -> SavedState:
     attributes = file.groups[""]
     base = "model_weights" if "model_weights" in file.groups else ""
     about = {**file.groups[base], **attributes}
@@ -53,6 +64,7 @@ def read(path: Path, file: Hdf5) -> SavedState:
     saved = SavedState(
         path,
         Format.H5_MODEL if model_config else Format.H5_WEIGHTS,
+        Layout.LAYERS,
         (path,),
         version,
         configs.release(version) >= (3,),
@@ -66,7 +78,7 @@ def read(path: Path, file: Hdf5) -> SavedState:
     if optimizer is not None:
         saved = replace(saved, optimizers=(_with_state(optimizer, state, saved),))
     listed = {tensor.key for tensor in (*saved.weights, *(state if optimizer else ()))}
-    skipped = {t: "not listed by any layer" for t in file.tensors.values() if t.key not in listed}
+    skipped = {t: Unused.UNLISTED for t in file.tensors.values() if t.key not in listed}
     saved = replace(saved, skipped=skipped)
     return _unflipped(saved) if about.get("backend") == "theano" else saved
 
@@ -108,7 +120,7 @@ def _with_state(
         return _standalone(optimizer, state, saved)
     weights = slots_by_name.copies_removed(saved.weights)
     index = slots_by_name.WeightIndex(weights, by_tail=saved.by_keras3)
-    names = {t: slots_by_name.unnumbered(slots_by_name.last_part(t)) for t in state if not t.shape}
+    names = {t: unnumbered(slots_by_name.last_part(t)) for t in state if not t.shape}
     steps = [tensor for tensor, name in names.items() if name in _STEP_NAMES]
     rest = [tensor for tensor in state if tensor not in steps]
     optimizer = replace(optimizer, iterations=step_count(steps[0]) if steps else None)
@@ -143,7 +155,7 @@ def _standalone(
             group = [
                 weight
                 for weight in members
-                if slots_by_name.unnumbered(slots_by_name.last_part(weight)) not in _STATISTICS
+                if unnumbered(slots_by_name.last_part(weight)) not in MOVING_STATISTICS
             ]
             learnt.append(group)
             if not frozen & {layer.name, *scope.split("/")}:
@@ -207,3 +219,6 @@ def _unflipped(saved: SavedState) -> SavedState:
         optimizers=tuple(optimizers),
         notes=(f"Theano wrote this file, so {len(kernels)} convolution kernels were mirrored.",),
     )
+
+
+SOURCE = Source(lambda probe: probe.head.startswith(MAGIC), read)

@@ -14,16 +14,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from optmigrate._catalog.limits import CONFIG_BYTES
+from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing import zip_vocabularies
 from optmigrate._formats.parsing.hdf5 import Extent, Hdf5, open_hdf5, scan
 from optmigrate._saved import configs
-from optmigrate._saved.limits import check_expansion, damaged
+from optmigrate._saved.limits import CONFIG_BYTES, damaged, open_zip
+from optmigrate._saved.notes import Unused
 from optmigrate._saved.state import (
-    METRIC_TOTAL,
-    STATE_COPY,
     Family,
     Format,
+    Layout,
     LossScale,
     Node,
     SavedOptimizer,
@@ -37,7 +37,20 @@ _MEMBERS = ("metadata.json", "config.json", WEIGHTS)
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
-def read_zip(path: Path, archive: zipfile.ZipFile) -> SavedState:
+def recognises(probe: Probe) -> bool:
+    if probe.is_folder:
+        return all(os.path.isfile(probe.path / name) for name in _MEMBERS)
+    return WEIGHTS in probe.zip_names or {"config.json", "metadata.json"} <= set(probe.zip_names)
+
+
+def read(probe: Probe) -> SavedState:
+    if probe.is_folder:
+        return _read_folder(probe.path)
+    with open_zip(probe.path) as archive:
+        return _read_zip(probe.path, archive)
+
+
+def _read_zip(path: Path, archive: zipfile.ZipFile) -> SavedState:
     def parsed(name: str) -> dict[str, Any]:
         if archive.getinfo(name).file_size > CONFIG_BYTES:
             raise damaged(path, f"its {name} is past the limit of {CONFIG_BYTES >> 20} MB")
@@ -54,11 +67,7 @@ def read_zip(path: Path, archive: zipfile.ZipFile) -> SavedState:
     return _with_tensors(saved, scan(_extent(path, archive)))
 
 
-def is_unzipped(folder: Path) -> bool:
-    return all(os.path.isfile(folder / name) for name in _MEMBERS)
-
-
-def read_folder(folder: Path) -> SavedState:
+def _read_folder(folder: Path) -> SavedState:
     """What Keras 3 writes with `zipped=False`."""
     files = tuple(folder / name for name in _MEMBERS)
     metadata, config = (configs.parse(folder, file.name, file.read_bytes()) for file in files[:2])
@@ -71,16 +80,18 @@ def _described(
     version = str(metadata.get("keras_version"))
     by_keras3, training_config = configs.release(version) >= (3,), config.get("compile_config")
     return SavedState(
-        path, Format.KERAS_ZIP, files, version, by_keras3, config, training_config or None
+        path,
+        Format.KERAS_ZIP,
+        Layout.PATHS,
+        files,
+        version,
+        by_keras3,
+        config,
+        training_config or None,
     )
 
 
-def check_members(path: Path, archive: zipfile.ZipFile) -> None:
-    declared = sum(member.file_size for member in archive.infolist())
-    check_expansion(path, "zipped data", declared, path.stat().st_size)
-
-
-def recognises(file: Hdf5) -> bool:
+def has_its_layout(file: Hdf5) -> bool:
     return any(_parts(group)[-1] == "vars" for group in file.groups)
 
 
@@ -89,7 +100,7 @@ def read_weights(path: Path, file: Hdf5) -> SavedState:
     second, third = (file.tensors.get(f"optimizer/vars/{number}") for number in (1, 2))
     has_rate = second is not None and not second.shape and (third is None or bool(third.shape))
     by_keras3 = has_rate or any("name" in attributes for attributes in file.groups.values())
-    saved = SavedState(path, Format.H5_PATHS, (path,), by_keras3=by_keras3)
+    saved = SavedState(path, Format.H5_PATHS, Layout.PATHS, (path,), by_keras3=by_keras3)
     return _with_tensors(saved, file)
 
 
@@ -142,7 +153,7 @@ def _with_tensors(saved: SavedState, file: Hdf5) -> SavedState:
     for key, tensor in file.tensors.items():
         parts = _parts(key)
         if any("metrics" in part for part in parts[:-2]):
-            skipped[tensor] = METRIC_TOTAL
+            skipped[tensor] = Unused.METRIC_TOTAL
         elif parts[0].endswith("optimizer") and parts[-1] == "manifest":
             manifests[parts[0]] = tensor
         elif parts[0].endswith("optimizer") and parts[-1].isdigit():
@@ -168,7 +179,7 @@ def _with_tensors(saved: SavedState, file: Hdf5) -> SavedState:
             if manifests[top].key.startswith(f"{place}/vars/"):
                 optimizers.append(_by_manifest(saved.path, optimizer, manifests[top], numbered))
         elif "/" in place:  # A wrapper lists its inner optimizer's variables itself.
-            skipped.update(dict.fromkeys(numbered.values(), STATE_COPY))
+            skipped.update(dict.fromkeys(numbered.values(), Unused.STATE_COPY))
         else:
             optimizers.append(_with_state(optimizer, numbered))
     return replace(
@@ -200,3 +211,6 @@ def _with_state(optimizer: SavedOptimizer, numbered: Mapping[int, Tensor]) -> Sa
     if state and not state[0].shape and state[0].dtype.kind in "iu":
         optimizer = replace(optimizer, iterations=step_count(state.pop(0)))
     return replace(optimizer, unbound=tuple(state))
+
+
+SOURCE = Source(recognises, read)

@@ -1,13 +1,16 @@
 """SavedModel folders: an object checkpoint, and Keras's configs in one of two places."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from optmigrate._errors import SourceError
+from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing import non_models, object_graph, saved_model_vocabularies, saver
-from optmigrate._formats.parsing.bundle import open_bundle
+from optmigrate._formats.parsing.bundle import GRAPH_KEY, open_bundle
+from optmigrate._formats.sources import keras_zip
 from optmigrate._saved import configs
 from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState
 
@@ -15,7 +18,15 @@ GRAPH = "saved_model.pb"
 METADATA = "keras_metadata.pb"
 
 
-def read(folder: Path) -> SavedState:
+def recognises(probe: Probe) -> bool:
+    """The folder, or a .pb file in it. Keras 3's own files beside the graph take precedence."""
+    folder = probe.path.parent if probe.is_file and probe.path.suffix == ".pb" else probe.path
+    has_graph = any(os.path.isfile(folder / name) for name in (GRAPH, f"{GRAPH}txt"))
+    return has_graph and not probe.prefix and not keras_zip.recognises(probe)
+
+
+def read(probe: Probe) -> SavedState:
+    folder = probe.path if probe.is_folder else probe.path.parent
     prefix = folder / "variables" / "variables"
     if not prefix.with_suffix(".index").is_file():
         raise SourceError(
@@ -24,9 +35,9 @@ def read(folder: Path) -> SavedState:
         )
     bundle = open_bundle(prefix)
     files = (*bundle.files, *(folder / n for n in (GRAPH, METADATA) if (folder / n).exists()))
-    if object_graph.GRAPH_KEY not in bundle.tensors:  # Exported from a TensorFlow 1 session.
+    if GRAPH_KEY not in bundle.tensors:  # Exported from a TensorFlow 1 session.
         return replace(saver.read(bundle), path=folder, files=files)
-    saved, nodes = object_graph.read_graph(bundle)
+    saved, nodes = object_graph.read(bundle)
     metadata = {
         number: configs.parse(folder, "Keras metadata", text)
         for number, text in _metadata(folder).items()
@@ -96,3 +107,6 @@ def _merged(described: SavedOptimizer, state: SavedOptimizer | None) -> SavedOpt
         has_config=True,
         loss_scale=scale,
     )
+
+
+SOURCE = Source(recognises, read, needs_tensorflow=True)

@@ -13,25 +13,42 @@ import numpy as np
 
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import SourceError
+from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing import pickles
 from optmigrate._saved import configs
-from optmigrate._saved.limits import damaged
+from optmigrate._saved.limits import damaged, open_zip
 from optmigrate._saved.slots_by_name import named_class
-from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor, step_count
+from optmigrate._saved.state import (
+    Family,
+    Format,
+    Layout,
+    SavedOptimizer,
+    SavedState,
+    Tensor,
+    step_count,
+)
 
-NPY_MAGIC = b"\x93NUMPY"
+_NPY_MAGIC = b"\x93NUMPY"
+_PICKLE_START = re.compile(rb"\x80[\x02-\x05]|\([ld]p\d|[\]}]q[\x00\x01]|c(numpy|copy_reg)")
 _CONFIG_DEPTH = 6
 
 
-def read_pickle(path: Path) -> SavedState:
+def recognises(probe: Probe) -> object:
+    is_npz = probe.zip_names and all(name.endswith(".npy") for name in probe.zip_names)
+    return is_npz or probe.head.startswith(_NPY_MAGIC) or _PICKLE_START.match(probe.head)
+
+
+def read(probe: Probe) -> SavedState:
+    path = probe.path
+    if probe.zip_names:
+        with open_zip(path) as archive:
+            return _read_npz(path, archive)
+    if probe.head.startswith(_NPY_MAGIC):
+        return _state(path, _npy(path, path.name, lambda: path.open("rb"), path.stat().st_size))
     return _state(path, pickles.load(path, path.read_bytes()))
 
 
-def read_npy(path: Path) -> SavedState:
-    return _state(path, _npy(path, path.name, lambda: path.open("rb"), path.stat().st_size))
-
-
-def read_npz(path: Path, archive: zipfile.ZipFile) -> SavedState:
+def _read_npz(path: Path, archive: zipfile.ZipFile) -> SavedState:
     def opened(name: str) -> IO[bytes]:
         with zipfile.ZipFile(whole_path) as again:
             return again.open(name)  # The member keeps the file open.
@@ -147,4 +164,7 @@ def _state(path: Path, content: Any) -> SavedState:
         optimizer = replace(optimizer, family=Family.STANDALONE)
     unbound = tuple(tensor for tensor in tensors if tensor not in steps[:1])
     optimizer = replace(optimizer, unbound=unbound)
-    return SavedState(path, Format.WEIGHT_LIST, (path,), optimizers=(optimizer,))
+    return SavedState(path, Format.WEIGHT_LIST, Layout.NONE, (path,), optimizers=(optimizer,))
+
+
+SOURCE = Source(recognises, read, in_folders=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from optmigrate._errors import MismatchError
 from optmigrate._restore.pairing.binding import Binding
-from optmigrate._restore.transfer import some
+from optmigrate._saved.notes import some
 from optmigrate._saved.state import SavedOptimizer, SavedState
 
 
@@ -13,7 +13,8 @@ def optimizer_for(
 ) -> SavedOptimizer | None:
     """The one that has one of `names`, or else the one that trained the bound weights.
 
-    Only the `usual` name, `optimizer`, can stand for another in a file that has names of its own.
+    In a checkpoint, whose optimizers have names, only a `usual` one falls back on the weights:
+    `optimizer=` may mean the file's `adam`, but `critic_optimizer=` must be there by that name.
     """
     children = saved.root.children if saved.root else {}
     nodes = {children[name] for name in names if name in children}
@@ -31,7 +32,7 @@ def optimizer_for(
     if len(fitting) > 1:
         first = fitting[0].path
         raise MismatchError(
-            f"Several optimizers in {saved.path} fit the model: {some(o.path for o in fitting)}.",
+            f"Several optimizers in {saved.name} fit the model: {some(o.path for o in fitting)}.",
             f"Say which with --object {first}, or in Python pass it as `{first}=optimizer`.",
         )
     return next(iter(fitting), None)

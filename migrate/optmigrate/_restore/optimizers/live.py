@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
-from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
 from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
 from optcompat import _access
+from optmigrate._restore.keras_private import is_optimizer
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.state import Family
 
@@ -20,10 +20,6 @@ _WERE_VARIABLES = (
     *("beta_1", "beta_2", "rho", "momentum", "beta", "learning_rate_power"),
     *("l1_regularization_strength", "l2_regularization_strength"),
 )
-
-
-def is_optimizer(value: Any) -> bool:
-    return isinstance(value, BaseOptimizer)
 
 
 def _wrapped(optimizer: Any) -> Iterator[Any]:

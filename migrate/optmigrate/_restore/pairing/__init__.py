@@ -1,4 +1,4 @@
-"""Find the Keras 3 variable for each saved weight. One file for each way that files name them."""
+"""Find the Keras 3 variable for each saved weight. There is one module for each `Layout`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,10 +11,11 @@ from optmigrate._restore.pairing import by_layer, by_name, by_path
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.by_graph import Walker
 from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, flattened, is_variable
-from optmigrate._restore.transfer import fits, name_of, some
-from optmigrate._saved.state import Format, Node, SavedState, Tensor, label
+from optmigrate._restore.transfer import fits, name_of
+from optmigrate._saved.names import MOVING_STATISTICS
+from optmigrate._saved.notes import some
+from optmigrate._saved.state import Layout, Node, SavedState, Tensor, label
 
-GRAPHS = (Format.CHECKPOINT, Format.SAVED_MODEL)
 _SAME_MODEL = "Build the model as it was when the file was saved."
 
 
@@ -29,18 +30,18 @@ def bind_model(
 ) -> Binding:
     """Bind one model. In a checkpoint of several objects, `pick` says which of them it is."""
     view = view or View()
-    if saved.format in GRAPHS:
+    if saved.layout is Layout.GRAPH:
         return _bind_somewhere(saved, model, view, pick)
-    if saved.format is Format.SAVER:
+    if saved.layout is Layout.NAMES:
         return by_name.bind(saved, view.variables(model), names or {})
-    if saved.format is Format.WEIGHT_LIST:
+    if saved.layout is Layout.NONE:
         return Binding()
     if not model.built and not view.has_weights(model):
         raise MismatchError(
-            f"The model is not built, so it has no variables for the weights in {saved.path}.",
+            f"The model is not built, so it has no variables for the weights in {saved.name}.",
             "Call it on some data first.",
         )
-    if saved.root is not None:
+    if saved.layout is Layout.PATHS:
         return by_path.bind(saved, model, view)
     return by_layer.bind(saved, model, view, by_name=same_names_only)
 
@@ -69,7 +70,7 @@ def _bind_somewhere(saved: SavedState, model: Any, view: View, pick: Sequence[st
             return tried[name]
     if len(fitting) > 1:
         raise MismatchError(
-            f"The model fits several objects in {saved.path}: {some(fitting)}.",
+            f"The model fits several objects in {saved.name}: {some(fitting)}.",
             f"Say which with --object {fitting[0]}, or in Python pass it as `{fitting[0]}=model`.",
         )
     best = fitting or [max(tried, key=lambda name: (len(tried[name].pairs), name == "model"))]
@@ -99,7 +100,7 @@ def misfit(saved: SavedState, binding: Binding) -> MismatchError | None:
     for tensor, variable in binding.pairs:
         if not fits(tensor, variable):
             return MismatchError(
-                f"{saved.path} does not match the model: `{label(tensor)}` has shape "
+                f"{saved.name} does not match the model: `{label(tensor)}` has shape "
                 f"{tensor.shape}, but {name_of(variable)} has shape {tuple(variable.shape)}.",
                 _SAME_MODEL,
             )
@@ -110,17 +111,17 @@ def problem(saved: SavedState, binding: Binding, value: Any, view: View) -> Mism
     """What keeps the binding from being whole: a shape, a variable without a value, a surplus."""
     if error := misfit(saved, binding):
         return error
-    if saved.format is not Format.WEIGHT_LIST and (missing := without_value(binding, value, view)):
+    if saved.layout is not Layout.NONE and (missing := without_value(binding, value, view)):
         return MismatchError(
-            f"{saved.path} does not match the model: it has no value for "
+            f"{saved.name} does not match the model: it has no value for "
             f"{some(map(name_of, missing))}.",
             "Name the layers as the file does, or give a map of names with --names FILE.json."
-            if saved.format is Format.SAVER
+            if saved.layout is Layout.NAMES
             else _SAME_MODEL,
         )
     if binding.surplus:
         return MismatchError(
-            f"{saved.path} does not match the model, which has no place for "
+            f"{saved.name} does not match the model, which has no place for "
             f"{some(map(label, binding.surplus))}.",
             _SAME_MODEL,
         )
@@ -144,7 +145,7 @@ def training_orders(
             tensors[id(variable)], pairs[stand_in] = stand_in, variable
         if variable.trainable:
             trainable.setdefault(chain, []).append(tensors[id(variable)])
-        if not name_of(variable).endswith(("moving_mean", "moving_variance")):
+        if not name_of(variable).endswith(MOVING_STATISTICS):
             learnt.setdefault(chain, []).append(tensors[id(variable)])
     single = [[tensor] for group in trainable.values() for tensor in group]
     return [list(trainable.values()), list(learnt.values()), single]

@@ -10,8 +10,9 @@ import keras
 
 from optmigrate._models import keras3_name
 from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, leaf_name
-from optmigrate._restore.transfer import some
-from optmigrate._saved.slots_by_name import last_part, unnumbered
+from optmigrate._saved.names import unnumbered
+from optmigrate._saved.notes import some
+from optmigrate._saved.slots_by_name import last_part
 from optmigrate._saved.state import Node, SavedOptimizer, Tensor
 
 _SAME_LEAF = {"depthwise_kernel": "kernel"}

@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from optmigrate._restore.optimizers.live import is_optimizer
+from optmigrate._restore.keras_private import is_optimizer
 from optmigrate._restore.pairing.binding import Binding, pair_layers, same_leaf, scopes
 from optmigrate._restore.pairing.keras2_view import (
     View,
@@ -15,11 +15,11 @@ from optmigrate._restore.pairing.keras2_view import (
     leaf_name,
     own_variables,
 )
+from optmigrate._saved.names import WITH_WEIGHTS
 from optmigrate._saved.slots_by_name import last_part
 from optmigrate._saved.state import Node, SavedState, Tensor
 
 _ANY_LAYER = "layer-"
-WITH_WEIGHTS = "layer_with_weights-"
 WITH_SEEDS = "layer_with_seeds-"
 """What `optmigrate.Checkpoint` calls a layer whose only state is that of its random numbers."""
 
@@ -62,15 +62,13 @@ class Walker:
 
     def below(self, node: Node) -> dict[Tensor, str]:
         """The weights that belong to `node`, with their paths."""
-        found, queue, seen = {}, [("", node)], {node, *self._optimizers}
-        for path, current in queue:
-            if current.tensor in self._weights:
-                found[current.tensor] = path
-            for name, child in current.children.items():
-                if child not in seen and child in self._useful and not _LISTINGS.fullmatch(name):
-                    seen.add(child)
-                    queue.append((f"{path}/{name}", child))
-        return found
+
+        def stop(name: str, child: Node) -> object:
+            return (
+                child in self._optimizers or child not in self._useful or _LISTINGS.fullmatch(name)
+            )
+
+        return {n.tensor: path for path, n in node.walk(stop) if n.tensor in self._weights}
 
     def _visit(self, node: Node, value: Any, binding: Binding, seen: set[tuple[Node, int]]) -> None:
         if node not in self._useful or (node, id(value)) in seen:

@@ -38,7 +38,7 @@ def bind(saved: SavedState, live: Live, names: Mapping[str, Any]) -> Binding:
             renamed.update({name: f"{new}{name.removeprefix(old)}" for name in inside})
         else:
             raise UsageError(
-                f"{saved.path} has no variable or scope `{old}`.",
+                f"{saved.name} has no variable or scope `{old}`.",
                 "`optmigrate inspect --tensors` lists its names.",
             )
     taken = {id(variable) for _, variable in binding.pairs}

@@ -12,7 +12,7 @@ import keras
 
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.keras2_view import View, attributes, own_variables
-from optmigrate._saved.slots_by_name import unnumbered
+from optmigrate._saved.names import unnumbered
 from optmigrate._saved.state import Node, SavedState
 
 

@@ -4,60 +4,74 @@ Arrays go from the source to the destination a few at a time, and no model is bu
 user gives one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from optmigrate._errors import UsageError
-from optmigrate._restore.transfer import Transfer
+from optmigrate._formats.interface import Destination
+from optmigrate._formats.parsing.bundle import files_of
+from optmigrate._restore.optimizers.complete import complete
+from optmigrate._saved.names import HDF5_SUFFIXES, MODEL_SUFFIXES
+from optmigrate._saved.options import Options
+from optmigrate._saved.report import Conversion, OptimizerSummary
 from optmigrate._saved.state import Format, SavedOptimizer, SavedState
-
-_H5_SUFFIXES = (".h5", ".hdf5")
 
 
 def write(
-    saved: SavedState,
-    destination: Path,
-    *,
-    optimizers: Sequence[SavedOptimizer],
-    build: Callable[[], Any] | None = None,
-    progress: Callable[[int], None] | None = None,
-) -> list[str]:
-    """Write `saved` with `optimizers`, which are complete, and return notes for the user."""
-    _check(saved, destination)
-    transfer = Transfer(progress)
-    if saved.format is Format.H5_MODEL:
-        from optmigrate._formats.destinations.tf_keras.whole_model import write_h5
+    saved: SavedState, path: Path, options: Options, progress: Callable[[int], None]
+) -> Conversion:
+    from optmigrate._formats.destinations.tf_keras import checkpoint, whole_model
+    from optmigrate._restore.transfer import Transfer
 
-        notes = write_h5(saved, destination, next(iter(optimizers), None), transfer)
-        if build:
+    def completed(optimizer: SavedOptimizer) -> SavedOptimizer:
+        if options.objects and optimizer.path not in options.objects:
+            return complete(saved, optimizer)
+        return complete(saved, optimizer, options.optimizer, options.settings)
+
+    optimizers = [] if options.weights_only else list(map(completed, saved.optimizers))
+    notes, transfer = [*saved.notes, *(n for o in optimizers for n in o.notes)], Transfer(progress)
+    if saved.format is Format.H5_MODEL:
+        notes += whole_model.write_h5(saved, path, next(iter(optimizers), None), transfer)
+        if options.build:
             notes.append("--model was not used: tf-keras builds the model from the file's config.")
     else:
-        from optmigrate._formats.destinations.tf_keras.checkpoint import write_checkpoint
+        built = options.call_build() if options.build and optimizers else None
+        notes += checkpoint.write_checkpoint(saved, path, optimizers, built, transfer)
+    classes = ", ".join(f"tf_keras.optimizers.{optimizer.class_name}" for optimizer in optimizers)
+    return Conversion(
+        saved.path,
+        path,
+        str(saved.format),
+        weights=len(saved.weights),
+        optimizers=tuple(map(OptimizerSummary.of, optimizers)),
+        optimizer_class=classes or None,
+        reason="it was asked for" if classes else None,
+        notes=tuple(dict.fromkeys(notes + transfer.notes())),
+    )
 
-        notes = write_checkpoint(saved, destination, optimizers, build, transfer)
-    return notes + transfer.notes()
 
-
-def _check(saved: SavedState, destination: Path) -> None:
+def check(saved: SavedState, destination: Path) -> None:
     takes = Format.H5_MODEL, Format.CHECKPOINT, Format.SAVED_MODEL
     if saved.by_keras3 or saved.format not in takes:
         what = "from Keras 3" if saved.by_keras3 else "none of them"
         raise UsageError(
             "--target tf-keras takes Keras 2's object checkpoints, SavedModels and whole-model "
-            f".h5 files, and {saved.path} is {what}.",
+            f".h5 files, and {saved.name} is {what}.",
             "Convert it for Keras 3, or load it in tf-keras with the optimizer that saved it and "
             "convert a checkpoint of that.",
         )
     name = destination.name
     if saved.format is Format.H5_MODEL:
-        if not name.endswith(_H5_SUFFIXES) or name.endswith(".weights.h5"):
+        if not name.endswith(HDF5_SUFFIXES) or name.endswith(".weights.h5"):
             raise UsageError(
                 f"With --target tf-keras a whole-model .h5 file stays one, which {name} is not.",
                 "Name the destination like model.h5.",
             )
-    elif name.endswith((*_H5_SUFFIXES, ".keras", ".index")):
+    elif name.endswith((*MODEL_SUFFIXES, ".index")):
         raise UsageError(
-            f"With --target tf-keras {saved.path} becomes a checkpoint, which {name} is not.",
+            f"With --target tf-keras {saved.name} becomes a checkpoint, which {name} is not.",
             "Give a prefix as the destination, like converted/ckpt.",
         )
+
+
+DESTINATION = Destination(("tf-keras",), "", lambda path: [path, *files_of(path)], check, write)

@@ -1,6 +1,6 @@
 """An object checkpoint: the source's own graph, with each legacy optimizer's part replaced."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,7 @@ from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectG
 
 from optmigrate._errors import DestinationError
 from optmigrate._formats.destinations.tf_keras import order, successor
-from optmigrate._formats.parsing.bundle import open_bundle
-from optmigrate._formats.parsing.object_graph import GRAPH_KEY
+from optmigrate._formats.parsing.bundle import GRAPH_KEY, open_bundle
 from optmigrate._restore.transfer import Transfer
 from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor
 
@@ -26,19 +25,6 @@ class _Graph:
         inside = "variables/variables" if saved.format is Format.SAVED_MODEL else ""
         self.tensors = dict(open_bundle(saved.path / inside).tensors)
         self.proto = TrackableObjectGraph.FromString(self.tensors.pop(GRAPH_KEY).read().item())
-
-    def find(self, path: str) -> Any:
-        """The node at `path`, whose steps can themselves hold slashes."""
-        queue, seen = [("", self.proto.nodes[0])], {0}
-        for place, node in queue:
-            if place == path:
-                return node
-            for child in node.children:
-                if child.node_id not in seen:
-                    seen.add(child.node_id)
-                    inner = f"{place}/{child.local_name}" if place else child.local_name
-                    queue.append((inner, self.proto.nodes[child.node_id]))
-        return None
 
     def empty(self, node: Any, keep: Sequence[str] = ()) -> None:
         """Remove all that is below `node`. Nodes stay, as others are known by their numbers."""
@@ -81,16 +67,14 @@ def write_checkpoint(
     saved: SavedState,
     prefix: Path,
     optimizers: Sequence[SavedOptimizer],
-    build: Callable[[], Any] | None,
+    built: Any,
     transfer: Transfer,
 ) -> list[str]:
     graph, notes = _Graph(saved), []
     kept = {optimizer.path: optimizer for optimizer in optimizers}
-    built = build() if build and optimizers else None
-    for path in (optimizer.path for optimizer in saved.optimizers):
-        node, optimizer = graph.find(path), kept.get(path)
-        if node is None:
-            continue  # A SavedModel describes an optimizer that has no variables yet.
+    # A SavedModel can describe an optimizer that has no variables yet, and so no node.
+    for path, number in ((one.path, one.node.number) for one in saved.optimizers if one.node):
+        node, optimizer = graph.proto.nodes[number], kept.get(path)
         if optimizer is None:
             graph.empty(node)
         elif optimizer.family is Family.NEW:

@@ -11,12 +11,11 @@ from typing import Any
 
 from optmigrate._errors import MismatchError
 from optmigrate._formats.destinations.tf_keras.successor import with_slots
-from optmigrate._restore.transfer import label, some
-from optmigrate._saved.state import Node, SavedOptimizer, SavedState, Tensor
+from optmigrate._saved.names import NEVER_TRAINED, WITH_WEIGHTS
+from optmigrate._saved.notes import some
+from optmigrate._saved.state import Node, SavedOptimizer, SavedState, Tensor, label
 
 _GIVE_THE_MODEL = "Give the model with --model file.py:build."
-_STATISTICS = ("moving_mean", "moving_variance", "mean", "variance", "count", "save_counter")
-_NETWORK = "layer_with_weights-"
 _ONLY_MODELS_HAVE = {"optimizer", "train_function", "predict_function", "test_function"}
 _ONLY_LAYERS_HAVE = {"_query_dense", "forward_layer"}
 
@@ -47,7 +46,7 @@ def trained_variables(
         tensor
         for tensor in _below(model, stops)
         if tensor.shape and tensor not in owners and tensor not in others
-        if not label(tensor).endswith(_STATISTICS)
+        if not label(tensor).endswith((*NEVER_TRAINED, "save_counter"))
     ]
     if idle:
         notes.append(
@@ -58,14 +57,7 @@ def trained_variables(
 
 
 def _below(node: Node, stops: set[Node | None]) -> Iterator[Tensor]:
-    queue, seen = [node], {node}
-    for node in queue:
-        if node.tensor:
-            yield node.tensor
-        for child in node.children.values():
-            if child not in seen and child not in stops:
-                seen.add(child)
-                queue.append(child)
+    return (n.tensor for _, n in node.walk(stop=lambda _, child: child in stops) if n.tensor)
 
 
 def _owning_object(saved: SavedState, optimizer: SavedOptimizer, stops: set[Node | None]) -> Node:
@@ -77,7 +69,7 @@ def _owning_object(saved: SavedState, optimizer: SavedOptimizer, stops: set[Node
         for name, child in root.children.items()
         if child is not root and child not in stops
     }
-    is_model = "root" in root.children or any(name.startswith(_NETWORK) for name in shares)
+    is_model = "root" in root.children or any(name.startswith(WITH_WEIGHTS) for name in shares)
     whole = [name for name, share in shares.items() if len(share) == len(owners)]
     if whole and not is_model:
         return root.children[whole[0]]
@@ -85,7 +77,7 @@ def _owning_object(saved: SavedState, optimizer: SavedOptimizer, stops: set[Node
         return root
     names = [name for name, share in shares.items() if share]
     raise MismatchError(
-        f"`{optimizer.path}` in {saved.path} trains {some(names)}, and the file does not say in "
+        f"`{optimizer.path}` in {saved.name} trains {some(names)}, and the file does not say in "
         "which order the training step lists their variables.",
         "Give --model file.py:build, where build returns a dict of them by name, in that order.",
     )
@@ -111,8 +103,8 @@ class _Walk:
         if node.tensor:
             return [node.tensor] * (node.tensor in self.owners)
         names = list(node.children)
-        if layers := [name for name in names if name.startswith(_NETWORK)]:
-            layers.sort(key=lambda name: int(name.removeprefix(_NETWORK)))
+        if layers := [name for name in names if name.startswith(WITH_WEIGHTS)]:
+            layers.sort(key=lambda name: int(name.removeprefix(WITH_WEIGHTS)))
             return [t for name in layers + names for t in self.visit(node.children[name], 0, True)]
         if all(map(str.isdecimal, names)):
             items = (node.children[name] for name in sorted(names, key=int))
@@ -157,7 +149,7 @@ def _of_models(saved: SavedState, built: Any, owners: Mapping[Tensor, None]) -> 
     own = [order for order in orders if not owners or owners.keys() & set(order)]
     if not own:
         raise MismatchError(
-            f"An optimizer in {saved.path} trains none of the variables of the given model.",
+            f"An optimizer in {saved.name} trains none of the variables of the given model.",
             "Let the function of --model return a dict of all the models, by their names in the "
             "checkpoint.",
         )
@@ -190,7 +182,7 @@ def _of_model(
             fitting.append([tensors[id(variable)] for variable in variables])
     if not fitting:
         raise MismatchError(
-            f"{saved.path} does not match the model{f' `{name}`' * bool(name)}.",
+            f"{saved.name} does not match the model{f' `{name}`' * bool(name)}.",
             "Build it as it was when the file was saved, and call it once to make its variables.",
         )
     return max(fitting, key=lambda order: len(owners.keys() & set(order)))

@@ -10,8 +10,8 @@ import numpy as np
 from optcatalog.optimizers import CLASSES, EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._catalog.optimizers import stock_differences
 from optmigrate._errors import MismatchError, UsageError
-from optmigrate._restore.transfer import label, some
-from optmigrate._saved.state import Family, SavedOptimizer, Tensor
+from optmigrate._saved.notes import some
+from optmigrate._saved.state import Family, SavedOptimizer, Tensor, label
 
 _CLIPPING = ("global_clipnorm", "clipnorm", "clipvalue")
 _SHARED = ("weight_decay", "use_ema", "ema_momentum", "ema_overwrite_frequency")

@@ -11,14 +11,15 @@ import numpy as np
 
 from optmigrate._formats.destinations.tf_keras import successor
 from optmigrate._formats.parsing.file_window import FileWindow
-from optmigrate._restore.transfer import Transfer, label, some
-from optmigrate._saved.slots_by_name import copies_removed, last_part, unnumbered
-from optmigrate._saved.state import MODEL_ITSELF, SavedOptimizer, SavedState, Tensor
+from optmigrate._restore.transfer import Transfer
+from optmigrate._saved.names import NEVER_TRAINED, unnumbered
+from optmigrate._saved.notes import some
+from optmigrate._saved.slots_by_name import copies_removed, last_part
+from optmigrate._saved.state import MODEL_ITSELF, SavedOptimizer, SavedState, Tensor, label
 
 _NAMES_IN_ONE_ATTRIBUTE = 64_000
 """Bytes. HDF5 limits an object's header to 64 KiB, so Keras splits longer lists."""
 _LEARNT = ("kernel", "bias", "gamma", "beta", "embeddings", "alpha", "scale")
-_NEVER_LEARNT = ("moving_mean", "moving_variance", "mean", "variance", "count")
 
 
 def write_h5(
@@ -119,7 +120,7 @@ def _trainable(saved: SavedState, optimizer: SavedOptimizer, notes: list[str]) -
                 continue
             if weight in owners or leaf.endswith(_LEARNT):
                 found.append(weight)
-            elif leaf not in _NEVER_LEARNT:
+            elif leaf not in NEVER_TRAINED:
                 unsure.append(weight)
     if unsure:
         notes.append(f"{some(map(label, unsure))} had no slots, and are taken to be not trainable.")

@@ -1,4 +1,4 @@
-"""Keras 3's `.keras` and `.weights.h5` files.
+"""Save a model without holding its arrays in memory.
 
 Keras decides what goes where. Its own writer builds the whole file in memory, so the arrays are
 led past it, straight to their place on disk.
@@ -21,7 +21,7 @@ import keras
 import numpy as np
 from keras.src.saving import saving_lib
 
-from optmigrate._errors import ModelError, OptmigrateError
+from optmigrate._errors import ModelError, reported_as
 from optmigrate._formats.parsing.file_window import FileWindow
 from optmigrate._restore.pairing.keras2_view import is_network
 from optmigrate._restore.transfer import Transfer
@@ -112,20 +112,16 @@ def _flushed_meanwhile(file: io.FileIO) -> Iterator[None]:
 
 
 def _write(model: Any, destination: Path) -> None:
-    with io.FileIO(destination, "w+") as file, _flushed_meanwhile(file):
-        try:
-            if destination.name.endswith(".keras"):
-                _write_zip(model, file)
-            else:
-                _write_weights(model, FileWindow(file, 0), None)
-        except (OSError, OptmigrateError):
-            raise
-        except Exception as error:
-            text = " ".join(str(error).split())[:300].rstrip(".")
-            raise ModelError(
-                f"Keras 3 cannot save the model so that it loads ({type(error).__name__}: {text}).",
-                "Give its classes get_config and from_config, or convert to a .weights.h5 file.",
-            ) from error
+    remedy = "Give its classes get_config and from_config, or convert to a .weights.h5 file."
+    with (
+        io.FileIO(destination, "w+") as file,
+        _flushed_meanwhile(file),
+        reported_as(ModelError, "Keras 3 cannot save the model so that it loads", remedy),
+    ):
+        if destination.name.endswith(".keras"):
+            _write_zip(model, file)
+        else:
+            _write_weights(model, FileWindow(file, 0), None)
 
 
 def _write_weights(model: Any, window: FileWindow, assets: Any) -> None:

@@ -4,15 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from optmigrate._errors import UsageError
+from optmigrate._errors import UsageError, reported_as
 
 KERAS3_TARGETS = ("auto", "keras", "compat")
-TF_KERAS = "tf-keras"
+
+
+@dataclass(frozen=True)
+class UsersCode:
+    """The values of `--model` and `--custom-objects`, as they were typed."""
+
+    model: str | None = None
+    custom_objects: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Options:
-    """The fields are the keywords of `optmigrate.convert`."""
+    """But for `code`, the fields are the keywords of `optmigrate.convert`."""
 
     target: str = "auto"
     build: Callable[[], Any] | None = None
@@ -23,6 +30,11 @@ class Options:
     objects: Sequence[str] = ()
     weights_only: bool = False
     allow_code: bool = False
+    code: UsersCode = UsersCode()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.objects, str):
+            object.__setattr__(self, "objects", (self.objects,))
 
     def check(self, targets: Sequence[str]) -> None:
         if self.target not in targets:
@@ -31,3 +43,9 @@ class Options:
             raise UsageError(
                 "--weights-only leaves no optimizer for --optimizer or --set.", "Drop one of them."
             )
+
+    def call_build(self) -> Any:
+        assert self.build is not None
+        what = f"{getattr(self.build, '__name__', 'build')}() failed"
+        with reported_as(UsageError, what, "It must take no arguments, and return the model."):
+            return self.build()

@@ -1,0 +1,60 @@
+"""Keras 3's `.keras` and `.weights.h5` files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from optmigrate._errors import SourceError, UsageError
+from optmigrate._formats.interface import Destination
+from optmigrate._saved.options import KERAS3_TARGETS, Options
+from optmigrate._saved.report import Conversion, OptimizerSummary, reasons_by_label
+from optmigrate._saved.state import Format, SavedState
+
+_SUFFIXES = (".keras", ".weights.h5")
+
+
+def check(saved: SavedState, path: Path) -> None:
+    # Keras 3 cannot resume from the .h5 files that it writes, so those are worth converting.
+    if saved.by_keras3 and saved.format is not Format.H5_MODEL:
+        raise SourceError(f"{saved.name} is already a Keras 3 file.", "Keras 3 loads it as it is.")
+    if not path.name.endswith(_SUFFIXES):
+        raise UsageError(
+            f"Keras 3 would not open {path} under that name.",
+            f"End the destination in {' or '.join(_SUFFIXES)}.",
+        )
+
+
+def write(
+    saved: SavedState, path: Path, options: Options, progress: Callable[[int], None]
+) -> Conversion:
+    from optmigrate._formats.destinations.keras3 import streaming
+    from optmigrate._restore import keras_private
+    from optmigrate._restore.whole_model import load
+
+    transfer = streaming.Streamed(progress, weights=not (options.build or options.custom_objects))
+    with keras_private.lazy_zeros():
+        loaded = load(saved, options, transfer)
+    with keras_private.deep_enough_for(saved):
+        streaming.write(loaded.model, path, transfer)
+    notes, choice = loaded.restoration.all_notes(), loaded.choice
+    if choice and path.suffix == ".h5" and choice.name.startswith("keras."):
+        notes.append(
+            "Keras 3 skips the state of an optimizer that is not built: call "
+            "optimizer.build(model.trainable_variables) before load_weights, or use "
+            "optmigrate.restore."
+        )
+    return Conversion(
+        saved.path,
+        path,
+        str(saved.format),
+        weights=sum(tensor.key in transfer.placed for tensor in saved.weights),
+        optimizers=(OptimizerSummary.of(loaded.optimizer),) if loaded.optimizer else (),
+        optimizer_class=choice.name if choice else None,
+        reason=choice.reason if choice else None,
+        losses=loaded.compiled_with("loss"),
+        metrics=loaded.compiled_with("metrics", "weighted_metrics"),
+        notes=tuple(notes),
+        left_behind=reasons_by_label(loaded.restoration.left_behind()),
+    )
+
+
+DESTINATION = Destination(KERAS3_TARGETS, ".keras", lambda path: [path], check, write)

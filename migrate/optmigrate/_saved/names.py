@@ -1,0 +1,17 @@
+"""Names that files give to themselves, to layers and to weights. Only the standard library."""
+
+import re
+
+HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
+MODEL_SUFFIXES = (*HDF5_SUFFIXES, ".keras")
+MOVING_STATISTICS = ("moving_mean", "moving_variance")
+NEVER_TRAINED = (*MOVING_STATISTICS, "mean", "variance", "count")
+"""The weights of BatchNormalization and Normalization that get no gradient."""
+LOOKUP_LAYERS = ("TextVectorization", "StringLookup", "IntegerLookup")
+WITH_WEIGHTS = "layer_with_weights-"
+"""With a number, what a checkpoint calls a layer of a Sequential or Functional model."""
+
+
+def unnumbered(name: str) -> str:
+    """Without the `_2` that TensorFlow and Keras add to a name that is taken."""
+    return re.sub(r"_\d+$", "", name)

@@ -1,0 +1,25 @@
+"""Why a saved array is left behind, and how notes list names."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+_NAMES_SHOWN = 3
+
+
+class Unused(StrEnum):
+    """Code compares the members; the values are for display. The first four follow "each is"."""
+
+    METRIC_TOTAL = "a metric's running total"
+    STATE_COPY = "a copy of the optimizer's state"
+    NOT_A_VARIABLE = "not a variable"
+    UNLISTED = "not listed by any layer"
+    NO_VARIABLE = "no variable takes them"
+    NO_OPTIMIZER = "no optimizer takes the state of"
+    NOT_TRAINED = "this optimizer does not train their variables"
+
+
+def some(names: Iterable[str]) -> str:
+    """The first few names, and how many more there are."""
+    listed = [f"`{name}`" for name in names]
+    more = len(listed) - _NAMES_SHOWN
+    return ", ".join(listed[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
