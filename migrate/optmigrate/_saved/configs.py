@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from optcatalog.eras import Release
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optcatalog.stored_format import why_unreadable
 from optmigrate._errors import SourceError
@@ -69,10 +70,6 @@ def check_version(path: Path, version: object) -> None:
         raise SourceError(f"The optimizer state in {path} {why}", "Upgrade optmigrate.")
 
 
-def release(keras_version: str | None) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d{1,6}", keras_version or "")[:3])
-
-
 def optimizer_in(
     training_config: Mapping[str, Any] | None, keras_version: str | None
 ) -> SavedOptimizer | None:
@@ -81,7 +78,7 @@ def optimizer_in(
     entry = config.get("optimizer_config") or config.get("optimizer")
     if isinstance(entry, str):
         names = {name.lower(): name for name in KNOWN_CLASSES}
-        family = Family.KERAS3 if release(keras_version) >= (3,) else Family.NEW
+        family = Family.NEW if Release.parse(keras_version).era else Family.KERAS3
         return SavedOptimizer("optimizer", family, names.get(entry.lower(), entry))
     return described(entry, keras_version) if entry else None
 
@@ -95,7 +92,8 @@ def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptim
         inner = described(settings.get("inner_optimizer") or settings["optimizer"], keras_version)
         return replace(inner, loss_scale=_loss_scale(settings))
 
-    family = _family(entry, keras_version)
+    release = Release.parse(keras_version)
+    family = _family(settings, release)
     # Only optcompat's classes have `decay` under Keras 3. Inside its wrapper they have no prefix.
     ours = full_name.startswith("optcompat>") or "experimental." in full_name
     if ours := family is Family.KERAS3 and (ours or "decay" in settings):
@@ -112,19 +110,18 @@ def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptim
             settings.pop(name, None)
         for name in settings.keys() & {*KNOWN_CLASSES[class_name].defaults, *_SHARED_NUMBERS}:
             settings[name] = _number(name, settings[name])
-    if class_name == "Nadam" and family is Family.V2 and "decay" in settings:
-        settings["schedule_decay"] = settings.pop("decay") or 0.0
-    from_tf_keras = str(keras_version).endswith("-tf")
+    if class_name in CLASSES and family is Family.V2 and "decay" in settings:
+        settings[CLASSES[class_name].decay_means] = settings.pop("decay") or 0.0
     if family is Family.STANDALONE:
         # Standalone Keras reads a limit of 0 as none, and its `clipnorm` is over all gradients.
         for old, new in (("clipnorm", "global_clipnorm"), ("clipvalue", "clipvalue")):
             if limit := settings.pop(old, None):
-                settings[old if from_tf_keras else new] = limit
+                settings[old if release.marked_tf else new] = limit
     by_norm = settings.get("clipnorm") or settings.get("global_clipnorm")
     if by_norm and settings.get("clipvalue") and class_name in KNOWN_CLASSES:
         if family is Family.NEW:
             settings["clipvalue"] = None  # These classes stop at the first limit that is set.
-        elif family is Family.STANDALONE or from_tf_keras:
+        elif family is Family.STANDALONE or release.marked_tf:
             settings["clip_norm_first"] = True
     return SavedOptimizer(
         "optimizer", family, class_name, settings=settings, has_config=True, by_optcompat=ours
@@ -142,16 +139,13 @@ def _number(name: str, value: Any) -> Any:
     return value
 
 
-def _family(entry: Mapping[str, Any], keras_version: str | None) -> Family:
-    settings, version = entry["config"], release(keras_version)
-    if version >= (3,):
+def _family(settings: Mapping[str, Any], release: Release) -> Family:
+    if release.era is None:
         return Family.KERAS3
     if "use_ema" in settings or settings.get("is_legacy_optimizer") is False:
         return Family.NEW
     # Up to 1.13 tf.keras had standalone Keras's optimizers, which say `lr`.
-    if "name" not in settings and (
-        "lr" in settings or (version and version < (2, 4) and "-tf" not in str(keras_version))
-    ):
+    if "name" not in settings and ("lr" in settings or release.standalone):
         return Family.STANDALONE
     return Family.V2
 

@@ -96,13 +96,13 @@ def classes_fitting(slots: Collection[str], scalars: Collection[str]) -> tuple[s
     """The OptimizerV2 classes that can have just these slots and these variables."""
     fitting = []
     for row in CLASSES.values():
-        own = {"iter", "decay", *row.defaults, *(["momentum_cache"] * (row.name == "Nadam"))}
+        product = {"momentum_cache"} if row.has_momentum_product else set()
         required = {slot.name for slot in row.slots if slot.needs is None}
         if slots and not required <= set(slots) <= {slot.name for slot in row.slots}:
             continue
-        if row.name == "Nadam" and slots and "iter" in scalars and "momentum_cache" not in scalars:
+        if slots and "iter" in scalars and not product <= set(scalars):
             continue
-        if set(scalars) <= own:
+        if set(scalars) <= {"iter", "decay", *row.defaults, *product}:
             fitting.append(row.name)
     return tuple(fitting)
 
@@ -113,12 +113,9 @@ def classes_listing(attributes: Collection[str], slot_names: Collection[str]) ->
     for name, layout in NEW_LAYOUTS.items():
         required = {layout.lists[s.name] for s in KNOWN_CLASSES[name].slots if s.needs is None}
         called = {layout.names.get(slot, slot) for slot in (*layout.lists, EMA_SLOT)}
-        own = {*layout.lists.values(), *(["_u_product"] * (name == "Nadam"))}
-        if (
-            required <= set(attributes) <= own
-            and (name != "Nadam" or "_u_product" in attributes)
-            and (not slot_names or called & set(slot_names))
-        ):
+        product = {"_u_product"} if KNOWN_CLASSES[name].has_momentum_product else set()
+        fits = required | product <= set(attributes) <= {*layout.lists.values(), *product}
+        if fits and (not slot_names or called & set(slot_names)):
             fitting.append(name)
     return tuple(fitting)
 
@@ -136,8 +133,8 @@ def with_variables(optimizer: SavedOptimizer, variables: Mapping[str, Tensor]) -
     steps = [
         variables[name] for name in ("iter", "global_step") if values.pop(name, None) is not None
     ]
-    if optimizer.class_name == "Nadam" and "decay" in values:
-        values["schedule_decay"] = values.pop("decay")
+    if optimizer.built_in and "decay" in values:
+        values[optimizer.built_in.decay_means] = values.pop("decay")
     return replace(
         optimizer,
         candidates=() if optimizer.class_name else optimizer.candidates,

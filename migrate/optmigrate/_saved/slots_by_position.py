@@ -93,7 +93,7 @@ def readings(optimizer: SavedOptimizer, families: Sequence[Family]) -> list[Read
         return []
     tensors = optimizer.unbound
     splits: list[tuple[Tensor | None, Sequence[Tensor]]] = [(None, tensors)]
-    if optimizer.class_name == "Nadam" and tensors:
+    if optimizer.has_momentum_product and tensors:
         ends = ((tensors[0], tensors[1:]), (tensors[-1], tensors[:-1]))
         splits += [(cache, rest) for cache, rest in ends if not cache.shape]
     found: list[Reading] = []

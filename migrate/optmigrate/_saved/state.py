@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from optcatalog.eras import Family
+from optcatalog.optimizers import KNOWN_CLASSES, OptimizerClass
 from optmigrate._saved.notes import Unused
 
 
@@ -41,16 +43,6 @@ class Layout(Enum):
     """Variables' names and nothing else."""
     NONE = auto()
     """The file holds no weights."""
-
-
-class Family(StrEnum):
-    """The generation of optimizer that wrote the state, which fixes its maths."""
-
-    STANDALONE = "standalone Keras"
-    V2 = "OptimizerV2"
-    NEW = "tf.keras 2.11+"
-    TF1 = "tf.train"
-    KERAS3 = "Keras 3"
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +168,19 @@ class SavedOptimizer:
     """The names of the values that the user gave."""
     by_optcompat: bool = False
     notes: tuple[str, ...] = ()
+
+    @property
+    def built_in(self) -> OptimizerClass | None:
+        """The catalog's description of its class, if that is one of Keras's own."""
+        return KNOWN_CLASSES.get(self.class_name or "")
+
+    @property
+    def has_momentum_product(self) -> bool:
+        return bool(self.built_in and self.built_in.has_momentum_product)
+
+    @property
+    def has_schedule(self) -> bool:
+        return not isinstance(self.settings.get("learning_rate", 0), int | float)
 
     def tensors(self) -> list[Tensor]:
         return [*(t for column in self.slots.values() for t in column.values()), *self.unbound]

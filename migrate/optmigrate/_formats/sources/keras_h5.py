@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from optcatalog.eras import Release
 from optmigrate._errors import SourceError
 from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing.hdf5 import MAGIC, Hdf5, open_hdf5
@@ -67,7 +68,7 @@ def _read(path: Path, file: Hdf5) -> SavedState:
         Layout.LAYERS,
         (path,),
         version,
-        configs.release(version) >= (3,),
+        Release.parse(version).era is None,
         model_config,
         training_config,
         weights=tuple(weight for layer in layers for weight in layer.weights),
@@ -161,7 +162,7 @@ def _standalone(
             if not frozen & {layer.name, *scope.split("/")}:
                 unfrozen.append(group)
     orders = [unfrozen, learnt]
-    if configs.release(saved.keras_version) <= _LAST_TO_SORT_ITS_WEIGHTS:
+    if Release.parse(saved.keras_version or "1.0").version <= _LAST_TO_SORT_ITS_WEIGHTS:
         orders = [_sorted_by_name(order) for order in orders]
     # A custom layer can have a weight that is not trained beside some that are.
     orders.append([[weight] for group in orders[0] for weight in group])

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from optcatalog.eras import Release
 from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing import zip_vocabularies
 from optmigrate._formats.parsing.hdf5 import Extent, Hdf5, open_hdf5, scan
@@ -78,7 +79,8 @@ def _described(
     path: Path, files: tuple[Path, ...], metadata: Mapping[str, Any], config: Mapping[str, Any]
 ) -> SavedState:
     version = str(metadata.get("keras_version"))
-    by_keras3, training_config = configs.release(version) >= (3,), config.get("compile_config")
+    by_keras3 = Release.parse(version).era is None
+    training_config = config.get("compile_config")
     return SavedState(
         path,
         Format.KERAS_ZIP,

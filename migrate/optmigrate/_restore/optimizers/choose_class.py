@@ -2,20 +2,19 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
+from optcatalog.equivalence import Use, caveats, closest_stock, stock_differences
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
-from optmigrate._catalog.optimizers import stock_differences
 from optmigrate._errors import ModelError, OptmigrateError, UsageError
 from optmigrate._restore.optimizers.complete import WEIGHTS_ONLY
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
-_CLIPPING = ("global_clipnorm", "clipnorm", "clipvalue")
 _SAVED = "it is the class that was saved"
 _SCHEDULES = keras.optimizers.schedules
 _NO_MOMENTUM = 1e-30
@@ -31,24 +30,15 @@ class Choice:
     notes: tuple[str, ...] = ()
 
 
-def differences(saved: SavedOptimizer, *, sparse: bool) -> list[str]:
+def differences(saved: SavedOptimizer, use: Use) -> list[str]:
     """Why the stock Keras 3 class would not continue `saved`; empty if it would."""
-    name, settings = str(saved.class_name), dict(saved.settings)
-    if saved.family is Family.KERAS3:
-        return []
-    if saved.family is Family.NEW or name not in CLASSES:
-        repeats = sparse and name != "SGD"
-        found = ["Keras 3 does not sum the repeated rows of a sparse gradient first"] * repeats
-    else:
-        if saved.family is Family.TF1 and name == "RMSprop":
-            settings["momentum"] = settings["momentum"] or _NO_MOMENTUM
-        found = stock_differences(name, settings, sparse=sparse)
-    if saved.loss_scale and saved.loss_scale.dynamic:
-        found.append("Keras 3's LossScaleOptimizer does not count the steps that it skips")
-    rate = settings["learning_rate"]
-    if settings.get("decay") and not isinstance(rate, int | float):
-        found.append("Keras 3 cannot apply `decay` on top of a schedule")
-    return found
+    use = replace(
+        use,
+        schedule=saved.has_schedule,
+        dynamic_loss_scale=bool(saved.loss_scale and saved.loss_scale.dynamic),
+    )
+    found = stock_differences(str(saved.class_name), saved.family, saved.settings, use)
+    return [difference.text() for difference in found]
 
 
 def can_be_sparse(model: Any) -> bool:
@@ -99,12 +89,10 @@ def _choose(
     if saved.family is Family.KERAS3:
         settings.pop("schedule_decay", None)
         return Choice(stock_class(name)(**settings), f"keras.optimizers.{name}", _SAVED)
-    found = differences(saved, sparse=sparse)
-    if frozen_slots:
-        found.append("Keras 3 cannot keep the slots of a frozen layer")
     rate = settings["learning_rate"]
-    if callable(rate) and not _is_stock(rate) and saved.family is not Family.NEW:
-        found.append("Keras 3 would pass your schedule an integer step instead of a float")
+    own_schedule = callable(rate) and not _is_stock(rate)
+    found = differences(saved, Use(sparse, own_schedule=own_schedule, frozen_slots=frozen_slots))
+    faults = tuple(caveats(name, saved.family))
     newer = saved.family is Family.NEW or name not in CLASSES
     if saved.by_optcompat and target == "auto":
         found = [_SAVED]
@@ -113,8 +101,11 @@ def _choose(
     if hasattr(module, name) and (target == "compat" or (target == "auto" and found)):
         settings, notes = _compat_settings(saved, settings, newer)
         made = getattr(module, name)(**settings)
-        return Choice(made, f"{module.__name__}.{name}", reason or "it was asked for", notes)
+        return Choice(
+            made, f"{module.__name__}.{name}", reason or "it was asked for", notes + faults
+        )
     settings, notes = _stock_settings(saved, settings)
+    notes += faults
     if found:
         notes += (f"Training will drift: {reason}. `optmigrate verify` measures by how much.",)
         reason = "it was asked for" if target == "keras" else "optcompat has no such class"
@@ -201,26 +192,19 @@ def _compat_settings(
 def _stock_settings(
     saved: SavedOptimizer, settings: dict[str, Any]
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
-    notes = []
-    for name in ("name", "schedule_decay", "clip_norm_first", "sparse_as_dense"):
-        settings.pop(name, None)
-    for name, default in KNOWN_CLASSES[str(saved.class_name)].defaults.items():
-        if isinstance(default, float) and isinstance(settings.get(name), int):
-            settings[name] = float(settings[name])
-    rate, decay = settings["learning_rate"], settings.pop("decay", 0)
-    if decay and isinstance(rate, float):
-        settings["learning_rate"] = _SCHEDULES.InverseTimeDecay(rate, 1, decay)
+    name, notes = str(saved.class_name), []
+    for key, default in KNOWN_CLASSES[name].defaults.items():
+        if isinstance(default, float) and isinstance(settings.get(key), int):
+            settings[key] = float(settings[key])
+    closest = closest_stock(name, saved.family, settings, Use(schedule=saved.has_schedule))
+    settings = _revived(closest.applied(settings), {})
+    settings.pop("name", None)
+    if closest.decay_as_schedule:
         notes.append(
-            f"decay={decay:g} became an InverseTimeDecay schedule. If a callback sets the "
-            "learning rate, convert with --target compat."
+            f"decay={saved.settings['decay']:g} became an InverseTimeDecay schedule. If a callback "
+            "sets the learning rate, convert with --target compat."
         )
-    limits = {name: limit for name in _CLIPPING if (limit := settings.pop(name, None))}
-    settings.update(list(limits.items())[:1])
-    outside_the_root = (saved.class_name == "RMSprop" and not settings["momentum"]) or (
-        saved.class_name == "Adagrad" and stock_differences("Adagrad", settings, sparse=False)
-    )
-    if outside_the_root and saved.family in (Family.V2, Family.STANDALONE):
-        settings["epsilon"] **= 2
+    if closest.square_epsilon:
         notes.append(f"epsilon was squared, to {settings['epsilon']:g}, to go inside the root.")
     return settings, tuple(notes)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from optcatalog.eras import ERAS
-from optcatalog.optimizers import EMA_SLOT, KNOWN_CLASSES, TRAIN_CLASSES
+from optcatalog.eras import KERAS22, era_of_family
+from optcatalog.optimizers import CLIPPING, EMA_SLOT, KNOWN_CLASSES, TRAIN_CLASSES
 from optmigrate._errors import MismatchError, UsageError
 from optmigrate._restore.optimizers import derive
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS, class_named, overridden
@@ -17,6 +17,10 @@ from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, 
 
 WEIGHTS_ONLY = "--weights-only converts the weights alone."
 _USUAL_MOMENTUM = 0.9
+_ALWAYS_WITH_MOMENTUM_SLOT = {
+    *(("SGD", family) for family in (Family.STANDALONE, Family.NEW, Family.KERAS3)),
+    ("RMSprop", Family.TF1),
+}
 _LOOK_ALIKE = ("Adam", "Adamax", "AdamW")
 _STANDALONE_FLAGS = ("clip_norm_first", "sparse_as_dense")
 
@@ -60,7 +64,7 @@ def complete(
             )
         )
         optimizer = replace(optimizer, iterations=0)
-    if optimizer.class_name == "Nadam" and "momentum_cache" not in optimizer.scalars:
+    if optimizer.has_momentum_product and "momentum_cache" not in optimizer.scalars:
         optimizer = _with_product(optimizer)
     if optimizer.class_name == "SGD" and optimizer.family is Family.TF1:
         optimizer = _with_rate_in_momentum(optimizer)
@@ -106,8 +110,8 @@ def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None)
         )
     name, before = class_named(given), optimizer.class_name
     settings = dict(optimizer.settings)
-    if name == "Nadam" and before is None and "decay" in settings:
-        settings["schedule_decay"] = settings.pop("decay")
+    if name in KNOWN_CLASSES and before is None and "decay" in settings:
+        settings[KNOWN_CLASSES[name].decay_means] = settings.pop("decay")
     if before is not None and before.rpartition(">")[2] != name.rpartition(">")[2]:
         optimizer = _noting(optimizer, f"The file says {before}; its state goes to {name} instead.")
     rate, decay = settings.get("learning_rate"), settings.get("weight_decay")
@@ -145,8 +149,7 @@ def _tied(
     if optimizer.has_config:
         return replace(tied, family=optimizer.family)
     if open_ and not known and not tied.ambiguity:
-        era = {Family.V2: "tf2.10", Family.NEW: "tf2.15", Family.STANDALONE: "keras2.2"}
-        tied = _assuming(tied, era=era[tied.family])
+        tied = _assuming(tied, era=era_of_family(tied.family).name)
     return tied
 
 
@@ -170,9 +173,9 @@ def _defaults(optimizer: SavedOptimizer) -> dict[str, Any]:
     defaults = dict(KNOWN_CLASSES[name].defaults)
     if optimizer.family is Family.TF1:
         defaults.update(*(r.defaults for r in TRAIN_CLASSES.values() if r.class_name == name))
-    elif optimizer.family is Family.STANDALONE and name in ERAS["keras2.2"].classes:
-        defaults.update(ERAS["keras2.2"].classes[name].defaults)
-    elif name == "Nadam" and optimizer.family is not Family.V2:
+    elif optimizer.family is Family.STANDALONE and name in KERAS22.classes:
+        defaults.update(KERAS22.classes[name].defaults)
+    elif "schedule_decay" in defaults and optimizer.family is not Family.V2:
         defaults["schedule_decay"] = 1.0
     return defaults
 
@@ -183,17 +186,15 @@ def _with_all_settings(optimizer: SavedOptimizer, known: Mapping[str, Any]) -> S
     if not optimizer.has_config:
         own = {*defaults, *SHARED_SETTINGS}
         settings = {**{name: value for name, value in known.items() if name in own}, **settings}
-    # An optional slot that is there, or is not, tells its setting. Some classes always make theirs.
-    always = optimizer.family is not Family.V2 and (row.name, optimizer.family) != (
-        "SGD",
-        Family.TF1,
-    )
+    # Infer settings from the slots: a `vhat` slot means amsgrad=True, and a `momentum` slot some
+    # momentum. The latter does not hold for these classes, which make the slot in any case.
+    makes_it_anyway = (row.name, optimizer.family) in _ALWAYS_WITH_MOMENTUM_SLOT
     for slot in row.slots:
         if slot.needs is None or slot.needs in settings or not optimizer.slots:
             continue
         if slot.name not in optimizer.slots or isinstance(defaults[slot.needs], bool):
             settings[slot.needs] = slot.name in optimizer.slots or defaults[slot.needs]
-        elif not always or (row.name == "RMSprop" and optimizer.family is not Family.TF1):
+        elif not makes_it_anyway:
             defaults[slot.needs] = _USUAL_MOMENTUM
     missing = {name: value for name, value in defaults.items() if name not in settings}
     if not optimizer.has_config:
@@ -203,8 +204,7 @@ def _with_all_settings(optimizer: SavedOptimizer, known: Mapping[str, Any]) -> S
         if (row.name, optimizer.family) == ("Adagrad", Family.TF1):
             fixed |= {"epsilon"}
         optimizer = _assuming(optimizer, **{n: v for n, v in missing.items() if n not in fixed})
-        clipping = {"clipnorm", "clipvalue", "global_clipnorm"}
-        if not known and not clipping & settings.keys() and optimizer.family is not Family.TF1:
+        if not known and not settings.keys() & CLIPPING and optimizer.family is not Family.TF1:
             note = "The file lacks the clipping: assumed none. Override with --set clipnorm=VALUE."
             optimizer = _noting(optimizer, note)
     settings = {**missing, **settings}

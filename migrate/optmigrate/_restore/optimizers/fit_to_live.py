@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from optcatalog.equivalence import Use
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import MismatchError
 from optmigrate._restore.optimizers.choose_class import differences
@@ -92,13 +93,17 @@ def _drift(optimizer: SavedOptimizer, live: Live, sparse: bool) -> list[str]:
     if not live.is_built_in or is_native(optimizer, live):
         return []
     if not live.is_compat:
-        return differences(optimizer, sparse=sparse)
+        return differences(optimizer, Use(sparse))
     if optimizer.family is Family.TF1:
         plain = live.kind == "RMSprop" and not optimizer.settings["momentum"]
-        return ["tf.train's RMSProp had epsilon inside the root, as momentum=1e-30 has"] * plain
+        return (
+            ["tf.train's RMSProp had epsilon inside the root, as momentum=1e-30 has"]
+            if plain
+            else []
+        )
     was_new = optimizer.family in (Family.NEW, Family.KERAS3)
     if was_new != (live.family is Family.NEW):
-        if differences(replace(optimizer, family=Family.V2, loss_scale=None), sparse=sparse):
+        if differences(replace(optimizer, family=Family.V2, loss_scale=None), Use(sparse)):
             module = "optcompat.experimental" if was_new else "optcompat"
             return [f"the file is from {optimizer.family}, whose maths are {module}.{live.kind}'s"]
     elif optimizer.family is Family.STANDALONE and sparse and not live.setting("sparse_as_dense"):

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from optcatalog.eras import ERAS
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import UsageError
-from optmigrate._saved.state import Family, LossScale, SavedOptimizer
+from optmigrate._saved.state import LossScale, SavedOptimizer
 
 SHARED_SETTINGS: Mapping[str, Any] = {
     "decay": 0.0,
@@ -18,12 +19,6 @@ SHARED_SETTINGS: Mapping[str, Any] = {
     "use_ema": False,
     "ema_momentum": 0.99,
     "ema_overwrite_frequency": None,
-}
-_ERAS = {
-    "keras2.2": Family.STANDALONE,
-    "keras2.3": Family.STANDALONE,
-    "tf2.10": Family.V2,
-    "tf2.15": Family.NEW,
 }
 _LOSS_SCALE = {"loss_scale": "current_scale", "dynamic_growth_steps": "growth_steps"}
 _STATE = ("iterations", "momentum_cache", "era", *_LOSS_SCALE)
@@ -37,9 +32,9 @@ def class_named(name: str) -> str:
 
 def overridden(optimizer: SavedOptimizer, overrides: Mapping[str, Any]) -> SavedOptimizer:
     values = {"learning_rate" if name == "lr" else name: v for name, v in overrides.items()}
-    row = KNOWN_CLASSES.get(optimizer.class_name or "")
+    row = optimizer.built_in
     defaults = {**SHARED_SETTINGS, **(row.defaults if row else {})}
-    if optimizer.class_name == "Nadam":
+    if row and row.decay_means != "decay":
         del defaults["decay"]
     for name, value in values.items():
         if name in _STATE or name in defaults:
@@ -54,7 +49,7 @@ def overridden(optimizer: SavedOptimizer, overrides: Mapping[str, Any]) -> Saved
     cache = {name: value for name, value in values.items() if name == "momentum_cache"}
     return replace(
         optimizer,
-        family=_ERAS[values["era"]] if "era" in values else optimizer.family,
+        family=ERAS[values["era"]].family if "era" in values else optimizer.family,
         overridden=tuple("iter" if name == "iterations" else name for name in values),
         iterations=values.get("iterations", optimizer.iterations),
         scalars={**optimizer.scalars, **cache},
@@ -68,7 +63,7 @@ def overridden(optimizer: SavedOptimizer, overrides: Mapping[str, Any]) -> Saved
 def _check(name: str, value: Any, default: Any) -> None:
     number = isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
     if name == "era":
-        wanted, fine = f"one of {', '.join(_ERAS)}", isinstance(value, str) and value in _ERAS
+        wanted, fine = f"one of {', '.join(ERAS)}", isinstance(value, str) and value in ERAS
     elif isinstance(default, bool):
         wanted, fine = "true or false", isinstance(value, bool)
     elif name in _COUNTS:

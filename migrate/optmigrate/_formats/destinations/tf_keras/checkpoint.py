@@ -103,7 +103,7 @@ def _add_optimizer(
     else:  # Only a schedule has this variable, which it assigns before each step.
         add_scalar("_current_learning_rate", "current_learning_rate", 0.0)
     listed, notes = successor.entries(optimizer, trained)
-    if optimizer.class_name == "Nadam" and trained:
+    if optimizer.has_momentum_product and trained:
         add_scalar("_u_product", "Variable", optimizer.scalars["momentum_cache"], trained[0].dtype)
     lists: dict[str, list[int]] = {}
     for index, entry in enumerate(listed, 1):

@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from optcatalog.optimizers import CLASSES, EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
-from optmigrate._catalog.optimizers import stock_differences
+from optcatalog.equivalence import Use, closest_stock, stock_differences
+from optcatalog.optimizers import CLIPPING, EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._errors import MismatchError, UsageError
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor, label
 
-_CLIPPING = ("global_clipnorm", "clipnorm", "clipvalue")
-_SHARED = ("weight_decay", "use_ema", "ema_momentum", "ema_overwrite_frequency")
-_LAZY = {"Adamax", "Adadelta", "Nadam", "Ftrl"}
-"""Like those with a momentum, these legacy classes left alone the rows that a batch lacks."""
+_SHARED = ("weight_decay", "use_ema", "ema_momentum", "ema_overwrite_frequency", "decay", *CLIPPING)
 
 
 @dataclass(frozen=True)
@@ -37,17 +34,10 @@ def arguments(optimizer: SavedOptimizer) -> dict[str, Any]:
             f"tf-keras has no 2.11+ optimizer like `{name}`.",
             "Name a stand-in with --optimizer CLASS; --weights-only converts the weights alone.",
         )
-    found = {key: saved[key] for key in KNOWN_CLASSES[name].defaults if key != "schedule_decay"}
+    found = {key: saved[key] for key in KNOWN_CLASSES[name].defaults}
     found |= {key: saved[key] for key in _SHARED if saved.get(key)}
-    found |= [(key, saved[key]) for key in _CLIPPING if saved.get(key)][:1]
-    rate = found["learning_rate"]
-    if saved.get("decay") and isinstance(rate, int | float):
-        config = {"initial_learning_rate": rate, "decay_steps": 1, "decay_rate": saved["decay"]}
-        found["learning_rate"] = {"class_name": "InverseTimeDecay", "config": config}
-    had_it_outside = optimizer.family in (Family.V2, Family.STANDALONE) and name in CLASSES
-    if had_it_outside and any("root" in d for d in stock_differences(name, saved, sparse=False)):
-        found["epsilon"] **= 2  # It now goes inside the root.
-    return found
+    use = Use(schedule=optimizer.has_schedule)
+    return closest_stock(name, optimizer.family, found, use).applied(found)
 
 
 def differences(optimizer: SavedOptimizer, trained: Sequence[Tensor]) -> list[str]:
@@ -55,19 +45,13 @@ def differences(optimizer: SavedOptimizer, trained: Sequence[Tensor]) -> list[st
     name, settings = str(optimizer.class_name), optimizer.settings
     if optimizer.family is Family.NEW:
         return []
-    found = []
-    if name in CLASSES:
-        # Keras 3 inherited these classes' maths for dense gradients.
-        same = stock_differences(name, settings, sparse=False)
-        found = [text.replace("Keras 3", "the new tf-keras") for text in same]
-    if optimizer.family is Family.TF1:
-        found = [text for text in found if "root" not in text]
+    # Keras 3 inherited these classes' maths for dense gradients.
+    same = stock_differences(name, optimizer.family, settings, Use(schedule=optimizer.has_schedule))
+    found = [difference.text("the new tf-keras") for difference in same]
     if name == "AdamW":
         found.append("the new AdamW multiplies weight_decay by the learning rate")
-    if settings.get("decay") and not isinstance(settings["learning_rate"], int | float):
-        found.append("the new class cannot apply `decay` on top of a schedule")
     tables = any("embeddings" in label(weight) for weight in trained)
-    lazy = name in _LAZY or settings.get("momentum")
+    lazy = KNOWN_CLASSES[name].skips_absent_rows or settings.get("momentum")
     if tables and lazy and optimizer.family is not Family.STANDALONE:
         found.append("the new class also updates the rows of an embedding that a batch lacks")
     note = f"Training will drift: {'; '.join(found)}. `optmigrate verify` measures by how much."

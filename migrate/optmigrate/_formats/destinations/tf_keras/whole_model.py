@@ -79,7 +79,7 @@ def _optimizer_config(optimizer: SavedOptimizer) -> dict[str, Any]:
 
 
 def _not_carried(optimizer: SavedOptimizer) -> Iterator[str]:
-    if optimizer.class_name == "Nadam" and optimizer.iterations:
+    if optimizer.has_momentum_product and optimizer.iterations:
         yield (
             "tf-keras does not read Nadam's momentum product from an .h5 file. After loading, call "
             f"model.optimizer._u_product.assign({optimizer.scalars['momentum_cache']:.8g})."
