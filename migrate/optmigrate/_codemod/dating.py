@@ -7,9 +7,9 @@ from optcatalog.eras import DEFAULT_ERA, ERAS, Era, era_of_release
 from optmigrate._catalog.import_paths import below_keras
 from optmigrate._codemod.optimizers.signs.era import Dated
 from optmigrate._codemod.project import Project
-from optmigrate._codemod.requirements import KERAS3, Pin, Requirements, pins_in
 from optmigrate._codemod.resolve.names import Names
 from optmigrate._codemod.resolve.signs import Evidence, cite
+from optmigrate._project.pins import KERAS3, Pin, Requirements, pins_in
 
 _TELLING = re.compile("optimizer|layers|models|Model|Sequential")
 

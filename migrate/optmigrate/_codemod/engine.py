@@ -10,9 +10,9 @@ from typing import Any
 
 from optmigrate._codemod.optimizers.references import exists
 from optmigrate._codemod.resolve.layout import Interface, Layout, neighbours
-from optmigrate._codemod.settings import Settings
 from optmigrate._codemod.shard import Job, Outcome, Shard
-from optmigrate._codemod.source.discovery import find_context, project_roots
+from optmigrate._project.files import find_context, project_roots
+from optmigrate._project.settings import Settings
 
 _BYTES_PER_PROCESS = 400_000  # About what is analysed in the time that a process takes to start.
 _shard: Shard

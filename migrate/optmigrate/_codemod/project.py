@@ -8,8 +8,8 @@ from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import Layout, reachable
 from optmigrate._codemod.resolve.reach import ANYTHING
 from optmigrate._codemod.resolve.signs import Evidence, Kind, Sign
-from optmigrate._codemod.source.discovery import is_notebook
 from optmigrate._codemod.survey import Survey
+from optmigrate._project.files import is_notebook
 
 
 class Project:

@@ -7,20 +7,20 @@ from typing import TypeVar
 
 from optmigrate._codemod.dating import date
 from optmigrate._codemod.project import Project
-from optmigrate._codemod.requirements import Requirements
 from optmigrate._codemod.resolve.imports import Imports
 from optmigrate._codemod.resolve.layout import Interface, Layout
 from optmigrate._codemod.resolve.names import Names, interface_of
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Finding, Rule
 from optmigrate._codemod.rules import all_rules, unreadable
-from optmigrate._codemod.settings import Settings
 from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.module import Module
 from optmigrate._codemod.source.notebook import read_source
 from optmigrate._codemod.source.script import Source, UnreadableError, parse
 from optmigrate._codemod.source.suppressions import Suppressions
 from optmigrate._codemod.survey import Survey, survey_of
+from optmigrate._project.pins import Requirements
+from optmigrate._project.settings import Settings
 
 T = TypeVar("T")
 

@@ -1,10 +1,95 @@
 """Options, from the command line and from `[tool.optmigrate]`."""
 
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
 from optcatalog.eras import ERAS, Era
 from optmigrate._errors import UsageError
+from optmigrate._project.files import Ignores, ancestors, patterns
+
+TARGETS = ("auto", "keras", "compat")
+_KEYS = {"from": str, "target": str, "select": list, "ignore": list, "exclude": list}
+
+
+@dataclass(frozen=True)
+class Settings:
+    era: str | None = None
+    target: str = "auto"
+    select: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    exclude: Ignores = ()
+    report_only: bool = False
+    """Whether the new text of the files is not wanted."""
 
 
 def era_named(name: str) -> Era:
     if name not in ERAS:
         raise UsageError(f"`{name}` is not an era.", f"Use one of {', '.join(ERAS)}.")
     return ERAS[name]
+
+
+def _table(folder: Path) -> tuple[Path, dict[str, Any]]:
+    for place in ancestors(folder):
+        file = place / "pyproject.toml"
+        try:
+            tools = tomllib.loads(file.read_text("utf-8-sig")).get("tool")
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError) as error:
+            raise UsageError(f"{file} cannot be read: {error}.", "Mend it first.") from error
+        table = tools.get("optmigrate") if isinstance(tools, dict) else None
+        if table is None:
+            continue
+        for key, value in table.items() if isinstance(table, dict) else [("", None)]:
+            if key not in _KEYS:
+                raise UsageError(
+                    f"{file} has `{key}` in [tool.optmigrate].", f"The keys are {', '.join(_KEYS)}."
+                )
+            if not isinstance(value, _KEYS[key]) or not all(isinstance(v, str) for v in value):
+                shape = "a string" if _KEYS[key] is str else "a list of strings"
+                raise UsageError(
+                    f"{file} has `{key} = {value!r}` in [tool.optmigrate].", f"Make it {shape}."
+                )
+        return place, table
+    return folder, {}
+
+
+def _codes(given: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
+    codes = tuple(
+        code.strip().upper() for item in given for code in item.split(",") if code.strip()
+    )
+    for code in codes:
+        if not any(rule.startswith(code) for rule in known):
+            raise UsageError(f"No rule has the code `{code}`.", "`optmigrate explain` lists them.")
+    return codes
+
+
+def load_settings(
+    folder: Path,
+    known_codes: Sequence[str],
+    *,
+    era: str | None = None,
+    target: str | None = None,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    report_only: bool = False,
+) -> Settings:
+    """The nearest table at or above `folder`, overridden by the options that were given."""
+    place, table = _table(folder)
+    era = era or table.get("from")
+    target = target or table.get("target", "auto")
+    if target not in TARGETS:
+        raise UsageError(
+            f"`{target}` is not a target of rewrite.", f"Use one of {', '.join(TARGETS)}."
+        )
+    return Settings(
+        era=era_named(era).name if era else None,
+        target=target,
+        select=_codes(select or table.get("select", ()), known_codes),
+        ignore=_codes([*ignore, *(() if select else table.get("ignore", ()))], known_codes),
+        exclude=patterns(place, table.get("exclude", ())),
+        report_only=report_only,
+    )

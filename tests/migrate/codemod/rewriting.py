@@ -6,9 +6,9 @@ from pathlib import Path
 
 from optmigrate._codemod import engine
 from optmigrate._codemod.rule import Finding
-from optmigrate._codemod.settings import Settings
 from optmigrate._codemod.shard import Job, Outcome
-from optmigrate._codemod.source.discovery import find_targets
+from optmigrate._project.files import find_targets
+from optmigrate._project.settings import Settings
 
 TF = "import tensorflow as tf\n"
 WITH_COMPAT = TF + "import optcompat\n"

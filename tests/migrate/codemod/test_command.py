@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from optmigrate._cli import build_app
 from optmigrate._codemod import engine
-from optmigrate._codemod.settings import Settings
 from optmigrate._codemod.shard import Job
 from optmigrate._errors import UsageError
+from optmigrate._project.settings import Settings
 from tests.migrate.codemod.rewriting import create
 
 OLD = "import keras\nopt = keras.optimizers.Nadam(lr=0.1)\nopt.lr = 0.2\n"

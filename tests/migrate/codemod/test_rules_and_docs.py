@@ -12,7 +12,7 @@ from optmigrate._cli import build_app
 from optmigrate._codemod import engine, shard
 from optmigrate._codemod.explanation import example, explain
 from optmigrate._codemod.rules import all_rules
-from optmigrate._codemod.settings import Settings
+from optmigrate._project.settings import Settings
 
 DOCS = Path(__file__).parents[3] / "docs"
 

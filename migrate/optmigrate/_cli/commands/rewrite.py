@@ -56,10 +56,10 @@ def command(
     """Rewrite Keras 2 optimizer code for Keras 3. Without --write, only report."""
     from optmigrate._codemod import engine
     from optmigrate._codemod.rules import all_rules
-    from optmigrate._codemod.settings import load_settings
     from optmigrate._codemod.shard import Job
     from optmigrate._codemod.source import writing
-    from optmigrate._codemod.source.discovery import find_targets
+    from optmigrate._project.files import find_targets
+    from optmigrate._project.settings import load_settings
 
     form = Format.json if json else form
     piped = Path("-") in paths

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
-from optmigrate._codemod.source.discovery import is_notebook
+from optmigrate._project.files import is_notebook
 
 T = TypeVar("T")
 _LONGEST_CHAIN = 20

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from optmigrate._codemod.source.discovery import ancestors
+from optmigrate._project.files import ancestors
 
 KERAS3 = "keras3"
 _FILES = re.compile(
