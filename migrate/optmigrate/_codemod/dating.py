@@ -1,15 +1,16 @@
 """The era that a file was written for."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from optcatalog.eras import DEFAULT_ERA, ERAS, Era, era_of_release
+from optcatalog.eras import ERAS, Era
 from optmigrate._catalog.import_paths import below_keras
 from optmigrate._codemod.optimizers.signs.era import Dated
 from optmigrate._codemod.project import Project
 from optmigrate._codemod.resolve.names import Names
 from optmigrate._codemod.resolve.signs import Evidence, cite
-from optmigrate._project.pins import KERAS3, Pin, Requirements, pins_in
+from optmigrate._project.era import ASSUMED, deciding_pin, from_pin
+from optmigrate._project.pins import KERAS3, Requirements, pins_in
 
 _TELLING = re.compile("optimizer|layers|models|Model|Sequential")
 
@@ -42,8 +43,7 @@ def date(
         installs = re.findall(r"(?m)^\s*[!%]?\s*(?:pip3?|conda) install.*", source.text)
         pins = pins_in("\n".join(installs), "the notebook") or pins
     standalone = _can_be_standalone(names)
-    pins = sorted(pins, key=lambda pin: pin.package != "keras")
-    pin = next((p for p in pins if _applies(p, standalone=standalone)), None)
+    pin = deciding_pin(pins, standalone=standalone)
 
     current = evidence.own(Dated.KERAS3)
     if not current and not pin:
@@ -53,17 +53,13 @@ def date(
             return Dating(None, cite(current), from_code=True)
         if pin and pin.era == KERAS3:
             return Dating(None, pin.text)
-    if pin and pin.era != KERAS3:
-        era = era_of_release(pin.package, pin.newest)
-        assert era is not None
-        if pin.package == "tensorflow" and not standalone:
-            era = replace(era, global_clipnorm=False)  # tf.keras never had the global norm.
-        return Dating(era, pin.text)
+    if pinned := from_pin(pin, standalone=standalone):
+        return Dating(pinned.era, pinned.why)
     if standalone and (sign := evidence.find(Dated.STANDALONE)):
         return Dating(ERAS["keras2.2"], cite(sign), from_code=True)
     if sign := evidence.find(Dated.NEW_OPTIMIZERS):
         return Dating(ERAS["tf2.15"], cite(sign), from_code=True, lasting=False)
-    return Dating(ERAS[DEFAULT_ERA], "assumed, since nothing tells; --from names another")
+    return Dating(ASSUMED.era, ASSUMED.why)
 
 
 def _can_be_standalone(names: Names) -> bool:
@@ -72,8 +68,3 @@ def _can_be_standalone(names: Names) -> bool:
     telling = [path for path in paths if _TELLING.match(below_keras(path) or "")]
     used = telling or [path for path in (*paths, *names.imported) if below_keras(path) is not None]
     return not used or any(re.match(r"keras\b(?!\.(?:api|src)\b)", path) for path in used)
-
-
-def _applies(pin: Pin, *, standalone: bool) -> bool:
-    """Up to 2.3, the `keras` package was not TensorFlow's Keras."""
-    return standalone or pin.package == "tensorflow" or not pin.era.startswith("keras2")

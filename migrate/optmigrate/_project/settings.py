@@ -57,6 +57,12 @@ def _table(folder: Path) -> tuple[Path, dict[str, Any]]:
     return folder, {}
 
 
+def stated_era(folder: Path, given: str | None) -> Era | None:
+    """The era that `--from` names, or else `from` in the nearest table."""
+    name = given or _table(folder)[1].get("from")
+    return era_named(name) if name else None
+
+
 def _codes(given: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
     codes = tuple(
         code.strip().upper() for item in given for code in item.split(",") if code.strip()
@@ -79,14 +85,14 @@ def load_settings(
 ) -> Settings:
     """The nearest table at or above `folder`, overridden by the options that were given."""
     place, table = _table(folder)
-    era = era or table.get("from")
+    stated = stated_era(folder, era)
     target = target or table.get("target", "auto")
     if target not in TARGETS:
         raise UsageError(
             f"`{target}` is not a target of rewrite.", f"Use one of {', '.join(TARGETS)}."
         )
     return Settings(
-        era=era_named(era).name if era else None,
+        era=stated.name if stated else None,
         target=target,
         select=_codes(select or table.get("select", ()), known_codes),
         ignore=_codes([*ignore, *(() if select else table.get("ignore", ()))], known_codes),

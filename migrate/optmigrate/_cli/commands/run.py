@@ -1,13 +1,13 @@
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from optcatalog.eras import DEFAULT_ERA, ERAS
+from optcatalog.eras import ERAS
 from optmigrate._cli.commands import Handover
 from optmigrate._cli.console import message
 from optmigrate._cli.startup import start_tensorflow
-from optmigrate._project.settings import era_named
 
 # Everything after the script is the script's.
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
@@ -22,7 +22,7 @@ def command(
         typer.Option(
             "--from",
             metavar="ERA",
-            help=f"What the code was written for: {', '.join(ERAS)}. [default: {DEFAULT_ERA}]",
+            help=f"What the code was written for: {', '.join(ERAS)}. Default: what it shows.",
         ),
     ] = None,
     allow_code: Annotated[
@@ -30,17 +30,18 @@ def command(
     ] = False,
 ) -> None:
     """Run untouched Keras 2 training code on Keras 3, with the old maths."""
+    from optmigrate._project.era import era_of_program
     from optmigrate._run.program import Program
 
     program = Program.find(target, args or [], module=module)
-    chosen = era_named(era or DEFAULT_ERA)
+    chosen = era_of_program(Path("." if module else target), era)
     if era is None:
-        message(f"optmigrate: assuming code for {chosen.name}; --from names another era.")
+        message(f"optmigrate: running as code for {chosen.era.name}: {chosen.why}.")
     if os.environ.pop("TF_USE_LEGACY_KERAS", None):
         message("optmigrate: ignoring TF_USE_LEGACY_KERAS, in order to run on Keras 3.")
     start_tensorflow(find_devices=False)
 
     from optmigrate._run.environment import Environment
 
-    Environment(chosen.name, allow_code).enter()
+    Environment(chosen.era.name, allow_code).enter()
     raise Handover(program.run)
