@@ -10,6 +10,6 @@ def test_a_legacy_script_runs_until_it_needs_tf1():
     )
     assert done.stdout.split() == [str(8 - 0.5 - 2 / 2)] * 2
     assert done.returncode == 1
-    assert done.stderr.startswith("optmigrate: assuming code for tf2.10")
+    assert done.stderr.startswith("optmigrate: running as code for tf2.10: assumed")
     assert f'Traceback (most recent call last):\n  File "{script}"' in done.stderr
     assert "TF1 graph mode, which is not supported" in done.stderr
