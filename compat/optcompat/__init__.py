@@ -10,7 +10,7 @@ from optcompat._core.optimizer import Optimizer
 from optcompat._errors import StateMismatchError, UnsupportedError
 from optcompat._lookup import deserialize, get, serialize
 from optcompat._loss_scale import LossScaleOptimizer
-from optcompat._shims import install, uninstall
+from optcompat._shims import enable, install, uninstall
 
 __all__ = [
     "SGD",
@@ -26,6 +26,7 @@ __all__ = [
     "StateMismatchError",
     "UnsupportedError",
     "deserialize",
+    "enable",
     "experimental",
     "get",
     "install",

@@ -54,6 +54,13 @@ def evaluate(statement):
         "from tensorflow.python.keras.optimizers import Adam as found",
         "from tensorflow.python.keras.optimizer_v2.adam import Adam as found",
         "from tensorflow.python.keras.optimizer_v2 import adam; found = adam.Adam",
+        "from keras.optimizers.adam import Adam as found",
+        "from keras.optimizers import adam_legacy; found = adam_legacy.Adam",
+        "from keras.api._v2.keras.optimizers import Adam as found",
+        "from tensorflow.compat.v1.keras.optimizers import Adam as found",
+        "from tensorflow.compat.v2.optimizers.legacy import Adam as found",
+        "from tensorflow.contrib.keras.optimizers import Adam as found",
+        "from tensorflow_core.python.keras.optimizers import Adam as found",
         "import keras; found = type(keras.optimizers.get('adam'))",
         "import keras; o = keras.optimizers; found = type(o.deserialize(o.serialize(o.Adam())))",
     ],
@@ -178,6 +185,35 @@ def test_install_twice_is_undone_by_one_uninstall():
     assert snapshot() == before
     assert "keras.optimizer_v2" not in sys.modules
     assert keras.optimizers.Adam.__module__.startswith("keras.")
+
+
+def test_an_inner_with_statement_leaves_the_outer_installation_on():
+    with optcompat.install("keras2.2"):
+        with optcompat.install():
+            assert keras.optimizers.Adam is optcompat.keras22.Adam
+        with optcompat.install("tf2.15"):
+            assert keras.optimizers.Adam is optcompat.experimental.Adam
+        assert keras.optimizers.Adam is optcompat.keras22.Adam
+    assert keras.optimizers.Adam.__module__.startswith("keras.")
+
+
+def test_enable_switches_on_only_what_it_names():
+    with optcompat.enable("optimizer_names", era="keras2.2"):
+        built = model(keras)
+        built.compile("adam", "mse")
+        assert type(built.optimizer) is optcompat.keras22.Adam
+        assert keras.optimizers.Adam.__module__.startswith("keras.")
+        assert built.weights[0].name == "embeddings"
+        with optcompat.enable("variable_names"):
+            built.compile("adam", "mse")
+            assert type(built.optimizer) is optcompat.keras22.Adam
+            assert built.weights[0].name.endswith("/embeddings:0")
+        assert built.weights[0].name == "embeddings"
+
+
+def test_an_unknown_behaviour_is_refused():
+    with pytest.raises(ValueError, match=r"`freezing` is no behaviour.*logged_lr"):
+        optcompat.enable("freezing")
 
 
 def test_an_unknown_era_is_refused():

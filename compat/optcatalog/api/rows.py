@@ -37,17 +37,27 @@ class Arguments(Row):
     """Keywords that are gone, and have no effect on the results."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The old defaults that differ, under the new names."""
+    values: Mapping[str, Mapping[Any, Any]] = field(default_factory=dict)
+    """For a keyword under its new name, the old values that are spelled differently now."""
+    refused: Mapping[str, str] = field(default_factory=dict)
+    """Keywords that are gone and do matter, each with the way out. None and False are dropped."""
+    helper: str | None = None
+    """The path of a function that makes the call, as `helper(keras3_callable, *args, **kwargs)`."""
+    for_helper: tuple[str, ...] = ()
+    """The keywords that need the helper. If there are none, any call may."""
 
 
 @dataclass(frozen=True, eq=False)
 class Replaced(Row):
-    """A name that is gone, and needs code."""
+    """A name that is gone, and needs code. It may be a class's: `keras.Model.fit_generator`."""
 
     old: str
     helper: str
-    """The path of what does the same in optcompat."""
+    """The path of what does the same. For a class's member, it takes the object first."""
     plain: str | None = None
-    """The same in plain Keras 3, where that is sure to be right."""
+    """The same in plain Keras 3, where that is sure to be right: a path, or a member's name."""
+    is_attribute: bool = False
+    """Whether the member is read, not called."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +97,11 @@ class Behaviour(Row):
 
 @dataclass(frozen=True, eq=False)
 class NotCovered(Row):
-    """A module or a name that is gone and is not brought back."""
+    """A module, a name or a class's member that is gone and is not brought back."""
 
     old: str
     way_out: str
+
+    def message(self, path: str | None = None) -> str:
+        """For the row's own path, or for one inside it."""
+        return f"`{path or self.old}` is gone in Keras 3, and is not brought back. {self.way_out}"

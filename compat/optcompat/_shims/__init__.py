@@ -1,43 +1,46 @@
-"""Puts the legacy classes under the old import paths."""
+"""Applies the catalog's rows to the running Keras 3, in a way that can be undone."""
 
+import importlib
+from collections.abc import Iterable
 from typing import Self
 
-from optcompat import experimental, keras22, keras23
-from optcompat._backend import ON_TENSORFLOW
-from optcompat._lookup import LEGACY
-from optcompat._shims import addons, backend, import_paths, internals, training, variables
+from optcatalog.api import rows_of
+from optcatalog.api.rows import Behaviour
+from optcatalog.eras import DEFAULT_ERA, ERAS, Era
 from optcompat._shims.patches import Patches
 
-_LOOKUPS = {
-    "keras2.2": keras22._LOOKUP,
-    "keras2.3": keras23._LOOKUP,
-    "tf2.10": LEGACY,
-    "tf2.15": experimental._LOOKUP,
-}
+# The shims that apply whole kinds of rows, with their modules. Arguments are translated by the
+# outermost wrapper, so that a behaviour sees Keras 3's keywords whether or not that shim is on.
+_FIRST = {"old_names": "names", "old_members": "members"}
+_LAST = {"old_arguments": "arguments"}
 
 
 class Installation:
-    """What `install` returns. Used in a `with` statement, it is undone at the end."""
+    """What `install` and `enable` return. A `with` statement ends with what was on before it."""
 
-    def __init__(self, era: str) -> None:
+    def __init__(self, era: str, shims: Iterable[str]) -> None:
         self.era = era
-        self._patches = Patches()
+        self._shims = frozenset(shims)
+        self._before: Installation | None = None
+        self._entered_from: list[Installation | None] = []
 
     def __enter__(self) -> Self:
+        self._entered_from.append(self._before)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        uninstall()
+        _switch_to(self._entered_from.pop() if self._entered_from else self._before)
 
     def __repr__(self) -> str:
         return f"<optcompat installed for {self.era}>"
 
 
 _current: Installation | None = None
+_patches = Patches()
 
 
 def install(era: str | None = None) -> Installation:
-    """Make the old import paths, strings in `compile()` and `K.set_value` work as they did.
+    """Make Keras 3 answer to Keras 2's names and arguments, and train as it did.
 
     Call it before the imports of the legacy code. A second call changes nothing, unless it names
     another era.
@@ -46,32 +49,67 @@ def install(era: str | None = None) -> Installation:
         era: What the code was written for: `keras2.2`, `keras2.3`, `tf2.10` (the default) or
             `tf2.15`. It picks the argument order, the defaults and the maths.
     """
-    global _current
-    if _current is not None and era in (None, _current.era):
-        return _current
-    era = era or "tf2.10"
-    if era not in _LOOKUPS:
-        raise ValueError(f"`{era}` is not an era. Use one of {', '.join(_LOOKUPS)}.")
-    uninstall()
-    installation = _current = Installation(era)
-    patches = installation._patches
-    try:
-        import_paths.install(patches, _LOOKUPS[era])
-        backend.install(patches)
-        training.install(patches, _LOOKUPS[era])
-        if ON_TENSORFLOW:
-            internals.install(patches)
-            variables.install(patches)
-            addons.install(patches)
-    except BaseException:
-        uninstall()
-        raise
+    return enable(*_modules(_era_named(era)), era=era)
+
+
+def enable(*names: str, era: str | None = None) -> Installation:
+    """Switch on only the named behaviours of Keras 2, beside those that are on already.
+
+    Args:
+        names: Behaviours from the manual's coverage table. One that the era lacks is passed over.
+            `old_names`, `old_members` and `old_arguments` stand for those kinds of rows.
+        era: As for `install`. Naming another era than before switches the earlier ones off.
+    """
+    chosen = _era_named(era)
+    behaviours = rows_of(Behaviour)
+    known = {*_FIRST, *_LAST, *(row.name for row in behaviours)}
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(f"`{unknown[0]}` is no behaviour. Use one of {', '.join(sorted(known))}.")
+    wanted = set(names)
+    while needed := {n for row in behaviours if row.name in wanted for n in row.needs} - wanted:
+        wanted |= needed
+    before = _current
+    already = before._shims if before and before.era == chosen.name else None
+    if before and already is not None and wanted <= already:
+        installation = before
+    else:
+        installation = Installation(chosen.name, wanted.union(already or ()))
+    _switch_to(installation)
+    installation._before = before
     return installation
 
 
 def uninstall() -> None:
-    """Undo `install`. Names that were imported in the meantime keep their values."""
+    """Undo `install` and `enable`. Names that were imported in the meantime keep their values."""
+    _switch_to(None)
+
+
+def _era_named(name: str | None) -> Era:
+    name = name or (_current.era if _current else DEFAULT_ERA)
+    if name not in ERAS:
+        raise ValueError(f"`{name}` is not an era. Use one of {', '.join(ERAS)}.")
+    return ERAS[name]
+
+
+def _modules(era: Era) -> dict[str, str]:
+    """The module of each shim of the era, in the order in which they are applied."""
+    behaviours = {row.name: f"behaviours.{row.name}" for row in rows_of(Behaviour, era)}
+    return _FIRST | behaviours | _LAST
+
+
+def _switch_to(installation: Installation | None) -> None:
     global _current
-    if _current is not None:
-        _current._patches.undo()
-        _current = None
+    if installation is _current:
+        return
+    _patches.undo()
+    _current = installation
+    if installation is None:
+        return
+    era = ERAS[installation.era]
+    try:
+        for name, module in _modules(era).items():
+            if name in installation._shims:
+                importlib.import_module(f"{__name__}.{module}").install(_patches, era)
+    except BaseException:
+        uninstall()
+        raise

@@ -1,13 +1,30 @@
 """Changes to modules and classes that can be taken back."""
 
+import functools
+import inspect
 import sys
-from collections.abc import Mapping, MutableMapping, MutableSequence
+from collections.abc import Callable, Mapping, MutableMapping, MutableSequence
 from contextlib import ExitStack
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 _ABSENT = object()
+
+Wrapper = Callable[..., Any]
+"""Takes the function that it wraps, and then that function's arguments."""
+
+
+def around(stock: Callable[..., Any], wrapper: Wrapper) -> Callable[..., Any]:
+    """A function that looks like `stock`, and calls `wrapper(stock, ...)`."""
+
+    @functools.wraps(stock)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(stock, *args, **kwargs)
+
+    # Keras reads constructors with `getfullargspec`, which does not look behind `wraps`.
+    vars(wrapped)["__signature__"] = inspect.signature(stock)
+    return wrapped
 
 
 class Patches:
@@ -25,6 +42,20 @@ class Patches:
                 self._undo.callback(delattr, target, name)
             else:
                 self._undo.callback(setattr, target, name, before)
+
+    def wrap(self, target: Any, name: str) -> Callable[[Wrapper], Wrapper]:
+        """A decorator that puts `wrapper(stock, ...)` around a method or a module's function.
+
+        A method is replaced in the class that defines it. Keras looks for overrides: it does not
+        compile a loaded model whose class has its own `compile`, for one.
+        """
+        owner = next(o for o in getattr(target, "__mro__", [target]) if name in vars(o))
+
+        def decorate(wrapper: Wrapper) -> Wrapper:
+            self.set(owner, **{name: around(getattr(owner, name), wrapper)})
+            return wrapper
+
+        return decorate
 
     def set_item(self, mapping: MutableMapping[str, Any], key: str, value: Any) -> None:
         if key in mapping:

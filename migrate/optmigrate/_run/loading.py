@@ -8,7 +8,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from optcompat._shims.import_paths import submodules
+from optcatalog.api.paths import arguments_of
+from optcatalog.eras import ERAS
+from optcompat._shims.arguments import translate
+from optcompat._shims.modules import submodules
 from optcompat._shims.patches import Patches
 from optmigrate._api.checkpoint import Checkpoint
 from optmigrate._api.load_model import load_model as load_any_model
@@ -21,14 +24,14 @@ def install(patches: Patches, era: str, *, allow_code: bool) -> None:
         trusted = allow_code or was_saved_here(filepath)
         return load_any_model(filepath, *args, target="compat", allow_code=trusted, **kwargs)
 
-    def load_weights(
-        model: Any, filepath: Any, *args: bool, options: Any = None, **kwargs: bool
-    ) -> Status:
-        # Keras 2.12 put `skip_mismatch` first, and gave these two formats the optimizer's state.
-        newer = era == "tf2.15"
-        order = ("skip_mismatch", "by_name") if newer else ("by_name", "skip_mismatch")
-        given: dict[str, Any] = {**dict(zip(order, args, strict=False)), **kwargs}
-        weights_only = not newer and os.fspath(filepath).endswith((".weights.h5", ".keras"))
+    def load_weights(model: Any, *args: Any, **kwargs: Any) -> Status:
+        row = arguments_of("keras.Model.load_weights", ERAS[era])
+        assert row is not None
+        given = translate(row, args, kwargs)[1]
+        filepath = given.pop("filepath")
+        given.pop("options", None)
+        # Keras 2.12 gave these two formats the optimizer's state.
+        weights_only = era != "tf2.15" and os.fspath(filepath).endswith((".weights.h5", ".keras"))
         return restore(
             filepath,
             model,

@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 from keras.src.legacy.saving import legacy_h5_format
 
-from optcompat._shims.import_paths import submodules
+from optcompat._shims.modules import submodules
 from optcompat._shims.patches import Patches
 from optmigrate._api.checkpoint import Checkpoint
 from optmigrate._atomic import staged

@@ -9,7 +9,8 @@ from typing import Any
 
 import keras
 
-from optcompat._backend import engine
+from optcatalog.eras import Era
+from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._core.optimizer import Optimizer
 from optcompat._lookup import Keras3Optimizer
 from optcompat._shims.patches import Patches
@@ -17,7 +18,9 @@ from optcompat._shims.patches import Patches
 _WRITTEN_FOR_KERAS3 = {"keras", "keras_hub", "keras_cv", "keras_nlp", "optcompat", "optmigrate"}
 
 
-def install(patches: Patches) -> None:
+def install(patches: Patches, era: Era) -> None:
+    if not ON_TENSORFLOW:
+        return
     short_name = keras.Variable.name.fget
 
     def name(variable: Any) -> str:

@@ -1,0 +1,1 @@
+"""One file for each Behaviour row, named after it, with `install(patches, era)`."""

@@ -1,0 +1,42 @@
+"""The rows about methods and attributes that Keras 3's classes have lost."""
+
+from collections.abc import Callable
+from typing import Any
+
+from optcatalog.api import paths
+from optcatalog.api.rows import NotCovered
+from optcatalog.eras import Era
+from optcompat._errors import UnsupportedError
+from optcompat._shims.modules import load
+from optcompat._shims.patches import Patches
+
+
+class _MissingMember(UnsupportedError, AttributeError):
+    """An AttributeError too, so that `hasattr` gives the true answer."""
+
+
+class _Attribute:
+    """Like `property`, but an object may still assign an attribute of its own under this name."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self.read = read
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        return self if instance is None else self.read(instance)
+
+
+def install(patches: Patches, era: Era) -> None:
+    for name, rows in paths.members(era).items():
+        for row in rows:
+            if isinstance(row, NotCovered):
+                member: Any = _Attribute(_refusal(row))
+            else:
+                member = _Attribute(load(row.helper)) if row.is_attribute else load(row.helper)
+            patches.set(load(row.old.rpartition(".")[0]), **{name: member})
+
+
+def _refusal(row: NotCovered) -> Callable[[Any], Any]:
+    def refuse(instance: Any) -> Any:
+        raise _MissingMember(row.message())
+
+    return refuse

@@ -1,0 +1,73 @@
+"""Keras 3's real modules, by the paths that the catalog uses."""
+
+import importlib
+import sys
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from optcatalog.api.releases import interface
+from optcompat._backend import ON_TENSORFLOW
+from optcompat._shims.patches import Patches
+
+TF_KERAS = "keras._tf_keras.keras"
+"""What `tf.keras` is. It is part of Keras, and can be imported without TensorFlow."""
+
+
+def keras_roots() -> list[ModuleType]:
+    """`keras`, `tf.keras` and `tensorflow.keras`: three modules, each with its own submodules."""
+    names = ["keras", TF_KERAS, "tensorflow.keras"][: None if ON_TENSORFLOW else -1]
+    roots = [importlib.import_module(name) for name in names]
+    if not roots[-1].__version__.startswith("3."):
+        raise RuntimeError(
+            "TF_USE_LEGACY_KERAS is set, so `tf.keras` is Keras 2. Unset it to run on Keras 3."
+        )
+    return roots
+
+
+def submodules(name: str) -> list[ModuleType]:
+    """Each distinct module that is `<a root>.<name>`, as an attribute or as an import."""
+    found = keras_roots()
+    for part in filter(None, name.split(".")):
+        # The attributes first, since an import may rebind them.
+        attributes = [getattr(module, part) for module in found if hasattr(module, part)]
+        imports = [_imported(f"{module.__name__}.{part}") for module in found]
+        found = list(dict.fromkeys(filter(None, attributes + imports)))
+    return found
+
+
+def _imported(name: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        return None
+
+
+def put(patches: Patches, path: str, value: Any) -> None:
+    """Set a name such as `keras.backend.function` under every root."""
+    parent, _, name = path.rpartition(".")
+    for module in submodules(parent.partition(".")[2]):
+        patches.set(module, **{name: value})
+
+
+def replace_everywhere(patches: Patches, replacements: Mapping[Any, Any]) -> None:
+    """Replace functions under all their public names. Keras's own source keeps the originals."""
+    by_id = {id(old): new for old, new in replacements.items()}
+    public = {
+        path.removeprefix("tensorflow.").partition(".")[2] for path in interface("keras3").modules
+    }
+    names = [f"{root.__name__}.{path}".rstrip(".") for root in keras_roots() for path in public]
+    for module in {sys.modules[name] for name in names if name in sys.modules}:
+        found = {name: by_id[id(v)] for name, v in vars(module).items() if id(v) in by_id}
+        patches.set(module, **found)
+
+
+def load(path: str) -> Any:
+    """What a dotted path leads to now."""
+    if path == "tensorflow.keras":
+        path = TF_KERAS
+    parent, _, name = path.rpartition(".")
+    owner = load(parent) if parent else None
+    if hasattr(owner, name):
+        return getattr(owner, name)
+    return importlib.import_module(path)

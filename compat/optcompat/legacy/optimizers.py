@@ -1,0 +1,24 @@
+"""The helpers that stood beside Keras 2's optimizers, and that subclasses import."""
+
+from typing import Any
+
+from optcompat._backend import engine
+from optcompat._core import gradients
+from optcompat._loss_scale import LossScaleOptimizer
+
+all_reduce_sum_gradients = gradients.sum_across_replicas
+deduplicate_indexed_slices = engine.sum_repeated_rows
+filter_empty_gradients = gradients.without_missing
+var_key = engine.key
+
+
+def early_loss_scale_optimizer(optimizer: Any, loss_scale: str | float) -> Any:
+    """`mixed_precision.experimental.LossScaleOptimizer`, which TensorFlow had up to 2.3."""
+    if loss_scale == "dynamic":
+        return LossScaleOptimizer(optimizer)
+    return LossScaleOptimizer(optimizer, dynamic=False, initial_scale=float(loss_scale))
+
+
+def legacy_get_updates_support(get_updates: Any) -> Any:
+    """It let `get_updates` be called with Keras 1's arguments, which nothing does any more."""
+    return get_updates
