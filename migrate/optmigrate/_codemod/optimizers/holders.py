@@ -121,10 +121,8 @@ def _can_be_keras(values: Values) -> bool:
 def _is_used_as_optimizer(values: Values, node: ast.AST) -> bool:
     if not isinstance(node, ast.Name):
         return False
-    bindings = set(values.module.reaching(node))
-    for use in values.module.loads(node.id):
-        if bindings.isdisjoint(values.module.reaching(use)):
-            continue
+    module = values.module
+    for use in (u for binding in module.reaching(node) for u in module.uses(binding, node.id)):
         parent, call = values.module.parents[use], values.module.passed_to(use)
         if last_name(parent) in ("apply_gradients", "get_slot", "_decayed_lr"):
             return True

@@ -1,14 +1,16 @@
 """Whether an optimizer only ever meets one set of variables, as Keras 3's classes demand."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from optmigrate._codemod.optimizers.holders import compiled_optimizer, makes_optimizer
-from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.module import FUNCTIONS, LOOPS, argument, last_name
 
+_MOST_READS = 100
 STEPS = ("apply_gradients", "minimize")
 _ONLY_LOOKS = {"print", "isinstance", "type", "str", "repr", "format", "Checkpoint", "serialize"}
 _ONLY_LOOKS |= {"hasattr", "getattr", "restore", "info", "debug"}
@@ -26,6 +28,19 @@ class Usage:
     hand_overs: list[ast.AST] = field(default_factory=list)
 
 
+@per_file
+def _attribute_reads(values: Values) -> dict[ast.AST | str, list[ast.AST]]:
+    """Each read of `self.x` under the assignments to it, and each other read of `.x` under "x"."""
+    module, reads = values.module, defaultdict[ast.AST | str, list[ast.AST]](list)
+    for node in module.all(ast.Attribute):
+        outer = module.parents[node]
+        only_looked_at = isinstance(outer, ast.Attribute) and outer.attr not in STEPS
+        if isinstance(node.ctx, ast.Load) and not only_looked_at:
+            for key in values.stores(node) if last_name(node.value) == "self" else [node.attr]:
+                reads[key].append(node)
+    return reads
+
+
 class Reuse:
     def __init__(self, values: Values) -> None:
         self.values = values
@@ -38,10 +53,11 @@ class Reuse:
             getattr(source, "ctx", None), ast.Store
         )
         pending = list(self._reads(source, usage)) if is_holder else [source]
+        seen = set(pending)
         for node in pending:
-            pending += [
-                later for later in self._follow(node, source, usage) if later not in pending
-            ]
+            later = [n for n in self._follow(node, source, usage) if n not in seen]
+            pending += later
+            seen.update(later)
         self.judge(usage, source)
         return usage
 
@@ -118,12 +134,12 @@ class Reuse:
         name, names = last_name(holder), self.values.names
         if isinstance(holder, ast.Attribute):
             usage.escapes = True
-            for node in self.module.attributes[name]:
-                own = last_name(node.value) == "self"
-                if isinstance(node.ctx, ast.Load) and (
-                    not own or holder in self.values.stores(node)
-                ):
-                    yield node
+            reads = _attribute_reads(self.values)
+            yield from reads.get(holder, ())
+            if len(elsewhere := reads.get(name, ())) > _MOST_READS:
+                usage.doubt = holder, "it is shared, and may serve several models"
+            else:
+                yield from elsewhere
         elif not name:
             usage.doubt = holder, "it is stored, and may serve several models"
         else:
@@ -132,9 +148,7 @@ class Reuse:
                 scope is self.module.tree and names.layout.is_exported(names.path, name)
             ):
                 usage.doubt = holder, "it is shared, and may serve several models"
-            yield from (
-                use for use in self.module.loads(name) if holder in self.module.reaching(use)
-            )
+            yield from self.module.uses(holder, name)
 
     def _are_alternatives(self, uses: list[ast.AST]) -> bool:
         """Whether no two of the uses can both run, as in the branches of one `if`."""

@@ -7,7 +7,7 @@ from optmigrate._codemod.optimizers.holders import is_compile
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Evidence
 from optmigrate._codemod.resolve.symbols import External, Symbol
-from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.module import last_name
 
 HDF5 = (".h5", ".hdf5", ".keras")
@@ -94,14 +94,14 @@ def is_surely_a_model(values: Values, node: ast.expr) -> bool:
     """Images, arrays and savers have a `save` too."""
     made = ("keras.Sequential", "keras.Model", "keras.models.", "optmigrate.load_model")
     paths = [maker.path for maker in _makers(values, node) if isinstance(maker, External)]
-    return (
-        any(word in path for path in paths for word in made)
-        or any(
-            is_compile(values, call) and _same(getattr(call.func, "value", call), node)
-            for call in values.module.calls("compile")
-        )
-        or _acts_as_a_model(values, node)
-    )
+    is_compiled = last_name(node) in _compiled(values)
+    return is_compiled or _acts_as_a_model(values, node) or any(w in p for p in paths for w in made)
+
+
+@per_file
+def _compiled(values: Values) -> set[str]:
+    calls = (call for call in values.module.calls("compile") if is_compile(values, call))
+    return {last_name(getattr(call.func, "value", call)) for call in calls} - {""}
 
 
 def _makers(values: Values, node: ast.expr) -> set[Symbol]:
@@ -113,9 +113,10 @@ def _makers(values: Values, node: ast.expr) -> set[Symbol]:
 
 
 def _acts_as_a_model(values: Values, node: ast.expr) -> bool:
+    return last_name(node) in _used_as_models(values)
+
+
+@per_file
+def _used_as_models(values: Values) -> set[str]:
     members = (m for name in _MODEL_MEMBERS for m in values.module.attributes.get(name, ()))
-    return any(_same(member.value, node) for member in members)
-
-
-def _same(one: ast.AST, other: ast.AST) -> bool:
-    return bool(last_name(one)) and last_name(one) == last_name(other)
+    return {last_name(member.value) for member in members} - {""}

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 
 from optmigrate._catalog.import_paths import below_keras, is_current
 from optmigrate._codemod.resolve.names import Names, imported_path, root_of, source_of
@@ -145,23 +146,31 @@ class Imports:
         for statement in reversed(path):
             if isinstance(self.module.parents[statement], ast.ClassDef):
                 continue
-            block = self.module.block_of(statement)
-            earlier = block[: block.index(statement)]
-            first = next((n for n, s in enumerate(earlier) if self._imports_keras(s)), None)
-            if first is not None:
-                self.insert_after(self._end_of_run(earlier[first:]), code)
+            block, index = self.module.position_of(statement)
+            first = next((s for s in self._framework_imports if s[0] is block), None)
+            if first and first[1] < index:
+                self.insert_after(self._end_of_run(block, first[1], index), code)
                 return
-        body = self.module.tree.body
-        earlier = body[: body.index(path[-1])]
-        imports = [s for s in earlier if isinstance(s, _IMPORTS)]
+        imports = [s for s in self._top_imports if start_of(s) < start_of(path[-1])]
         if imports:
             self.insert_after(imports[-1], code)
         else:
             self.insert_before(path[-1], code)
 
-    def _end_of_run(self, statements: list[ast.stmt]) -> ast.stmt:
-        last, cell = statements[0], self.module.place_of(statements[0])[0]
-        for statement in statements[1:]:
+    @cached_property
+    def _top_imports(self) -> list[ast.stmt]:
+        return [s for s in self.module.tree.body if isinstance(s, _IMPORTS)]
+
+    @cached_property
+    def _framework_imports(self) -> list[tuple[list[ast.stmt], int]]:
+        statements = [s for kind in (*_IMPORTS, ast.Try) for s in self.module.all(kind)]
+        found = sorted(filter(self._imports_keras, statements), key=start_of)
+        return [self.module.position_of(statement) for statement in found]
+
+    def _end_of_run(self, block: list[ast.stmt], first: int, end: int) -> ast.stmt:
+        """The last import of Keras among the imports that directly follow `block[first]`."""
+        last, cell = block[first], self.module.place_of(block[first])[0]
+        for statement in map(block.__getitem__, range(first + 1, end)):
             if not isinstance(statement, _IMPORTS) or self.module.place_of(statement)[0] != cell:
                 break
             last = statement if self._imports_keras(statement) else last

@@ -19,6 +19,8 @@ _SETTINGS_NAME = re.compile(
     r"(?:^|_)(?:args?|cfg|conf|configs?|flags|h?params|hps?|hparam|options|opts|settings)$", re.I
 )
 T = TypeVar("T")
+_MOST_SOURCES = 100
+"""A value with more sources than this counts as unknown, so that long files take linear time."""
 
 
 class Values:
@@ -26,6 +28,7 @@ class Values:
         self.names = names
         self.module = names.module
         self._origins: dict[ast.AST, list[ast.AST]] = {}
+        self._stores: dict[str, dict[ast.AST | None, list[ast.AST]]] = {}
         self.remembered: dict[object, Any] = {}
 
     def origins(self, node: ast.AST) -> list[ast.AST]:
@@ -35,6 +38,8 @@ class Values:
             found, seen, pending = [], {node}, [node]
             for current in pending:
                 sources = self._sources(current)
+                if len(seen) + len(sources) > _MOST_SOURCES:
+                    return [node]
                 if not sources or current in sources:
                     found.append(current)
                 pending += [source for source in sources if source not in seen]
@@ -75,15 +80,19 @@ class Values:
         """The assignments to `self.x`, in the same class if it has any."""
         if last_name(node.value) != "self":
             return []
-        found: list[ast.AST] = [
-            other
-            for other in self.module.attributes[node.attr]
-            if isinstance(other.ctx, ast.Store) and last_name(other.value) == "self"
-        ]
-        owner = self.module.enclosing(node, ast.ClassDef)
-        own = [other for other in found if self.module.enclosing(other, ast.ClassDef) is owner]
-        own += self.module.bindings(node.attr).get(owner, []) if owner else []
-        return sorted(own or found, key=start_of)
+        if node.attr not in self._stores:
+            self._stores[node.attr] = by_class = {None: []}
+            for other in sorted(self.module.attributes[node.attr], key=start_of):
+                if isinstance(other.ctx, ast.Store) and last_name(other.value) == "self":
+                    for key in {None, self.module.enclosing(other, ast.ClassDef)}:
+                        by_class.setdefault(key, []).append(other)
+        by_class, owner = self._stores[node.attr], self.module.enclosing(node, ast.ClassDef)
+        own = (
+            [*by_class.get(owner, ()), *self.module.bindings(node.attr).get(owner, ())]
+            if owner
+            else []
+        )
+        return own or by_class[None]
 
     def _assigned(self, target: ast.AST) -> list[ast.AST]:
         parent = self.module.parents[target]
@@ -161,6 +170,8 @@ class Values:
             positional = [p for p in positional if p.arg not in ("self", "cls")]
             name = owner.name if name == "__init__" else name
         calls = self.module.calls(name)
+        if len(calls) > _MOST_SOURCES:
+            return []
         position = positional.index(parameter) if parameter in positional else 1 << 20
         given = [argument(call, position, parameter.arg) for call in calls]
         found: list[ast.AST] = [value for value in given if value]

@@ -23,8 +23,8 @@ class Logs(Kind):
 def collect(values: Values) -> Found:
     module = values.module
     for schedule in _schedules(values.names):
-        for function in values.names.local(schedule):
-            yield Seen(Logs.EPOCH_SCHEDULE, schedule, subject=function)
+        for symbol in values.names.local(schedule):
+            yield Seen(Logs.EPOCH_SCHEDULE, schedule, subject=symbol)
     for node in module.strings.get("lr", ()):
         match module.parents[node]:
             case (

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from optmigrate._codemod.source.module import Module
@@ -47,11 +48,12 @@ class Editor:
     def quoted(self, text: str, at: ast.AST) -> str:
         """A string literal, in the quotes that the file prefers or that an f-string leaves free."""
         outer = self.module.enclosing(at, ast.JoinedStr)
-        code = self.module.source.code
-        single = (
-            self.module.text(outer).endswith('"') if outer else code.count("'") > code.count('"')
-        )
+        single = self.module.text(outer).endswith('"') if outer else self._prefers_single_quotes
         return f"'{text}'" if single else f'"{text}"'
+
+    @cached_property
+    def _prefers_single_quotes(self) -> bool:
+        return self.module.source.code.count("'") > self.module.source.code.count('"')
 
     def replace(self, node: ast.AST, text: str | Callable[[], str]) -> None:
         """A function is called only if the results are asked for."""

@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -70,6 +70,8 @@ class Module:
         self._nodes: dict[type, list[Any]] = defaultdict(list)
         self._reaching: dict[ast.Name, list[ast.AST]] = {}
         self._scopes: dict[ast.AST, ast.AST] = {}
+        self._blocks: dict[ast.AST, tuple[list[ast.stmt], int]] = {}
+        self._uses: dict[str, dict[ast.AST, list[ast.Name]]] = {}
         self._bindings: dict[str, dict[ast.AST, list[ast.AST]]] = {}
         # A loop, not recursion: valid files nest deeper than Python's stack allows.
         pending: list[ast.AST] = [self.tree]
@@ -97,7 +99,10 @@ class Module:
             yield node
 
     def enclosing(self, node: ast.AST, kind: type[N]) -> N | None:
-        return next((n for n in (node, *self.above(node)) if isinstance(n, kind)), None)
+        found: ast.AST | None = node
+        while found is not None and not isinstance(found, kind):
+            found = self.parents.get(found)
+        return found
 
     def call_of(self, node: ast.AST) -> ast.Call | None:
         """The call that calls `node`."""
@@ -111,10 +116,16 @@ class Module:
             parent = self.parents[parent]
         return parent if isinstance(parent, ast.Call) and parent.func is not node else None
 
+    def position_of(self, statement: ast.AST) -> tuple[list[ast.stmt], int]:
+        """The statement's block, and its index there."""
+        if statement not in self._blocks:
+            for field in ("body", "orelse", "finalbody"):
+                block = getattr(self.parents[statement], field, [])
+                self._blocks |= {member: (block, n) for n, member in enumerate(block)}
+        return self._blocks[statement]
+
     def block_of(self, statement: ast.AST) -> list[ast.stmt]:
-        parent = self.parents[statement]
-        blocks = (getattr(parent, field, None) for field in ("body", "orelse", "finalbody"))
-        return next((b for b in blocks if isinstance(b, list) and statement in b), [])
+        return self.position_of(statement)[0]
 
     @cached_property
     def attributes(self) -> dict[str, list[ast.Attribute]]:
@@ -220,7 +231,7 @@ class Module:
     def visible(self, name: str, at: ast.AST) -> list[ast.AST]:
         """All bindings of the variable that `name` would mean at `at`."""
         scopes = self.bindings(name)
-        if scopes.keys() <= {self.tree}:
+        if len(scopes) <= (self.tree in scopes):
             return scopes.get(self.tree, [])
         scope = inner = self.scope_of(at)
         while scope is not self.tree:
@@ -235,32 +246,45 @@ class Module:
     def reaching(self, use: ast.Name) -> list[ast.AST]:
         """The bindings whose value `use` can have."""
         if use not in self._reaching:
-            self._reaching[use] = self.latest(self.visible(use.id, use), use)
+            self._reaching[use] = self._latest(self.visible(use.id, use), use)
         return self._reaching[use]
 
-    def latest(self, bindings: list[ast.AST], use: ast.AST) -> list[ast.AST]:
+    def uses(self, binding: ast.AST, name: str) -> list[ast.Name]:
+        """The places that can read the value which `binding` gives to `name`."""
+        if name not in self._uses:
+            self._uses[name] = defaultdict(list)
+            for use in self.loads(name):
+                for source in self.reaching(use):
+                    self._uses[name][source].append(use)
+        return self._uses[name][binding]
+
+    def _latest(self, bindings: list[ast.AST], use: ast.Name) -> list[ast.AST]:
         """Those of `bindings` that are not certainly replaced before `use`."""
         if len(bindings) < 2:
             return bindings
-        scope = self.scope_of(use)
-        while isinstance(scope, COMPREHENSIONS):
-            if self.scope_of(bindings[0]) is scope:
-                return bindings
+        scope, home = self.scope_of(use), self.scope_of(bindings[0])
+        while isinstance(scope, COMPREHENSIONS) and scope is not home:
             scope = self.scope_of(scope)
-        if any(self.scope_of(b) is not scope for b in bindings):
+        if scope is not home or isinstance(scope, COMPREHENSIONS):
+            return bindings
+        if use.id in self._declarations and any(self.scope_of(b) is not scope for b in bindings):
             return bindings
         path = [use, *self.above(use)]
-        found, last_word = [], None
-        for binding in reversed(bindings):
-            if self._precedes(binding, use):
+        found, settled = [], set[ast.AST]()
+        for index in reversed(range(bisect_right(bindings, start_of(use), key=start_of))):
+            if self._precedes(binding := bindings[index], use):
                 found.append(binding)
                 if self._dominates(binding, path):
-                    last_word = binding
+                    settled = set(self.above(binding))
                     break
-        settled = set(self.above(last_word)) if last_word else set()
-        loops = {node for node in path if isinstance(node, LOOPS) and node not in settled}
-        later = [b for b in bindings if b not in found and not loops.isdisjoint(self.above(b))]
-        return found[::-1] + later or bindings
+        found.reverse()
+        # In a loop, a later binding reaches the use in the next round.
+        loops: list[Any] = [n for n in path if isinstance(n, LOOPS) and n not in settled]
+        if loops:
+            ends = start_of(loops[-1]), (loops[-1].end_lineno, loops[-1].end_col_offset)
+            first, last = (bisect_left(bindings, end, key=start_of) for end in ends)
+            found = list(dict.fromkeys([*found, *bindings[first:last]]))
+        return found or bindings
 
     def _precedes(self, binding: ast.AST, use: ast.AST) -> bool:
         statement = self.enclosing(binding, ast.stmt)
@@ -280,8 +304,9 @@ class Module:
         while isinstance(self.parents[statement], ast.With) and self.parents[statement] not in path:
             statement = self.enclosing(self.parents[statement], ast.stmt)
             assert statement is not None
-        return not isinstance(statement, LOOPS) and not set(path).isdisjoint(
-            self.block_of(statement)
+        block = self.block_of(statement)
+        return not isinstance(statement, LOOPS) and any(
+            isinstance(node, ast.stmt) and self.block_of(node) is block for node in path
         )
 
     # Places in the text
@@ -292,6 +317,8 @@ class Module:
 
     def _offset(self, line: int, column: int) -> int:
         start = self._line_starts[min(line, len(self._line_starts)) - 1]
+        if self.source.code.isascii():
+            return start + column
         head = self.source.code[start : start + column]  # `ast` counts in UTF-8 bytes.
         return start + len(head.encode("utf-8", "replace")[:column].decode("utf-8", "ignore"))
 

@@ -17,16 +17,12 @@ class _Lines:
         self.text = text = source.text
         self.start, self.end = editor.module.span(statement)
         self.segment = source.segment_at(self.start)
-        self.line_start = max(text.rfind("\n", 0, self.start), text.rfind("\r", 0, self.start)) + 1
-        if getattr(statement, "decorator_list", None):
-            decorator = editor.module.span(statement.decorator_list[0])[0]  # type: ignore[attr-defined]
-            self.start = text.rindex("@", 0, decorator)
-            self.line_start = (
-                max(text.rfind("\n", 0, self.start), text.rfind("\r", 0, self.start)) + 1
-            )
+        if decorators := getattr(statement, "decorator_list", None):
+            self.start = text.rindex("@", 0, editor.module.span(decorators[0])[0])
+        self.line_start = self.start - editor.module.place(self.start)[2] + 1
         self.indent = text[self.line_start : self.start]
         self.rest = _REST_OF_LINE.match(text, self.end, self.segment.end)
-        continued = text[: self.line_start].rstrip("\r\n").endswith("\\")
+        continued = text.endswith(("\\\n", "\\\r\n", "\\\r"), 0, self.line_start)
         self.leads = not self.indent.strip() and not continued
         ending = re.compile(r"\r\n|\r|\n").search(text, self.end, self.segment.end)
         ending = ending or re.search(r"\r\n|\r|\n", text)
