@@ -18,7 +18,7 @@ from optmigrate._errors import UsageError
 # threads and exit handlers have finished.
 _run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
 
-_TF1_NAMES = ("Session", "placeholder", "Optimizer'", "get_default_graph", "get_session")
+_TF1_NAMES = ("Session", "placeholder", "Optimizer", "get_default_graph", "get_session")
 _TF1_NOTE = (
     "optmigrate: this looks like TF1 graph mode, which is not supported: Keras 3 needs eager "
     "execution. `optmigrate rewrite` lists what has to change."
@@ -88,9 +88,9 @@ def _put_first_on_path(folder: str) -> None:
 def _comes_from_tf1(error: BaseException) -> bool:
     tf = sys.modules.get("tensorflow")
     if tf and not tf.compat.v1.executing_eagerly_outside_functions():
-        return "TF1" not in str(error)
-    missing = isinstance(error, AttributeError) and str(error).startswith("module ")
-    return missing and any(name in str(error) for name in _TF1_NAMES)
+        return True
+    missing = isinstance(error, AttributeError) and isinstance(error.obj, ModuleType) and error.name
+    return bool(missing and missing.endswith(_TF1_NAMES))
 
 
 def _hide_our_frames() -> None:
