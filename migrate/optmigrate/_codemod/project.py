@@ -35,8 +35,8 @@ class Project:
         return is_notebook(path) or (trains and path not in self._layout.exported)
 
     def evidence(self, path: Path) -> Evidence:
-        staying = self._linked(path, Dated.STAYS_ON_KERAS2)
-        shared = {**self._shared(path), Dated.STAYS_ON_KERAS2: staying}
+        linked = {k: self._linked(path, k) for k in (Dated.STAYS_ON_KERAS2, Dated.NAMED_ERA)}
+        shared = {**self._shared(path), **linked}
         return Evidence(path, self._surveys[path].signs, shared)
 
     def _linked(self, path: Path, kind: Kind) -> list[Sign]:

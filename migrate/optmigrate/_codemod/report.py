@@ -5,13 +5,14 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import asdict
 
 from optcatalog.eras import ERAS
 from optmigrate._codemod.resolve.signs import shown
 from optmigrate._codemod.rule import Finding
 from optmigrate._codemod.shard import Outcome
+from optmigrate._project.era import Basis
 
 _LEVELS = {"edit": "warning", "manual": "error", "note": "notice"}
 
@@ -27,11 +28,11 @@ def _place(outcome: Outcome, finding: Finding) -> str:
 
 def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
     """The reasons that cite a place in the code go together, under the first of each era."""
-    first: dict[tuple[str, str], tuple[str, str]] = {}
+    first: dict[Hashable, tuple[str, str]] = {}
     return Counter(
-        first.setdefault((o.era, "" if o.era_from_code else o.why), (o.era, o.why))
+        first.setdefault((o.era, d.why if d.basis is Basis.PIN else d.basis), (o.era, d.why))
         for o in outcomes
-        if o.era
+        if o.era and (d := o.dating)
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-from optcatalog.eras import Era
+from optcatalog.eras import TF215, Era
 from optmigrate._codemod.resolve.imports import Imports
 from optmigrate._codemod.resolve.names import Names
 from optmigrate._codemod.resolve.signs import Evidence, Found
@@ -17,9 +17,14 @@ from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.module import Module
 from optmigrate._codemod.source.suppressions import Suppressions
+from optmigrate._project.era import Basis, Chosen
 
 N = TypeVar("N", bound=ast.AST)
 Action = Literal["edit", "manual", "note"]
+
+
+class Caveat(str):
+    """A finding's detail that bears on the results, so that even the short report shows it."""
 
 
 @dataclass(frozen=True)
@@ -61,9 +66,7 @@ class Context:
     names: Names
     module: Module
     evidence: Evidence
-    era: Era
-    era_is_lasting: bool
-    """False if the edits can remove what showed the era, so that a later run would assume one."""
+    dating: Chosen
     target: str
     editor: Editor
     imports: Imports
@@ -71,6 +74,15 @@ class Context:
     claimed: Set[ast.AST] = frozenset()
     code: str = ""
     findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def era(self) -> Era:
+        return self.dating.era
+
+    @property
+    def era_is_lasting(self) -> bool:
+        """False if the edits can remove what showed the era, so a later run would assume one."""
+        return self.era != TF215 or self.dating.basis is not Basis.CODE
 
     def is_silenced(self, node: ast.AST) -> bool:
         return self.suppressions.cover(node, self.code)

@@ -19,7 +19,9 @@ from optmigrate._codemod.source.notebook import read_source
 from optmigrate._codemod.source.script import Source, UnreadableError, parse
 from optmigrate._codemod.source.suppressions import Suppressions
 from optmigrate._codemod.survey import Survey, survey_of
+from optmigrate._project.era import Chosen
 from optmigrate._project.pins import Requirements
+from optmigrate._project.saved_files import forget_saved_files
 from optmigrate._project.settings import Settings
 
 T = TypeVar("T")
@@ -39,9 +41,8 @@ class Outcome:
     path: Path
     findings: Sequence[Finding] = ()
     era: str | None = None
-    """What the file was read as, `keras3` included, and `why`."""
-    why: str = ""
-    era_from_code: bool = False
+    """What the file was read as, `keras3` included."""
+    dating: Chosen | None = None
     before: bytes = b""
     after: bytes | None = None
     texts: Sequence[tuple[int | None, str, str]] = ()
@@ -57,6 +58,7 @@ class Shard:
     """Call `read`, `survey` and `rewrite` in turn, each with what all shards gave before."""
 
     def __init__(self, settings: Settings) -> None:
+        forget_saved_files()
         self._settings = settings
         self._rules = [
             rule
@@ -122,15 +124,15 @@ class Shard:
     def _rewrite(self, values: Values, project: Project) -> Outcome:
         path, settings = values.names.path, self._settings
         evidence = project.evidence(path)
-        dating = date(values.names, evidence, project, self._requirements, settings.era)
-        outcome = Outcome(path, era="keras3", why=dating.why, era_from_code=dating.from_code)
-        if dating.era is None:
+        dating, on_keras3 = date(values.names, evidence, project, self._requirements, settings.era)
+        outcome = Outcome(path, era="keras3", dating=dating)
+        if on_keras3:
             return outcome
         names, module = values.names, values.module
         editor, suppressions = Editor(module), Suppressions(module)
         imports = Imports(editor, names, suppressions.mark)
         ctx = Context(
-            *(values, names, module, evidence, dating.era, dating.lasting, settings.target),
+            *(values, names, module, evidence, dating, settings.target),
             *(editor, imports, suppressions),
         )
         findings = _check(ctx, self._rules)

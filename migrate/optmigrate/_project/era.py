@@ -1,44 +1,130 @@
-"""The era that code was written for."""
+"""The era that code was written for, from its pins, its code and its saved files."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 
-from optcatalog.eras import DEFAULT_ERA, ERAS, Era, era_of_release
-from optmigrate._project.pins import Pin, Requirements
-from optmigrate._project.settings import stated_era
+from optcatalog.eras import DEFAULT_ERA, ERAS, EVERY_ERA, KERAS22, KERAS23, TF215, Era
+from optmigrate._project.clues import Clue
+from optmigrate._project.pins import Pin, Pins
+from optmigrate._project.saved_files import saved_files
+
+Cite = Callable[[Clue | Era], str | None]
+"""Gives the wording and the place of a clue, if the code has it."""
+
+_PRETRAINED = re.compile("dim_ordering|notop|imagenet")  # Keras's downloads, saved long before.
+_FILES_AT_MOST = 5
+
+
+class Basis(Enum):
+    STATED = auto()
+    PIN = auto()
+    CODE = auto()
+    SAVED_FILE = auto()
+    ASSUMED = auto()
 
 
 @dataclass(frozen=True)
 class Chosen:
     era: Era
     why: str
+    basis: Basis
+    doubts: tuple[str, ...] = ()
+    """Sentences on evidence that says otherwise, or could not be read."""
+    can_be_standalone: bool = False
 
 
-ASSUMED = Chosen(ERAS[DEFAULT_ERA], "assumed, since nothing tells; --from names another")
+def uses_keras_package(own: Cite, anywhere: Cite) -> bool | None:
+    """Whether the code is on `keras`, as against `tf.keras`; None if nothing tells."""
+    for cite in (own, anywhere):
+        if cite(Clue.KERAS_PACKAGE) or cite(Clue.TF_KERAS):
+            return bool(cite(Clue.KERAS_PACKAGE))
+    return None
 
 
-def deciding_pin(pins: Sequence[Pin], *, standalone: bool) -> Pin | None:
-    """Keras's pin comes first. But up to 2.3, that package was not TensorFlow's Keras."""
-    usable = [
-        p for p in pins if standalone or p.package == "tensorflow" or not p.era.startswith("keras2")
-    ]
-    return min(usable, key=lambda pin: pin.package != "keras", default=None)
+def usable_pins(pins: Pins, on_keras: bool | None) -> list[Pin]:
+    """Keras's come first. But up to 2.3, that package was not TensorFlow's Keras."""
+    keras = [pin for pin in pins.found if pin.package == "keras"]
+    tensorflow = [pin for pin in pins.found if pin.package == "tensorflow"]
+    if on_keras is False:
+        return [pin for pin in keras if pin.newest >= (2, 4)] + tensorflow
+    if any(pin.newest < (2, 4) for pin in keras):
+        return keras
+    # `keras` 2.4, the first to be tf.keras, needs TensorFlow 2.2. An older one says nothing of it.
+    return keras + [pin for pin in tensorflow if not on_keras or pin.newest >= (2, 2)]
 
 
-def from_pin(pin: Pin | None, *, standalone: bool) -> Chosen | None:
-    era = pin and era_of_release(pin.package, pin.newest)
-    if not (pin and era):
+def choose_era(folder: Path, pins: Pins, own: Cite, anywhere: Cite) -> Chosen:
+    """`own` has the clues of the file in question, and `anywhere` those of its project."""
+    on_keras = uses_keras_package(own, anywhere)
+    chosen = (
+        _from_enabling(anywhere)
+        or _from_pins(pins, on_keras)
+        or _from_code(own, anywhere, on_keras)
+        or _from_code(anywhere, anywhere, on_keras)
+        or _from_saved_files(folder, on_keras)
+        or _assumed(pins, anywhere, on_keras)
+    )
+    unread = [f"{file} cannot be read for a pin of Keras." for file in pins.unreadable]
+    return replace(chosen, doubts=(*chosen.doubts, *unread), can_be_standalone=bool(on_keras))
+
+
+def _from_enabling(cite: Cite) -> Chosen | None:
+    return next((Chosen(era, why, Basis.STATED) for era in EVERY_ERA if (why := cite(era))), None)
+
+
+def _from_pins(pins: Pins, on_keras: bool | None) -> Chosen | None:
+    usable = usable_pins(pins, on_keras)
+    pin = next((pin for pin in usable if pin.era), None)
+    if pin is None or (era := pin.era) is None:
         return None
-    if pin.package == "tensorflow" and not standalone:
+    if pin.package == "tensorflow":
         era = replace(era, global_clipnorm=False)  # tf.keras never had the global norm.
-    return Chosen(era, pin.text)
+    doubts = tuple(
+        f"The pins conflict: {other.text} means {other.era.name if other.era else 'Keras 3'}, "
+        f"but {pin.text} was taken. --from names the right era."
+        for other in usable
+        if other.era != era
+    )
+    return Chosen(era, pin.text, Basis.PIN, doubts)
 
 
-def era_of_program(path: Path, given: str | None) -> Chosen:
-    """`path` is a script, a notebook or the folder to start from; `given` is `--from`."""
-    folder = path.resolve() if path.is_dir() else path.resolve().parent
-    if stated := stated_era(folder, given):
-        return Chosen(stated, "as stated")
-    pin = deciding_pin(Requirements().nearest(folder), standalone=True)
-    return from_pin(pin, standalone=True) or ASSUMED
+def _standalone(anywhere: Cite, why: str, basis: Basis) -> Chosen:
+    if newer := anywhere(Clue.SINCE_2_3):
+        return Chosen(KERAS23, f"{why}, and {newer}", basis)
+    return Chosen(KERAS22, why, basis)
+
+
+def _from_code(cite: Cite, anywhere: Cite, on_keras: bool | None) -> Chosen | None:
+    if on_keras is not False and (why := cite(Clue.STANDALONE)):
+        return _standalone(anywhere, why, Basis.CODE)
+    return Chosen(TF215, why, Basis.CODE) if (why := cite(Clue.SINCE_2_11)) else None
+
+
+def _from_saved_files(folder: Path, on_keras: bool | None) -> Chosen | None:
+    """Code is no older than the newest file that it saved."""
+    files = [file for file in saved_files(folder) if not _PRETRAINED.search(file.path.name)]
+    written = [
+        (release.version, file.path.name, release.era)
+        for file in files[:_FILES_AT_MOST]
+        if (release := file.release) and release.era and (on_keras or not release.era.standalone)
+    ]
+    if not written:
+        return None
+    version, name, era = max(written, key=lambda entry: entry[0])
+    return Chosen(era, f"Keras {'.'.join(map(str, version))} saved {name}", Basis.SAVED_FILE)
+
+
+def _assumed(pins: Pins, cite: Cite, on_keras: bool | None) -> Chosen:
+    old = next((p for p in pins.found if p.package == "tensorflow" and p.newest < (2, 2)), None)
+    if on_keras and old:
+        why = f"assumed, since the `keras` package was standalone beside {old.text}"
+        if old.newest >= (2,):  # 2.3 was the first to run on TensorFlow 2.
+            return Chosen(KERAS23, why, Basis.ASSUMED)
+        return _standalone(cite, why, Basis.ASSUMED)
+    if on_keras and (gone := cite(Clue.BEFORE_2_9)):
+        return _standalone(cite, f"assumed, since {gone}", Basis.ASSUMED)
+    why = "assumed, since nothing tells; --from names another"
+    return Chosen(ERAS[DEFAULT_ERA], why, Basis.ASSUMED)

@@ -14,6 +14,7 @@ _SUFFIXES = (".py", ".pyw", ".ipynb")
 _SKIPPED = {
     *(".git", ".hg", ".svn", ".tox", ".nox", ".eggs", ".venv", ".ipynb_checkpoints"),
     *("__pycache__", "__pypackages__", "node_modules", "site-packages", "dist-packages"),
+    "__MACOSX",
 }
 _ROOT_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 
@@ -79,8 +80,10 @@ def is_ignored(path: Path, ignores: Ignores, *, folder: bool = False) -> bool:
     return False
 
 
-def _is_environment(folder: Path) -> bool:
-    return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").is_dir()
+def is_searched(folder: Path) -> bool:
+    """False for tools' folders, environments, and what a killed write left behind."""
+    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").is_dir()
+    return not (is_environment or folder.name in _SKIPPED or folder.name.startswith(".optmigrate-"))
 
 
 def walk(top: Path, excluded: Ignores) -> Iterator[Path]:
@@ -105,6 +108,8 @@ def walk(top: Path, excluded: Ignores) -> Iterator[Path]:
             inner = entry.is_dir(follow_symlinks=False)
             if not inner and not (entry.name.lower().endswith(_SUFFIXES) and entry.is_file()):
                 continue
+            if entry.name.startswith("._"):  # macOS puts a file's attributes beside it so.
+                continue
             path = Path(entry.path)
             if any(is_ignored(path, rules, folder=inner) for rules in (ignores, excluded)):
                 continue
@@ -113,11 +118,7 @@ def walk(top: Path, excluded: Ignores) -> Iterator[Path]:
                     yield path
                 elif path.resolve().is_relative_to(top):
                     yield path.resolve()
-            elif not (
-                entry.name in _SKIPPED
-                or entry.name.startswith(".optmigrate-")  # What a killed write left behind.
-                or _is_environment(path)
-            ):
+            elif is_searched(path):
                 pending.append((path, ignores))
 
 

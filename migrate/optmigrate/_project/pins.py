@@ -1,113 +1,180 @@
-"""The release of Keras that a project's requirements name."""
+"""The releases of Keras that a project's requirements admit."""
 
-import os
+import ast
+import configparser
+import json
 import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from functools import cache
+from itertools import islice, product
 from pathlib import Path
+from typing import Any
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from optcatalog.eras import KERAS23, TF210, Era, Version, era_of_release
 from optmigrate._project.files import ancestors
 
-KERAS3 = "keras3"
-_FILES = re.compile(
-    r"(?:.*require.*|constraints)\.(?:txt|in)|pyproject\.toml|setup\.(?:py|cfg)|Pipfile"
-    r"|(?:env|conda).*\.ya?ml|Dockerfile.*|(?:poetry|uv)\.lock",
-    re.I,
-)
-_CLAUSE = r"(?:===?|~=|>=|<=|!=|[<>=^~:])\s*\d+(?:\.\d+)*[\w.*]*"
-_REQUIREMENT = re.compile(
-    rf"""(?<![\w.-])(?P<name>keras|tensorflow)(?:[-_](?:gpu|cpu|macos|rocm|intel|aarch64))?
-    (?:\[[\w,\ -]*\])?["']?[ \t]*
-    (?:(?:\nversion[ ])?=[ \t]*(?:\{{\s*version\s*=\s*)?["'](?P<bare>\d[\d.]*)?|\()?
-    (?P<clauses>(?:[ \t,]*{_CLAUSE})*)""",
-    re.I | re.VERBOSE,
-)
-# The first release of each era. TensorFlow's own Keras had the old optimizers until 1.13.
-_ERAS = {
-    "keras": {
-        (0,): "keras2.2",
-        (2, 3): "keras2.3",
-        (2, 4): "tf2.10",
-        (2, 11): "tf2.15",
-        (3,): KERAS3,
-    },
-    "tensorflow": {(0,): "keras2.2", (1, 14): "tf2.10", (2, 11): "tf2.15", (2, 16): KERAS3},
-}
-_NEWEST = (99,)
+_PACKAGE = re.compile(r"(keras|tensorflow)(?:[-_](?:gpu|cpu|macos|rocm|intel|aarch64))?", re.I)
+# The minor versions that each major one has had. A number beyond these is no release.
+_MINORS = {"keras": {1: 3, 2: 16, 3: 40}, "tensorflow": {1: 16, 2: 40}}
+# conda writes `keras 2.2.4`, `keras=2.2` or `conda-forge::keras=2.2.4=py36_0`.
+_CONDA = re.compile(r"(?:[\w-]+::)?([\w-]+)(?:\s*==?\s*|\s+)(\d+(?:\.\d+)*)(?:\.?\*)?(?:[= ]\S+)?")
+_INSTALL = re.compile(r"\b(?:pip3?|conda|mamba)\b.*?\binstall\b([^;&|\n]*)")
+# Only TensorFlow's own images are tagged with its version. NVIDIA's `21.02` is a date.
+_IMAGE = re.compile(r"(?mi)^FROM\s+(?:--\S+\s+)*(?:\S+/)?tensorflow/tensorflow:(\d+(?:\.\d+)+)")
 
 
 @dataclass(frozen=True)
 class Pin:
+    """A requirement that admits the releases of one era only."""
+
     package: str
-    era: str
-    newest: tuple[int, ...]
-    """The newest release that it admits."""
+    newest: Version
     text: str
 
-
-def _bounds(clauses: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    low: tuple[int, ...] = (0,)
-    high: tuple[int, ...] = _NEWEST
-    for operator, number in re.findall(r"([<>=!^~:]+)\s*(\d+(?:\.\d+)*)", clauses):
-        version = tuple(map(int, number.split(".")))
-        if operator in ("==", "===", "=", ":", "~"):
-            low, high = version, version if len(version) > 2 else (*version, 99)
-        elif operator in ("~=", "^"):
-            low, high = (
-                version,
-                (*version[: 1 if operator == "^" else max(len(version) - 1, 1)], 99),
-            )
-        elif operator in (">=", ">"):
-            low = version
-        elif operator == "<=":
-            high = version
-        elif operator == "<":
-            while len(version) > 1 and not version[-1]:
-                version = version[:-1]
-            high = (*version[:-1], version[-1] - 1, 99)
-    return low, high
+    @property
+    def era(self) -> Era | None:
+        """None for Keras 3."""
+        return era_of_release(self.package, self.newest)
 
 
-def pins_in(text: str, where: str) -> list[Pin]:
-    """The requirements that admit the releases of one era only."""
-    pins = []
-    for found in _REQUIREMENT.finditer(re.sub(r"(?m)(?:^|\s)#.*", "", text)):
-        package = found["name"].lower()
-        clauses = f"=={found['bare']}" if found["bare"] else found["clauses"].strip()
-        low, high = _bounds(clauses)
-        eras = [
-            _ERAS[package][max(s for s in _ERAS[package] if s <= max(v, (0,)))] for v in (low, high)
-        ]
+@cache
+def _admitted(package: str, specifier: SpecifierSet) -> list[Version]:
+    releases = [
+        (major, *rest)
+        for major, minors in _MINORS[package].items()
+        for rest in product(range(minors), range(10))
+    ]
+    return [r for r in releases if specifier.contains(".".join(map(str, r)))]
+
+
+def _pins(requirements: Iterable[str], where: str) -> Iterator[Pin]:
+    for text in filter(_PACKAGE.search, map(str.strip, requirements)):
+        conda = _CONDA.fullmatch(text)
+        try:
+            wanted = Requirement(f"{conda[1]}=={conda[2]}.*" if conda else text)
+        except InvalidRequirement:
+            continue  # An option, a path or a sentence.
+        name = _PACKAGE.fullmatch(wanted.name)
+        # A pre-release stands for the release that it led to.
+        specifier = SpecifierSet(re.sub(r"\.?(?:a|b|rc|dev|post)\d*", "", str(wanted.specifier)))
+        if not (name and (admitted := _admitted(name[1].lower(), specifier))):
+            continue
+        pin = Pin(name[1].lower(), admitted[-1], f"{text} in {where}")
         # `tensorflow<2.11` is written by users of 2.10, not of 1.13.
-        if clauses and (eras[0] == eras[1] or (low == (0,) and eras[1] in ("tf2.10", "keras2.3"))):
-            pins.append(Pin(package, eras[1], high, f"{package}{clauses} in {where}"))
-    return pins
+        only_a_limit = admitted[0] == (1, 0, 0) and pin.era in (KERAS23, TF210)
+        if only_a_limit or era_of_release(pin.package, admitted[0]) == pin.era:
+            yield pin
 
 
-def _pins_of(folder: Path) -> list[Pin]:
-    try:
-        files = [folder / name for name in os.listdir(folder) if _FILES.fullmatch(name)]
-        files += (folder / "requirements").glob("*.txt")
-    except OSError:
-        return []
-    pins = []
-    for path in sorted(files, key=lambda path: (path.name != "requirements.txt", path.name)):
+def _lines(text: str) -> list[str]:
+    """A requirements file, or the list in a conda environment file."""
+    lines = re.sub(r"(?m)(?:^|\s)#.*|\\\r?\n", " ", text).splitlines()
+    return [re.split(";| --", line)[0].strip(" \t-\"'") for line in lines]
+
+
+def _installs(text: str) -> list[str]:
+    commands = _INSTALL.findall(re.sub(r"(?m)^\s*#.*|\\\r?\n", " ", text))
+    return [word.strip("\"'") for command in commands for word in command.split()]
+
+
+def _dockerfile(text: str) -> list[str]:
+    return _installs(text) + [f"tensorflow=={tag}" for tag in _IMAGE.findall(text)]
+
+
+def _from_table(table: Mapping[str, Any]) -> Iterator[str]:
+    """Poetry's and Pipenv's `name = "version"` or `name = {version = ...}`."""
+    for name, entry in table.items():
+        for one in entry if isinstance(entry, list) else [entry]:
+            version = one.get("version", "") if isinstance(one, dict) else one
+            if caret := re.fullmatch(r"\^\s*((\d+).*)", version):
+                version = f">={caret[1]},=={caret[2]}.*"
+            elif tilde := re.fullmatch(r"~\s*((\d+(?:\.\d+)?).*)", version):
+                version = f">={tilde[1]},=={tilde[2]}.*"
+            yield f"{name}{'==' if version[:1].isdigit() else ''}{version}"
+
+
+def _pyproject(text: str) -> Iterator[str]:
+    document = tomllib.loads(text)
+    project, poetry = document.get("project", {}), document.get("tool", {}).get("poetry", {})
+    groups = {**project.get("optional-dependencies", {}), **document.get("dependency-groups", {})}
+    for listed in (project.get("dependencies", []), *groups.values()):
+        yield from map(str, listed)
+    for group in (poetry, *poetry.get("group", {}).values()):
+        yield from _from_table(group.get("dependencies", {}))
+
+
+def _setup_cfg(text: str) -> list[str]:
+    parser = configparser.RawConfigParser(strict=False)
+    parser.read_string(text)
+    values = [v for s in parser.sections() if s.startswith("options") for v in parser[s].values()]
+    return _lines("\n".join(values))
+
+
+def _setup_py(text: str) -> list[str]:
+    values = (n.value for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Constant))
+    strings = "\n".join(value for value in values if isinstance(value, str))
+    return [line for line in _lines(strings) if not set(line).isdisjoint("=<>")]
+
+
+# By the file's name. Of pins that conflict, the one that comes first here is taken.
+_READERS: Mapping[str, Callable[[str], Iterable[str]]] = {
+    r"requirements\.txt": _lines,
+    r"(?:poetry|uv|pdm)\.lock": lambda text: (
+        f"{row['name']}=={row.get('version')}" for row in tomllib.loads(text).get("package", ())
+    ),
+    r"Pipfile\.lock": lambda text: _from_table(json.loads(text).get("default", {})),
+    r"(?:.*require.*|constraints)\.(?:txt|in)|(?:env|conda).*\.ya?ml": _lines,
+    r"Pipfile": lambda text: _from_table(tomllib.loads(text).get("packages", {})),
+    r"pyproject\.toml": _pyproject,
+    r"setup\.cfg": _setup_cfg,
+    r"setup\.py": _setup_py,
+    r"Dockerfile.*|.*\.dockerfile": _dockerfile,
+}
+
+
+@dataclass(frozen=True)
+class Pins:
+    found: tuple[Pin, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    """Files that name Keras or TensorFlow and could not be parsed, each with the reason."""
+
+
+def in_notebook(text: str) -> Pins:
+    return Pins(tuple(_pins(_installs(text), "the notebook")))
+
+
+def _pins_of(folder: Path) -> Pins:
+    names = {path: path.name for path in sorted(folder.glob("[!.]*"))}
+    names |= dict.fromkeys(sorted(folder.glob("requirements/[!.]*.txt")), "requirements.in")
+    found: list[Pin] = []
+    unreadable = []
+    for (pattern, read), path in product(_READERS.items(), list(names)):
+        if path not in names or not re.fullmatch(pattern, names[path], re.I):
+            continue
+        del names[path]
         try:
             data = path.read_bytes()
-        except OSError:
-            continue
-        # `pip freeze > requirements.txt` writes UTF-16 in PowerShell.
-        wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        pins += pins_in(data.decode("utf-16" if wide else "utf-8-sig", "replace"), path.name)
-    return pins
+            # `pip freeze > requirements.txt` writes UTF-16 in PowerShell.
+            text = data.decode(json.detect_encoding(data), "replace")
+            found += _pins(read(text), path.name) if _PACKAGE.search(text) else ()
+        except (OSError, ValueError, SyntaxError, configparser.Error) as error:
+            unreadable.append(f"{path.name} ({error})")
+        except (AttributeError, KeyError, TypeError):
+            unreadable.append(f"{path.name} (it is not laid out as such a file is)")
+    return Pins(tuple(found), tuple(unreadable))
 
 
 class Requirements:
     def __init__(self) -> None:
-        self._found: dict[Path, list[Pin]] = {}
+        self._found: dict[Path, Pins] = {}
 
-    def nearest(self, folder: Path) -> list[Pin]:
+    def nearest(self, folder: Path) -> Pins:
         if folder not in self._found:
-            above = list(islice(ancestors(folder), 1, 2))
-            self._found[folder] = _pins_of(folder) or (self.nearest(*above) if above else [])
+            pins, above = _pins_of(folder), list(islice(ancestors(folder), 1, 2))
+            self._found[folder] = self.nearest(*above) if above and pins == Pins() else pins
         return self._found[folder]

@@ -44,6 +44,14 @@ class Program:
             )
         return cls(target, args, module)
 
+    @property
+    def path(self) -> Path:
+        """Its file or folder. For a module that is installed elsewhere, the current folder."""
+        if not self.is_module:
+            return Path(self.target)
+        place = Path(*self.target.split("."))
+        return next(filter(Path.exists, (Path(f"{place}.py"), place)), Path())
+
     def run(self) -> None:
         """Exceptions leave through the interpreter, so that the exit status is Python's own."""
         sys.argv = [self.target, *self.args]

@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,13 +29,15 @@ def command(
     ] = False,
 ) -> None:
     """Run untouched Keras 2 training code on Keras 3, with the old maths."""
-    from optmigrate._project.era import era_of_program
+    from optmigrate._project.program import era_of_program
     from optmigrate._run.program import Program
 
     program = Program.find(target, args or [], module=module)
-    chosen = era_of_program(Path("." if module else target), era)
+    chosen = era_of_program(program.path, era)
     if era is None:
         message(f"optmigrate: running as code for {chosen.era.name}: {chosen.why}.")
+    for doubt in chosen.doubts:
+        message(f"optmigrate: {doubt}")
     if os.environ.pop("TF_USE_LEGACY_KERAS", None):
         message("optmigrate: ignoring TF_USE_LEGACY_KERAS, in order to run on Keras 3.")
     start_tensorflow(find_devices=False)

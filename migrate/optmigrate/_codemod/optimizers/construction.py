@@ -8,13 +8,14 @@ from optcatalog.eras import TF210, TF215, Era, Family
 from optcatalog.optimizers import CLASSES, CLIPPING
 from optmigrate._codemod.optimizers.choice import may_be_whole, reasons, worst_case
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
-from optmigrate._codemod.optimizers.signs.era import KERAS3_ARGUMENTS, NEW_ARGUMENTS
+from optmigrate._codemod.optimizers.signs.era import KERAS3_ARGUMENTS
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.calls import CallEdit, named_arguments
 from optmigrate._codemod.source.module import has_stars, start_of
+from optmigrate._project.clues import NEW_ARGUMENTS
 
 _OLD_ARGUMENTS = ("decay", "schedule_decay")
 

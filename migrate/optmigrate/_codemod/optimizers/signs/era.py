@@ -11,12 +11,9 @@ from optmigrate._codemod.optimizers.signs.legacy import LOSS_SCALE_METHODS
 from optmigrate._codemod.resolve.names import root_of
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import keyword, string
+from optmigrate._codemod.source.module import string
+from optmigrate._project.clues import Clue, clues_in
 
-NEW_ARGUMENTS = (
-    *("weight_decay", "use_ema", "ema_momentum", "ema_overwrite_frequency", "jit_compile", "mesh"),
-)
-"""What only the optimizers of Keras 2.11 and later take."""
 KERAS3_ARGUMENTS = ("gradient_accumulation_steps", "loss_scale_factor")
 _KERAS3 = re.compile(
     r"(?:ops|random|tree|distribution|quantizers|dtype_policies|device|name_scope"
@@ -25,9 +22,6 @@ _KERAS3 = re.compile(
     r"|optimizers\.(?:Lamb|Muon|LossScaleOptimizer)|config\.(?!enable_unsafe)\w+)\b"
 )
 _KERAS3_METHODS = ("stateless_apply", "stateless_call", "stateless_update_state")
-_STANDALONE = re.compile(
-    r"keras\.(?:legacy\.(?!saving)|backend\.tensorflow_backend|engine\.topology)"
-)
 
 
 class Dated(Kind):
@@ -35,8 +29,10 @@ class Dated(Kind):
     KERAS3 = auto()
     OUTDATED = auto()
     """A spelling that Keras 3 does not accept."""
-    STANDALONE = auto()
-    NEW_OPTIMIZERS = auto()
+    CLUE = auto()
+    """Its subject is a `Clue` to the era."""
+    NAMED_ERA = auto()
+    """Its subject is the `Era` that the code asks optcompat for."""
 
 
 def collect(values: Values) -> Found:
@@ -73,18 +69,14 @@ def _paths(values: Values) -> Found:
             yield Seen(Dated.KERAS3, node, f"`keras.{rest}` exists only in Keras 3")
         elif path.partition(".")[0] == "keras_hub":
             yield Seen(Dated.KERAS3, node, "keras_hub needs Keras 3")
-        elif _STANDALONE.match(path):
-            yield Seen(Dated.STANDALONE, node, f"`{path}` was in standalone Keras only")
-        elif re.fullmatch(r"optimizers\.(?:AdamW|Lion|Adafactor)", rest):
-            yield Seen(Dated.NEW_OPTIMIZERS, node, f"`{rest}` came with Keras 2.11")
     for call in module.calls(*_KERAS3_METHODS):
         yield Seen(Dated.KERAS3, call, "the stateless methods exist only in Keras 3")
-    for call in module.calls("fit", "fit_generator"):
-        if keyword(call, "nb_epoch"):
-            yield Seen(Dated.STANDALONE, call, "only standalone Keras took `nb_epoch`")
     source = module.source
     if imports and source.segments[0].cell and b"Using TensorFlow backend." in source.data:
-        yield Seen(Dated.STANDALONE, imports[0][0], "the saved output is that of standalone Keras")
+        text = "the saved output is that of standalone Keras"
+        yield Seen(Dated.CLUE, imports[0][0], text, Clue.STANDALONE)
+    for clue, node, text in clues_in(module.all):
+        yield Seen(Dated.CLUE if isinstance(clue, Clue) else Dated.NAMED_ERA, node, text, clue)
 
 
 def _optimizers(values: Values) -> Found:
@@ -94,17 +86,11 @@ def _optimizers(values: Values) -> Found:
         call = module.call_of(node)
         if not api.alive:
             yield Seen(Dated.OUTDATED, node)
-        if api.trait == "lower_case":
-            yield Seen(
-                Dated.STANDALONE, node, f"`{module.brief(node)}` was in standalone Keras only"
-            )
         for item in call.keywords if call and api.kind == "class" else ():
             if item.arg in ("lr", "decay", "schedule_decay"):
                 yield Seen(Dated.OUTDATED, item)
             elif item.arg in KERAS3_ARGUMENTS:
                 yield Seen(Dated.KERAS3, item, f"`{item.arg}=` exists only in Keras 3")
-            elif item.arg in NEW_ARGUMENTS and api.era is None:
-                yield Seen(Dated.NEW_OPTIMIZERS, item, f"`{item.arg}=` came with Keras 2.11")
     if names.imports("optcompat"):
         return
     for node, verdict in optimizer_members(

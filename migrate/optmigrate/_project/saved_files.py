@@ -1,0 +1,79 @@
+"""The saved models that lie in a project, and what they hold. No weights are read."""
+
+import os
+import re
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+
+from optcatalog.eras import Release
+from optmigrate._errors import OptmigrateError
+from optmigrate._project.files import is_searched, project_roots
+
+_SUFFIXES = (".h5", ".hdf5", ".keras")
+_METADATA = "keras_metadata.pb"  # In a SavedModel, from TensorFlow 2.5 on.
+_FOLDERS_AT_MOST = 500  # Data sets have many more, and saved models lie near the top.
+_BYTES_AT_MOST = 16 << 20
+
+
+@dataclass(frozen=True)
+class SavedFile:
+    path: Path
+
+    @cached_property
+    def _description(self) -> str:
+        """Its configs as JSON text, with `keras_version`. Empty if it cannot be read."""
+        try:
+            if self.path.is_dir():
+                with (self.path / _METADATA).open("rb") as file:
+                    return file.read(_BYTES_AT_MOST).decode(errors="replace")
+            if zipfile.is_zipfile(self.path):
+                with zipfile.ZipFile(self.path) as archive:
+                    parts = [archive.open(name) for name in ("metadata.json", "config.json")]
+                    return b"".join(p.read(_BYTES_AT_MOST) for p in parts).decode(errors="replace")
+            from optmigrate._formats.parsing.hdf5 import open_hdf5  # It imports NumPy.
+
+            attributes = open_hdf5(self.path).groups[""]
+        except (OSError, KeyError, zipfile.BadZipFile, OptmigrateError):
+            return ""
+        configs = [str(attributes.get(name, "")) for name in ("model_config", "training_config")]
+        return f'"keras_version": "{attributes.get("keras_version", "")}" {" ".join(configs)}'
+
+    @property
+    def release(self) -> Release | None:
+        found = re.search(r'"keras_version": ?"(\d[^"]*)"', self._description)
+        return Release.parse(found[1]) if found else None
+
+    @cached_property
+    def class_names(self) -> frozenset[str]:
+        """Those of its layers and other objects. Empty if it holds no architecture."""
+        names = re.findall(r'"(?:class_name|registered_name)": ?"([^"]+)"', self._description)
+        return frozenset(names)
+
+    def has_setting(self, name: str, value: str) -> bool:
+        return f'"{name}": {value}' in self._description
+
+
+@lru_cache(maxsize=8)
+def _below(root: Path, folders_at_most: int) -> list[SavedFile]:
+    """Those that Git ignores count too, as saved models often are."""
+    found, folders = [], [root]
+    for folder in islice(folders, folders_at_most):
+        _, inner, files = next(os.walk(folder), ("", [], []))
+        if _METADATA in files:
+            found.append(folder)
+            continue
+        found += [folder / n for n in files if n.endswith(_SUFFIXES) and not n.startswith(".")]
+        folders += [folder / name for name in sorted(inner) if is_searched(folder / name)]
+    return [SavedFile(path) for path in sorted(found)]
+
+
+def saved_files(folder: Path) -> list[SavedFile]:
+    """Those of the project that the folder belongs to. Without one, those in the folder itself."""
+    root = project_roots([folder])[folder]
+    return _below(root, _FOLDERS_AT_MOST) if root else _below(folder, 1)
+
+
+forget_saved_files = _below.cache_clear
