@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from optmigrate._codemod.optimizers.loaded_models import Files
 from optmigrate._codemod.optimizers.signs.era import Dated
+from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import Layout, reachable
 from optmigrate._codemod.resolve.reach import ANYTHING
@@ -19,10 +21,11 @@ class Project:
         self._layout = layout
         self._surveys = surveys
         self._graph: dict[str, set[str]] = {}
+        self._importers: dict[Path, set[Path]] = {}
         self._all: dict[Kind, list[Sign]] = {}
         self._library: dict[Kind, list[Sign]] = {}
         for path in sorted(surveys):
-            shared = not self._is_script(path)
+            shared = not self.is_script(path)
             for table in (self._all, self._library) if shared else (self._all,):
                 for sign in surveys[path].signs:
                     if sign.sites is None:
@@ -30,14 +33,29 @@ class Project:
             for owner, mentioned in surveys[path].mentions.items() if shared else ():
                 self._graph.setdefault(owner, set()).update(mentioned)
 
-    def _is_script(self, path: Path) -> bool:
+    def is_script(self, path: Path) -> bool:
         trains = any(sign.kind is Training.TRAINS for sign in self._surveys[path].signs)
         return is_notebook(path) or (trains and path not in self._layout.exported)
 
     def evidence(self, path: Path) -> Evidence:
         linked = {k: self._linked(path, k) for k in (Dated.STAYS_ON_KERAS2, Dated.NAMED_ERA)}
         shared = {**self._shared(path), **linked}
+        shared |= {kind: self._all.get(kind, []) for kind in Files}
+        own = [sign for sign in self._surveys[path].signs if sign.kind is Gradients.LOADED]
+        loads = [s for s in shared.get(Gradients.LOADED, ()) if self._can_meet(s.path, path)]
+        shared[Gradients.SPARSE] = [*shared.get(Gradients.SPARSE, ()), *own, *loads]
         return Evidence(path, self._surveys[path].signs, shared)
+
+    def _can_meet(self, one: Path, other: Path) -> bool:
+        """Whether one program can run both files."""
+        return bool(self._programs(one) & self._programs(other))
+
+    def _programs(self, path: Path) -> set[Path]:
+        """The file, those that import it, and those that import what only running tells."""
+        if path not in self._importers:
+            dynamic = [p for p, face in self._layout.interfaces.items() if "*" in face.imports]
+            self._importers[path] = self._layout.importers([path, *dynamic])
+        return self._importers[path]
 
     def _linked(self, path: Path, kind: Kind) -> list[Sign]:
         signs = self._all.get(kind, [])
@@ -56,7 +74,7 @@ class Project:
 
     def _shared(self, path: Path) -> Mapping[Kind, Sequence[Sign]]:
         own = self._surveys[path].signs
-        if not self._is_script(path):
+        if not self.is_script(path):
             return self._all
         alone = (
             any(sign.kind is Training.MODEL for sign in own)

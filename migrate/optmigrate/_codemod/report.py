@@ -4,13 +4,15 @@ import difflib
 import json
 import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from optcatalog.eras import ERAS
 from optmigrate._codemod.resolve.signs import shown
-from optmigrate._codemod.rule import Finding
+from optmigrate._codemod.rule import Caveat, Finding
+from optmigrate._codemod.rules import all_rules
 from optmigrate._codemod.shard import Outcome
 from optmigrate._project.era import Basis
 
@@ -41,12 +43,42 @@ def _dependencies(outcomes: Sequence[Outcome]) -> list[str]:
     return ["optmigrate"] if any(outcome.needs for outcome in outcomes) else []
 
 
-def findings(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    for outcome in outcomes:
-        for finding in outcome.findings:
-            mark = "needs a person: " if finding.action == "manual" else ""
-            yield f"{_place(outcome, finding)}: {finding.code} {mark}{finding.message}"
-            yield from (f"    {detail}" for detail in finding.details)
+def _with_action(outcomes: Sequence[Outcome], *actions: str) -> list[tuple[str, Finding]]:
+    return [(_place(o, f), f) for o in outcomes for f in o.findings if f.action in actions]
+
+
+def _grouped(found: Sequence[tuple[str, Finding]], mark: str = "") -> Iterator[str]:
+    """Findings that say the same stand once, with all their places."""
+    places: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+    for place, finding in found:
+        places.setdefault((finding.code, finding.message, finding.details), []).append(place)
+    for (code, message, details), (first, *others) in places.items():
+        yield f"{first}: {code} {mark}{message}"
+        yield from (f"    {detail}" for detail in details)
+        if others:
+            yield f"    also at {', '.join(others)}"
+
+
+def as_text(outcomes: Sequence[Outcome], *, written: bool, verbose: bool) -> Iterator[str]:
+    """What is routine comes first, and what needs a person last, where it is seen."""
+    routine = _with_action(outcomes, "edit", "note")
+    if verbose:
+        yield from (line for one in routine for line in _grouped([one]))
+    yield from summary(outcomes, written=written)
+    edits = Counter(finding.code for _, finding in _with_action(outcomes, "edit"))
+    yield from (f"{n:6}  {code} {all_rules()[code].title}" for code, n in sorted(edits.items()))
+    caveats = [
+        (place, replace(finding, details=details))
+        for place, finding in routine
+        if (details := tuple(text for text in finding.details if isinstance(text, Caveat)))
+    ]
+    if caveats and not verbose:
+        yield from ("", "This bears on the results:", *_grouped(caveats))
+    if manual := _with_action(outcomes, "manual"):
+        verb = "needs" if len(manual) == 1 else "need"
+        yield ""
+        yield f"{_count(len(manual), 'place')} {verb} a person; see `optmigrate explain CODE`."
+        yield from _grouped(manual, "needs a person: ")
 
 
 def summary(outcomes: Sequence[Outcome], *, written: bool) -> Iterator[str]:
@@ -56,18 +88,40 @@ def summary(outcomes: Sequence[Outcome], *, written: bool) -> Iterator[str]:
         else:
             left = f"{_count(files, 'file')} left alone, as already on Keras 3"
             yield f"{left}: {why}. --from overrides that."
+    yield from _doubts(outcomes)
     if needs := " and ".join(sorted({name for outcome in outcomes for name in outcome.needs})):
         yield f"The new code imports {needs}: add `optmigrate` to the project's dependencies."
-    actions = Counter(finding.action for outcome in outcomes for finding in outcome.findings)
     changed = sum(outcome.has_edits for outcome in outcomes)
-    edits = f"{_count(actions['edit'], 'edit')} in {changed} of {_count(len(outcomes), 'file')}"
+    count = len(_with_action(outcomes, "edit"))
+    edits = f"{_count(count, 'edit')} in {changed} of {_count(len(outcomes), 'file')}"
     if not changed:
         yield f"Nothing to rewrite in {_count(len(outcomes), 'file')}."
     else:
-        yield f"Made {edits}." if written else f"{edits}: --diff shows them, --write makes them."
-    if manual := actions["manual"]:
-        verb = "needs" if manual == 1 else "need"
-        yield f"{_count(manual, 'place')} {verb} a person; see `optmigrate explain CODE`."
+        yield f"Made {edits}." if written else f"{edits}: --verbose explains, --diff shows them."
+
+
+def _doubts(outcomes: Sequence[Outcome]) -> list[str]:
+    return list(dict.fromkeys(d for o in outcomes if o.era and o.dating for d in o.dating.doubts))
+
+
+def next_step(outcomes: Sequence[Outcome], arguments: Sequence[str], *, written: bool) -> list[str]:
+    """`arguments` repeat this run of `rewrite`."""
+    again = shlex.join(["optmigrate", "rewrite", "--write", *arguments])
+    changed = [outcome for outcome in outcomes if outcome.has_edits]
+    if changed and not written:
+        return ["", f"Next: {again}"]
+    first = [f"Next, when that is done: {again}"] if _with_action(outcomes, "manual") else []
+    scripts = [outcome for outcome in (*changed, *outcomes) if outcome.is_script and outcome.dating]
+    if not (changed and scripts and (dating := scripts[0].dating)):
+        return ["", *first] if first else []
+    script = scripts[0].path
+    in_git = any((folder / ".git").exists() for folder in script.parents)
+    words = ["optmigrate", "compare", "--from", dating.era.name]
+    if dating.era.standalone:  # tf-keras cannot stand for it.
+        words += ["--old-python", "OLD_VENV/bin/python"]
+    name = shown(script)
+    words += ["--rev", "HEAD", name] if in_git else ["--new", name, f"OLD_COPY/{script.name}"]
+    return ["", *first, f"{'Then' if first else 'Next'}, to check it: {shlex.join(words)}"]
 
 
 def as_json(outcomes: Sequence[Outcome], *, written: bool) -> str:
@@ -78,6 +132,7 @@ def as_json(outcomes: Sequence[Outcome], *, written: bool) -> str:
             for finding in outcome.findings
         ],
         "eras": [{"era": era, "why": why, "files": n} for (era, why), n in _eras(outcomes).items()],
+        "doubts": _doubts(outcomes),
         "dependencies": _dependencies(outcomes),
         "files": len(outcomes),
         "changed": [shown(outcome.path) for outcome in outcomes if outcome.has_edits],

@@ -50,6 +50,8 @@ class Rule:
     edits: bool = True
     guard: bool = False
     """Whether it runs even when `--select` names only other rules."""
+    after_porting: bool = False
+    """Whether it runs on files that are on Keras 3 already, too."""
     collect: Callable[[Values], Found] | None = None
     """Finds, in every file of the project, the signs that only this rule needs."""
     claims: Callable[["Context"], Iterable[ast.AST]] | None = None
@@ -71,6 +73,7 @@ class Context:
     editor: Editor
     imports: Imports
     suppressions: Suppressions
+    on_keras3: bool = False
     claimed: Set[ast.AST] = frozenset()
     code: str = ""
     findings: list[Finding] = field(default_factory=list)

@@ -43,6 +43,8 @@ class Outcome:
     era: str | None = None
     """What the file was read as, `keras3` included."""
     dating: Chosen | None = None
+    is_script: bool = False
+    """Whether it trains, and nothing imports it."""
     before: bytes = b""
     after: bytes | None = None
     texts: Sequence[tuple[int | None, str, str]] = ()
@@ -125,18 +127,16 @@ class Shard:
         path, settings = values.names.path, self._settings
         evidence = project.evidence(path)
         dating, on_keras3 = date(values.names, evidence, project, self._requirements, settings.era)
-        outcome = Outcome(path, era="keras3", dating=dating)
-        if on_keras3:
-            return outcome
         names, module = values.names, values.module
         editor, suppressions = Editor(module), Suppressions(module)
         imports = Imports(editor, names, suppressions.mark)
         ctx = Context(
             *(values, names, module, evidence, dating, settings.target),
-            *(editor, imports, suppressions),
+            *(editor, imports, suppressions, on_keras3),
         )
-        findings = _check(ctx, self._rules)
-        outcome = replace(outcome, findings=findings, era=dating.era.name if findings else None)
+        findings = _check(ctx, [r for r in self._rules if r.after_porting or not on_keras3])
+        era = "keras3" if on_keras3 else dating.era.name if findings else None
+        outcome = Outcome(path, findings, era, dating, is_script=project.is_script(path))
         if not outcome.has_edits:
             return outcome
         outcome = replace(outcome, needs=frozenset(ctx.imports.needs & {"optcompat", "optmigrate"}))

@@ -33,8 +33,8 @@ def train():
     return Path("train.py").read_text()
 
 
-def test_by_default_it_reports_the_reason_the_era_and_the_dependency(command):
-    done = command("rewrite .")
+def test_it_reports_the_reason_the_era_and_the_dependency(command):
+    done = command("rewrite -v .")
     assert done.exit_code == 1 and train() == OLD
     for part in ("train.py:2:7: OM201", "schedule_decay", "tf2.10", "assumed", "add `optmigrate`"):
         assert part in done.stdout
@@ -79,7 +79,7 @@ def test_one_file_gets_the_edits_that_it_gets_among_all(command, project):
 
 def test_a_name_that_the_output_cannot_encode_is_spelled_out(command):
     Path("train.py").rename("学习.py")
-    done = CliRunner(charset="cp1252").invoke(build_app(), "rewrite .", catch_exceptions=False)
+    done = CliRunner(charset="cp1252").invoke(build_app(), "rewrite -v .", catch_exceptions=False)
     assert done.stdout.startswith("\\u5b66\\u4e60.py:2:7: OM201")
 
 

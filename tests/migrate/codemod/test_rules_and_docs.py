@@ -34,11 +34,14 @@ def page_of_rules():
 
 @pytest.mark.parametrize("rule", all_rules().values(), ids=all_rules())
 def test_the_example_of_a_rule_is_what_happens(rewrite, rule):
-    result = rewrite(example(rule.before))
+    held = {"old.h5": (DOCS.parent / "fixtures/tf210/deep.h5").read_bytes()}
+    result = rewrite({"train.py": example(rule.before), **(held if rule.code == "OM506" else {})})
     if rule.edits:
         assert result.text == example(rule.after)
     else:
-        assert [code for code, _ in result.manual] == [rule.code] and not result.changed
+        told = [f.code for f in result.findings if f.action == "manual" or f.code == rule.code]
+        assert told == [rule.code]
+        assert not result.changed
         compile(example(rule.after), "after", "exec")
 
 

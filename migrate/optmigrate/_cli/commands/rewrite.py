@@ -4,15 +4,12 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from optmigrate._cli import console
 from optmigrate._errors import UsageError
-
-if TYPE_CHECKING:
-    from optmigrate._codemod.shard import Outcome
 
 
 class Format(StrEnum):
@@ -28,6 +25,9 @@ def command(
     ],
     diff: Annotated[bool, typer.Option("--diff", help="Show the edits as a diff.")] = False,
     write: Annotated[bool, typer.Option("--write", help="Make the edits.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="List each routine edit, with its reasons.")
+    ] = False,
     era: Annotated[
         str | None,
         typer.Option(
@@ -54,7 +54,7 @@ def command(
     ] = None,
 ) -> None:
     """Rewrite Keras 2 optimizer code for Keras 3. Without --write, only report."""
-    from optmigrate._codemod import engine
+    from optmigrate._codemod import engine, report
     from optmigrate._codemod.rules import all_rules
     from optmigrate._codemod.shard import Job
     from optmigrate._codemod.source import writing
@@ -93,7 +93,22 @@ def command(
         _emit(changes[0].after if changes else jobs[0].data or b"")
     elif write:
         writing.write(changes)
-    _show(outcomes, form, diff=diff, written=write, aside=diff or (write and piped))
+    if diff:
+        _emit(b"".join(map(report.diff, outcomes)))
+    if form is Format.json:
+        lines = [report.as_json(outcomes, written=write)]
+    elif form is Format.github:
+        lines = [*report.annotations(outcomes), *report.summary(outcomes, written=write)]
+    else:
+        given = {"--from": [era], "--target": [target], "--select": select, "--ignore": ignore}
+        options = [w for flag in given for v in given[flag] or () if v for w in (flag, v)]
+        lines = list(report.as_text(outcomes, written=write, verbose=verbose))
+        if not piped:
+            lines += report.next_step(outcomes, [*options, *map(str, paths)], written=write)
+    # Where standard output is for code, the report goes to standard error.
+    say = console.message if diff or (write and piped) else console.result
+    for line in lines:
+        say(line)
     manual = any(finding.action == "manual" for o in outcomes for finding in o.findings)
     raise typer.Exit(int(manual or (not write and any(o.has_edits for o in outcomes))))
 
@@ -105,20 +120,3 @@ def _emit(data: bytes) -> None:
     else:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
-
-
-def _show(
-    outcomes: "list[Outcome]", form: Format, *, diff: bool, written: bool, aside: bool
-) -> None:
-    """With `aside`, standard output is for code, and the report goes to standard error."""
-    from optmigrate._codemod import report
-
-    say = console.message if aside else console.result
-    if diff:
-        _emit(b"".join(map(report.diff, outcomes)))
-    if form is Format.json:
-        say(report.as_json(outcomes, written=written))
-        return
-    lines = report.annotations(outcomes) if form is Format.github else report.findings(outcomes)
-    for line in (*lines, *report.summary(outcomes, written=written)):
-        say(line)

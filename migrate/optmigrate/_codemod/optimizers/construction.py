@@ -12,10 +12,11 @@ from optmigrate._codemod.optimizers.signs.era import KERAS3_ARGUMENTS
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
-from optmigrate._codemod.rule import Context
+from optmigrate._codemod.rule import Caveat, Context
 from optmigrate._codemod.source.calls import CallEdit, named_arguments
 from optmigrate._codemod.source.module import has_stars, start_of
 from optmigrate._project.clues import NEW_ARGUMENTS
+from optmigrate._project.era import Basis
 
 _OLD_ARGUMENTS = ("decay", "schedule_decay")
 
@@ -52,7 +53,7 @@ class Construction:
             return
         self._read_rate()
         self._read_rest()
-        self.remarks += caveats(name, self.era.family)
+        self.remarks += map(Caveat, caveats(name, self.era.family))
         self.reasons = reasons(ctx, name, self.era, self.given, call)
         known = {
             *positional,
@@ -102,6 +103,10 @@ class Construction:
         if "learning_rate" in self.given:
             self._drop("learning_rate", "the other rate is removed, since `lr` overrode it")
         self._rename("lr", "learning_rate", "`lr` becomes `learning_rate`")
+        # The classes of 2.11 refused `decay`, so code that has it is older.
+        in_doubt = self.ctx.dating.basis is Basis.ASSUMED and self.era is self.ctx.era
+        if in_doubt and not self.era.standalone and "decay" not in self.given:
+            self.remarks.append(Caveat("the era is assumed; with --from tf2.15, `lr` did nothing"))
 
     def _read_rest(self) -> None:
         if self.name == "Nadam" and "decay" in self.given:
@@ -181,8 +186,10 @@ class Construction:
         )
         if is_whole and is_set and self.era.family is Family.V2:
             self.remarks.append(
-                "will differ if the rate is set later: OptimizerV2 kept an int rate in an integer "
-                "variable, and cut new rates to whole numbers"
+                Caveat(
+                    "will differ if the rate is set later: OptimizerV2 kept an int rate in an "
+                    "integer variable, and cut new rates to whole numbers"
+                )
             )
 
     def _needs_the_era_itself(self) -> bool:

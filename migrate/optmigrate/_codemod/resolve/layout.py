@@ -168,7 +168,11 @@ class Layout:
 
     def linked(self, file: Path) -> set[Path]:
         """The files that it imports and those that import it, by whatever way."""
-        return reachable([file], self.imported) | reachable([file], self._importers)
+        return reachable([file], self.imported) | self.importers([file])
+
+    def importers(self, files: list[Path]) -> set[Path]:
+        """These files, and those that import one of them by whatever way."""
+        return reachable(files, self._importers)
 
     def through_stars(self, importer: Path, name: str, depth: int = 0) -> str | None:
         """The path of `name` if one of the file's `import *` statements brings it."""

@@ -3,7 +3,7 @@ import ast
 from optmigrate._codemod.optimizers.choice import EXACT
 from optmigrate._codemod.optimizers.construction import Construction
 from optmigrate._codemod.optimizers.references import Reference, api_of, era_of, references
-from optmigrate._codemod.rule import Action, Context, Rule
+from optmigrate._codemod.rule import Action, Caveat, Context, Rule
 from optmigrate._codemod.source.calls import edit_call
 
 
@@ -36,7 +36,7 @@ def _rewrite(ctx: Context, call: ast.Call, reference: Reference, *, held: bool =
     if not new.is_stock:
         why = new.reasons or ["--target compat asks for it"]
     else:
-        why = [f"will differ: {reason}" for reason in new.reasons] or [EXACT]
+        why = [Caveat(f"will differ: {reason}") for reason in new.reasons] or [EXACT]
     verb = "becomes" if moves else "stays"
     action: Action = "edit" if moves or new.edit else "note"
     ctx.report(

@@ -1,31 +1,25 @@
-from optmigrate._codemod.optimizers.signs.legacy import Legacy
-from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.optimizers.held_files import need_of_legacy_class, stays_stock
+from optmigrate._codemod.optimizers.loaded_models import LOADERS
 from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import argument, has_stars
 
-_LOADERS = (
-    "models.load_model",
-    "saving.load_model",
-    "saving.save.load_model",
-    "engine.saving.load_model",
-)
-
 
 def check(ctx: Context) -> None:
     for node in ctx.each(dict(ctx.names.chains)):
-        if ctx.names.in_keras(node) not in _LOADERS:
+        if ctx.names.in_keras(node) not in LOADERS:
             continue
         call = ctx.module.call_of(node)
+        if call and stays_stock(ctx, call):
+            continue
         compiled = argument(call, 2, "compile") if call else None
         trains = not compiled or ctx.values.constant(compiled) != (True, False)
         details = [
             "Keras 3 refuses many old models" + (", and drops the optimizer's state" * trains)
         ]
         if call and trains and not has_stars(call):
-            kinds = (Legacy.API, Legacy.RATE_USED, Training.RATE_CALLBACK)
-            sign = next(filter(None, map(ctx.evidence.find, kinds)), None)
+            sign = need_of_legacy_class(ctx)
             target = "compat" if sign and ctx.target == "auto" else ctx.target
             if target != "auto":
                 edit_call(
@@ -41,7 +35,7 @@ RULE = Rule(
     "`load_model`",
     """Keras 3 cannot open a SavedModel, refuses many old .h5 models, and drops or misplaces the
     optimizer state of the rest. `optmigrate.load_model` takes the same arguments, and reads old and
-    new files.""",
+    new files. A file that the project holds is converted once instead (OM506).""",
     before="""
     from tensorflow.keras.models import Sequential, load_model
 

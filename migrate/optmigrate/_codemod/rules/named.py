@@ -13,7 +13,7 @@ from optmigrate._codemod.optimizers.holders import (
 )
 from optmigrate._codemod.optimizers.references import Reference, era_of, references, successor
 from optmigrate._codemod.optimizers.signs.training import Training
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import last_name, string
 
@@ -46,7 +46,7 @@ def _construct(ctx: Context, at: ast.AST, name: str, what: str) -> str | None:
     """The code to put in a name's place, unless the name can stay."""
     new = Construction(ctx, name, ctx.era)
     path = new.plan()
-    why = [f"will differ: {r}" for r in new.reasons] if new.is_stock else new.reasons
+    why = [Caveat(f"will differ: {r}") for r in new.reasons] if new.is_stock else new.reasons
     why = why or [EXACT if new.is_stock else "--target compat asks for it"]
     if new.is_stock and not new.edit:
         ctx.report("note", at, f"{what} stays `{path}`", *why, *new.remarks)
@@ -88,7 +88,7 @@ def _look_up(ctx: Context, node: ast.expr, why: str | None, template: str) -> No
         return
     code = ctx.module.brief(node)
     if ctx.target == "keras":
-        ctx.report("note", node, f"`{code}` is left to Keras 3", f"will differ: {why}")
+        ctx.report("note", node, f"`{code}` is left to Keras 3", Caveat(f"will differ: {why}"))
         return
     getter = f"{ctx.era.home}.get"
     get = ctx.imports.spell(getter, node)
@@ -141,7 +141,7 @@ def _lookup(ctx: Context, reference: Reference) -> None:
                 "note",
                 reference.node,
                 f"`{api.name}` is left to Keras 3",
-                "will differ: it gives the stock classes, and refuses `lr` in a config",
+                Caveat("will differ: it gives the stock classes, and refuses `lr` in a config"),
             )
         return
     ctx.move(

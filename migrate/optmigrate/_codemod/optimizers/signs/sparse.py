@@ -6,9 +6,10 @@ from enum import auto
 from functools import cache
 
 from optmigrate._codemod.optimizers.holders import is_compile
+from optmigrate._codemod.optimizers.loaded_models import files_loaded, only_predicts
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import last_name
+from optmigrate._codemod.source.module import argument, last_name
 
 _SPARSE = re.compile(r"Embedding|embedding_(?:lookup|column)|^IndexedSlices$|^shared_embeddings$")
 _GATHERS = ("gather", "gather_nd", "take", "boolean_mask")
@@ -26,6 +27,8 @@ _KNOWN = {"keras", "tensorflow", "optmigrate", "copy"}
 
 class Gradients(Kind):
     SPARSE = auto()
+    LOADED = auto()
+    """A loaded model may have embeddings. It is SPARSE for files in the same program."""
 
 
 @cache
@@ -36,6 +39,20 @@ def _is_sparse(name: str) -> bool:
 def collect(values: Values) -> Found:
     for node, text in (*_named(values), *_made(values)):
         yield Seen(Gradients.SPARSE, node, text, only_if_used=True)
+    for call in values.module.calls(*_MODEL_LOADERS):
+        if not only_predicts(values, call, or_evaluates=True) and _may_have_tables(values, call):
+            text = "a model that is loaded may have embeddings"
+            yield Seen(Gradients.LOADED, call, text, only_if_used=True)
+
+
+def _may_have_tables(values: Values, call: ast.Call) -> bool:
+    """Look into the file, if the project holds it. A layer of the user's own may hold a table."""
+    is_file = last_name(call.func) == "load_model" and not argument(call, 1, "custom_objects")
+    files = files_loaded(values, call) if is_file else []
+    return not files or any(
+        not file.class_names or any(_is_sparse(name) or ">" in name for name in file.class_names)
+        for file in files
+    )
 
 
 def _named(values: Values) -> list[tuple[ast.AST, str]]:
@@ -67,8 +84,6 @@ def _made(values: Values) -> list[tuple[ast.AST, str]]:
         ours = names.packages(call.func) & {"tensorflow", "keras"}
         if (ours or last_name(call.func) == "sparse_read") and not _gathers_a_tensor(values, call):
             found.append((call, f"`{last_name(call.func)}` gives a variable sparse gradients"))
-    for call in module.calls(*_MODEL_LOADERS):
-        found.append((call, "a model that is loaded may have embeddings"))
     for call in module.calls("compile"):
         if isinstance(call.func, ast.Attribute) and is_compile(values, call):
             makers = [o.func for o in values.origins(call.func.value) if isinstance(o, ast.Call)]

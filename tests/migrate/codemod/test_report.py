@@ -1,0 +1,53 @@
+"""The report is short, hides nothing that bears on the results, and ends with what to do."""
+
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from optmigrate._cli import build_app
+from tests.migrate.codemod.rewriting import TF, create
+
+ROUTINE = TF + "m.compile(tf.keras.optimizers.SGD(lr=0.1, decay=0.1))\n" * 40
+
+
+@pytest.fixture
+def report(project, monkeypatch):
+    monkeypatch.chdir(project)
+
+    def lines(files, *options):
+        create(Path(), files)
+        command = ["rewrite", *options, "."]
+        return CliRunner().invoke(build_app(), command, catch_exceptions=False).stdout.splitlines()
+
+    return lines
+
+
+def test_routine_edits_are_counted_and_a_person_s_items_come_last(report):
+    lines = report({"a.py": 'print "old"', "train.py": ROUTINE}, "--from", "tf2.10")
+    assert len(lines) < 12 and any(line.split()[:2] == ["40", "OM201"] for line in lines)
+    assert lines[-4].startswith("a.py:1:1: OM900 needs a person")
+    assert lines[-1] == "Next: optmigrate rewrite --write --from tf2.10 ."
+    assert sum(line.startswith("train.py:") for line in report({}, "--verbose")) == 40
+
+
+def test_after_writing_it_gives_the_command_that_compares(report):
+    lines = report({".git/HEAD": "", "train.py": ROUTINE}, "--write")
+    assert lines[-1].endswith("optmigrate compare --from tf2.10 --rev HEAD train.py")
+
+
+def test_what_will_differ_is_in_the_short_report(report):
+    lines = report({"train.py": TF + "tf.keras.optimizers.Nadam()"}, "--target", "keras")
+    assert any("will differ" in line for line in lines)
+
+
+def test_an_assumed_era_that_changes_the_rate_is_said(report):
+    script = 'import keras\nkeras.Sequential().compile("adadelta")'
+    said = "    with --from keras2.2, Adadelta's `learning_rate` is 1.0, not 0.001"
+    assert said in report({"train.py": script})
+    assert said not in report({"requirements.txt": "keras==2.10.0"})
+
+
+def test_pins_that_conflict_are_in_the_report(report):
+    files = {"requirements.txt": "tensorflow==2.10.1\nkeras==2.15.0", "train.py": ROUTINE}
+    assert any(line.startswith("The pins conflict") for line in report(files))
