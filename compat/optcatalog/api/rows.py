@@ -79,6 +79,8 @@ class Signs:
     patterns: tuple[str, ...] = ()
     """Shapes of code that take analysis, by the names that the codemod has for them."""
     together_with: tuple["Signs", ...] = ()
+    eras: tuple[Era, ...] = EVERY_ERA
+    """The eras in which these are signs."""
 
 
 @dataclass(frozen=True, eq=False)

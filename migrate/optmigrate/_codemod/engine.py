@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from optmigrate._codemod.optimizers.references import exists
 from optmigrate._codemod.resolve.layout import Interface, Layout, neighbours
 from optmigrate._codemod.shard import Job, Outcome, Shard
 from optmigrate._project.files import find_context, project_roots
@@ -96,7 +95,7 @@ def _run(jobs: Sequence[Job], loose: set[Path], count: int, broadcast: Broadcast
         jobs = [Job(path, rewrite=False) for path in sorted(wanted - seen)]
         seen |= wanted
         loose |= {job.path.parent for job in jobs}
-    layout = Layout(dict(sorted(interfaces.items())), exists)
+    layout = Layout(dict(sorted(interfaces.items())))
     surveys = {
         path: found
         for part in broadcast("survey", [layout] * count)

@@ -1,6 +1,7 @@
 """Which of a project's signs bear on each of its files."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from optmigrate._codemod.optimizers.loaded_models import Files
@@ -39,12 +40,40 @@ class Project:
 
     def evidence(self, path: Path) -> Evidence:
         linked = {k: self._linked(path, k) for k in (Dated.STAYS_ON_KERAS2, Dated.NAMED_ERA)}
-        shared = {**self._shared(path), **linked}
+        shared: dict[Kind, Sequence[Sign]] = dict(self._shared(path))
+        shared.update(linked.items())
         shared |= {kind: self._all.get(kind, []) for kind in Files}
         own = [sign for sign in self._surveys[path].signs if sign.kind is Gradients.LOADED]
         loads = [s for s in shared.get(Gradients.LOADED, ()) if self._can_meet(s.path, path)]
         shared[Gradients.SPARSE] = [*shared.get(Gradients.SPARSE, ()), *own, *loads]
-        return Evidence(path, self._surveys[path].signs, shared)
+        program = [sign for file in self._run_by(path) for sign in self._surveys[file].signs]
+        return Evidence(path, self._surveys[path].signs, shared, program)
+
+    def _run_by(self, path: Path) -> list[Path]:
+        """The files of the program that starts at `path`, itself first. Empty if none does."""
+        layout = self._layout
+        package = next((p for p in self._packages if path.is_relative_to(p)), None)
+        if package and path == package / "__init__.py":
+            files = {file for file in self._surveys if file.is_relative_to(package)}
+        elif layout.interfaces[path].has_main or not (package or path in layout.exported):
+            files = reachable([path], layout.imported)
+            if any("*" in layout.interfaces[file].imports for file in files):
+                files.update(file for file in self._surveys if not self.is_script(file))
+        else:
+            return []
+        return [path, *sorted(files.intersection(self._surveys) - {path})]
+
+    @cached_property
+    def _packages(self) -> list[Path]:
+        """The folders that the project installs. Their users' programs cannot be seen."""
+        folders = (path.parent for path in self._surveys if path.name == "__init__.py")
+        return [
+            folder
+            for folder in folders
+            for home in [folder.parents[1] if folder.parent.name == "src" else folder.parent]
+            if not folder.name.startswith("test")
+            and any((home / name).exists() for name in ("setup.py", "pyproject.toml"))
+        ]
 
     def _can_meet(self, one: Path, other: Path) -> bool:
         """Whether one program can run both files."""

@@ -56,6 +56,8 @@ class Rule:
     """Finds, in every file of the project, the signs that only this rule needs."""
     claims: Callable[["Context"], Iterable[ast.AST]] | None = None
     """The nodes that it deals with, and that the rules for the catalog's rows must leave to it."""
+    ports: Callable[[Values], Iterable[ast.AST]] | None = None
+    """The places that it turns into plain Keras 3, so that they are no sign of a behaviour."""
     holds_back: Callable[["Context"], tuple[str, str] | None] | None = None
     """The reason and the remedy, if no rule may edit this file."""
 
@@ -103,3 +105,13 @@ class Context:
         """Point a reference elsewhere, and report that."""
         self.imports.point(node, path, is_module=is_module)
         self.report("edit", node, f"`{self.module.brief(node)}` becomes `{path}`", *details)
+
+    def report_import(self, alias: ast.alias, is_mended: bool) -> None:
+        """What to give to `Imports.retire`, which knows only at the end whether it could."""
+        statement = self.module.parents[alias]
+        name = getattr(statement, "module", None) if alias.name == "*" else alias.name
+        if is_mended:
+            self.report("edit", alias, f"the import of `{name}` is brought up to date")
+        else:
+            message = f"`{name}` is gone in Keras 3, and the name is still needed"
+            self.report("manual", alias, message, "Import what you use of it from where it is now.")

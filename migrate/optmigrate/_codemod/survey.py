@@ -2,7 +2,9 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from optmigrate._codemod.api.needs import signs_in
 from optmigrate._codemod.optimizers.signs import era, legacy, sharing, sparse, training
 from optmigrate._codemod.resolve.reach import Mentions, mentions_of, owner_of
 from optmigrate._codemod.resolve.signs import Seen, Sign
@@ -22,6 +24,8 @@ def survey_of(values: Values) -> Survey:
     module, path = values.module, values.names.path
     collectors = [subject.collect for subject in (sparse, training, era, sharing, legacy)]
     collectors += [rule.collect for rule in all_rules().values() if rule.collect]
+    ported = {node for rule in all_rules().values() if rule.ports for node in rule.ports(values)}
+    collectors.append(partial(signs_in, ported=ported))
     first: dict[Hashable, tuple[Seen, str | None]] = {}
     for collect in collectors:
         for seen in collect(values):

@@ -10,7 +10,8 @@ from optmigrate._codemod.shard import Job, Outcome
 from optmigrate._project.files import find_targets
 from optmigrate._project.settings import Settings
 
-TF = "import tensorflow as tf\n"
+TF = "import tensorflow as tf  # noqa: F401\n"
+"""The comment keeps the import when its last use is edited away."""
 WITH_COMPAT = TF + "import optcompat\n"
 WITH_TOOLS = TF + "import optmigrate\n"
 

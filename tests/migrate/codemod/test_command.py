@@ -17,8 +17,7 @@ from optmigrate._project.settings import Settings
 from tests.migrate.codemod.rewriting import create
 
 OLD = "import keras\nopt = keras.optimizers.Nadam(lr=0.1)\nopt.lr = 0.2\n"
-NEW = "import keras\nimport optcompat\nopt = optcompat.Nadam(learning_rate=0.1)\n"
-NEW += "opt.learning_rate = 0.2\n"
+NEW = "import optcompat\nopt = optcompat.Nadam(learning_rate=0.1)\nopt.learning_rate = 0.2\n"
 
 
 @pytest.fixture
@@ -56,7 +55,7 @@ def test_the_diff_is_alone_on_standard_output(command):
     done = command("rewrite --diff train.py")
     assert done.exit_code == 1 and train() == OLD and "OM201" in done.stderr
     lines = done.stdout.splitlines(keepends=True)
-    assert lines[:3] == ["--- a/train.py\n", "+++ b/train.py\n", "@@ -1,3 +1,4 @@\n"]
+    assert lines[:3] == ["--- a/train.py\n", "+++ b/train.py\n", "@@ -1,3 +1,3 @@\n"]
     assert "".join(line[1:] for line in lines[3:] if line[0] != "-") == NEW
 
 

@@ -13,7 +13,7 @@ from optmigrate._errors import DestinationError
 from tests.migrate.codemod.rewriting import code, create
 
 OLD = "import keras\nopt = keras.optimizers.Nadam(lr=0.1)\n"
-NEW = "import keras\nimport optcompat\nopt = optcompat.Nadam(learning_rate=0.1)\n"
+NEW = "import optcompat\nopt = optcompat.Nadam(learning_rate=0.1)\n"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX modes, links and signals")
 
 FORMS = {

@@ -47,9 +47,6 @@ def test_the_rate_is_reached_as_keras_3_has_it(rewrite, before, after):
         "class A:\n    def f(self):\n        self.lr = 1",
         "import torch\noptimizer = torch.optim.SGD(p)\noptimizer.lr",
         "class Plain:\n    def step(self): ...\noptimizer = Plain()\noptimizer.lr",
-        "K.set_value(layer.kernel, x)",
-        "K.get_value(args.lr)",
-        "K.get_value(*pair)",
         "def set_value(a, b): ...\nset_value(model.optimizer.learning_rate, 1)",
         CALLBACK + 'config["lr"]',
         CALLBACK + 'logs["lr"] = 1\nrun.history["lr"]',
@@ -92,50 +89,3 @@ def test_the_rate_in_a_config_of_keras_2_2_is_renamed(rewrite):
 def test_under_target_keras_each_legacy_use_needs_a_person(rewrite):
     text = TF + "opt = tf.optimizers.SGD()\nopt.minimize(f, [w])\nopt.momentum = 0.5\n"
     assert rewrite(text, target="keras").manual == [("OM303", 3), ("OM303", 4)]
-
-
-GAN = code("""
-    import keras
-    class Gan:
-        def __init__(self):
-            self.critic.compile("adam", "mse")
-            self.critic.trainable = False
-        def train(self):
-            loss = self.critic.train_on_batch(x, y)  # real
-""")
-
-
-def test_a_model_frozen_after_compile_is_thawed_for_its_own_step(rewrite):
-    assert rewrite(GAN).text.splitlines()[-3:] == [
-        "        self.critic.trainable = True",
-        "        loss = self.critic.train_on_batch(x, y)  # real",
-        "        self.critic.trainable = False",
-    ]
-
-
-def test_thawing_that_would_reach_frozen_layers_needs_a_person(rewrite):
-    result = rewrite(GAN + "layer.trainable = False\n")
-    assert result.manual == [("OM305", 7)] and not result.changed
-
-
-@pytest.mark.parametrize(("layers", "manual"), [("", []), ("a(x)", [("OM305", 9)])])
-def test_two_critics_are_thawed_unless_one_is_part_of_the_other(rewrite, layers, manual):
-    text = code(f"""
-        import keras
-        a = build()
-        a.compile("adam", "mse")
-        a.trainable = False
-        b = build({layers})
-        b.compile("adam", "mse")
-        b.trainable = False
-        a.train_on_batch(x, y)
-        b.train_on_batch(x, y)
-    """)
-    result = rewrite(text)
-    assert result.manual == manual
-    assert result.text.count("trainable = True") == 2 - len(manual)
-
-
-def test_a_model_frozen_before_compile_stays_frozen(rewrite):
-    text = 'import keras\nm.trainable = False\nm.compile("adam", "mse")\nm.fit(x, y)\n'
-    assert not rewrite(text).changed

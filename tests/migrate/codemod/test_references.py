@@ -96,15 +96,15 @@ CHANGED = {
     ),
     "semicolons": (
         "import keras; opt = keras.optimizers.Nadam(); x = 1\n",
-        "import keras; import optcompat; opt = optcompat.Nadam(); x = 1\n",
+        "import optcompat; opt = optcompat.Nadam(); x = 1\n",
     ),
     "one-line body": (
         "def f(): import keras; return keras.optimizers.Nadam()\n",
-        "def f(): import keras; import optcompat; return optcompat.Nadam()\n",
+        "def f(): import optcompat; return optcompat.Nadam()\n",
     ),
     "environment is set before Keras is imported": (
         '"""Doc."""\nimport os\nos.environ["A"] = "1"\nimport keras\nkeras.optimizers.Nadam()\n',
-        '"""Doc."""\nimport os\nos.environ["A"] = "1"\nimport keras\nimport optcompat\n'
+        '"""Doc."""\nimport os\nos.environ["A"] = "1"\nimport optcompat\n'
         "optcompat.Nadam()\n",
     ),
     "our name is taken": (
@@ -221,9 +221,9 @@ def test_an_import_that_another_file_takes_is_moved_and_not_removed(rewrite):
 
 def test_a_path_without_a_successor_needs_a_person(rewrite):
     result = rewrite(TF + "tf.keras.optimizers.legacy.NonFusedAdam()\n")
-    assert result.manual == [("OM101", 2)] and not result.changed
+    assert result.manual == [("OM103", 2)] and not result.changed
 
 
 def test_an_import_that_is_gone_and_still_needed_needs_a_person(rewrite):
     result = rewrite({"pkg/__init__.py": "from keras.mixed_precision import experimental\n"})
-    assert result.manual == [("OM101", 1)] and not result.changed
+    assert result.manual == [("OM103", 1)] and not result.changed

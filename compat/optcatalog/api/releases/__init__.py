@@ -51,6 +51,7 @@ class Interface:
         self.modules = frozenset(
             path.rsplit(".", cut)[0] for path in self for cut in range(1, path.count(".") + 1)
         )
+        self.member_names = frozenset(name for some in self._members.values() for name in some)
 
     def __iter__(self) -> Iterator[str]:
         """The paths of all but modules and members."""

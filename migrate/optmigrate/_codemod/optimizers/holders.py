@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from optmigrate._catalog.import_paths import CLASS_NAMES, below_keras, below_tensorflow, classify
+from optmigrate._codemod.optimizers.spellings import CLASS_NAMES, classify
+from optmigrate._codemod.resolve.roots import below_keras, below_tensorflow
 from optmigrate._codemod.resolve.signs import Sites
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.module import argument, keyword, last_name, start_of, string

@@ -15,8 +15,10 @@ LOADERS = (
     *("models.load_model", "saving.load_model", "saving.save.load_model"),
     "engine.saving.load_model",
 )
-_PREDICTING = ("summary", "input_shape", "output_shape", "predict", "predict_on_batch")
-_PREDICTING += ("predict_classes", "predict_proba", "predict_generator", "_make_predict_function")
+_PREDICTING = (
+    *("summary", "input_shape", "output_shape", "predict", "predict_on_batch"),
+    *("predict_classes", "predict_proba", "predict_generator", "_make_predict_function"),
+)
 _EVALUATING = ("evaluate", "evaluate_generator", "test_on_batch", "metrics_names")
 
 

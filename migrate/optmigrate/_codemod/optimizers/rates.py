@@ -4,7 +4,7 @@ import ast
 from enum import Enum, auto
 from functools import cache
 
-from optmigrate._catalog.import_paths import below_keras
+from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import last_name
 

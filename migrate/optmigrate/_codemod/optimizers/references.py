@@ -5,28 +5,18 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from optcatalog.eras import ERAS, KERAS22, TF210, Era
-from optmigrate._catalog.import_paths import CLASS_NAMES, Api, below_keras, classify
+from optcatalog.eras import KERAS22, TF210, Era
+from optmigrate._codemod.optimizers.spellings import Api, classify
 from optmigrate._codemod.resolve.names import Names
+from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.symbols import External
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.rule import Context
-
-_STARRED = ("models.load_model", "backend", "models", "backend.get_value", "backend.set_value")
 
 
 class Reference(NamedTuple):
     node: ast.expr
     api: Api
-
-
-@cache
-def exists(path: str) -> bool:
-    """Whether an `import *` from another package is known to bring this name."""
-    rest = below_keras(path)
-    if rest is None:
-        return path.startswith("torch.optim.") and path.rpartition(".")[2] in CLASS_NAMES.values()
-    return bool(classify(path)) or rest in _STARRED
 
 
 def api_of(names: Names, node: ast.AST) -> Api | None:
@@ -40,7 +30,7 @@ def api_of(names: Names, node: ast.AST) -> Api | None:
             if symbol.in_variable and api.kind != "module":
                 return None  # The class is replaced where it is assigned.
             apis.append(api)
-    return min(apis, key=lambda a: (a.era != "tf2.10", a.era is None, a.alive), default=None)
+    return min(apis, key=lambda a: (a.era != TF210, a.era is None, a.alive), default=None)
 
 
 @per_file
@@ -70,14 +60,12 @@ def era_of(ctx: Context, api: Api) -> Era:
     if api.trait == "lower_case" and not ctx.era.standalone:
         return KERAS22
     if api.era:
-        return ERAS[api.era]
+        return api.era
     return TF210 if api.kind == "class" and api.name not in ctx.era.classes else ctx.era
 
 
 def successor(ctx: Context, api: Api) -> str:
     """The path of what does the same as the old name did, however it is called."""
-    if api.kind == "moved":
-        return f"keras.{api.name}"
     place = "keras.optimizers" if ctx.target == "keras" else era_of(ctx, api).home
     if ctx.target != "keras" and (api.kind in ("base", "loss_scale") or api.name == "serialize"):
         place = "optcompat"

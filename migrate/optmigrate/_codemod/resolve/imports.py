@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 
-from optmigrate._catalog.import_paths import below_keras, is_current
-from optmigrate._codemod.resolve.names import Names, imported_path, root_of, source_of
+from optmigrate._codemod.resolve.import_statements import new_imports
+from optmigrate._codemod.resolve.names import Names, imported_path, root_of
+from optmigrate._codemod.resolve.roots import below_keras, is_current
 from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.module import bound_name, start_of
 from optmigrate._codemod.source.statements import rewrite_statements
@@ -16,7 +17,13 @@ _IMPORTS = (ast.Import, ast.ImportFrom)
 _NOT_CODE = (ast.Compare, ast.Dict, ast.keyword, ast.Call)
 _FRAMEWORKS = ("keras", "tensorflow", "tf_keras")
 # Modules that new code may be spelled through, since no rule ever moves their imports.
-_STABLE = ("", "optimizers", "optimizers.schedules", "mixed_precision")
+STABLE = (
+    *("", "activations", "callbacks", "initializers", "layers", "losses", "metrics", "models"),
+    *("mixed_precision", "ops", "optimizers", "optimizers.schedules", "regularizers", "utils"),
+)
+_NOT_IN_TENSORFLOW = ("keras.saving.", "keras.src.")
+_MEANT_TO_STAY = re.compile(r"[ \t]*# ?noqa(?!: ?E\d+$)", re.M)
+_USUAL_NAMES = {"tensorflow": "tf", "numpy": "np"}
 
 
 def _imports_first(lines: tuple[str, ...]) -> tuple[bool, tuple[str, ...]]:
@@ -38,7 +45,7 @@ class Imports:
         self._modules: set[ast.expr] = set()
         self._retired: dict[ast.alias, str | None] = {}
         self._listeners: dict[ast.alias, Callable[[bool], None]] = {}
-        self._moved: dict[ast.alias, str] = {}
+        self._moved: dict[ast.alias, str | None] = {}
         self._fates: dict[ast.alias, str | None] = {}
         self._relied_on: set[ast.AST] = set()
         self._before: dict[ast.stmt, set[tuple[str, ...]]] = defaultdict(set)
@@ -51,18 +58,6 @@ class Imports:
             self._modules.add(node)
         self.release(node)
 
-    def point_through(self, node: ast.expr, path: str) -> None:
-        """As `point`, but by moving the import of the module that the member is taken from."""
-        holder = node.value if isinstance(node, ast.Attribute) else node
-        bindings = self.module.reaching(holder) if isinstance(holder, ast.Name) else []
-        aliases = [b for b in bindings if isinstance(b, ast.alias) and b.name != "*"]
-        if aliases and all(imported_path(self.module, a).startswith("keras.") for a in aliases):
-            self._moved |= dict.fromkeys(
-                aliases, path if holder is node else path.rpartition(".")[0]
-            )
-        else:
-            self.point(node, path)
-
     def release(self, node: ast.AST) -> None:
         """Say that a chain is no longer in the code, so that its import may go."""
         self._released.add(root_of(node))
@@ -74,8 +69,8 @@ class Imports:
         """
         self._retired[alias], self._listeners[alias] = successor, then
 
-    def redirect(self, alias: ast.alias, path: str) -> None:
-        """Import something else under the alias's name."""
+    def redirect(self, alias: ast.alias, path: str | None) -> None:
+        """Import something else under the alias's name, or nothing."""
         self._moved[alias] = path
 
     def insert_before(self, statement: ast.stmt, *code: str) -> None:
@@ -87,26 +82,39 @@ class Imports:
     def spell(self, path: str, at: ast.AST) -> str:
         """Code for `path` at a place, through an import that is there or is then added."""
         package = path.partition(".")[0]
+        if package == "builtins":
+            return path.removeprefix("builtins.")
         self.needs.add(package)
-        options = []
-        for alias in self.module.all(ast.alias):
-            name = bound_name(alias)
-            for prefix, attribute in self._leads_to(alias).items():
-                if f"{path}.".startswith(f"{prefix}.") and self._means(name, at, prefix):
-                    other_root = name != getattr(root_of(at), "id", None)
-                    code = name + attribute + path[len(prefix) :]
-                    options.append((other_root, -len(prefix), code, name))
+        options, direct_only = [], path.startswith(_NOT_IN_TENSORFLOW)
+        for alias, name, prefix, attribute in self._ways:
+            usable = f"{path}.".startswith(f"{prefix}.") and not (
+                direct_only and imported_path(self.module, alias).startswith("tensorflow")
+            )
+            if usable and self._means(name, at, prefix):
+                other_root = name != getattr(root_of(at), "id", None)
+                code = name + attribute + path[len(prefix) :]
+                options.append((other_root, len(code), code, name))
         if options:
             *_, code, name = min(options)
             self._relied_on.update(self.module.visible(name, at))
             return code
-        name = package
+        name = _USUAL_NAMES.get(package, package)
         while not self._is_free(name, package, at):
             name += "_"
-        through_tensorflow = package == "keras" and not self.names.imports("keras")
+        if direct_only and self.module.visible(name, at):
+            name += "_"
+        through_tensorflow = package == "keras" and not (direct_only or self.names.imports("keras"))
         statement = "from tensorflow import keras" if through_tensorflow else f"import {package}"
         self._add(statement + (f" as {name}" if name != package else ""), at)
         return name + path[len(package) :]
+
+    @cached_property
+    def _ways(self) -> list[tuple[ast.alias, str, str, str]]:
+        return [
+            (alias, bound_name(alias), *way)
+            for alias in self.module.all(ast.alias)
+            for way in self._leads_to(alias).items()
+        ]
 
     def _is_free(self, name: str, package: str, at: ast.AST) -> bool:
         """Whether importing the package under this name would change nothing else."""
@@ -116,11 +124,14 @@ class Imports:
     def _leads_to(self, binding: ast.AST) -> dict[str, str]:
         """The modules that new code may reach through a name, each with the attribute for that."""
         path = imported_path(self.module, binding) if isinstance(binding, ast.alias) else ""
+        if path == "tensorflow.compat.v1":
+            return {path: "", "keras": ".keras", "tensorflow.keras": ".keras"}
         if path in ("tensorflow", "tensorflow.compat.v2"):
             return {"tensorflow": "", "keras": ".keras"}
-        if is_current(path) and (rest := below_keras(path)) in _STABLE:
-            return {f"keras.{rest}".rstrip("."): ""}
-        return {path: ""} if path in ("optcompat", "optmigrate", "os") else {}
+        if is_current(path) and (rest := below_keras(path)) in STABLE:
+            roots = ("keras", "tensorflow.keras") if path.startswith("tensorflow") else ("keras",)
+            return {f"{root}.{rest}".rstrip("."): "" for root in roots}
+        return {path: ""} if path in ("optcompat", "optmigrate", "os", "numpy") else {}
 
     def _means(self, name: str, at: ast.AST, prefix: str) -> bool:
         """Whether `name` is surely that module at `at`."""
@@ -207,30 +218,32 @@ class Imports:
 
     def finish(self) -> None:
         """Edit the statements, after `settle`."""
-        fates = self._fates
-        replacements: dict[ast.stmt, list[str | None]] = {}
-        for statement in {self.module.parents[alias] for alias in fates}:
-            assert isinstance(statement, _IMPORTS)
-            replacements[statement] = self._new_statements(statement, fates)
-        for statement in {*self._before, *self._after}:
+        replacements = new_imports(self.editor, self._fates, self._may_change)
+        imported: set[str] = set()
+        for statement in sorted({*self._before, *self._after}, key=start_of):
             own = replacements.get(statement, [None])
-            after = [code for code in self._after.get(statement, ()) if code not in own]
             groups = sorted(self._before.get(statement, ()), key=_imports_first)
-            before = dict.fromkeys(code for group in groups for code in group)
+            before = [*dict.fromkeys(c for group in groups for c in group if c not in imported)]
+            after = self._after.get(statement, set()) - {*own, *before, *imported}
             replacements[statement] = [*before, *own, *sorted(after)]
+            if self.module.parents[statement] is self.module.tree:
+                imported.update(code for code in (*before, *after) if code.startswith("import "))
         rewrite_statements(self.editor, replacements)
 
     def _uses(self, alias: ast.alias) -> list[ast.Name]:
         name = bound_name(alias)
         return [use for use in self.module.loads(name) if alias in self.module.visible(name, use)]
 
-    def _may_change(self, alias: ast.alias) -> bool:
+    def _may_change(self, alias: ast.AST) -> bool:
         return not self._is_pinned(alias)
 
     def _is_orphaned(self, alias: ast.alias) -> bool:
-        """Whether it imports a part of Keras whose last use has been edited away."""
-        is_part = below_keras(imported_path(self.module, alias))
-        return bool(is_part and self._uses(alias)) and not self._is_wanted(alias)
+        """Whether it imports Keras or TensorFlow, and its last use has been edited away."""
+        is_ours = self._imports_a_framework(alias)
+        if not (is_ours and self._uses(alias)) or self._is_wanted(alias):
+            return False
+        end = self.module.span(self.module.parents[alias])[1]
+        return not _MEANT_TO_STAY.match(self.module.source.text, end)
 
     def _is_wanted(self, alias: ast.alias) -> bool:
         """Whether a use of the name remains, or anything else can depend on the import."""
@@ -271,34 +284,3 @@ class Imports:
 
     def _imports_a_framework(self, alias: ast.alias) -> bool:
         return imported_path(self.module, alias).startswith(_FRAMEWORKS)
-
-    def _new_statements(
-        self, statement: ast.Import | ast.ImportFrom, fates: dict[ast.alias, str | None]
-    ) -> list[str | None]:
-        gone = [alias for alias in statement.names if alias in fates]
-        written = source_of(statement) if isinstance(statement, ast.ImportFrom) else gone[0].name
-        groups: dict[str, list[str]] = defaultdict(list)
-        for alias in gone:
-            if path := fates[alias]:
-                if path.startswith("keras.") and not written.startswith("keras"):
-                    path = f"tensorflow.{path}"
-                source, _, member = path.rpartition(".")
-                name = bound_name(alias)
-                groups[source].append(member if member == name else f"{member} as {name}")
-        new: list[str | None] = [
-            f"from {source} import {', '.join(members)}"
-            if source
-            else f"import {', '.join(members)}"
-            for source, members in groups.items()
-        ]
-        if len(gone) < len(statement.names):
-            from optmigrate._codemod.source.fragments import without_aliases
-
-            return [without_aliases(self.editor, statement, gone), *new]
-        if isinstance(statement, ast.ImportFrom) and len(groups) == 1:
-            [(source, members)] = groups.items()
-            listed = [a.name + (f" as {a.asname}" if a.asname else "") for a in statement.names]
-            if source and members == listed:  # Only the module changes, so the layout can stay.
-                pattern = r"(?<=from)(\s+)[\w.]+"
-                return [re.sub(pattern, rf"\g<1>{source}", self.module.text(statement), count=1)]
-        return new

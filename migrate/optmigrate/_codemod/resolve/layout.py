@@ -1,11 +1,12 @@
 """How the project's files import one another, and what each hands on."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from optmigrate._codemod.resolve.roots import starred
 from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
 from optmigrate._project.files import is_notebook
 
@@ -26,6 +27,12 @@ class Interface:
     bases: Mapping[str, tuple[Written, ...]]
     """The paths of each class's bases."""
     methods: Mapping[str, frozenset[str]]
+    members: frozenset[str]
+    """The attributes that it assigns to any object."""
+    parameters: frozenset[str]
+    """Those of all its functions."""
+    has_main: bool
+    """Whether it tests for `__main__`, and so is run as well as imported."""
 
 
 class Lineage(NamedTuple):
@@ -74,9 +81,7 @@ def neighbours(path: Path, interface: Interface) -> set[Path]:
 
 
 class Layout:
-    def __init__(self, interfaces: Mapping[Path, Interface], exists: Callable[[str], bool]) -> None:
-        """`exists` says whether a path in another package is known, for `import *`."""
-        self._exists = exists
+    def __init__(self, interfaces: Mapping[Path, Interface]) -> None:
         self.interfaces = interfaces
         self._files = {_stem(path): path for path in interfaces if not is_notebook(path)}
         self._folders = {str(folder) for path in interfaces for folder in path.parents}
@@ -91,6 +96,10 @@ class Layout:
         """For each file that imports others of the project, those files."""
         self._lineages: dict[Symbol, Lineage] = {}
         self._importers: dict[Path, set[Path]] = {}
+        faces = interfaces.values()
+        self.members = {m for f in faces for some in (f.members, *f.methods.values()) for m in some}
+        """The methods and attributes that the project gives to objects itself."""
+        self.classes = {name for face in faces for name in face.bases}
         self.defined = {
             name
             for interface in interfaces.values()
@@ -121,6 +130,11 @@ class Layout:
                 place, parts = inner, parts[1:]
             self._found[key] = (place, parts) if place else None
         return self._found[key]
+
+    def file_of(self, importer: Path, dotted: str) -> Path | None:
+        """The project's file that an import leads into."""
+        found = self._locate(importer, dotted)
+        return self._files.get(found[0]) if found else None
 
     def _start(self, importer: Path, dotted: str) -> str | None:
         level = len(dotted) - len(dotted.lstrip("."))
@@ -180,8 +194,8 @@ class Layout:
             path = star + name if star.endswith(".") else f"{star}.{name}"
             found = self._locate(importer, star)
             if found is None:
-                if self._exists(path):
-                    return path
+                if known := starred(star, name):
+                    return known
                 continue
             file = self._files.get(found[0])
             if file is None or file == importer or depth > 5:

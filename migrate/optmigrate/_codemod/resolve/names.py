@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from optmigrate._catalog.import_paths import as_imported, below_keras
 from optmigrate._codemod.resolve.layout import NEVER_LOCAL, Interface, Layout, Lineage
+from optmigrate._codemod.resolve.roots import as_imported, below_keras
 from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
 from optmigrate._codemod.source.module import Module, bound_name, last_name, string
+
+FOLLOWED = ("keras", "tensorflow", "tf_keras", "numpy")
+"""The beginnings of the paths that the catalog can have rows about."""
 
 
 def source_of(statement: ast.ImportFrom) -> str:
@@ -99,6 +102,11 @@ def interface_of(module: Module) -> Interface:
             for node in classes
         },
         methods={node.name: frozenset(methods_of(node)) for node in classes},
+        members=frozenset(
+            node.attr for node in module.all(ast.Attribute) if type(node.ctx) is ast.Store
+        ),
+        parameters=frozenset(parameter.arg for parameter in module.all(ast.arg)),
+        has_main="__main__" in module.strings,
     )
 
 
@@ -171,9 +179,9 @@ class Names:
 
     @cached_property
     def chains(self) -> list[tuple[ast.expr, str]]:
-        """Each whole dotted chain that leads into Keras, TensorFlow or optcompat, with its path."""
+        """Each whole dotted chain into optcompat or a followed package, with its path."""
         module = self.module
-        ours = ("keras", "tensorflow", "tf_keras", "optcompat")
+        ours = (*FOLLOWED, "optcompat")
         candidates = {
             bound_name(alias)
             for alias in module.all(ast.alias)

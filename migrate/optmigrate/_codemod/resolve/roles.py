@@ -1,6 +1,8 @@
 """The part that a reference plays, which decides the one rule that deals with it."""
 
 import ast
+import re
+from itertools import pairwise
 from typing import Literal
 
 from optmigrate._codemod.source.module import Module, last_name
@@ -31,3 +33,21 @@ def role_of(module: Module, node: ast.expr) -> Role:
             break
         child = outer
     return "value"
+
+
+def may_fail(module: Module, node: ast.AST) -> bool:
+    """Whether the code expects that this can be missing: it tries it, or asks for a version."""
+    for child, outer in pairwise([node, *module.above(node)]):
+        if isinstance(outer, ast.Try) and child in outer.body:
+            caught = {
+                last_name(n)
+                for handler in outer.handlers
+                for n in ast.walk(handler.type or handler)
+            }
+            if isinstance(node, ast.alias) or "AttributeError" in caught:
+                return True
+        elif isinstance(outer, ast.If) and re.search(
+            "version|hasattr", module.text(outer.test), re.I
+        ):
+            return True
+    return False

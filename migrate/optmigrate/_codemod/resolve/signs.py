@@ -65,9 +65,15 @@ class Evidence:
     """The signs that bear on one file: its own, and those from the rest of the project."""
 
     def __init__(
-        self, path: Path, own: Sequence[Sign], shared: Mapping[Kind, Sequence[Sign]]
+        self,
+        path: Path,
+        own: Sequence[Sign],
+        shared: Mapping[Kind, Sequence[Sign]],
+        program: Sequence[Sign] = (),
     ) -> None:
         self.path = path
+        self.program = program
+        """If a program starts at this file, the signs in all the files that it can run."""
         self._shared = shared
         self._own: dict[tuple[Kind, Position | None], list[Sign]] = {}
         for sign in own:

@@ -81,7 +81,7 @@ class Values:
         if last_name(node.value) != "self":
             return []
         if node.attr not in self._stores:
-            self._stores[node.attr] = by_class = {None: []}
+            by_class = self._stores.setdefault(node.attr, {None: []})
             for other in sorted(self.module.attributes[node.attr], key=start_of):
                 if isinstance(other.ctx, ast.Store) and last_name(other.value) == "self":
                     for key in {None, self.module.enclosing(other, ast.ClassDef)}:

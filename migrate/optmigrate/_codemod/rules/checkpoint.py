@@ -1,6 +1,6 @@
-from optmigrate._catalog.import_paths import below_tensorflow
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.roles import role_of
+from optmigrate._codemod.resolve.roots import below_tensorflow
 from optmigrate._codemod.rule import Context, Rule
 
 

@@ -1,7 +1,6 @@
 import ast
 
 from optcatalog.eras import TF215
-from optmigrate._catalog.import_paths import CLASS_NAMES, classify
 from optmigrate._codemod.optimizers.references import (
     Reference,
     api_of,
@@ -9,6 +8,7 @@ from optmigrate._codemod.optimizers.references import (
     references,
     successor,
 )
+from optmigrate._codemod.optimizers.spellings import CLASS_NAMES, classify
 from optmigrate._codemod.resolve.names import imported_path, methods_of
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
@@ -114,7 +114,6 @@ RULE = Rule(
         return kind(lr=0.02)
     """,
     after="""
-    from tensorflow import keras
     import optcompat
 
 

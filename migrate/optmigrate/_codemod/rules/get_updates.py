@@ -45,22 +45,20 @@ RULE = Rule(
     rule.""",
     before="""
     import keras
-    from keras import backend as K
 
 
-    class Sign(keras.optimizers.Optimizer):
+    class Plain(keras.optimizers.Optimizer):
         def get_updates(self, loss, params):
             grads = self.get_gradients(loss, params)
-            return [K.update_sub(p, self.lr * K.sign(g)) for p, g in zip(params, grads)]
+            return [p.assign_sub(self.lr * g) for p, g in zip(params, grads)]
     """,
     after="""
     import optcompat
-    import tensorflow as tf
 
 
-    class Sign(optcompat.Optimizer):
+    class Plain(optcompat.Optimizer):
         def _resource_apply_dense(self, grad, var):
-            return var.assign_sub(self._decayed_lr(var.dtype) * tf.sign(grad))
+            return var.assign_sub(self._decayed_lr(var.dtype) * grad)
     """,
     check=check,
     edits=False,

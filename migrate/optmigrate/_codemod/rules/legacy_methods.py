@@ -24,7 +24,6 @@ RULE = Rule(
     optimizer.minimize(loss, var_list=[w])
     """,
     after="""
-    import tensorflow as tf
     import optcompat
 
     optimizer = optcompat.SGD(0.1)

@@ -77,7 +77,6 @@ RULE = Rule(
     optimizer = tf.keras.mixed_precision.LossScaleOptimizer(tf.keras.optimizers.SGD(0.1))
     """,
     after="""
-    import tensorflow as tf
     import optcompat
 
     optimizer = optcompat.LossScaleOptimizer(optcompat.SGD(0.1))

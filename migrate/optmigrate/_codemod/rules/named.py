@@ -2,7 +2,6 @@ import ast
 from collections.abc import Iterable
 
 from optcatalog.eras import TF215
-from optmigrate._catalog.import_paths import CLASS_NAMES
 from optmigrate._codemod.optimizers.choice import EXACT
 from optmigrate._codemod.optimizers.construction import Construction
 from optmigrate._codemod.optimizers.holders import (
@@ -13,6 +12,7 @@ from optmigrate._codemod.optimizers.holders import (
 )
 from optmigrate._codemod.optimizers.references import Reference, era_of, references, successor
 from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
 from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import last_name, string

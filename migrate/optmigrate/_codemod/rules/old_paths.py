@@ -1,10 +1,11 @@
 import ast
 from functools import partial
 
-from optmigrate._catalog.import_paths import as_imported, classify
 from optmigrate._codemod.optimizers.references import Reference, references, successor
+from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.resolve.roles import role_of
+from optmigrate._codemod.resolve.roots import as_imported
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import last_name
 
@@ -12,8 +13,6 @@ from optmigrate._codemod.source.module import last_name
 def check(ctx: Context) -> None:
     for alias in ctx.each(ctx.module.all(ast.alias)):
         _import(ctx, alias)
-    for reference in references(ctx, "moved"):
-        ctx.move(reference.node, successor(ctx, reference.api))
     for reference in references(ctx, "class", "base", "loss_scale"):
         if not reference.api.alive and role_of(ctx.module, reference.node) == "annotation":
             ctx.move(reference.node, successor(ctx, reference.api))
@@ -29,36 +28,15 @@ def _import(ctx: Context, alias: ast.alias) -> None:
     api = classify(as_imported(alias.name) if whole else path)
     if api is None or api.alive:
         return
-    stands_in = api.kind != "module" or api.name.endswith(
-        ("optimizers", "legacy", "_v2", "optimizers.experimental")
-    )
-    new = successor(ctx, api) if stands_in and alias.name != "*" else None
+    new = successor(ctx, api) if alias.name != "*" else None
     # `import keras.optimizers.legacy` also binds `keras`.
-    ctx.imports.retire(alias, path if whole else new, partial(_report_import, ctx, alias))
-
-
-def _report_import(ctx: Context, alias: ast.alias, is_done: bool) -> None:
-    if is_done:
-        why = "Keras 3 has nothing usable there"
-        ctx.report("edit", alias, f"the import of `{alias.name}` moves, since {why}")
-    else:
-        message = f"`{alias.name}` is gone in Keras 3, and the name is still needed"
-        ctx.report(
-            "manual", alias, message, "Import what you use of it from `keras` or `optcompat`."
-        )
+    ctx.imports.retire(alias, path if whole else new, partial(ctx.report_import, alias))
 
 
 def _module(ctx: Context, reference: Reference) -> None:
     node, module = reference.node, ctx.module
     parent, call = module.parents[node], module.passed_to(node)
-    if isinstance(parent, ast.Attribute) and parent.attr != "__dict__":
-        ctx.report(
-            "manual",
-            node,
-            f"`{module.brief(parent)}` is gone in Keras 3, and has no counterpart in optcompat",
-            "Copy what you need of it from tf-keras, or do without it.",
-        )
-    elif not isinstance(parent, ast.Attribute) and not (
+    if not isinstance(parent, ast.Attribute) and not (
         call and last_name(call.func) in ("getattr", "vars")
     ):
         holder = module.enclosing(node, ast.Assign)
@@ -71,7 +49,7 @@ def _module(ctx: Context, reference: Reference) -> None:
 
 RULE = Rule(
     "OM101",
-    "Import paths that are gone",
+    "Old paths to the optimizers",
     """`optimizers.legacy`, `optimizers.experimental`, `optimizer_v2`, `tensorflow.python.keras`,
     the DTensor optimizers and the lower-case aliases cannot be used with Keras 3. An import moves
     with the uses of its name, and goes when none is left.""",

@@ -17,6 +17,8 @@ class CallEdit:
     dropped: set[ast.AST] = field(default_factory=set)
     added: list[str] = field(default_factory=list)
     callee: str | None = None
+    first: str | None = None
+    """A new positional argument, before all others. It needs a `callee`."""
 
     def __bool__(self) -> bool:
         return bool(self.keywords or self.templates or self.dropped or self.added or self.callee)
@@ -44,7 +46,7 @@ def edit_call(editor: Editor, call: ast.Call, edit: CallEdit) -> None:
             whole.templates |= part.templates
             whole.dropped |= part.dropped
             whole.added += part.added
-            whole.callee = whole.callee or part.callee
+            whole.callee, whole.first = whole.callee or part.callee, whole.first or part.first
         return edited_call(editor, call, whole)
 
     if edit:

@@ -59,5 +59,10 @@ class CommaList:
             self.gaps.insert(-1, f",{indent.group()}" if indent and "#" not in tail else ", ")
         self.items.append(item)
 
+    def prepend(self, item: str) -> None:
+        indent = re.search(r"(?:\r\n|\r|\n)[ \t]*$", self.gaps[0])
+        self.gaps.insert(1, "" if not self.items else f",{indent.group()}" if indent else ", ")
+        self.items.insert(0, item)
+
     def __str__(self) -> str:
         return "".join(gap + item for gap, item in zip(self.gaps, [*self.items, ""], strict=True))

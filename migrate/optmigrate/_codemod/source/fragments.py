@@ -37,6 +37,8 @@ def edited_call(editor: Editor, call: ast.Call, edit: CallEdit) -> str:
     for index in reversed(range(len(values))):
         if values[index] in edit.dropped:
             listed.remove(index)
+    if edit.first:
+        listed.prepend(edit.first)
     callee = edit.callee or tree.code_for_node(old.func)
     return f"{callee}{tree.code_for_node(old.whitespace_after_func)}({listed})"
 
@@ -57,8 +59,11 @@ def _changed(tree: cst.Module, argument: cst.Arg, value: ast.AST, edit: CallEdit
     return argument
 
 
-def without_aliases(
-    editor: Editor, statement: ast.Import | ast.ImportFrom, gone: Sequence[ast.alias]
+def edited_import(
+    editor: Editor,
+    statement: ast.Import | ast.ImportFrom,
+    gone: Sequence[ast.alias],
+    added: Sequence[str],
 ) -> str:
     tree = cst.parse_module(editor.module.text(statement))
     node = cst.ensure_type(tree.body[0], cst.SimpleStatementLine).body[0]
@@ -71,6 +76,8 @@ def without_aliases(
         last = tree.code_for_node(node.rpar.whitespace_before)
     listed = CommaList.split(tree, node.names, first, last)
     head = editor.module.text(statement).removesuffix(f"{listed}{closing}")
+    for item in added:
+        listed.append(item)
     for index in reversed(range(len(statement.names))):
         if statement.names[index] in gone:
             listed.remove(index)

@@ -5,7 +5,7 @@ import re
 import sys
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -142,6 +142,13 @@ class Module:
         return dict(found)
 
     @cached_property
+    def keywords(self) -> dict[str, list[ast.keyword]]:
+        found = defaultdict(list)
+        for node in self.all(ast.keyword):
+            found[node.arg or "**"].append(node)
+        return dict(found)
+
+    @cached_property
     def strings(self) -> dict[str, list[ast.Constant]]:
         found = defaultdict(list)
         for node in self.all(ast.Constant):
@@ -155,6 +162,10 @@ class Module:
         for node in self.all(ast.Call):
             found[last_name(node.func)].append(node)
         return dict(found)
+
+    @property
+    def called_names(self) -> Set[str]:
+        return self._calls.keys()
 
     def calls(self, *names: str) -> list[ast.Call]:
         """The calls of functions and methods with these names."""
@@ -369,7 +380,7 @@ class Module:
     def brief(self, node: ast.AST) -> str:
         """The node's code on one short line, for a message."""
         inside = any(isinstance(n, ast.FormattedValue) for n in self.above(node))
-        code = ast.unparse(node) if inside else " ".join(self.text(node).split())
+        code = ast.unparse(node) if inside else " ".join(self.text(node)[:400].split())
         return code if len(code) <= 60 else f"{code[:57]}..."
 
     def line_of(self, offset: int) -> int:
@@ -388,4 +399,4 @@ class Module:
         )
 
     def place_of(self, node: ast.AST) -> tuple[int | None, int, int]:
-        return self.place(self.stated_span(node)[0])
+        return self.place(0 if node is self.tree else self.stated_span(node)[0])

@@ -35,7 +35,7 @@ def rewrite_statements(
     """Each statement becomes those listed for it, where None stands for itself."""
     for statement, new in replacements.items():
         lines = _Lines(editor, statement)
-        alone = lines.leads and (lines.rest is not None)
+        alone = lines.leads and lines.rest is not None
         between = lines.newline + lines.indent if alone else "; "
         if not new:
             block = editor.module.block_of(statement)
@@ -45,7 +45,8 @@ def rewrite_statements(
             continue
         own = new.index(None) if None in new else 0
         if own:
-            before = "".join(f"{code}{between}" for code in new[:own])
+            texts = (str(code).replace("\n", lines.newline) for code in new[:own])
+            before = "".join(f"{code}{between}" for code in texts)
             editor.replace_span(lines.start, lines.start, before)
         if (code := new[own]) is not None:
             comments = [c for c in _comments(lines) if c not in code] if alone else []

@@ -37,7 +37,8 @@ class Suppressions:
 
     def _lines(self, node: ast.AST) -> range:
         statement = self._module.enclosing(node, ast.stmt)
-        assert statement is not None
+        if statement is None:
+            return range(0)
         first, last = statement.lineno, statement.end_lineno or statement.lineno
         if body := getattr(statement, "body", None):
             first, last = min(first, getattr(node, "lineno", first)), max(first, body[0].lineno - 1)

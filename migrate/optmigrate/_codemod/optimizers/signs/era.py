@@ -4,11 +4,11 @@ import ast
 import re
 from enum import auto
 
-from optmigrate._catalog.import_paths import below_keras
 from optmigrate._codemod.optimizers.holders import Verdict, optimizer_members
 from optmigrate._codemod.optimizers.references import all_references
 from optmigrate._codemod.optimizers.signs.legacy import LOSS_SCALE_METHODS
 from optmigrate._codemod.resolve.names import root_of
+from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import string

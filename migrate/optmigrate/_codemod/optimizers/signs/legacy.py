@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from enum import auto
 
 from optcatalog.optimizers import CLASSES, CLIPPING
-from optmigrate._catalog.import_paths import classify
 from optmigrate._codemod.optimizers.holders import (
     OPTIMIZER_LIBRARY,
     Verdict,
@@ -17,6 +16,7 @@ from optmigrate._codemod.optimizers.holders import (
     sites_of,
 )
 from optmigrate._codemod.optimizers.references import all_references, api_of
+from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import last_name, string
@@ -187,7 +187,7 @@ def _inspected(values: Values) -> Found:
             yield Seen(Legacy.LOSS_SCALE_WRAPPER, node)
             yield Seen(Legacy.REUSED, node, "the legacy LossScaleOptimizer wraps a legacy class")
         elif asked and last_name(asked.func) == "isinstance":
-            particular = api and (api.kind != "base" or not api.alive) and api.kind != "moved"
+            particular = api and (api.kind != "base" or not api.alive)
             if particular or path.startswith("optcompat."):
                 yield Seen(Legacy.API, node, "`isinstance` asks for a legacy class")
     for alias in module.all(ast.alias):

@@ -4,11 +4,12 @@ import ast
 import re
 from enum import auto
 
-from optmigrate._catalog.import_paths import CLASS_NAMES, below_keras
 from optmigrate._codemod.optimizers.holders import is_compile, makes_optimizer
 from optmigrate._codemod.optimizers.rates import is_schedule
 from optmigrate._codemod.optimizers.reuse import STEPS
+from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
 from optmigrate._codemod.resolve.names import methods_of
+from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import last_name, string

@@ -1,1 +1,0 @@
-"""Plain data about the old optimizers. Nothing here imports Keras or TensorFlow."""

@@ -1,0 +1,122 @@
+"""What a file shows of the behaviours that `optcompat.enable` may have to switch on."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from enum import auto
+from functools import cache
+from typing import NamedTuple
+
+from optcatalog.api import paths, rows_of
+from optcatalog.api.releases import interface
+from optcatalog.api.rows import Behaviour, Signs
+from optcatalog.eras import EVERY_ERA, Era
+from optmigrate._codemod.api.patterns import all_patterns
+from optmigrate._codemod.api.ports import all_signs
+from optmigrate._codemod.resolve.layout import reachable
+from optmigrate._codemod.resolve.roots import below_tensorflow
+from optmigrate._codemod.resolve.signs import Found, Kind, Seen, Sign
+from optmigrate._codemod.resolve.values import Values
+
+
+class Needs(Kind):
+    SIGNS = auto()
+    """The subject is the number of one of the catalog's `Signs`."""
+    SHIM = auto()
+    """The subject is a `Shim`."""
+    KEYWORD = auto()
+    """An old keyword that may travel in a dict or in `**kwargs`, as the subject."""
+
+
+class Shim(NamedTuple):
+    """A kind of row that has to be applied at run time, since the code cannot be edited for it."""
+
+    name: str
+    era: Era
+    keyword: str | None = None
+    """If set, it is needed only in a program that has this as a `Needs.KEYWORD`."""
+
+
+@cache
+def _numbers() -> dict[Signs, int]:
+    every = (each for row in rows_of(Behaviour) for each in all_signs(row.signs))
+    return {signs: number for number, signs in enumerate(dict.fromkeys(every))}
+
+
+@cache
+def _index(field: str) -> dict[str, list[int]]:
+    """For each entry in one field of the catalog's signs, the numbers of those that have it."""
+    found = defaultdict(list)
+    for signs, number in _numbers().items():
+        for entry in getattr(signs, field):
+            is_path = field in ("paths", "bases")
+            found[interface("keras3").preferred(entry) if is_path else entry].append(number)
+    return dict(found)
+
+
+@cache
+def _spellings(path: str) -> set[str]:
+    """The paths by which a sign can mean this one: old and new, and the modules above them."""
+    ends = {paths.canonical(path)[0], *(paths.follow(path, era).path for era in EVERY_ERA)}
+    if rest := below_tensorflow(path):
+        ends.add(f"tensorflow.{rest}")
+    prefixes = {prefix for end in ends for prefix in paths.prefixes(paths.canonical(end)[0])}
+    return prefixes | set(map(interface("keras3").preferred, prefixes))
+
+
+def _entries(values: Values) -> Iterator[tuple[str, str, Iterable[ast.AST]]]:
+    """Each field and entry of the catalog's signs that the file may have, with the places."""
+    module, names = values.module, values.names
+    chains = defaultdict(list)
+    for node, path in names.chains:
+        chains[path].append(node)
+    for path, nodes in chains.items():
+        yield from (("paths", entry, nodes) for entry in _spellings(path) & _index("paths").keys())
+    for owner in module.all(ast.ClassDef):
+        bases = {entry for path in names.lineage(owner).external for entry in _spellings(path)}
+        bases.update(*map(interface("keras3").bases, bases))
+        yield from (("bases", entry, [owner]) for entry in bases)
+    for name in module.attributes.keys() & _index("attributes"):
+        yield "attributes", name, module.attributes[name]
+    for name in module.attributes.keys() & _index("assigned"):
+        yield "assigned", name, (n for n in module.attributes[name] if type(n.ctx) is ast.Store)
+    for function in module.all(ast.FunctionDef):
+        if isinstance(module.parents[function], ast.ClassDef):
+            yield "attributes", function.name, [function]
+    for name in _index("keywords").keys() & module.keywords:
+        yield "keywords", name, module.keywords[name]
+    for text in module.strings.keys() & _index("strings"):
+        yield "strings", text, module.strings[text]
+    yield from (("patterns", name, find(values)) for name, find in all_patterns().items())
+
+
+def signs_in(values: Values, ported: Set[ast.AST]) -> Found:
+    """`ported` holds the places that a rule turns into plain Keras 3."""
+    for field, entry, nodes in _entries(values):
+        numbers = _index(field).get(entry, ())
+        if numbers and (node := next((n for n in nodes if n not in ported), None)):
+            text = f"`{values.module.brief(node)}`" if field == "patterns" else f"`{entry}`"
+            yield from (Seen(Needs.SIGNS, node, text, number) for number in numbers)
+
+
+def needed(signs: Sequence[Sign], era: Era) -> dict[str, Sign]:
+    """The names for `optcompat.enable`, each with the first sign that asks for it."""
+    shown: dict[tuple[Kind, Hashable], Sign] = {(s.kind, s.subject): s for s in reversed(signs)}
+
+    def sign_of(each: Signs) -> Sign | None:
+        holds = era in each.eras and all(map(sign_of, each.together_with))
+        return shown.get((Needs.SIGNS, _numbers()[each])) if holds else None
+
+    rows = rows_of(Behaviour, era)
+    found = {r.name: sign for r in rows for each in r.signs[::-1] if (sign := sign_of(each))}
+    keywords = {None, *(subject for kind, subject in shown if kind is Needs.KEYWORD)}
+    for (_, shim), sign in shown.items():
+        if isinstance(shim, Shim) and shim.era == era and shim.keyword in keywords:
+            found[shim.name] = sign
+    return dict(sorted(found.items()))
+
+
+def implied(names: Iterable[str]) -> set[str]:
+    """The behaviours that `optcompat.enable` switches on with these."""
+    graph = {row.name: set(row.needs) for row in rows_of(Behaviour)}
+    return reachable((need for name in names for need in graph.get(name, ())), graph)

@@ -1,0 +1,101 @@
+"""Patterns in how models are compiled and trained."""
+
+import ast
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+
+from optcatalog.eras import TF210
+from optmigrate._codemod.api.patterns import pattern
+from optmigrate._codemod.api.receivers import receiver_of
+from optmigrate._codemod.optimizers.holders import is_compile
+from optmigrate._codemod.optimizers.reuse import STEPS
+from optmigrate._codemod.resolve.values import Values, per_file
+from optmigrate._codemod.source.module import argument, keyword, last_name, start_of
+
+_FITS = ("fit", "fit_generator", "train_on_batch")
+_SEVERAL = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
+_VARIABLE_LISTS = re.compile(r"(?:(?:non_)?trainable_)?(?:weights|variables)")
+_VARIABLE_NAME = re.compile(r"v|var|variable|w|weight|param", re.I)
+
+
+@per_file
+def _compiles(values: Values) -> list[ast.Call]:
+    return [call for call in values.module.calls("compile") if is_compile(values, call)]
+
+
+@pattern
+def trains(values: Values) -> Iterator[ast.AST]:
+    """Trains or evaluates. A model that is only loaded and asked for predictions does neither."""
+    yield from _compiles(values)
+    yield from values.module.calls(*_FITS[1:], *STEPS, "evaluate_generator", "test_on_batch")
+    for call in values.module.calls("fit", "evaluate"):
+        if isinstance(call.func, ast.Attribute) and receiver_of(values, call.func, TF210).classes:
+            yield call
+
+
+@pattern
+def several_outputs(values: Values) -> Iterator[ast.AST]:
+    models = (c for c in values.module.calls("Model") if values.names.in_keras(c.func))
+    given = [argument(call, 1, "outputs") or keyword(call, "output") for call in models]
+    for call in _compiles(values):
+        given += [argument(call, 1, "loss"), keyword(call, "loss_weights")]
+    for node in filter(None, given):
+        for origin in values.origins(node):
+            items = getattr(origin, "elts", getattr(origin, "values", ()))
+            if isinstance(origin, _SEVERAL) and len(items) != 1:
+                yield node
+
+
+@pattern
+def frozen_after_compile(values: Values) -> Iterator[ast.AST]:
+    """`trainable` is set where a compiled model may go on training without a new `compile()`."""
+    module = values.module
+    switches = [n for n in module.attributes.get("trainable", ()) if type(n.ctx) is ast.Store]
+    compiles = _compiles(values) if switches else []
+    one_model = len({ast.dump(call.func) for call in compiles}) < 2
+    events = defaultdict(list)
+    for call in sorted([*compiles, *module.calls(*_FITS)], key=start_of) if switches else ():
+        events[module.scope_of(call)].append(call)
+    for switch in switches:
+        nearby = events[module.scope_of(switch)]
+        index = bisect_left(nearby, start_of(switch), key=start_of)
+        is_compiled_next = index < len(nearby) and last_name(nearby[index].func) == "compile"
+        is_new = index == 0 and _is_made_here(values, switch.value, module.scope_of(switch))
+        if not (is_new or (is_compiled_next and one_model)):
+            yield switch
+
+
+def _is_made_here(values: Values, node: ast.AST, scope: ast.AST, depth: int = 0) -> bool:
+    """Whether this is a part of a model that Keras makes in this scope, and so is not compiled."""
+
+    def is_new(origin: ast.AST) -> bool:
+        if isinstance(origin, ast.Call) and (path := values.names.in_keras(origin.func)):
+            return "load_model" not in path and values.module.scope_of(origin) is scope
+        holder = getattr(origin, "func", getattr(origin, "value", None))
+        return isinstance(holder, ast.expr) and _is_made_here(values, holder, scope, depth + 1)
+
+    return depth < 6 and all(map(is_new, values.origins(node)))
+
+
+def is_variable(values: Values, node: ast.AST) -> bool:
+    """Whether this is surely one of a model's variables."""
+
+    def is_listed(origin: ast.AST) -> bool:
+        while isinstance(origin, ast.Subscript):
+            origin = origin.value
+        return isinstance(origin, ast.Attribute) and bool(_VARIABLE_LISTS.fullmatch(origin.attr))
+
+    is_item = isinstance(node, ast.Subscript) or not is_listed(node)
+    return is_item and all(map(is_listed, values.origins(node)))
+
+
+@pattern
+def variable_name_read(values: Values) -> Iterator[ast.AST]:
+    lists_variables = any(map(_VARIABLE_LISTS.fullmatch, values.module.attributes))
+    for node in values.module.attributes.get("name", ()):
+        is_named_so = lists_variables and _VARIABLE_NAME.fullmatch(last_name(node.value))
+        is_its_part = last_name(node.value) in ("kernel", "bias", "gamma", "beta", "embeddings")
+        if is_named_so or is_its_part or (lists_variables and is_variable(values, node.value)):
+            yield node

@@ -1,0 +1,120 @@
+"""What becomes of a dotted path in Keras 3."""
+
+import ast
+import difflib
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from optcatalog.api import paths, rows_of
+from optcatalog.api.releases import interface
+from optcatalog.api.rows import Behaviour, Moved, NotCovered, Replaced, Signs
+from optcatalog.eras import EVERY_ERA, Era
+from optmigrate._codemod.optimizers.spellings import NAMESPACES
+from optmigrate._codemod.resolve.names import Names
+from optmigrate._codemod.resolve.roots import is_current
+
+
+class Port(NamedTuple):
+    new: str | None
+    """What does the same now; None if nothing does."""
+    works: bool = False
+    """Whether the old path can stay."""
+    row: Replaced | NotCovered | None = None
+
+
+def all_signs(signs: tuple[Signs, ...]) -> Iterator[Signs]:
+    for each in signs:
+        yield each
+        yield from all_signs(each.together_with)
+
+
+@cache
+def provided(era: Era, field: str) -> frozenset[str]:
+    """The paths, attributes or keywords that Keras 3 may lack, since a behaviour sees to them."""
+    signs = (each for row in rows_of(Behaviour, era) for each in row.signs)
+    return frozenset(name for each in signs for name in getattr(each, field))
+
+
+def in_keras3(path: str) -> str | None:
+    """The path as Keras 3 has it, which for some old names is under `tensorflow.keras` only."""
+    return next((p for p in (path, f"tensorflow.{path}") if p in interface("keras3")), None)
+
+
+@cache
+def _packages() -> frozenset[str]:
+    """Every path that has names below it, in the catalog or in a release."""
+    known = [*paths.ROOTS, *(old for era in EVERY_ERA for old in paths.names(era))]
+    found = {prefix for path in known for prefix in paths.prefixes(path.rpartition(".")[0])}
+    return frozenset(found | {paths.canonical(m)[0] for m in interface("keras3").modules})
+
+
+@cache
+def is_package(path: str, era: Era) -> bool:
+    end = paths.follow(path, era)
+    if end.row or end.path in NAMESPACES:
+        return end.row is None
+    written = paths.canonical(path)[0]
+    is_known = not _packages().isdisjoint([path, written, paths.canonical(end.path)[0]])
+    return is_known or (not end.moved and written in interface(era.name).modules)
+
+
+@cache
+def port(path: str, era: Era) -> Port:
+    written, root = paths.canonical(path)
+    end = paths.follow(path, era)
+    if end.row:
+        new = end.row.helper + end.rest if isinstance(end.row, Replaced) else None
+        return Port(new, row=end.row)
+    if _is_a_target(path) or not (root or end.moved):
+        return Port(path, works=True)
+    if end.path.rpartition(".")[0] in NAMESPACES and not end.path.startswith("keras."):
+        return Port(None)  # A member of an old optimizers' module that no row is about.
+    target, new_root = paths.canonical(end.path)
+    if new_root is None or new_root.private:
+        return Port(end.path)
+    new = in_keras3(target)
+    if new is None:
+        is_kept = target in provided(era, "paths") or target.endswith("__")
+        return Port(target, is_current(path) and target == written) if is_kept else Port(None)
+    in_tensorflow = bool(root and root.path != "keras")
+    if in_tensorflow and new.startswith("keras.saving."):  # `tf.keras` has no `saving`.
+        twins = (in_keras3(new.replace("saving", other, 1)) for other in ("models", "utils"))
+        return Port(next(filter(None, twins), new))
+    return Port(new, is_current(path) and target == written and (new == target or in_tensorflow))
+
+
+def _is_a_target(path: str) -> bool:
+    """Whether a row sends old code to this private path of Keras 3."""
+    return path.startswith("keras.src.") and any(
+        f"{row.new}.".startswith(f"{path}.") or path.startswith(f"{row.new}.")
+        for row in rows_of(Moved)
+        if row.new.startswith("keras.src.")
+    )
+
+
+def way_out(path: str, era: Era) -> str:
+    """What to do about a path that has no port."""
+    row = port(path, era).row
+    if isinstance(row, NotCovered):
+        return row.way_out
+    parent, _, name = paths.follow(path, era).path.rpartition(".")
+    same = [p for p in interface("keras3") if p.endswith(f".{name}")]
+    siblings = {p.rpartition(".")[2]: p for p in interface("keras3") if p.startswith(f"{parent}.")}
+    near = same or [siblings[n] for n in difflib.get_close_matches(name, siblings, 1, 0.8)]
+    hint = f"See whether `{near[0]}` does what you need. Otherwise copy" if near else "Copy"
+    return f"{hint} it from Keras 2's source, or do without it."
+
+
+def named_object(names: Names, top: ast.expr, era: Era) -> tuple[ast.expr, list[str]]:
+    """The part of a chain that names a class, a function or a value, with its paths.
+
+    That is `keras.Model` in `keras.Model.from_config`. For a module, it is the whole chain.
+    """
+    node = top
+    while isinstance(node, ast.Attribute):
+        holders = names.paths(node.value)
+        if not holders or any(is_package(path, era) for path in holders):
+            break
+        node = node.value
+    return node, sorted(names.paths(node))

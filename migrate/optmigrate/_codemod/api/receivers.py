@@ -1,0 +1,90 @@
+"""Which Keras class an object is of, as in the `model` of `model.fit_generator(...)`."""
+
+import ast
+import re
+from typing import NamedTuple
+
+from optcatalog.api.releases import interface
+from optcatalog.eras import Era
+from optmigrate._codemod.api.ports import port
+from optmigrate._codemod.resolve.roots import below_keras
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.source.module import last_name
+
+MODEL = "keras.models.Model"
+LAYER = "keras.layers.Layer"
+_MAKES_A_MODEL = re.compile(r"\.applications\.|\.(?:load_model|clone_model|model_from_\w+)$")
+_NAMED_LIKE = {
+    MODEL: re.compile(r"model\d*$|^_?model_", re.I),
+    LAYER: re.compile(r"layer\d*$", re.I),
+}
+_LITERALS = (ast.Dict, ast.List, ast.Tuple, ast.JoinedStr, ast.FunctionDef, ast.BinOp)
+
+
+class Receiver(NamedTuple):
+    classes: tuple[str, ...] = ()
+    """Its class in Keras 3 and that class's bases. Empty if nothing tells."""
+    is_sure: bool = False
+    """False if only its name tells, or only some of its values are known."""
+    is_foreign: bool = False
+    """Whether it is surely nothing of Keras's, or has the member from the project's own class."""
+
+
+def keras_classes(paths: set[str], era: Era) -> tuple[str, ...]:
+    """The Keras 3 classes that these paths come to, each followed by its bases."""
+    keras3, found = interface("keras3"), []
+    for path in sorted(paths):
+        new = port(path, era).new if below_keras(path) else None
+        if new and new in keras3 and (keras3.bases(new) or keras3.members(new)):
+            found += [keras3.preferred(new), *keras3.bases(new)]
+    return tuple(dict.fromkeys(found))
+
+
+def receiver_of(values: Values, member: ast.Attribute, era: Era) -> Receiver:
+    holder = member.value
+    if values.is_settings(holder) or (
+        values.names.symbols(holder) and not _is_shared(values, holder)
+    ):
+        return Receiver(is_foreign=True)
+    origins = [o for o in values.origins(holder) if not isinstance(o, ast.Constant)]
+    found = {_of_origin(values, origin, member.attr, era) for origin in origins}
+    if len(found) == 1 and found != {Receiver()}:
+        return found.pop()
+    if any(receiver.is_foreign for receiver in found):
+        return Receiver(is_foreign=all(receiver.is_foreign for receiver in found))
+    if known := [receiver.classes for receiver in found if receiver.classes]:
+        shared = tuple(cls for cls in min(known) if all(cls in other for other in known))
+        return Receiver(shared, all(receiver.is_sure for receiver in found))
+    guess = {cls for cls, pattern in _NAMED_LIKE.items() if pattern.search(last_name(holder))}
+    return Receiver(keras_classes(guess, era))
+
+
+def _is_shared(values: Values, node: ast.expr) -> bool:
+    """Whether this is an object in another file of the project, and no class or module."""
+    local = values.names.local(node)
+    return any(symbol.name for symbol in local) and not values.names.lineage(node).methods
+
+
+def _of_origin(values: Values, origin: ast.AST, member: str, era: Era) -> Receiver:
+    names, maker = values.names, getattr(origin, "func", None)
+    is_super = maker is not None and last_name(maker) == "super"
+    if is_super or (isinstance(origin, ast.arg) and origin.arg == "self"):
+        maker = values.module.enclosing(origin, ast.ClassDef)
+    part = origin.value if isinstance(origin, ast.Subscript) else maker or origin
+    if last_name(part) in ("layers", "get_layer") and isinstance(part, ast.Attribute):
+        return Receiver(keras_classes({LAYER}, era))
+    if maker is None:
+        return Receiver(is_foreign=isinstance(origin, _LITERALS))
+    bases, methods = names.lineage(maker)
+    if member in methods and not is_super:
+        return Receiver(is_foreign=True)
+    if classes := keras_classes(bases, era):
+        return Receiver(classes, is_sure=True)
+    ours = [path for path in bases if below_keras(path) or path.startswith("optmigrate.")]
+    if any(map(_MAKES_A_MODEL.search, ours)):
+        return Receiver(keras_classes({MODEL}, era), is_sure=True)
+    if any(path.startswith("tensorflow") and ".metrics." in path for path in bases):
+        return Receiver()
+    # A function of another package may return a Keras model; a class of one is taken not to be one.
+    is_class = methods or any(path.rpartition(".")[2][:1].isupper() for path in bases)
+    return Receiver(is_foreign=bool(is_class and not ours))

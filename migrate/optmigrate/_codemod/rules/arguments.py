@@ -1,0 +1,180 @@
+import ast
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+
+from optcatalog.api import rows_of
+from optcatalog.api.rows import Arguments
+from optcatalog.eras import EVERY_ERA, TF210, Era
+from optmigrate._codemod.api.arguments import (
+    Translation,
+    callee_of,
+    callees,
+    keras_calls,
+    translate,
+)
+from optmigrate._codemod.api.needs import Needs, Shim
+from optmigrate._codemod.api.ports import port
+from optmigrate._codemod.api.receivers import Receiver, keras_classes, receiver_of
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.resolve.roles import role_of
+from optmigrate._codemod.resolve.roots import below_keras
+from optmigrate._codemod.resolve.signs import Found, Seen
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.calls import edit_call
+from optmigrate._codemod.source.module import has_stars, last_name
+
+
+def check(ctx: Context) -> None:
+    if not ctx.evidence.find(Training.KERAS):
+        return
+    for call in ctx.each(keras_calls(ctx.values)):
+        if call in ctx.claimed or call.func in ctx.claimed:
+            continue
+        results = _translations(ctx.values, call, ctx.era)
+        if not results or results[0].at_run_time:
+            continue
+        for problem, way_out in results[0].problems:
+            ctx.report("manual", call, problem, way_out)
+        if results[0].edit:
+            edit_call(ctx.editor, call, results[0].edit)
+            message = f"`{ctx.module.brief(call.func)}` gets Keras 3's arguments"
+            ctx.report("edit", call, message, *results[0].remarks)
+
+
+def _translations(values: Values, call: ast.Call, era: Era) -> list[Translation]:
+    """If the call can be of several things that need different edits, none is made."""
+    found = [translate(values, call, callee, era) for callee in callees(values, call, era)]
+    if any(other != found[0] for other in found):
+        return [Translation(at_run_time="it can call several things, with different arguments")]
+    return found
+
+
+def _old_keywords(row: Arguments) -> set[str]:
+    return {*row.renamed, *row.dropped, *row.refused, *row.for_helper, *row.values}
+
+
+@cache
+def _every_old_keyword() -> set[str]:
+    return {name for row in rows_of(Arguments) for name in _old_keywords(row)}
+
+
+@cache
+def _rows_by_name() -> dict[str, list[Arguments]]:
+    found = defaultdict(list)
+    for row in rows_of(Arguments):
+        found[row.path.rpartition(".")[2]].append(row)
+    return found
+
+
+def collect(values: Values) -> Found:
+    """The calls whose arguments can be translated only at run time."""
+    module, old = values.module, _every_old_keyword()
+    for call in keras_calls(values):
+        given = {item.arg for item in call.keywords}
+        if has_stars(call) or given & old or _may_need_code(values, call):
+            for era in EVERY_ERA:
+                yield from _shims(values, call, era)
+    for node, path in values.names.chains:
+        if below_keras(path) and not module.call_of(node):
+            yield from _passed_on(values, node, path)
+    for name in old & module.keywords.keys():
+        for item in module.keywords[name]:
+            if _travels(values, item):
+                yield Seen(Needs.KEYWORD, item, subject=name)
+    for name in old & module.strings.keys():
+        yield Seen(Needs.KEYWORD, module.strings[name][0], subject=name)
+
+
+def _may_need_code(values: Values, call: ast.Call) -> bool:
+    names = {last_name(call.func), *(p.rpartition(".")[2] for p in values.names.paths(call.func))}
+    rows = (row for name in names for row in _rows_by_name().get(name, ()))
+    return len(values.names.paths(call.func)) > 1 or any(
+        (row.helper and not row.for_helper) or (row.positional and len(call.args) > 2)
+        for row in rows
+    )
+
+
+def _shims(values: Values, call: ast.Call, era: Era) -> Found:
+    shim, given = Shim("old_arguments", era), {item.arg for item in call.keywords}
+    found = callees(values, call, era)
+    for result in _translations(values, call, era)[:1] if found else ():
+        if result.at_run_time:
+            yield Seen(Needs.SHIM, call, result.at_run_time, shim)
+    unseen = _unseen_rows(values, call, era) if not found else []
+    for row in unseen:
+        reordered = row.positional and len(call.args) > 2 and not values.names.local(call.func)
+        if reordered or given & _old_keywords(row) - _own_parameters(values, call):
+            yield Seen(Needs.SHIM, call, f"`{values.module.brief(call.func)}` may be Keras's", shim)
+    # What a constructor hands to its base is looked at where that constructor is called.
+    if None in given and last_name(call.func) != "__init__":
+        rows = [*unseen, *(row for callee in found for row in callee.rows)]
+        for name in {name for row in rows for name in _old_keywords(row)}:
+            yield Seen(Needs.SHIM, call, f"`**` may hold `{name}`", shim._replace(keyword=name))
+
+
+def _unseen_rows(values: Values, call: ast.Call, era: Era) -> Sequence[Arguments]:
+    """The rows that the call may come to, by way of the project's class or an unknown object."""
+    function = call.func
+    if classes := keras_classes(values.names.lineage(function).external, era):
+        return callee_of(classes[0], classes[0], era).rows if values.names.local(function) else ()
+    if isinstance(function, ast.Attribute) and receiver_of(values, function, era) == Receiver():
+        return [row for row in _rows_by_name().get(function.attr, ()) if era in row.eras]
+    return ()
+
+
+def _own_parameters(values: Values, call: ast.Call) -> set[str]:
+    faces = values.names.layout.interfaces
+    files = [symbol.file for symbol in values.names.local(call.func) if symbol.file in faces]
+    return {name for file in files for name in faces[file].parameters}
+
+
+def _passed_on(values: Values, node: ast.expr, path: str) -> Found:
+    """A class that is handed to other code, or put in a table, is called where it is not seen."""
+    is_alias = isinstance(values.module.parents[node], ast.Assign) and isinstance(
+        getattr(values.module.parents[node], "targets", [node])[0], ast.Name
+    )
+    if is_alias or role_of(values.module, node) != "value":
+        return
+    text = f"`{values.module.brief(node)}` is called elsewhere"
+    for era in EVERY_ERA:
+        new = port(path, era)
+        rows = callee_of(new.new, new.new, era).rows if new.new and not new.row else ()
+        for row in rows:
+            for name in {None} if row.defaults else _old_keywords(row):
+                yield Seen(Needs.SHIM, node, text, Shim("old_arguments", era, name))
+
+
+def _travels(values: Values, item: ast.keyword) -> bool:
+    """Whether the keyword goes into a dict or into `**kwargs`, as far as can be told."""
+    call = values.module.parents[item]
+    if not isinstance(call, ast.Call) or values.names.packages(call.func) - {"functools"}:
+        return False
+    if isinstance(call.func, ast.Attribute) and receiver_of(values, call.func, TF210).classes:
+        return False
+    return item.arg not in _own_parameters(values, call)
+
+
+RULE = Rule(
+    "OM104",
+    "Arguments that have changed",
+    """Every call of Keras is checked against Keras 3's signature. Keywords are renamed, arguments
+    whose position has changed are named, old defaults are written out, and what had no effect is
+    removed. A keyword that is gone and did matter is reported. Where the arguments cannot be seen
+    or need code, they are translated at run time, by `old_arguments` on the line of OM305.""",
+    before="""
+    from tensorflow.keras import layers
+
+    model.add(layers.LeakyReLU(alpha=0.2))
+    model.compile("sgd", "mse", ["mae"])
+    """,
+    after="""
+    from tensorflow.keras import layers
+
+    model.add(layers.LeakyReLU(negative_slope=0.2))
+    model.compile("sgd", "mse", metrics=["mae"])
+    """,
+    check=check,
+    collect=collect,
+)

@@ -1,0 +1,116 @@
+import ast
+import textwrap
+
+from optcatalog.api import rows_of
+from optcatalog.api.rows import Behaviour
+from optmigrate._codemod.api.needs import implied, needed
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.resolve.layout import reachable
+from optmigrate._codemod.resolve.names import imported_path
+from optmigrate._codemod.resolve.signs import cite
+from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import start_of, string
+
+_KINDS_OF_ROWS = {
+    "old_names": "Keras 2's names are put back",
+    "old_members": "Keras 2's methods and attributes are put back",
+    "old_arguments": "Keras 2's arguments are translated at run time",
+}
+
+
+def check(ctx: Context) -> None:
+    program = ctx.evidence.program
+    if not any(sign.kind is Training.KERAS for sign in program) or _calls(ctx, "install"):
+        return
+    wanted = needed(program, ctx.era)
+    line = next(iter(_calls(ctx, "enable")), None)
+    present = {name for name in map(string, line.args if line else ()) if name}
+    names = sorted(wanted.keys() - present - implied([*wanted, *present]))
+    place = line or _first_use_of_keras(ctx)
+    if not names or ctx.suppressions.cover(place or ctx.module.tree, ctx.code):
+        return
+    arguments = [ctx.editor.quoted(name, ctx.module.tree) for name in names]
+    if line:
+        start = ctx.module.span(line.args[0])[0] if line.args else ctx.module.span(line.func)[1] + 1
+        ctx.editor.replace_span(start, start, "".join(f"{code}, " for code in arguments))
+    else:
+        _insert(ctx, place, [*arguments, f"era={ctx.editor.quoted(ctx.era.name, ctx.module.tree)}"])
+    meanings = _KINDS_OF_ROWS | {r.name: r.description for r in rows_of(Behaviour, ctx.era)}
+    ctx.report(
+        "edit",
+        place or ctx.module.tree,
+        f"`optcompat.enable` switches on {', '.join(names)}",
+        *(f"{name}, for {cite(wanted[name])}: {meanings[name]}" for name in names),
+    )
+
+
+def _calls(ctx: Context, name: str) -> list[ast.Call]:
+    return [c for c in ctx.module.calls(name) if f"optcompat.{name}" in ctx.names.paths(c.func)]
+
+
+def _first_use_of_keras(ctx: Context) -> ast.stmt | None:
+    """The line goes here: before Keras is imported, but after code that sets its environment."""
+    module, layout = ctx.module, ctx.names.layout
+    users = {sign.path for sign in ctx.evidence.program if sign.kind is Training.KERAS}
+    for alias in sorted(module.all(ast.alias), key=start_of):
+        written = (imported_path(module, alias), alias.name)
+        files = {file for path in written if (file := layout.file_of(ctx.names.path, path))}
+        is_keras = any(
+            p.startswith(("keras", "tensorflow", "optcompat", "optmigrate"))
+            for p in ctx.names.paths(alias)
+        )
+        if is_keras or not users.isdisjoint(reachable(files, layout.imported)):
+            top = [alias, *module.above(alias)][-2]
+            assert isinstance(top, ast.stmt)
+            return top
+    # Keras comes in by some way that cannot be seen, so any code may be the first to need it.
+    is_heading = (ast.Import, ast.ImportFrom, ast.Constant)
+    body = module.tree.body
+    return next((s for s in body if not isinstance(getattr(s, "value", s), is_heading)), None)
+
+
+def _insert(ctx: Context, place: ast.AST | None, arguments: list[str]) -> None:
+    lines = [f"optcompat.enable({', '.join(arguments)})"]
+    if len(lines[0]) > 88:
+        indent = " " * 4
+        filled = textwrap.wrap(f"{', '.join(arguments)},", 88 - len(indent))
+        lines = ["optcompat.enable(", *(indent + line for line in filled), ")"]
+    ctx.imports.needs.add("optcompat")
+    imports = [
+        alias
+        for alias in ctx.module.all(ast.alias)
+        if ast.unparse(alias) == "optcompat" and ctx.module.scope_of(alias) is ctx.module.tree
+    ]
+    for alias in imports:
+        ctx.imports.redirect(alias, None)
+    if isinstance(place, ast.stmt):
+        ctx.imports.insert_before(place, "import optcompat", "\n".join(lines))
+    else:
+        text = ctx.module.source.text
+        lead = "\n" if text.strip() and not text.endswith("\n") else ""
+        ctx.editor.replace_span(
+            len(text), len(text), "\n".join([f"{lead}import optcompat", *lines, ""])
+        )
+
+
+RULE = Rule(
+    "OM305",
+    "Behaviours that Keras 3 changed",
+    """Some code runs on both releases and does something else on Keras 3: a model frozen after
+    `compile` no longer trains, for one. One line at the program's entry switches on just the
+    behaviours of Keras 2 that the program shows signs of, in any file that it imports. A program
+    without such signs gets no line. An installed package gets it in its `__init__.py`.""",
+    before="""
+    from tensorflow import keras
+
+    tuned = [v for v in model.trainable_variables if v.name.endswith("/kernel:0")]
+    """,
+    after="""
+    import optcompat
+    optcompat.enable("variable_names", era="tf2.10")
+    from tensorflow import keras
+
+    tuned = [v for v in model.trainable_variables if v.name.endswith("/kernel:0")]
+    """,
+    check=check,
+)

@@ -1,0 +1,168 @@
+import ast
+from collections.abc import Iterator
+from functools import cache
+
+from optcatalog.api import paths
+from optcatalog.api.releases import interface
+from optcatalog.api.rows import NotCovered, Replaced
+from optcatalog.eras import EVERY_ERA, Era
+from optmigrate._codemod.api.arguments import Translation, callee_of, translate
+from optmigrate._codemod.api.needs import Needs, Shim
+from optmigrate._codemod.api.ports import provided
+from optmigrate._codemod.api.receivers import LAYER, Receiver, receiver_of
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.resolve.roles import may_fail
+from optmigrate._codemod.resolve.signs import Found, Seen
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.calls import CallEdit, edit_call
+from optmigrate._codemod.source.module import argument, has_stars, last_name, string
+
+Row = Replaced | NotCovered
+# Private members that old code uses, and that Keras 3's layers still have.
+_KEPT = ("_layers", "_losses", "_metrics", "_trainable", "_dtype_policy")
+
+
+@cache
+def _names_with_rows() -> set[str]:
+    return {name for era in EVERY_ERA for name in paths.members(era)}
+
+
+def _rows_for(values: Values, node: ast.Attribute, era: Era) -> tuple[list[Row], bool]:
+    """The rows that can be about this use of a member, and whether it is sure to be Keras's."""
+    rows, receiver = paths.members(era).get(node.attr, []), receiver_of(values, node, era)
+    if receiver.is_foreign or values.stores(node) or _exists(receiver, node.attr):
+        return [], False
+    is_only_in_keras = node.attr not in values.names.layout.members
+    owners = {row: interface("keras3").preferred(row.old.rpartition(".")[0]) for row in rows}
+    nearest = [row for cls in receiver.classes for row in rows if owners[row] == cls][:1]
+    if nearest:
+        return nearest, receiver.is_sure or is_only_in_keras
+    if receiver.classes:  # A model may turn out to be a `Sequential`, and a layer to be a model.
+        rows = [r for r in rows if receiver.classes[0] in interface("keras3").bases(owners[r])]
+        return rows, len(rows) == 1 and is_only_in_keras
+    # Nothing tells what the object is. A new name is still safe if only Keras had the old one.
+    is_safe = len(rows) == 1 and not _is_in_keras3(node.attr) and is_only_in_keras
+    return rows, is_safe and (isinstance(rows[0], NotCovered) or rows[0].plain is not None)
+
+
+def _exists(receiver: Receiver, name: str) -> bool:
+    return any(f"{cls}.{name}" in interface("keras3") for cls in receiver.classes[:1])
+
+
+def _is_in_keras3(name: str) -> bool:
+    return name in interface("keras3").member_names
+
+
+def _uses(values: Values) -> Iterator[ast.Attribute]:
+    for name in sorted(values.module.attributes.keys() & _names_with_rows()):
+        yield from (n for n in values.module.attributes[name] if type(n.ctx) is ast.Load)
+
+
+def _can_be_edited(values: Values, node: ast.Attribute, row: Row) -> bool:
+    is_super = last_name(getattr(node.value, "func", node)) == "super"
+    is_used = isinstance(row, NotCovered) or row.is_attribute or values.module.call_of(node)
+    return bool(is_used) and not is_super
+
+
+def collect(values: Values) -> Found:
+    """The members that have to be put back at run time, since their objects cannot be told."""
+    module = values.module
+    for node in _uses(values):
+        for era in EVERY_ERA:
+            rows, is_sure = _rows_for(values, node, era)
+            is_edited = is_sure and _can_be_edited(values, node, rows[0])
+            if not is_edited and any(isinstance(row, Replaced) for row in rows):
+                yield Seen(Needs.SHIM, node, f"`{module.brief(node)}`", Shim("old_members", era))
+    for call in module.calls("hasattr", "getattr"):
+        name = string(argument(call, 1, "name"))
+        for era in EVERY_ERA if name not in values.names.layout.members else ():
+            if name in paths.members(era):
+                yield Seen(Needs.SHIM, call, f"`{module.brief(call)}`", Shim("old_members", era))
+
+
+def claims(ctx: Context) -> Iterator[ast.AST]:
+    return (node for node in _uses(ctx.values) if _rows_for(ctx.values, node, ctx.era)[0])
+
+
+def check(ctx: Context) -> None:
+    if not ctx.evidence.find(Training.KERAS):
+        return
+    for node in ctx.each(_uses(ctx.values)):
+        rows, is_sure = _rows_for(ctx.values, node, ctx.era)
+        if is_sure and _can_be_edited(ctx.values, node, row := rows[0]):
+            if isinstance(row, NotCovered):
+                ctx.report("manual", node, f"Keras 3 has no `.{node.attr}`", row.way_out)
+            else:
+                _replace(ctx, node, row)
+    for node in ctx.each(_without_a_row(ctx)):
+        remedy = "Look up what it did in Keras 2's source, and get that in another way."
+        ctx.report("manual", node, f"Keras 3 has no `.{node.attr}` that can be relied on", remedy)
+
+
+def _replace(ctx: Context, node: ast.Attribute, row: Replaced) -> None:
+    call = None if row.is_attribute else ctx.module.call_of(node)
+    plain = Translation()
+    if row.plain and call:
+        new_path = f"{row.old.rpartition('.')[0]}.{row.plain}"
+        plain = translate(ctx.values, call, callee_of(row.old, new_path, ctx.era), ctx.era)
+    if row.plain and not (plain.problems or plain.at_run_time or (call and has_stars(call))):
+        ctx.editor.rename_attribute(node, row.plain)
+        if call:
+            edit_call(ctx.editor, call, plain.edit)
+        ctx.report("edit", node, f"`.{node.attr}` becomes `.{row.plain}`", *plain.remarks)
+        return
+    helper, holder = ctx.imports.spell(row.helper, node), ctx.editor.keep(node.value)
+    if call:
+        edit_call(ctx.editor, call, CallEdit(callee=helper, first=holder))
+    else:
+        ctx.editor.replace(node, f"{helper}({holder})")
+    ctx.report("edit", node, f"`.{node.attr}` becomes `{row.helper}`")
+
+
+@cache
+def _lost(era: Era) -> set[str]:
+    """The public members of Keras 2's layers, models and callbacks that Keras 3's may lack."""
+    old, new = interface(era.name), interface("keras3")
+    classes = ("Sequential", "Model", "layers.Layer", "layers.LSTM", "callbacks.Callback")
+    return {
+        name
+        for cls in classes
+        for name in old.members(f"keras.{cls}") - new.members(f"keras.{cls}")
+    }
+
+
+def _without_a_row(ctx: Context) -> Iterator[ast.Attribute]:
+    """The uses of members that are gone or private, and that the catalog knows nothing of."""
+    known = ctx.names.layout.members | provided(ctx.era, "attributes") | _names_with_rows()
+    for name, nodes in ctx.module.attributes.items():
+        is_private = name.startswith("_") and not name.startswith("__")
+        if (is_private or name in _lost(ctx.era)) and name not in known and name not in _KEPT:
+            for node in nodes:
+                receiver = receiver_of(ctx.values, node, ctx.era)
+                is_gone = LAYER in receiver.classes and not _exists(receiver, name)
+                if is_gone and not may_fail(ctx.module, node):
+                    yield node
+
+
+RULE = Rule(
+    "OM105",
+    "Methods and attributes that are gone",
+    """A method or attribute that Keras 3's classes lack gets its new name, or becomes a helper from
+    optcompat. If it cannot be told what kind of object it is taken from, the code stays, and
+    `old_members` on the line of OM305 puts the member back. One that has no port is reported.""",
+    before="""
+    from tensorflow import keras
+
+    print(model._nested_inputs)
+    """,
+    after="""
+    from tensorflow import keras
+
+    print(model.inputs)
+    """,
+    check=check,
+    collect=collect,
+    claims=claims,
+    edits=False,
+)
