@@ -61,6 +61,28 @@ class MaskedMerge(keras.layers.Layer):
         return {**super().get_config(), "mode": self.mode, "axis": self.axis}
 
 
+@register
+class MaskOf(keras.layers.Layer):
+    """The mask of its input, to be given to a layer that is called with more than one tensor.
+
+    Keras 3 hands no mask to such a layer, as to an LSTM with `initial_state`. Keras 2 handed it
+    that of the first argument.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.supports_masking = True
+
+    def call(self, inputs: Any, mask: Any = None) -> Any:
+        return ops.ones_like(inputs[..., 0], "bool") if mask is None else ops.copy(mask)
+
+    def compute_output_spec(self, inputs: Any, mask: Any = None) -> Any:
+        return keras.KerasTensor((inputs.shape[:-1] if mask is None else mask.shape), "bool")
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
+        return None
+
+
 class _PassesMask:
     """Some releases of Keras 3 drop the mask after a recurrent layer."""
 
@@ -69,9 +91,35 @@ class _PassesMask:
         self.supports_masking = True
 
 
+class _Recurrent(_PassesMask):
+    """With `pads_with_state`, masked steps before a row's first give its initial state.
+
+    Keras did so up to 2.2.4. Later releases give zeros.
+    """
+
+    def __init__(self, *args: Any, pads_with_state: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.pads_with_state = pads_with_state
+
+    def inner_loop(self: Any, sequences: Any, initial_state: Any, mask: Any, **kwargs: Any) -> Any:
+        last, outputs, states = super().inner_loop(sequences, initial_state, mask, **kwargs)  # type: ignore[misc]
+        if mask is None or not self.pads_with_state:
+            return last, outputs, states
+        mask, first = keras.tree.flatten(mask)[0], keras.tree.flatten(initial_state)[0]
+        begun = ops.cumsum(ops.cast(ops.flip(mask, 1) if self.go_backwards else mask, "int32"), 1)
+        while len(begun.shape) <= len(first.shape):
+            begun = ops.expand_dims(begun, -1)
+        if self.return_sequences:
+            outputs = ops.where(begun > 0, outputs, ops.expand_dims(first, 1))
+        return ops.where(begun[:, -1] > 0, last, first), outputs, states
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "pads_with_state": self.pads_with_state}  # type: ignore[misc]
+
+
 # The names are those of the stock classes, since Keras files a layer's weights under its class.
 for _name in ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D"):
-    register(type(_name, (_PassesMask, getattr(keras.layers, _name)), {"__module__": __name__}))
+    register(type(_name, (_Recurrent, getattr(keras.layers, _name)), {"__module__": __name__}))
 
 
 @register
@@ -92,7 +140,28 @@ class Bidirectional(_PassesMask, keras.layers.Bidirectional):
 
 @register
 class TimeDistributed(_PassesMask, keras.layers.TimeDistributed):
-    """Also passes on a mask that the inner layer makes, or of which it uses up an axis."""
+    """Also passes on a mask that the inner layer makes, or of which it uses up an axis.
+
+    With `all_steps`, the inner layer is called once, on the steps of all rows as one batch, as in
+    Keras 2. That matters to batch statistics, and to an activity penalty, which Keras 3 skips.
+    """
+
+    def __init__(self, *args: Any, all_steps: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.all_steps = all_steps
+
+    def call(self, inputs: Any, training: bool | None = None, mask: Any = None) -> Any:
+        if not self.all_steps:
+            return super().call(inputs, training=training, mask=mask)
+        rows, steps = ops.shape(inputs)[:2]
+        options = {"training": training} if self.layer._call_has_training_arg else {}
+        if mask is not None and len(mask.shape) > 2 and self.layer._call_has_mask_arg:
+            options["mask"] = ops.reshape(mask, (-1, *ops.shape(mask)[2:]))
+        outputs = self.layer(ops.reshape(inputs, (-1, *ops.shape(inputs)[2:])), **options)
+        return ops.reshape(outputs, (rows, steps, *ops.shape(outputs)[1:]))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "all_steps": self.all_steps}
 
     def compute_mask(self, inputs: Any, mask: Any = None) -> Any:
         if isinstance(self.layer, keras.layers.Embedding | keras.layers.Masking):

@@ -43,6 +43,30 @@ class ResizingRandomCrop(keras.layers.RandomCrop):
 
 
 @register
+class BatchNormalization(keras.layers.BatchNormalization):
+    """Takes its statistics from all steps, masked or not, as up to tf.keras 2.11.
+
+    With `frozen_uses_batch`, it normalizes by the batch's statistics in training even while it is
+    frozen, as in standalone Keras. The moving statistics then stay as they are.
+    """
+
+    def __init__(self, *args: Any, frozen_uses_batch: bool = False, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.frozen_uses_batch = frozen_uses_batch
+
+    def call(self, inputs: Any, training: bool | None = None) -> Any:
+        if self.trainable or not (training and self.frozen_uses_batch):
+            return super().call(inputs, training=training)
+        mean, variance = self._moments(inputs, None)
+        return ops.batch_normalization(
+            inputs, mean, variance, self.axis, self.beta, self.gamma, self.epsilon
+        )
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "frozen_uses_batch": self.frozen_uses_batch}
+
+
+@register
 class BatchScaled(keras.regularizers.Regularizer):
     """An activity penalty times the batch size to the given power.
 

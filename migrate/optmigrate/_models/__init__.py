@@ -14,6 +14,7 @@ from optcatalog.eras import Release
 from optmigrate._models.compiling import compile_arguments
 from optmigrate._models.context import Context, keras3_name, reported
 from optmigrate._models.decoding import decode
+from optmigrate._models.definitions import require_definitions
 from optmigrate._models.graph import Builder
 
 __all__ = ["Rebuilt", "build_model", "compile_arguments", "keras3_name"]
@@ -44,13 +45,19 @@ def build_model(
     custom_objects: Mapping[str, Any] | None = None,
     allow_code: bool = False,
     weight_shapes: Mapping[str, tuple[int, ...]] | None = None,
+    training_config: Mapping[str, Any] | None = None,
+    also_missing: Mapping[str, str] | None = None,
 ) -> Rebuilt:
     """Build the model that `config`, the parsed JSON of a Keras 2 file, describes.
 
-    `weight_shapes` has each layer's first weight, for the sizes that a config leaves open.
+    `weight_shapes` has each layer's first weight, for the sizes that a config leaves open. The
+    error for missing definitions also lists the losses of `training_config`, and `also_missing`:
+    name -> kind.
     """
     context = Context(Release.parse(keras_version), custom_objects, allow_code)
     builder = Builder(context, weight_shapes or {})
     with reported("the saved model"), keras.saving.custom_object_scope(context.custom_objects):
-        model = builder.root(decode(config))
+        config = decode(config)
+        require_definitions(config, decode(training_config), context, also_missing or {})
+        model = builder.root(config)
     return Rebuilt(model, tuple(context.notes), builder.orders)

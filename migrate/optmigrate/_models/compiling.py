@@ -1,102 +1,36 @@
 """A saved training config becomes the arguments of `compile()`, less the optimizer."""
 
-import inspect
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import keras
 
-from optcatalog.eras import KERAS23, TF210, Release
-from optcompat._layers.masking import MeanOverAllSteps
+from optcatalog.eras import Release
 from optmigrate._errors import ModelError
 from optmigrate._models import installed_keras
 from optmigrate._models.context import Context, keras3_name, reported, unknown
 from optmigrate._models.decoding import class_name, decode, is_object
 from optmigrate._models.graph import WITH_LOSSES
+from optmigrate._models.losses import (
+    Output,
+    as_it_was,
+    instance,
+    lookup,
+    stock_function,
+    stock_name,
+)
 from optmigrate._models.nodes import leaves
 from optmigrate._models.objects import stock_class
 from optmigrate._models.stock_names import had_loss
 
-_RENAMED = {
-    "mse": "mean_squared_error",
-    "mae": "mean_absolute_error",
-    "mape": "mean_absolute_percentage_error",
-    "msle": "mean_squared_logarithmic_error",
-    "kld": "kl_divergence",
-    "kullback_leibler_divergence": "kl_divergence",
-    "bce": "binary_crossentropy",
-    "logcosh": "log_cosh",
-    "huber_loss": "huber",
-    "cosine": "cosine_similarity",
-    "cosine_proximity": "cosine_similarity",
-    # What the accuracy classes of 2.9 and later wrap.
-    "binary_matches": "binary_accuracy",
-    "categorical_matches": "categorical_accuracy",
-    "sparse_categorical_matches": "sparse_categorical_accuracy",
-}
-_HELPERS = {"get", "serialize", "deserialize"}
 _FROM_THE_LOSS = {"accuracy", "acc", "crossentropy", "ce"}
-
-
-def _stock_function(name: str, *modules: Any) -> Any:
-    name = _RENAMED.get(name.lower(), name)
-    found = (vars(module).get(name) for module in modules if name not in _HELPERS)
-    return next(filter(inspect.isfunction, found), None)
 
 
 def _stock_metric(name: str, context: Context) -> Any:
     """Keras 2's own metric functions were its losses and its accuracies."""
     own = had_loss(context.release, name) or name.endswith(("accuracy", "matches"))
-    return _stock_function(name, keras.metrics, keras.losses) if own else None
-
-
-def _instance(custom: Any, config: dict[str, Any]) -> Any:
-    """The user's object, which can be a class or a function."""
-    is_class: bool = inspect.isclass(custom)
-    return custom.from_config(config) if is_class else custom
-
-
-def _loss(saved: Any, context: Context) -> Any:
-    if saved is None:
-        return None
-    name = class_name(saved) if is_object(saved) else saved
-    config = dict(saved.get("config") or {}) if is_object(saved) else {}
-    if config.get("reduction") == "auto":
-        config["reduction"] = "sum_over_batch_size"
-    if custom := context.custom(name):
-        return _instance(custom, config)
-    wrapped = config.pop("fn", None)
-    if name == "LossFunctionWrapper" and wrapped:
-        return _loss(wrapped, context)
-    if not had_loss(context.release, name):
-        raise unknown("a loss", [name])
-    if cls := stock_class(keras.losses, name, keras.losses.Loss):
-        loss = cls(**config)
-        lost = config.keys() - loss.get_config().keys()
-        defaults = inspect.signature(cls).parameters
-        for key in (key for key in sorted(lost) if config[key] != defaults[key].default):
-            context.note(
-                f"Keras {keras.__version__} does not save `{key}` of {name}, so a .keras file "
-                f"loses its value, {config[key]}. Upgrade Keras, or compile again after loading."
-            )
-        return loss
-    if function := _stock_function(name, keras.losses):
-        return function.__name__
-    raise unknown("a loss", [name])
-
-
-def _over_masked_steps(loss: Any, context: Context) -> Any:
-    """From Keras 2.3 to tf.keras 2.10, masked steps counted in the mean."""
-    if context.release.era not in (KERAS23, TF210):
-        return loss
-    if getattr(loss, "reduction", "sum_over_batch_size") != "sum_over_batch_size":
-        return loss
-    context.note(
-        "So that masked steps count in its mean as before, the loss is inside optcompat's "
-        "MeanOverAllSteps: `import optcompat` before loading the model."
-    )
-    return MeanOverAllSteps(loss)
+    return stock_function(name, keras.metrics, keras.losses) if own else None
 
 
 def _metric(saved: Any, loss: Any, context: Context) -> Any:
@@ -105,9 +39,12 @@ def _metric(saved: Any, loss: Any, context: Context) -> Any:
     if name in ("crossentropy", "ce"):
         return _metric(getattr(loss, "name", loss), None, context)
     if name in _FROM_THE_LOSS:
+        # Up to tf.keras 2.1 the loss chose the kind of accuracy. Now the output's shape does.
+        if context.release.version < (2, 4) and stock_name(loss) == "binary_crossentropy":
+            return keras.metrics.BinaryAccuracy(name=name)
         return name
     if custom := context.custom(name):
-        return _instance(custom, config)
+        return instance(custom, config)
     wrapped = config.pop("fn", None)
     if name == "MeanMetricWrapper":
         return _wrapped_metric(wrapped, config, context)
@@ -169,7 +106,7 @@ class _Outputs:
         elif names is not None:
             self.structure = model.output
         tensors = getattr(model, "outputs", None) or ()
-        self.masked = [getattr(tensor, "_keras_mask", None) is not None for tensor in tensors]
+        self.kinds = [Output.of(tensor) for tensor in tensors]
         seen: Counter[str] = Counter()
         self.names = []
         for name in (name.removesuffix(WITH_LOSSES) for name in names or ()):
@@ -225,12 +162,13 @@ def _arguments(saved: dict[str, Any], outputs: _Outputs, context: Context) -> di
         outputs.structure = loss if several else None
         outputs.names = sorted(loss) if several and isinstance(loss, dict) else []
         outputs.names = outputs.names or [f"output_{i + 1}" for i in range(len(_flat(loss)) or 1)]
-    losses = [_loss(entry, context) for entry in outputs.spread(loss)]
-    averaged = list(losses)
-    for index, masked in enumerate(outputs.masked):
-        if masked and losses[index]:
-            averaged[index] = _over_masked_steps(losses[index], context)
-    arguments = {"loss": outputs.pack(averaged) if any(losses) else None}
+    losses = [lookup(entry, context) for entry in outputs.spread(loss)]
+    weighted = bool(saved.get("sample_weight_mode") or saved.get("weighted_metrics"))
+    carried = [
+        one and as_it_was(one, kind, context, weighted=weighted)
+        for one, kind in zip(losses, outputs.kinds or [Output()] * len(losses), strict=True)
+    ]
+    arguments = {"loss": outputs.pack(carried) if any(losses) else None}
     if not any(losses):
         context.note("The file names no loss; any that the model's layers add still count.")
     if saved.get("loss_weights"):

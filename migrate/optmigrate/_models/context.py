@@ -12,6 +12,7 @@ from optcatalog.eras import Release
 from optmigrate._errors import ModelError, OptmigrateError
 
 BUILD_IT_YOURSELF = "Build the model in Keras 3 and pass it with --model file.py:build."
+DEFINE_THEM = "Pass the module that defines them, for Keras 2 or 3, with --custom-objects MODULE."
 
 
 class Context:
@@ -54,7 +55,7 @@ def unknown(kind: str, names: Iterable[str]) -> ModelError:
     listed = ", ".join(f"`{name}`" for name in names)
     return ModelError(
         f"the saved model uses {kind} that optmigrate has no definition for: {listed}.",
-        "Put Keras 3 definitions in a module and pass it with --custom-objects MODULE.",
+        DEFINE_THEM,
     )
 
 

@@ -1,6 +1,6 @@
 """Undo the ways in which Keras 2 squeezed Python values into JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from optmigrate._errors import SourceError
@@ -44,6 +44,30 @@ def decode(value: Any, depth: int = 0) -> Any:
 def is_object(value: Any) -> bool:
     """Whether `value` is a serialized instance of some class."""
     return isinstance(value, dict) and isinstance(value.get("class_name"), str)
+
+
+def inner_layers(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The serialized layers inside a model, a wrapper or an RNN."""
+    config = saved.get("config") or {}
+    if isinstance(config, list):  # A Sequential, up to Keras 2.2.2.
+        yield from config
+        return
+    for key in ("layers", "layer", "backward_layer", "cell", "cells"):
+        value = config.get(key)
+        yield from filter(is_object, value if isinstance(value, list | tuple) else [value])
+
+
+def nested_layers(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """`saved`, and the serialized layers inside it at any depth."""
+    yield saved
+    for inner in inner_layers(saved):
+        yield from nested_layers(inner)
+
+
+def is_functional(saved: Mapping[str, Any]) -> bool:
+    """A subclass that builds its graph in `__init__` saves that graph under its own name."""
+    config = saved.get("config")
+    return isinstance(config, dict) and {"layers", "input_layers", "output_layers"} <= set(config)
 
 
 def class_name(saved: Mapping[str, Any]) -> str:

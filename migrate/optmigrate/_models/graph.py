@@ -3,12 +3,13 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import keras
 
+from optcompat._layers.masking import MaskOf
 from optcompat._layers.numerics import WithLosses
 from optmigrate._errors import ModelError
 from optmigrate._models import lambdas, op_layers
@@ -17,18 +18,14 @@ from optmigrate._models.context import (
     Context,
     keras3_name,
     reported,
-    unknown,
 )
-from optmigrate._models.decoding import class_name
-from optmigrate._models.layers import inner_layers, is_known, make_layer
+from optmigrate._models.decoding import class_name, inner_layers, is_functional, nested_layers
+from optmigrate._models.layers import make_layer
 from optmigrate._models.nodes import Call, Ref, leaves, map_leaves, parse, parse_call, single
 
 WITH_LOSSES = "_with_losses"
 """Ends the name of the output that carries the losses of `Model.add_loss`."""
 
-_FUNCTIONAL = {"Functional", "Model", "Network", "Container"}
-_MODELS = {*_FUNCTIONAL, "Sequential"}
-_STRUCTURAL = {*_MODELS, *op_layers.CLASSES, "InputLayer", "Lambda", "AddLoss", "AddMetric"}
 _IN_A_LAYER = "If it is a class of your own, pass it with --custom-objects MODULE. Otherwise: "
 
 
@@ -44,22 +41,10 @@ def _tensors(value: Any) -> list[keras.KerasTensor]:
     return [leaf for leaf in leaves(value) if isinstance(leaf, keras.KerasTensor)]
 
 
-def _walk(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    yield saved
-    for inner in inner_layers(saved):
-        yield from _walk(inner)
-
-
 def _name(saved: dict[str, Any]) -> str:
     """Up to Keras 2.2.2 a Sequential has a name only inside a Functional model."""
     config = saved.get("config")
     return (config.get("name") if isinstance(config, dict) else None) or saved.get("name") or ""
-
-
-def _is_functional(saved: dict[str, Any]) -> bool:
-    """A subclass that builds its graph in `__init__` saves that graph under its own name."""
-    config = saved.get("config")
-    return isinstance(config, dict) and {"layers", "input_layers", "output_layers"} <= set(config)
 
 
 class Builder:
@@ -72,12 +57,10 @@ class Builder:
         # Holding each tensor keeps its id from being reused.
         self._masked: dict[int, keras.KerasTensor] = {}
         self._masking_models: set[int] = set()
+        self._has_masks = False
 
     def root(self, saved: dict[str, Any]) -> keras.Model:
-        names = (class_name(inner) for inner in _walk(saved) if not _is_functional(inner))
-        missing = {n: None for n in names if n not in _STRUCTURAL and not is_known(n, self.context)}
-        if missing:
-            raise unknown("classes" if len(missing) > 1 else "a class", missing)
+        self._has_masks = any(map(self._can_make_mask, nested_layers(saved)))
         model = self._step(saved, [], masked=False).layer
         if not isinstance(model, keras.Model):
             raise ModelError("the saved config describes a layer, not a model.", BUILD_IT_YOURSELF)
@@ -88,6 +71,16 @@ class Builder:
         _note_own_classes(model, self.context)
         return model
 
+    def _can_make_mask(self, saved: dict[str, Any]) -> bool:
+        config, own = saved.get("config"), self.context.custom(class_name(saved))
+        if saved["class_name"] == "Masking" or (
+            isinstance(config, dict) and config.get("mask_zero")
+        ):
+            return True
+        return (
+            getattr(own, "compute_mask", keras.Layer.compute_mask) is not keras.Layer.compute_mask
+        )
+
     def _step(self, saved: dict[str, Any], inputs: list[Any], masked: bool) -> Step:
         """Instantiate a saved layer. `inputs` are those of its first call, where known."""
         config = saved.get("config") or {}
@@ -95,7 +88,7 @@ class Builder:
         if key[0] is not None and key in self._shared:
             return self._shared[key]
         kind = class_name(saved)
-        if _is_functional(saved):
+        if is_functional(saved):
             step = self._nested(self._functional(config, masked), config)
         elif kind == "Sequential":
             step = self._nested(self._sequential(saved, inputs, masked), config)
@@ -137,15 +130,26 @@ class Builder:
         inputs = _tensors([call.first, call.kwargs])
         masked = masked or any(id(x) in self._masked for x in inputs)
         with reported(f"layer `{name}` ({saved['class_name']})", _IN_A_LAYER + BUILD_IT_YOURSELF):
-            step = step or self._step(saved, inputs, masked)
+            # A shared layer is made at its first call, and a later one may bring the mask.
+            shared = self._has_masks and len(saved.get("inbound_nodes", ())) > 1
+            step = step or self._step(saved, inputs, masked or shared)
             if step.layer is None:
                 return step, step.call(call.first, **call.kwargs)
-            call = _modernized(step.layer, call)
+            call = self._with_mask(step.layer, _modernized(step.layer, call))
             outputs = step.call(call.first, **call.kwargs)
         for output in _tensors(outputs):
             if self._has_mask(step.layer, inputs, output, masked):
                 self._masked[id(output)] = output
         return step, outputs
+
+    def _with_mask(self, layer: keras.Layer, call: Call) -> Call:
+        """Keras 3 fills in `mask` only for a call with one tensor argument, Keras 2 for any."""
+        if "mask" in call.kwargs or not _tensors(call.kwargs) or not layer._call_has_mask_arg:
+            return call
+        if not any(id(x) in self._masked for x in _tensors(call.first)):
+            return call
+        mask = map_leaves(lambda x: MaskOf()(x), call.first)
+        return Call(call.first, {**call.kwargs, "mask": mask})
 
     def _has_mask(self, layer: keras.Layer, inputs: list[Any], output: Any, masked: bool) -> bool:
         """True when in doubt: an optcompat layer then replaces a stock one without need."""
@@ -310,6 +314,12 @@ def _note_own_classes(model: keras.Model, context: Context) -> None:
             f"To compute what it did, the model uses optcompat's {', '.join(names)}: "
             "`import optcompat` before loading it."
         )
+    weights = model.non_trainable_weights
+    if frozen := [w.path for w in weights if getattr(w, "regularizer", None) is not None]:
+        context.note(
+            f"The loss no longer includes the constant penalty on frozen weights, such as "
+            f"`{frozen[0]}`. The gradients are the same."
+        )
     if "TensorFlowOp" in names:
         context.note("Some op layers have no equal in keras.ops, and need the TensorFlow backend.")
     if "WithLosses" in names:
@@ -340,7 +350,7 @@ def _sequential_input(saved: dict[str, Any]) -> dict[str, Any] | None:
     config = head["config"]
     if head["class_name"] == "InputLayer":
         return config
-    if _is_functional(head):
+    if is_functional(head):
         name = next(leaves(config["input_layers"]))
         return next(layer["config"] for layer in config["layers"] if layer["name"] == name)
     if head["class_name"] == "Sequential":

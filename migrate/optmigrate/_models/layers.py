@@ -1,7 +1,7 @@
 """One saved layer becomes one Keras 3 layer."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -25,17 +25,6 @@ def layer_class(name: str) -> Any:
 
 def is_known(name: str, context: Context) -> bool:
     return bool(context.custom(name)) or had_layer(context.release, name)
-
-
-def inner_layers(saved: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The serialized layers inside a model, a wrapper or an RNN."""
-    config = saved.get("config") or {}
-    if isinstance(config, list):  # A Sequential, up to Keras 2.2.2.
-        yield from config
-        return
-    for key in ("layers", "layer", "backward_layer", "cell", "cells"):
-        value = config.get(key)
-        yield from filter(is_object, value if isinstance(value, list | tuple) else [value])
 
 
 def _common(config: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ _KERAS2_ACTIVATIONS = {
     *("selu", "sigmoid", "silu", "softmax", "softplus", "softsign", "swish", "tanh"),
 }
 _ALIASES = {"softmax_v2": "softmax", "log_softmax_v2": "log_softmax", "swish_f32": "swish"}
+_AS_LAYERS = ("ELU", "LeakyReLU", "ReLU", "Softmax")
+_MOBILENET = ("hard_swish", "hard_silu")
 
 PARTS = {
     "initializer": (keras.initializers, keras.initializers.Initializer),
@@ -35,6 +37,10 @@ def accepted(function: Callable[..., Any], config: Mapping[str, Any]) -> dict[st
     return {key: value for key, value in config.items() if key in parameters}
 
 
+def is_stock_activation(name: str) -> bool:
+    return name in {*_KERAS2_ACTIVATIONS, *_ALIASES, *_AS_LAYERS, *_MOBILENET, "hard_sigmoid"}
+
+
 def activation(name: str, context: Context) -> Any:
     if custom := context.custom(name):
         return custom() if inspect.isclass(custom) else custom
@@ -43,9 +49,9 @@ def activation(name: str, context: Context) -> Any:
         return legacy_hard_sigmoid
     if name in _KERAS2_ACTIVATIONS:
         return name
-    if name in ("ELU", "LeakyReLU", "ReLU", "Softmax"):
+    if name in _AS_LAYERS:
         return getattr(keras.layers, name)()
-    if name in ("hard_swish", "hard_silu"):
+    if name in _MOBILENET:
         context.note(f"The custom activation `{name}` is taken to be x * relu6(x + 3) / 6.")
         return name
     raise unknown("an activation", [name])

@@ -16,10 +16,12 @@ from keras import ops
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Arguments
+from optcatalog.eras import KERAS22
 from optcompat._layers.masking import MaskedMerge
 from optmigrate._errors import ModelError, UnsafeSourceError
 from optmigrate._models import installed_keras
 from optmigrate._models.context import BUILD_IT_YOURSELF, Context
+from optmigrate._models.decoding import nested_layers
 
 
 @dataclass
@@ -104,12 +106,11 @@ def batch_normalization_options(layer: LayerConfig, context: Context) -> None:
 
 
 @repair("BatchNormalization")
-def frozen_batch_normalization(layer: LayerConfig, context: Context) -> None:
-    if context.release.standalone and not layer.config.get("trainable", True):
-        context.note(
-            "While training, frozen BatchNormalization layers now use their moving statistics; "
-            "standalone Keras used those of the batch. Predictions are the same."
-        )
+def batch_statistics(layer: LayerConfig, context: Context) -> None:
+    frozen = context.release.standalone and not layer.config.get("trainable", True)
+    if frozen or (layer.masked and context.release.version < (2, 12)):
+        layer.class_name = "optcompat>BatchNormalization"
+        layer.config["frozen_uses_batch"] = context.release.standalone
 
 
 @repair("Merge")
@@ -141,6 +142,8 @@ def merging_of_masks(layer: LayerConfig, context: Context) -> None:
 @repair(_RECURRENT)
 def time_major(layer: LayerConfig, context: Context) -> None:
     if layer.config.pop("time_major", False):
+        if layer.masked:
+            raise layer.refuse("is time-major and gets a mask")
         layer.around = _call_time_major
 
 
@@ -208,6 +211,14 @@ def masks_of_an_unknown_release(layer: LayerConfig, context: Context) -> None:
         )
 
 
+@repair("LSTM|GRU|SimpleRNN|ConvLSTM2D")
+def outputs_before_the_first_step(layer: LayerConfig, context: Context) -> None:
+    early = context.release.era == KERAS22 and context.release.version < (2, 2, 5)
+    if layer.masked and early and not layer.config.get("unroll"):
+        layer.class_name = f"optcompat>{layer.class_name}"
+        layer.config["pads_with_state"] = True
+
+
 @repair(f"{_RECURRENT}|Bidirectional")
 def masks_after_recurrence(layer: LayerConfig, context: Context) -> None:
     if layer.masked and layer.returns_sequences and installed_keras.drops_masks():
@@ -226,12 +237,16 @@ def _masks_zero(saved: dict[str, Any]) -> bool:
 
 
 @repair("TimeDistributed|optcompat>TimeDistributed")
-def statistics_through_time(layer: LayerConfig, context: Context) -> None:
-    if "BatchNormalization" in str(layer.config["layer"]):
-        context.note(
-            f"While training, BatchNormalization inside `{layer.name}` now takes its statistics "
-            "from each step in turn, not from all steps at once. Predictions are the same."
-        )
+def all_steps_as_one_batch(layer: LayerConfig, context: Context) -> None:
+    if any(map(_depends_on_the_batch, nested_layers(layer.config["layer"]))):
+        layer.class_name = "optcompat>TimeDistributed"
+        layer.config["all_steps"] = True
+
+
+def _depends_on_the_batch(saved: dict[str, Any]) -> bool:
+    config = saved.get("config")
+    penalized = isinstance(config, dict) and config.get("activity_regularizer")
+    return bool(penalized or re.search("BatchNormalization|^ActivityReg", saved["class_name"]))
 
 
 @repair("LocallyConnected[12]D")

@@ -104,6 +104,7 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
     custom, allow_code = options.custom_objects, options.allow_code
     if saved.by_keras3:
         return keras3_files.load(saved, custom, compile=False, allow_code=allow_code), View(), ()
+    compiles = saved.optimizers and not options.weights_only
     with blank_weights(weight_budget(saved)):
         rebuilt = build_model(
             saved.model_config,
@@ -111,6 +112,7 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
             custom_objects=custom,
             allow_code=allow_code,
             weight_shapes=_first_shapes(saved),
+            training_config=saved.training_config if compiles else None,
         )
     return rebuilt.model, View(rebuilt.saved_layers), rebuilt.notes
 

@@ -1,20 +1,27 @@
 """The models in fixtures/models, as real old releases saved them."""
 
+import atexit
 import fnmatch
 import functools
 import io
 import json
 import re
+import tempfile
+import warnings
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import keras
 import numpy as np
+import pytest
 
+import optmigrate
 from optmigrate._models import build_model, keras3_name
 
 FOLDER = Path(__file__).parents[3] / "fixtures" / "models"
+# Keras 3 warns at each stock layer that uses up a mask, such as a GRU that gives one output a row.
+MASK_ENDS_AT_LAST_OUTPUT = pytest.mark.filterwarnings("ignore:.*does not support masking")
 
 
 @dataclass
@@ -81,3 +88,33 @@ def all_cases():
                 forms = json.loads(archive.read(member))["forms"]
                 cases += [(release, member.removesuffix(".json"), form) for form in forms]
     return cases
+
+
+STEP_CASES = [
+    (release, name)
+    for release in ("keras2.2.4", "keras2.3.1", "tf2.10.1")
+    for name in ("decoder", "confident", "batch_statistics")
+]
+_SCRATCH = tempfile.TemporaryDirectory()
+atexit.register(_SCRATCH.cleanup)
+
+
+@dataclass
+class StepCase:
+    """The files of one model from `write_steps.py`."""
+
+    source: Path
+    batch: Path
+    converted: Path
+
+
+@functools.cache
+def converted_step_case(release, name):
+    folder = Path(_SCRATCH.name, release)
+    with zipfile.ZipFile(FOLDER / "steps" / f"{release}.zip") as archive:
+        archive.extractall(folder, [f"{name}.h5", f"{name}.npz"])
+    case = StepCase(*(folder / f"{name}.{suffix}" for suffix in ("h5", "npz", "keras")))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", optmigrate.MigrationWarning)
+        optmigrate.convert(case.source, case.converted)
+    return case

@@ -6,7 +6,9 @@ import pytest
 
 from optmigrate import ModelError
 from optmigrate._models import compile_arguments, installed_keras
-from tests.migrate.models.old_models import all_cases, old_model
+from tests.migrate.models.old_models import MASK_ENDS_AT_LAST_OUTPUT, all_cases, old_model
+
+pytestmark = MASK_ENDS_AT_LAST_OUTPUT
 
 
 def rebuilt_and_compiled(old, form, to_save=False):

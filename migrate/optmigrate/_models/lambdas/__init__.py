@@ -4,7 +4,6 @@ Today's Python cannot run that bytecode. On request, a function without branches
 followed step by step on symbolic tensors, which leaves ops in the model and no code.
 """
 
-import keyword
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +11,7 @@ import keras
 
 from optmigrate._errors import ModelError, UnsafeSourceError
 from optmigrate._models.context import Context, keras3_name
+from optmigrate._models.definitions import lambda_name
 from optmigrate._models.lambdas.interpreter import follow
 from optmigrate._models.lambdas.marshalled import Unreadable, read_code
 from optmigrate._models.nodes import single
@@ -21,11 +21,10 @@ def rebuild(config: dict[str, Any], context: Context) -> Callable[..., Any]:
     """A Lambda layer around the user's function, or a function of symbolic tensors."""
     name, saved = keras3_name(config["name"]), config["function"]
     arguments = config.get("arguments") or {}
-    wanted = saved if config.get("function_type") == "function" else name
-    wanted += "_" * keyword.iskeyword(wanted)
+    wanted = lambda_name(config)
     if function := context.custom(wanted) or context.custom(name):
         return keras.layers.Lambda(function, arguments=arguments, name=name)
-    by_hand = f"Define a Keras 3 function `{wanted}` in a module and pass it with --custom-objects"
+    by_hand = f"Define a function `{wanted}` in a module and pass it with --custom-objects"
     if config.get("function_type") == "function":
         raise ModelError(f"the Lambda layer `{name}` calls `{saved}`.", f"{by_hand}.")
     if not context.allow_code:

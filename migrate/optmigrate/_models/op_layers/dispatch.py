@@ -86,7 +86,7 @@ def call_function(
     kwargs = {key: value for key, value in kwargs.items() if key != "name"}
     args, kwargs = map_leaves(_plain, [args, kwargs])
     # The compat.v1 functions differ in their defaults, but for these few.
-    name = re.sub(r"^compat\.v1\.(?=(shape|transpose|squeeze|gather|pad)$)", "", function)
+    name = re.sub(r"^compat\.v1\.(?=(shape|transpose|squeeze|gather|pad|floor_div)$)", "", function)
     name = re.sub(r"^(math|nn|linalg|dtypes|__operators__)\.", "", name)
     if args and (result := _on_shapes(name, args[0], kwargs)) is not None:
         return result

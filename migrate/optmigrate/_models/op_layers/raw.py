@@ -19,6 +19,8 @@ _PLAIN = {
     "AddN": "add_n",
     "AddV2": "add",
     "ExpandDims": "expand_dims",
+    "FloorDiv": "floordiv",
+    "FloorMod": "floormod",
     "GreaterEqual": "greater_equal",
     "LessEqual": "less_equal",
     "LogSoftmax": "log_softmax",

@@ -170,6 +170,8 @@ STOCK: dict[str, Callable[..., Any]] = {
     "truediv": _binary(ops.divide),
     "realdiv": _binary(ops.divide),
     "pow": _binary(ops.power),
+    "floordiv": _binary(ops.floor_divide),
+    "floor_div": _binary(ops.floor_divide),
     "floormod": _binary(ops.mod),
     "squared_difference": _binary(lambda x, y: ops.square(ops.subtract(x, y))),
     "eq": lambda x, other: ops.equal(x, _like(other, x)),

@@ -1,0 +1,185 @@
+"""A saved loss becomes one that gives the old value and the old gradient on its output."""
+
+import inspect
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+
+from optcatalog.eras import KERAS22, KERAS23, TF210
+from optcompat._layers import losses as legacy
+from optcompat._layers.numerics import WithLosses
+from optmigrate._models.context import Context, is_stock, unknown
+from optmigrate._models.decoding import class_name, is_object
+from optmigrate._models.objects import stock_class
+from optmigrate._models.stock_names import had_loss
+
+_RENAMED = {
+    "mse": "mean_squared_error",
+    "mae": "mean_absolute_error",
+    "mape": "mean_absolute_percentage_error",
+    "msle": "mean_squared_logarithmic_error",
+    "kld": "kl_divergence",
+    "kullback_leibler_divergence": "kl_divergence",
+    "bce": "binary_crossentropy",
+    "logcosh": "log_cosh",
+    "huber_loss": "huber",
+    "cosine": "cosine_similarity",
+    "cosine_proximity": "cosine_similarity",
+    # What the accuracy classes of 2.9 and later wrap.
+    "binary_matches": "binary_accuracy",
+    "categorical_matches": "categorical_accuracy",
+    "sparse_categorical_matches": "sparse_categorical_accuracy",
+}
+_HELPERS = {"get", "serialize", "deserialize"}
+_HINGES = {"hinge": legacy.legacy_hinge, "squared_hinge": legacy.legacy_squared_hinge}
+_FITTING_ACTIVATION = {
+    "binary_crossentropy": "sigmoid",
+    "categorical_crossentropy": "softmax",
+    "sparse_categorical_crossentropy": "softmax",
+}
+
+
+@dataclass(frozen=True)
+class Output:
+    """What decides how Keras 2 computed a loss on one output of a model."""
+
+    masked: bool = False
+    activation: str | None = None
+    """`softmax`, `sigmoid`, `other`, or None where the user's code computes the output."""
+    softmax_by_hand: bool = False
+    """Up to tf.keras 2.3, the activation was `exp / sum` on more than two axes, with no logits."""
+
+    @classmethod
+    def of(cls, tensor: Any) -> "Output":
+        masked = getattr(tensor, "_keras_mask", None) is not None
+        operation, node, index = tensor._keras_history
+        if isinstance(operation, keras.Model) and getattr(operation, "outputs", None):
+            inner = cls.of(operation.outputs[index])
+            given = operation._inbound_nodes[node].input_tensors
+            # Keras 3 does not follow masks through a nested model until it runs.
+            masked = inner.masked or (
+                len(tensor.shape) > 2 and any(cls.of(x).masked for x in given)
+            )
+            return cls(masked, inner.activation, inner.softmax_by_hand)
+        if isinstance(operation, WithLosses | keras.layers.Identity):
+            inner = cls.of(operation._inbound_nodes[node].input_tensors[0])
+            return cls(masked or inner.masked, inner.activation, inner.softmax_by_hand)
+        function = getattr(operation, "activation", None)
+        name = getattr(function, "__name__", type(function or operation).__name__).lower()
+        if name not in ("softmax", "sigmoid"):
+            is_users = not type(operation).__module__.startswith(("keras.", "optcompat."))
+            is_users |= isinstance(operation, keras.layers.Lambda)
+            return cls(masked, None if is_users else "other")
+        by_hand = name == "softmax" and inspect.isfunction(function) and len(tensor.shape) > 2
+        return cls(masked, name, by_hand)
+
+
+def stock_function(name: str, *modules: Any) -> Any:
+    name = _RENAMED.get(name.lower(), name)
+    found = (vars(module).get(name) for module in modules if name not in _HELPERS)
+    return next(filter(inspect.isfunction, found), None)
+
+
+def instance(custom: Any, config: dict[str, Any]) -> Any:
+    """The user's object, which can be a class or a function."""
+    is_class: bool = inspect.isclass(custom)
+    return custom.from_config(config) if is_class else custom
+
+
+def saved_name(saved: Any) -> str:
+    """Of the class or function that has to be found for a saved loss."""
+    name = class_name(saved) if is_object(saved) else str(saved)
+    wrapped = name == "LossFunctionWrapper" and saved["config"].get("fn")
+    return saved_name(wrapped) if wrapped else name
+
+
+def lookup(saved: Any, context: Context) -> Any:
+    """The user's loss of that name, or Keras 3's."""
+    if saved is None:
+        return None
+    name = saved_name(saved)
+    config = dict(saved.get("config") or {}) if is_object(saved) else {}
+    if config.get("reduction") == "auto":
+        config["reduction"] = "sum_over_batch_size"
+    if custom := context.custom(name):
+        return instance(custom, config)
+    config.pop("fn", None)
+    if not had_loss(context.release, name):
+        raise unknown("a loss", [name])
+    if cls := stock_class(keras.losses, name, keras.losses.Loss):
+        loss = cls(**config)
+        lost = config.keys() - loss.get_config().keys()
+        defaults = inspect.signature(cls).parameters
+        for key in (key for key in sorted(lost) if config[key] != defaults[key].default):
+            context.note(
+                f"Keras {keras.__version__} does not save `{key}` of {name}, so a .keras file "
+                f"loses its value, {config[key]}. Upgrade Keras, or compile again after loading."
+            )
+        return loss
+    if function := stock_function(name, keras.losses):
+        return function.__name__
+    raise unknown("a loss", [name])
+
+
+def stock_name(loss: Any) -> str | None:
+    """`binary_crossentropy` for that name and for Keras's class; None for a loss of the user's."""
+    if isinstance(loss, str) or not is_stock(loss):
+        return loss if isinstance(loss, str) else None
+    name = getattr(loss, "__name__", type(loss).__name__)
+    return re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def as_it_was(loss: Any, output: Output, context: Context, *, weighted: bool) -> Any:
+    """`loss` itself if Keras 3 computes it alike. `weighted`: the model expects sample weights."""
+    era, name = context.release.era, stock_name(loss)
+    habits = _without_logits(loss, output, context)
+    if era == KERAS22:
+        mean_cosine = name == "cosine_similarity" and context.release.version < (2, 0, 9)
+        formula = legacy.legacy_cosine_proximity if mean_cosine else _HINGES.get(name or "")
+        if habits or formula or weighted:
+            loss, habits["skip_zero_weights"] = formula or loss, True
+        else:
+            context.note(
+                "If you give fit() sample or class weights of zero: Keras 3 counts those samples "
+                "in the loss's mean, and standalone Keras did not."
+            )
+    averages = getattr(loss, "reduction", "sum_over_batch_size") == "sum_over_batch_size"
+    if output.masked and averages and era in (KERAS23, TF210):
+        habits["masked_steps_count"] = True
+    if name == "cosine_similarity" and context.release.marked_tf and era == TF210:
+        context.note(
+            "The cosine loss is minus the similarity. In TensorFlow 1.15 it was the similarity "
+            "itself, and the file does not tell which release saved it."
+        )
+    if not habits:
+        return loss
+    context.note(
+        "To give the values and gradients that it did, the loss is inside optcompat's Keras2Loss: "
+        "`import optcompat` before loading the model."
+    )
+    return legacy.Keras2Loss(loss, **habits)
+
+
+def _without_logits(loss: Any, output: Output, context: Context) -> dict[str, bool]:
+    """Keras 3 takes the logits of any softmax or sigmoid. Older releases took fewer, or none."""
+    release, name = context.release, stock_name(loss)
+    if release.era == KERAS22:  # The user's loss can call `K.binary_crossentropy` too.
+        return {"clipped": True} if name is None or name in _FITTING_ACTIVATION else {}
+    if name not in _FITTING_ACTIVATION or output.activation is None:
+        return {}
+    from_logits = getattr(loss, "from_logits", False)
+    fits = output.activation == _FITTING_ACTIVATION[name] and not from_logits
+    took_logits = fits and not output.softmax_by_hand
+    takes_logits = output.activation != "other"
+    if takes_logits and not fits and release.version == (2, 4, 0):
+        context.note(
+            f"The loss {name} takes the logits behind the {output.activation} output, as in "
+            "TensorFlow 2.4. If 2.3 saved the file, which it does not tell, it took the output."
+        )
+    if took_logits or (takes_logits and release.version >= (2, 4)):
+        return {}
+    if name == "binary_crossentropy" and not from_logits:
+        return {"epsilon_in_log": True}
+    return {"clipped": True} if takes_logits else {}
