@@ -2,7 +2,7 @@
 
 The source is parsed by the converter's readers, which make it safe to open. From there the paths
 part: weights are matched by value, the converted file is loaded by Keras itself, and the old
-predictions and updates come from tf-keras.
+predictions, losses, gradients and updates come from tf-keras.
 """
 
 import os
@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from optmigrate._errors import UsageError
 from optmigrate._saved.options import Options
 from optmigrate._verify.report import Verification
 
@@ -23,6 +22,8 @@ def verify(
     *,
     steps: int | None = None,
     plot: str | os.PathLike[str] | None = None,
+    data: str | os.PathLike[str] | None = None,
+    old_python: str | os.PathLike[str] | None = None,
     build: Callable[[], Any] | None = None,
     custom_objects: Mapping[str, Any] | None = None,
     optimizer: str | None = None,
@@ -39,22 +40,24 @@ def verify(
         converted: What `convert` wrote.
         steps: How many gradients to replay. The default is 100, and fewer for a large model.
         plot: A .png, .svg or .pdf file in which to draw the drift.
+        data: An .npz file with one batch of your own, as `x` and `y`.
+        old_python: The Python of the release that saved the source, to ask in tf-keras's place.
 
     The other arguments mean what they mean to `convert`.
     """
-    if steps is not None and (not isinstance(steps, int) or steps < 1):
-        raise UsageError(f"The number of steps cannot be {steps!r}.", "Give 1 or more.")
     options = Options(
         build=build,
         custom_objects=custom_objects or {},
         optimizer=optimizer,
         settings=settings or {},
         names=names or {},
-        objects=(objects,) if isinstance(objects, str) else objects,
+        objects=objects,
         weights_only=weights_only,
         allow_code=allow_code,
     )
-    from optmigrate._verify.checks import run_checks
+    from optmigrate._verify.checks import Extras, run_checks
 
-    picture = None if plot is None else Path(plot)
-    return run_checks(Path(source), Path(converted), options, steps, picture)
+    extras = Extras(
+        steps, plot and Path(plot), data and Path(data), old_python and os.fspath(old_python)
+    )
+    return run_checks(Path(source), Path(converted), options, extras)

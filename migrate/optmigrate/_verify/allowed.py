@@ -11,11 +11,13 @@ import tf_keras
 
 from optcatalog.eras import Release
 from optcompat._layers.tf_op import is_allowed
-from optmigrate._models.decoding import class_name, decode, is_object
+from optmigrate._models.context import keras3_name
+from optmigrate._models.decoding import class_name, decode, is_functional, is_object
+from optmigrate._models.definitions import lambda_name
+from optmigrate._models.losses import saved_name
 from optmigrate._models.stock_names import had_layer, had_loss
 from optmigrate._verify.report import Unavailable
 
-_LAST_RELEASE = Release.parse("2.15.0")
 _STRUCTURE = {"Functional", "Model", "Sequential", "AddLoss", "AddMetric", "Policy"}
 _OP_LAYERS = {"TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer"}
 _SMALL_OBJECTS = {
@@ -48,52 +50,97 @@ _NAMES_BY_ROLE = {
 """Keras looks up a string under a key that ends in one of these, such as `bias_initializer`."""
 
 
-def checked(config: Any, own: Collection[str] = ()) -> Any:
-    """A copy of `config` that is safe to deserialize. `own` names the user's objects."""
-    return _checked("", decode(config), own)
+class Checker:
+    def __init__(
+        self, release: Release, custom_objects: Collection[str], runs_bytecode: bool = False
+    ) -> None:
+        self._release, self._given, self._runs_bytecode = release, custom_objects, runs_bytecode
+        self.own: dict[str, str] = {}
+        """Each name in the checked configs that is the user's, and what the user calls it."""
 
+    def config(self, config: Any) -> Any:
+        """A copy that is safe to deserialize."""
+        return self._checked("", decode(config))
 
-def _checked(key: str, value: Any, own: Collection[str]) -> Any:
-    if isinstance(value, list | tuple):
-        return [_checked(key, item, own) for item in value]
-    if value is Ellipsis:
-        return {"class_name": "__ellipsis__"}
-    if isinstance(value, slice):
-        return _checked("", {"start": value.start, "stop": value.stop, "step": value.step}, own)
-    if is_object(value):
-        return _checked_object(value, own)
-    if isinstance(value, dict):
-        return {name: _checked(name, item, own) for name, item in value.items()}
-    names = _NAMES_BY_ROLE.get(key.rpartition("_")[2])
-    if isinstance(value, str) and names is not None and value not in names and value not in own:
-        raise _unlisted(value)
-    return value
+    def loss(self, saved: Any) -> Any:
+        """The same for the `loss` of a training config."""
+        saved = decode(saved)
+        if isinstance(saved, list | tuple):
+            return [self.loss(item) for item in saved]
+        if isinstance(saved, dict) and not is_object(saved):
+            return {output: self.loss(item) for output, item in saved.items()}
+        if saved is None:
+            return None
+        name = saved_name(saved)
+        if not (had_loss(self._release, name) or self._is_own(name)):
+            raise _unlisted(name)
+        if not is_object(saved) or name != class_name(saved):
+            return name
+        config = {key: value for key, value in saved["config"].items() if key != "fn"}
+        return {"class_name": name, "config": self._checked("", config)}
 
+    def _is_own(self, name: str) -> bool:
+        for users in (name, name.rpartition(">")[2]):
+            if users in self._given:
+                self.own[name] = users
+                return True
+        return False
 
-def _checked_object(saved: dict[str, Any], own: Collection[str]) -> dict[str, Any]:
-    kind, config = class_name(saved), saved.get("config") or {}
-    kind = kind if kind in own else kind.removeprefix("Custom>")
-    options = config if isinstance(config, dict) else {}
-    if kind in _OP_LAYERS:
-        is_raw = kind == "TensorFlowOpLayer"
-        function = f"raw_ops.{config['node_def']['op']}" if is_raw else config["function"]
-        if not is_allowed(function):
-            raise _unlisted(f"tf.{function}")
-    elif kind == "Lambda":
-        raise Unavailable("tf-keras would run the bytecode of a Lambda layer")
-    elif not (kind in own or kind in _STRUCTURE or kind in _SMALL_OBJECTS or _is_stock(kind)):
-        raise _unlisted(kind)
-    if any(isinstance(options.get(key), str) for key in ("vocabulary", "idf_weights")):
-        raise Unavailable("tf-keras would open a vocabulary file")
-    kept = {
-        key: saved[key] for key in ("name", "inbound_nodes", "shared_object_id") if key in saved
-    }
-    return {"class_name": kind, **_checked("", {**kept, "config": config}, own)}
+    def _checked(self, key: str, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [self._checked(key, item) for item in value]
+        if value is Ellipsis:
+            return {"class_name": "__ellipsis__"}
+        if isinstance(value, slice):
+            return self._checked("", {"start": value.start, "stop": value.stop, "step": value.step})
+        if is_object(value):
+            return self._object(key, value)
+        if isinstance(value, dict):
+            return {name: self._checked(name, item) for name, item in value.items()}
+        names = _NAMES_BY_ROLE.get(key.rpartition("_")[2])
+        if isinstance(value, str) and names and value not in names and not self._is_own(value):
+            raise _unlisted(value)
+        return value
 
+    def _object(self, key: str, saved: dict[str, Any]) -> dict[str, Any]:
+        kind, config = class_name(saved), saved.get("config") or {}
+        if kind.removeprefix("Custom>") in _SMALL_OBJECTS:
+            kind = kind.removeprefix("Custom>")
+        elif is_functional(saved):
+            kind = kind if kind in _STRUCTURE else "Model"
+        elif kind in _OP_LAYERS:
+            is_raw = kind == "TensorFlowOpLayer"
+            function = f"raw_ops.{config['node_def']['op']}" if is_raw else config["function"]
+            if not is_allowed(function):
+                raise _unlisted(f"tf.{function}")
+        elif kind == "Lambda":
+            config = self._lambda(config)
+        elif not (kind in _STRUCTURE or had_layer(self._release, kind) or self._is_own(kind)):
+            if not key.endswith("initializer"):
+                raise _unlisted(kind)
+            kind, config = "Zeros", {}  # The saved weights replace what it gives.
+        options = config if isinstance(config, dict) else {}
+        if any(isinstance(options.get(key), str) for key in ("vocabulary", "idf_weights")):
+            raise Unavailable("the old model would open a vocabulary file")
+        kept = {k: saved[k] for k in ("name", "inbound_nodes", "shared_object_id") if k in saved}
+        return {"class_name": kind, **self._checked("", {**kept, "config": config})}
 
-def _is_stock(kind: str) -> bool:
-    return had_layer(_LAST_RELEASE, kind) or had_loss(_LAST_RELEASE, kind)
+    def _lambda(self, config: dict[str, Any]) -> dict[str, Any]:
+        """Bytecode runs only on the Python that wrote it."""
+        if self._runs_bytecode and config.get("function_type") == "lambda":
+            return config
+        for name in (lambda_name(config), keras3_name(config["name"])):
+            if self._is_own(name):
+                kept = {k: v for k, v in config.items() if k in ("name", "dtype", "arguments")}
+                shape = {"output_shape": None, "output_shape_type": "raw"}
+                if "batch_input_shape" in config:
+                    kept["batch_input_shape"] = config["batch_input_shape"]
+                return {**kept, **shape, "function": name, "function_type": "function"}
+        raise Unavailable(
+            f"the bytecode of the Lambda layer `{config['name']}` is run only with --allow-code "
+            "and --old-python"
+        )
 
 
 def _unlisted(name: str) -> Unavailable:
-    return Unavailable(f"`{name}` is not among the names that tf-keras may be given")
+    return Unavailable(f"`{name}` is neither on the list of harmless names nor in --custom-objects")

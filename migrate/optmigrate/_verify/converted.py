@@ -1,12 +1,13 @@
 """The converted file, loaded as its user would load it."""
 
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from optmigrate._errors import MismatchError, UsageError
@@ -17,59 +18,31 @@ from optmigrate._restore.transfer import Transfer
 from optmigrate._restore.whole_model import load
 from optmigrate._saved.options import Options
 from optmigrate._saved.slots_by_position import tie_slots
-from optmigrate._saved.state import Family, Format, SavedState, label
-from optmigrate._verify.old_model import load_compiled
+from optmigrate._saved.state import Family, Format, Layout, SavedState, label
+from optmigrate._verify.loaded import Attached, Result, Weight
+from optmigrate._verify.old_model import load_for_tf_keras
 from optmigrate._verify.reference import start_new
 from optmigrate._verify.report import Check, Outcome, Unavailable, brief
 from optmigrate._verify.trainers import (
-    Converted,
     InKeras3,
     InNewTfKeras,
     Variable,
     rate_for_tf_keras,
 )
 
-
-@dataclass(frozen=True, eq=False)
-class Weight:
-    name: str
-    variable: Variable
-    layers: frozenset[str] = frozenset()
-    """The names of the layers that hold it, at any depth."""
-
-    def read(self) -> np.ndarray:
-        return np.asarray(self.variable.numpy())
+LARGE = 1 << 24
+"""Bytes, from which on it pays to save memory."""
 
 
-@dataclass(frozen=True)
-class Attached:
-    trainer: Converted
-    trained: Sequence[Weight]
-    path: str | None = None
-    """Its place in the source, where the converted file keeps that."""
-
-
-@dataclass(frozen=True)
-class Result:
-    weights: Sequence[Weight]
-    optimizers: Sequence[Attached]
-    model: Any = None
-    has_settings: bool = True
-    caveats: list[Check] = field(default_factory=list)
-
-
-def open_converted(source: SavedState, file: SavedState, options: Options) -> Result:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Whatever Keras skips, the checks will show.
-        if file.by_keras3 and file.format is Format.KERAS_ZIP:
-            return _keras_file(file, options)
-        if file.by_keras3 and file.format is Format.H5_PATHS:
-            return _weights_file(source, file, options)
-        all_new = all(optimizer.family is Family.NEW for optimizer in file.optimizers)
-        if not file.by_keras3 and all_new and file.format in (Format.H5_MODEL, Format.CHECKPOINT):
-            return _for_tf_keras(source, file, options)
+def loader_for(file: SavedState) -> Callable[[SavedState, SavedState, Options], Result]:
+    """The function that loads `file`, given the source and `file`."""
+    if file.by_keras3 and file.layout is Layout.PATHS:
+        return _keras_file if file.model_config else _weights_file
+    all_new = all(optimizer.family is Family.NEW for optimizer in file.optimizers)
+    if not file.by_keras3 and all_new and file.format in (Format.H5_MODEL, Format.CHECKPOINT):
+        return _for_tf_keras
     raise UsageError(
-        f"{file.path} is not a file that `optmigrate convert` writes.",
+        f"{file.name} is not a file that `optmigrate convert` writes.",
         "Give the old file first, and the converted one second.",
     )
 
@@ -99,18 +72,19 @@ def _name(variable: Variable) -> str:
     return str(getattr(variable, "path", variable.name)).removesuffix(":0")
 
 
-def _keras_file(file: SavedState, options: Options) -> Result:
+def _keras_file(source: SavedState, file: SavedState, options: Options) -> Result:
     custom = dict(options.custom_objects)
     if options.build is not None:  # Its classes are those that the file names.
-        try:
-            classes = set(map(type, options.build()._flatten_layers()))
-        except Exception as error:
-            raise UsageError(
-                f"The function of --model gave no model ({brief(error)}).",
-                "It must take no arguments, and return a Keras 3 model.",
-            ) from error
+        classes = set(map(type, options.call_build()._flatten_layers()))
         custom |= {c.__name__: c for c in classes if not c.__module__.startswith("keras.")}
-    return _of_model(keras3_files.load(file, custom, compile=True, allow_code=options.allow_code))
+    with tempfile.TemporaryDirectory(prefix="optmigrate-") as folder:
+        # Keras would hold all of a zipped file in memory, beside the model that it fills.
+        if file.path.is_file() and file.path.stat().st_size > LARGE:
+            with zipfile.ZipFile(file.path) as archive:
+                archive.extractall(folder)
+            file = replace(file, path=Path(folder), origin=file.name)
+        model = keras3_files.load(file, custom, compile=True, allow_code=options.allow_code)
+    return _of_model(model)
 
 
 def _weights_file(source: SavedState, file: SavedState, options: Options) -> Result:
@@ -129,7 +103,7 @@ def _weights_file(source: SavedState, file: SavedState, options: Options) -> Res
         keras_private.load_weights(model, file.path, ".weights.h5", skip_mismatch=False)
     except Exception as error:
         raise MismatchError(
-            f"{file.path} does not fit the model of {source.path} ({brief(error)}).",
+            f"{file.name} does not fit the model of {source.name} ({brief(error)}).",
             "Give the options that it was converted with.",
         ) from error
     return replace(_of_model(model), has_settings=False)
@@ -143,7 +117,7 @@ def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Res
     why = "a checkpoint holds no model that tf-keras could restore it into"
     if file.format is Format.H5_MODEL:
         try:
-            return _of_model(load_compiled(file))
+            return _of_model(load_for_tf_keras(file, options))
         except Unavailable as error:
             why = str(error)
     weights = {

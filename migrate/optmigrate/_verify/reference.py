@@ -5,13 +5,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import keras
+import numpy as np
 import tensorflow as tf
 import tf_keras
 
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 from optmigrate._verify.report import Unavailable
-from optmigrate._verify.trainers import InNewTfKeras, Pairs, Trainer, Variable, rate_for_tf_keras
+from optmigrate._verify.trainers import (
+    InNewTfKeras,
+    Pairs,
+    Trainer,
+    Variable,
+    rate_for_tf_keras,
+    started_in_keras3,
+)
 
 _CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
 _TRAIN_CLASSES = {"SGD": "Momentum", "RMSprop": "RMSProp"}
@@ -26,20 +35,26 @@ _TRAIN_SLOTS = {
 def start_reference(
     saved: SavedOptimizer,
     as_read: SavedOptimizer,
-    variables: Mapping[Tensor, Variable],
+    values: Mapping[Tensor, np.ndarray],
     custom_objects: Mapping[str, Any],
-) -> Trainer:
-    """The optimizer that `saved` describes, in its saved state. `Unavailable` if there is none.
+) -> tuple[Trainer, Mapping[Tensor, Variable]]:
+    """The optimizer that `saved` describes, in its saved state, on variables with these values.
 
     `as_read` is the same before it was completed, which changes what `tf.train` saved.
     """
-    name, listed = str(saved.class_name), list(variables.values())
+    name = str(saved.class_name)
+    if saved.family is Family.KERAS3 and name in NEW_LAYOUTS:
+        stock = getattr(keras.optimizers, name)
+        settings = {k: v for k, v in saved.settings.items() if k in stock().get_config()}
+        return started_in_keras3(stock.from_config(settings), values, saved)
     if name not in NEW_LAYOUTS or (name not in CLASSES and saved.family is not Family.NEW):
         raise Unavailable(f"tf-keras has no {saved.family} optimizer `{name}` to compare with")
     if saved.family is not Family.NEW and saved.settings.get("weight_decay"):
         raise Unavailable(f"the old `{name}` of tf-keras has no weight decay to compare with")
     rate = rate_for_tf_keras(saved.settings["learning_rate"], custom_objects)
     settings = {**saved.settings, "learning_rate": rate}
+    variables = {tensor: tf.Variable(value) for tensor, value in values.items()}
+    listed = list(variables.values())
     trainer: Trainer
     if saved.family is Family.NEW:
         trainer = start_new(name, settings, listed)
@@ -53,7 +68,7 @@ def start_reference(
     else:
         trainer = _Legacy(name, settings, listed, dense=saved.family is Family.STANDALONE)
     trainer.take_state(saved, variables)
-    return trainer
+    return trainer, variables
 
 
 def start_new(

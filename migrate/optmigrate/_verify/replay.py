@@ -1,162 +1,158 @@
-"""Feed the same gradients to the old optimizer and the converted one, and measure the drift."""
+"""Replay the same gradients on the old optimizer and the new one, a few variables at a time.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+The old optimizer needs a copy of each variable and slot, and only one group has copies at once.
+"""
+
+import gc
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-import keras
-import ml_dtypes
 import numpy as np
 import tensorflow as tf
 
+from optmigrate._restore.optimizers.choose_class import choose
 from optmigrate._saved.state import SavedOptimizer, Tensor
-from optmigrate._verify.trainers import Trainer, Variable
+from optmigrate._verify import drift
+from optmigrate._verify.loaded import Weight
+from optmigrate._verify.reference import start_reference
+from optmigrate._verify.report import Check, Outcome, Replay, Unavailable, brief
+from optmigrate._verify.trainers import Converted, InKeras3, started_in_keras3
 
-TOLERANCE = 1e-4
-"""The drift of a variable that still counts as none. Rounding its values is allowed for apart."""
 _STEPS, _FEWEST_STEPS, _UPDATES = 100, 5, 2e9
-_USUAL_GRADIENT = 0.01
-_ROWS = 256
-_EAGER_UPDATES = 150
-"""Up to this many updates of a variable, running them costs less than tracing them."""
+_GROUPS, _SMALLEST_GROUP = 24, 1 << 20
+"""A group has up to this share of all elements, or this many if that is more."""
+_WORST_SHOWN = 3
+Group = Mapping[Tensor, Weight]
 
 
 @dataclass(frozen=True)
-class Runner:
-    trainer: Trainer
-    variables: Sequence[Variable]
+class Replayer:
+    saved: SavedOptimizer
+    as_read: SavedOptimizer
+    """The same before it was completed."""
+    trainer: Converted
+    custom_objects: Mapping[str, Any]
+
+    def run(self, weights: Group, steps: int | None, rivals: bool) -> tuple[Check, Replay | None]:
+        """With `rivals`, stock Keras 3 is replayed too: given the same state, and given none."""
+        if not weights:
+            raise Unavailable("no trainable variable was found in both files")
+        total = sum(math.prod(tensor.shape) for tensor in weights)
+        steps = steps or int(np.clip(_UPDATES // max(total, 1), _FEWEST_STEPS, _STEPS))
+        # A moving average of the weights is updated for all of them at each step.
+        limit = (
+            total if self.saved.settings.get("use_ema") else max(total // _GROUPS, _SMALLEST_GROUP)
+        )
+        groups = list(_grouped(weights, limit))
+        scalars = filter(_is_given, map(self.trainer.scalar, ("iterations", "momentum_cache")))
+        counters = [(variable, variable.numpy()) for variable in scalars]
+        parts = []
+        for group in groups:
+            for variable, value in counters:
+                variable.assign(value)
+            replayer, piece = self._within(group, limit)
+            try:
+                title, part = replayer._replay(piece, steps, rivals, traced=total <= limit)
+            except (ValueError, TypeError, KeyError, RuntimeError, tf.errors.OpError) as error:
+                return Check("replay", Outcome.DIFFERENT, f"a step fails ({brief(error)})"), None
+            parts.append(part)
+            if groups[1:]:
+                gc.collect(1)
+        return self._judged(title, drift.Distances.joined(parts), weights, steps)
+
+    def _within(self, group: Group, limit: int) -> tuple["Replayer", Group]:
+        """Of an outsize variable only the first rows are replayed, on a twin of the optimizer.
+
+        The twin's slots come from the source. The check of the slots has compared all their rows.
+        """
+        (tensor, weight), *others = group.items()
+        slots = [column[tensor] for column in self.saved.slots.values() if tensor in column]
+        by_element = all(slot.shape == tensor.shape for slot in slots)
+        size = math.prod(tensor.shape)
+        if others or size <= 2 * limit or not by_element or not isinstance(self.trainer, InKeras3):
+            return self, group
+        rows = max(1, tensor.shape[0] * limit // size)
+        piece = _first_rows(tensor, rows)
+
+        def cut(optimizer: SavedOptimizer) -> SavedOptimizer:
+            columns = ((name, c[tensor]) for name, c in optimizer.slots.items() if tensor in c)
+            return replace(optimizer, slots={n: {piece: _first_rows(s, rows)} for n, s in columns})
+
+        saved, optimizer = cut(self.saved), self.trainer.optimizer
+        twin, variables = started_in_keras3(
+            type(optimizer).from_config(optimizer.get_config()), {piece: piece.read()}, saved
+        )
+        group = {piece: replace(weight, variable=variables[piece])}
+        return replace(self, saved=saved, as_read=cut(self.as_read), trainer=twin), group
+
+    def _replay(
+        self, group: Group, steps: int, rivals: bool, traced: bool
+    ) -> tuple[str, drift.Distances]:
+        reference, copies = start_reference(
+            self.saved, self.as_read, {t: w.read() for t, w in group.items()}, self.custom_objects
+        )
+        for weight in group.values():
+            weight.variable._constraint = None  # It is the model's, and no part of the optimizer.
+        runners = [drift.Runner(self.trainer, [weight.variable for weight in group.values()])]
+        runners += [self._stock(group, state) for state in (self.saved, None) if rivals]
+        return reference.title, drift.measure(
+            drift.Runner(reference, list(copies.values())),
+            runners,
+            [drift.gradient_scale(self.saved, tensor) for tensor in group],
+            [w.name.endswith("embeddings") and len(t.shape) == 2 for t, w in group.items()],
+            steps,
+            may_trace=traced,
+        )
+
+    def _stock(self, group: Group, state: SavedOptimizer | None) -> drift.Runner:
+        plain, custom = replace(self.saved, loss_scale=None), self.custom_objects
+        choice = choose(plain, "keras", sparse=False, frozen_slots=False, custom_objects=custom)
+        values = {tensor: weight.read() for tensor, weight in group.items()}
+        trainer, variables = started_in_keras3(choice.optimizer, values, state)
+        return drift.Runner(trainer, list(variables.values()))
+
+    def _judged(
+        self, title: str, distances: drift.Distances, weights: Group, steps: int
+    ) -> tuple[Check, Replay]:
+        names = [weight.name for weight in weights.values()]
+        drifts, beyond = distances.drift_by_variable(0), distances.beyond_rounding(0)
+        ranked = np.lexsort((-np.nan_to_num(drifts, nan=np.inf), ~beyond))[:_WORST_SHOWN]
+        rivals = zip(("stock", "fresh"), range(1, len(distances.gaps)), strict=False)
+        replay = Replay(
+            self.saved.path,
+            title,
+            self.trainer.title,
+            distances.drift(0),
+            {names[index]: float(drifts[index]) for index in ranked},
+            {name: distances.drift(index) for name, index in rivals},
+        )
+        outcome = Outcome.DIFFERENT if beyond.any() else Outcome.SAME
+        detail = f"drift {replay.drift[-1]:.1e} from {title} after {steps} steps"
+        if outcome is Outcome.SAME and not distances.finite.all():
+            outcome = Outcome.NOT_CHECKED
+            detail = f"{title} gives NaN or Inf in `{names[distances.finite.argmin()]}`"
+        return Check("replay", outcome, detail), replay
 
 
-@dataclass(frozen=True)
-class Distances:
-    """Euclidean, with a row for each step and a column for each variable."""
-
-    moved: np.ndarray
-    """Of the reference's weights from where they started."""
-    gaps: Sequence[np.ndarray]
-    """Of each other runner's weights from the reference's."""
-    rounding: np.ndarray
-    """For each variable, the gap that the precision of its values can explain."""
-
-    def drift(self, runner: int) -> tuple[float, ...]:
-        gap, moved = (np.linalg.norm(x, axis=1) for x in (self.gaps[runner], self.moved))
-        return tuple(map(float, _ratio(gap, moved)))
-
-    def drift_by_variable(self, runner: int) -> np.ndarray:
-        return _ratio(self.gaps[runner].max(axis=0), self.moved.max(axis=0))
-
-    def beyond_rounding(self, runner: int) -> np.ndarray:
-        allowed = TOLERANCE * self.moved.max(axis=0) + self.rounding
-        return ~(self.gaps[runner].max(axis=0) <= allowed)
+def _is_given(value: Any) -> bool:
+    return value is not None
 
 
-def _ratio(gap: np.ndarray, moved: np.ndarray) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        return np.where(gap == 0, 0.0, gap / moved)
+def _grouped(weights: Group, limit: int) -> Iterator[Group]:
+    group: dict[Tensor, Weight] = {}
+    size = 0
+    for tensor, weight in weights.items():
+        count = math.prod(tensor.shape)
+        if group and size + count > limit:
+            yield group
+            group, size = {}, 0
+        group[tensor], size = weight, size + count
+    yield group
 
 
-def default_steps(weights: Sequence[Tensor]) -> int:
-    size = sum(tensor.nbytes // tensor.dtype.itemsize for tensor in weights)
-    return int(np.clip(_UPDATES // max(size, 1), _FEWEST_STEPS, _STEPS))
-
-
-def gradient_scale(saved: SavedOptimizer, weight: Tensor) -> np.ndarray:
-    """How large each element's gradients have been, since epsilon matters only to small ones."""
-    steps, settings = max(saved.iterations or 0, 1), saved.settings
-    slots = {name: column[weight] for name, column in saved.slots.items() if weight in column}
-    scale = np.zeros(())
-    for name in ("v", "rms", "accum_grad", "accumulator"):
-        if name in slots and slots[name].shape == weight.shape:
-            scale = np.nan_to_num(slots[name].read().astype("float32"), posinf=0, neginf=0)
-            if name == "accumulator":
-                scale = (scale - (settings.get("initial_accumulator_value") or 0)) / steps
-            elif name == "v" and saved.class_name != "Adamax" and saved.iterations:
-                scale = scale / max(1 - settings.get("beta_2", 0) ** steps, 1e-6)
-            scale = scale if saved.class_name == "Adamax" else np.sqrt(np.maximum(scale, 0))
-    return np.broadcast_to(scale if scale.any() else _USUAL_GRADIENT, weight.shape)
-
-
-def replay(
-    reference: Runner,
-    others: Sequence[Runner],
-    scales: Sequence[np.ndarray],
-    sparse: Sequence[bool],
-    steps: int,
-) -> Distances:
-    runners = [reference, *others]
-    starts = [tf.identity(variable) for variable in reference.variables]
-    sizes = [tf.cast(scale, start.dtype) for scale, start in zip(scales, starts, strict=True)]
-    on_tensorflow = keras.backend.backend() == "tensorflow"
-
-    def gradients(step: Any) -> list[Any]:
-        return [
-            _gradient(size, index, step, is_sparse)
-            for index, (size, is_sparse) in enumerate(zip(sizes, sparse, strict=True))
-        ]
-
-    def advance(runner: Runner) -> Any:
-        def apply(given: list[Any]) -> None:
-            runner.trainer.apply(list(zip(given, runner.variables, strict=True)))
-
-        return traced(apply) if runner.trainer.traceable else apply
-
-    def measure() -> Any:
-        rows = [starts, *([_values(v) for v in other.variables] for other in others)]
-        return tf.stack([list(map(_distance, row, reference.variables)) for row in rows])
-
-    def traced(function: Any) -> Any:
-        worthwhile = on_tensorflow and steps * len(starts) > _EAGER_UPDATES
-        return tf.function(function, autograph=False) if worthwhile else function
-
-    make, measured, appliers = traced(gradients), traced(measure), list(map(advance, runners))
-    table = []
-    for step in range(steps):
-        given = make(tf.constant(step))
-        for apply in appliers:
-            apply(given)
-        table.append(measured().numpy())
-    moved, *gaps = np.swapaxes(table, 0, 1)
-    rounding = [
-        float(ml_dtypes.finfo(start.dtype.as_numpy_dtype).eps) * float(_distance(start, 0 * start))
-        for start in starts
-    ]
-    return Distances(moved, gaps, np.sqrt(steps) * np.array(rounding) / 2)
-
-
-def _gradient(scale: Any, index: int, step: Any, sparse: bool) -> Any:
-    """Noise around a fixed direction. A table gets a few rows, the first ones repeatedly."""
-    seed, rows = tf.stack([index, step + 1]), None
-    whole = tf.shape(scale)
-    if sparse:
-        count = scale.shape[0]
-        draws = tf.random.stateless_uniform([min(_ROWS, count // 2 + 2)], seed)
-        rows = tf.minimum(tf.cast(draws**2 * count, "int32"), count - 1)
-        scale = tf.gather(scale, rows)
-        scale = tf.where(
-            scale > 0, scale, tf.reduce_mean(scale)
-        )  # A row that comes up for the first time.
-    mean = 0.3 if index % 2 else -0.3
-    noise = tf.random.stateless_uniform(scale.shape, seed, mean - 1.65, mean + 1.65)  # RMS 1.
-    values = scale * tf.cast(noise, scale.dtype)
-    return tf.IndexedSlices(values, rows, whole) if sparse else values
-
-
-def _values(variable: Variable) -> Any:
-    if isinstance(variable, keras.Variable):
-        on_tensorflow = keras.backend.backend() == "tensorflow"
-        return variable.value if on_tensorflow else variable.numpy()
-    return variable
-
-
-def _distance(first: Any, second: Any) -> Any:
-    """Where neither is finite they agree, so that a source with NaN can still be verified."""
-    first, second = (tf.cast(tf.convert_to_tensor(x), "float32") for x in (first, second))
-    either = tf.math.is_finite(first) | tf.math.is_finite(second)
-    return tf.norm(tf.reshape(tf.where(either, first - second, 0.0), [-1]))
-
-
-def stock_variables(values: Mapping[Tensor, np.ndarray]) -> dict[Tensor, Variable]:
-    return {
-        tensor: keras.Variable(value, dtype=value.dtype.name, name=f"v{index}")
-        for index, (tensor, value) in enumerate(values.items())
-    }
+def _first_rows(tensor: Tensor, rows: int) -> Tensor:
+    return replace(
+        tensor, shape=(rows, *tensor.shape[1:]), read=lambda: tensor.read()[:rows].copy()
+    )

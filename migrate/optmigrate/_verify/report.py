@@ -7,16 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._saved.report import Report
+from optmigrate._verify.old_release.trials import describe
+
+brief = describe
 
 
 class Unavailable(Exception):
     """A check cannot be made. The message says why."""
-
-
-def brief(error: Exception) -> str:
-    """The first sentence; Keras goes on with advice that does not apply here."""
-    text = " ".join(str(error).split()).partition(". ")[0]
-    return f"{type(error).__name__}: {text[:160].rstrip('.')}"
 
 
 class Outcome(StrEnum):

@@ -9,10 +9,10 @@ from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
-from optmigrate._verify.converted import Weight
+from optmigrate._verify.loaded import Weight
 from optmigrate._verify.report import Check, Outcome, judged
 from optmigrate._verify.trainers import Converted, rate_for_tf_keras
-from optmigrate._verify.weights import digest
+from optmigrate._verify.weights import digest, unless_nan
 
 _LATER = 0, 1, 100, 10_000, 1_000_000
 """The steps from now at which two schedules are compared."""
@@ -23,20 +23,24 @@ def compare_slots(
 ) -> Check:
     if not saved.slots:
         return Check("slots", Outcome.NOT_CHECKED, "the source holds none")
-    changed, missing, owners = [], [], set()
+    changed, missing, with_nan, owners = [], [], [], set()
     for name, column in saved.slots.items():
         for owner in filter(column.__contains__, pairs):
             owners.add(owner)
             slot = trainer.slot(pairs[owner].variable, name)
             if slot is None:
                 missing.append(f"{pairs[owner].name}/{name}")
-            elif digest(np.asarray(slot.numpy())) != digest(column[owner].read()):
+            elif (held := digest(np.asarray(slot.numpy()))) != digest(column[owner].read()):
                 changed.append(f"{pairs[owner].name}/{name}")
+            elif held.has_nan:
+                with_nan.append(f"{pairs[owner].name}/{name}")
     if not owners:
         return Check("slots", Outcome.NOT_CHECKED, "none of their variables was found")
-    differences = [f"other values in {some(changed)}"] * bool(changed)
-    differences += [f"the converted optimizer lacks {some(missing)}"] * bool(missing)
-    return judged("slots", differences, f"{', '.join(saved.slots)} of {len(owners)} variables")
+    differences = [f"other values in {some(changed)}"] if changed else []
+    if missing:
+        differences.append(f"the converted optimizer lacks {some(missing)}")
+    check = judged("slots", differences, f"{', '.join(saved.slots)} of {len(owners)} variables")
+    return unless_nan(check, with_nan)
 
 
 def compare_counters(saved: SavedOptimizer, trainer: Converted) -> list[Check]:
@@ -74,7 +78,7 @@ def close(got: Any, wanted: Any) -> bool:
     got, wanted = (0 if value is None else value for value in (got, wanted))
     if not all(isinstance(value, int | float | np.number) for value in (got, wanted)):
         return bool(got == wanted)
-    return bool(np.isclose(got, wanted, rtol=1e-6, atol=1e-29, equal_nan=True))
+    return bool(np.isclose(got, wanted, rtol=1e-6, atol=1e-29))
 
 
 def compare_settings(
@@ -118,6 +122,6 @@ def _rate_differences(
 
     for step in (now + ahead for ahead in _LATER):
         new, old = rate_at(got, step), rate_at(wanted, step)
-        if not np.isclose(new, old, rtol=1e-5, atol=1e-12, equal_nan=True):
+        if not np.isclose(new, old, rtol=1e-5, atol=1e-12):
             return [f"the learning rate at step {step} is {new:.6g}, but was {old:.6g}"]
     return []

@@ -100,6 +100,21 @@ class InKeras3(Converted):
         self.optimizer.apply_gradients(pairs)
 
 
+def started_in_keras3(
+    optimizer: Any, values: Mapping[Tensor, np.ndarray], state: SavedOptimizer | None
+) -> tuple[InKeras3, dict[Tensor, Variable]]:
+    """A fresh optimizer on new variables with these values, in the saved state if there is one."""
+    variables = {
+        tensor: keras.Variable(value, dtype=value.dtype.name, name=f"v{index}")
+        for index, (tensor, value) in enumerate(values.items())
+    }
+    optimizer.build(list(variables.values()))
+    trainer = InKeras3(optimizer)
+    if state is not None:
+        trainer.take_state(state, variables)
+    return trainer, variables
+
+
 class InNewTfKeras(Converted):
     """A built 2.11+ optimizer. Only private names lead to its slots."""
 

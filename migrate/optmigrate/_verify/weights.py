@@ -3,32 +3,68 @@
 import hashlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from optmigrate._models import keras3_name
 from optmigrate._saved.names import unnumbered
 from optmigrate._saved.notes import some
-from optmigrate._saved.state import Format, SavedState, Tensor, label
-from optmigrate._verify.converted import Result, Weight
+from optmigrate._saved.state import Format, Layout, SavedState, Tensor, label
+from optmigrate._verify.loaded import Result, Weight
 from optmigrate._verify.report import Check, Outcome, judged
+from optmigrate._verify.trainers import Variable
 
 Values = dict[Tensor | Weight, Hashable]
 
 
-def digest(array: np.ndarray) -> tuple[tuple[int, ...], bytes]:
+class Digest(NamedTuple):
+    shape: tuple[int, ...]
+    hash: bytes
+    has_nan: bool
+
+
+def digest(array: np.ndarray) -> Digest:
     """Equal for arrays that are equal in float32, which is all that most variables hold."""
     with np.errstate(all="ignore"):
-        values = np.asarray(array, "float32", order="C")
-    return array.shape, hashlib.sha256(values.reshape(-1).data).digest()
+        values = np.asarray(array, "float32", order="C").reshape(-1)
+        has_nan = bool(np.isnan(values.max(initial=0.0)))
+    return Digest(array.shape, hashlib.sha256(values.data).digest(), has_nan)
 
 
-def compare_weights(saved: SavedState, result: Result) -> tuple[dict[Tensor, Weight], list[Check]]:
+class Fingerprints:
+    """Numbers the source's arrays by their values: equal ones get the position of the first."""
+
+    def __init__(self, saved: SavedState) -> None:
+        self.digests = {t: digest(t.read()) for t in saved.weights if not t.dtype.hasobject}
+        self._numbers: dict[Digest | None, int] = {}
+        for number, tensor in enumerate(saved.weights):
+            self._numbers.setdefault(self.digests.get(tensor), number)
+
+    def number(self, tensor: Tensor) -> int:
+        return self._numbers[self.digests.get(tensor)]
+
+    def paired(self, variables: Sequence[Variable]) -> list[tuple[Variable, int]]:
+        """Those that equal an array of the source, each with its number."""
+        numbers = ((v, self._numbers.get(digest(np.asarray(v.numpy())))) for v in variables)
+        return [(variable, number) for variable, number in numbers if number is not None]
+
+
+def unless_nan(check: Check, with_nan: Sequence[str]) -> Check:
+    """Equal bits are no evidence where they are NaN."""
+    if check.outcome is not Outcome.SAME or not with_nan:
+        return check
+    return Check(check.name, Outcome.NOT_CHECKED, f"both files have NaN in {some(with_nan)}")
+
+
+def compare_weights(
+    saved: SavedState, result: Result, prints: Fingerprints
+) -> tuple[dict[Tensor, Weight], list[Check]]:
     """The variable that holds each saved weight, and what that shows."""
-    if saved.format is Format.WEIGHT_LIST:
+    if saved.layout is Layout.NONE:
         return {}, [Check("weights", Outcome.NOT_CHECKED, "the source holds none")]
-    tensors = [tensor for tensor in saved.weights if not tensor.dtype.hasobject]
-    values: Values = {one: digest(one.read()) for one in tensors}
+    tensors = list(prints.digests)
+    values: Values = {tensor: prints.digests[tensor] for tensor in tensors}
     values |= {weight: digest(weight.read()) for weight in result.weights}
     pairs = _paired(saved, tensors, result, values)
     placed, found = set(pairs.values()), {values[tensor] for tensor in pairs}
@@ -37,11 +73,12 @@ def compare_weights(saved: SavedState, result: Result) -> tuple[dict[Tensor, Wei
     differences = []
     if changed := [weight.name for weight in result.weights if weight not in placed]:
         differences.append(f"no array of the source equals {some(changed)}")
-    elif left and saved.format in (Format.H5_MODEL, Format.H5_WEIGHTS, Format.KERAS_ZIP):
+    elif left and (saved.layout is Layout.LAYERS or saved.format == Format.KERAS_ZIP):
         differences.append(f"no variable holds {some(map(label, left))}")
     if misplaced := _misplaced(saved, pairs, values):
         differences.append(f"{some(misplaced)} hold the values of another layer")
-    checks = [judged("weights", differences, f"{len(pairs)} arrays")]
+    with_nan = [weight.name for tensor, weight in pairs.items() if prints.digests[tensor].has_nan]
+    checks = [unless_nan(judged("weights", differences, f"{len(pairs)} arrays"), with_nan)]
     if left and not differences:
         detail = f"the converted file does not hold {some(map(label, left))}"
         checks.append(Check("other arrays", Outcome.NOT_CHECKED, detail))
@@ -81,7 +118,7 @@ def _paired(
 
 
 def _misplaced(saved: SavedState, pairs: dict[Tensor, Weight], values: Values) -> list[str]:
-    """Variables outside the layer that the source names. Keras's own numbering proves nothing."""
+    """Variables outside the layer that the source names. Names like `dense_3` are skipped."""
     owners = {tensor: [layer.name] for layer in saved.layers for tensor in layer.weights}
     known = set().union(*(weight.layers for weight in pairs.values()))
     numbered = {unnumbered(name) for name in known if name != unnumbered(name)}

@@ -9,9 +9,14 @@ import pytest
 import tf_keras
 
 import optmigrate
-from optmigrate._verify.allowed import checked
+from optcatalog.eras import Release
+from optmigrate._verify.allowed import Checker
 from optmigrate._verify.report import Unavailable
 from tests.migrate.verify.test_verify import FIXTURES, convert, having, verify
+
+
+def checked(config):
+    return Checker(Release.parse("2.15.0"), ()).config(config)
 
 
 def edited(tmp_path, change, version=None):
@@ -34,7 +39,7 @@ def converted(tmp_path_factory):
 @pytest.mark.parametrize(
     "entry",
     [
-        {"class_name": "Lambda", "config": {}},
+        {"class_name": "Lambda", "config": {"name": "f", "function_type": "lambda"}},
         {"class_name": "ClassMethod", "config": {"cls_symbol": "io.gfile.mkdir"}},
         {"class_name": "InstanceMethod", "config": {"attr_name": "numpy"}},
         {"class_name": "FeatureSpace", "config": {}},

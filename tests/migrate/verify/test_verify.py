@@ -173,7 +173,11 @@ def test_a_model_that_computes_something_else_fails(tmp_path):
     def change(model):
         model.get_layer("down").activation = keras.activations.softsign
 
-    assert tampered("tf210/adam.h5", change, tmp_path).keys() == {"predictions"}
+    assert tampered("tf210/adam.h5", change, tmp_path).keys() == {
+        "predictions",
+        "loss",
+        "gradients",
+    }
 
 
 def test_a_weights_file_is_read_and_not_taken_from_the_source(tmp_path):

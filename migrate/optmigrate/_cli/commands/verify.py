@@ -10,6 +10,7 @@ import typer
 from optmigrate._cli import options as shared
 from optmigrate._cli.console import result
 from optmigrate._cli.startup import start_tensorflow
+from optmigrate._saved.options import Options, UsersCode
 
 if TYPE_CHECKING:
     from optmigrate._verify import Verification
@@ -26,6 +27,14 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Draw the drift in a .png, .svg or .pdf file."),
     ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.npz", help="Also compare on your own batch, saved as x and y."),
+    ] = None,
+    old_python: Annotated[
+        str | None,
+        typer.Option(metavar="PYTHON", help="Ask the Keras that saved the source, not tf-keras."),
+    ] = None,
     model: shared.Model = None,
     custom_objects: shared.CustomObjects = None,
     optimizer: shared.Optimizer = None,
@@ -37,25 +46,21 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Check that a converted file holds the source's state, and trains on as the source would."""
-    from optmigrate._verify import verify
-
-    overrides, renamed = shared.parse_settings(settings), shared.load_names(names)
+    options = Options(
+        optimizer=optimizer,
+        settings=shared.parse_settings(settings),
+        names=shared.load_names(names),
+        objects=objects or (),
+        weights_only=weights_only,
+        allow_code=allow_code,
+        code=UsersCode(model, tuple(custom_objects or ())),
+    )
     start_tensorflow(start_xla=True)
+    from optmigrate._verify.checks import Extras, run_checks
+
     with contextlib.redirect_stdout(sys.stderr):  # The user's code may print.
-        found = verify(
-            source,
-            converted,
-            steps=steps,
-            plot=plot,
-            build=shared.load_builder(model),
-            custom_objects=shared.load_custom_objects(custom_objects),
-            optimizer=optimizer,
-            settings=overrides,
-            names=renamed,
-            objects=objects or (),
-            weights_only=weights_only,
-            allow_code=allow_code,
-        )
+        extras = Extras(steps, plot, data, old_python)
+        found = run_checks(source, converted, shared.with_users_code(options), extras)
     if as_json:
         result(json.dumps(found.as_json(), indent=2))
     else:

@@ -3,10 +3,11 @@
 A layout says how the source arranges its arrays, each of which is known by a number:
 
     {"layers": [[layer name, [array, ...]], ...]}       an .h5 file
-    {"nodes": [[array or None, {child name: node}], ...], "by_class": ...}
+    {"nodes": [[array or None, {child name: node}], ...], "by_class": ..., "members": [node]}
 
 `nodes` is an object graph whose root is node 0. With `by_class` it is that of a .keras file, which
-files the layers of a list under their classes: `dense`, `dense_1`.
+files the layers of a list under their classes: `dense`, `dense_1`. If the root is not the model, as
+with `Checkpoint(model=...)`, just one of `members` has to be.
 """
 
 import collections
@@ -44,7 +45,8 @@ def blank_variables(limit: int) -> Iterator[None]:
             options["initial_value"] = lambda: tf.zeros(shape, options.get("dtype") or "float32")
         return next_creator(**options)
 
-    with tf.variable_creator_scope(create):
+    # Before TensorFlow 1.13 there is no such scope, but a graph's variables take no memory yet.
+    with getattr(tf, "variable_creator_scope", lambda _: contextlib.ExitStack())(create):
         yield
 
 
@@ -71,9 +73,21 @@ def all_layers(layer: Any) -> List[Any]:
 def pair(model: Any, layout: Dict[str, Any]) -> Pairs:
     """Each variable of the model with the number of its array."""
     if "layers" in layout:
-        pairs = _by_layer(model, layout["layers"])
-    else:
-        pairs = _by_graph(model, layout["nodes"], layout["by_class"])
+        return _complete(model, _by_layer(model, layout["layers"]))
+    found, errors = [], []
+    for root in [0] + layout["members"]:
+        try:
+            found.append(_complete(model, _by_graph(model, layout, root)))
+        except ValueError as error:
+            errors.append(error)
+        if found and root == 0:
+            break
+    if len(found) != 1:
+        raise ValueError("several saved objects fit it; give --object") if found else errors[0]
+    return found[0]
+
+
+def _complete(model: Any, pairs: Pairs) -> Pairs:
     paired = {id(variable) for variable, _ in pairs}
     counters = {id(v) for layer in all_layers(model) if _is_metric(layer) for v in layer.weights}
     for variable in model.weights:
@@ -108,8 +122,9 @@ def _by_layer(model: Any, saved: List[Any]) -> Pairs:
     return list(zip(variables, [array for _, arrays in saved for array in arrays]))
 
 
-def _by_graph(model: Any, nodes: List[Any], by_class: bool) -> Pairs:
-    pairs, queue, seen = [], [(model, 0)], {0}
+def _by_graph(model: Any, layout: Dict[str, Any], root: int) -> Pairs:
+    nodes, by_class = layout["nodes"], layout["by_class"]
+    pairs, queue, seen = [], [(model, root)], {root}
     for holder, number in queue:
         array, children = nodes[number]
         if array is not None:

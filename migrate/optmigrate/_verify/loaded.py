@@ -1,0 +1,38 @@
+"""What the checks see of the converted file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from optmigrate._verify.report import Check
+from optmigrate._verify.trainers import Converted, Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    name: str
+    variable: Variable
+    layers: frozenset[str] = frozenset()
+    """The names of the layers that hold it, at any depth."""
+
+    def read(self) -> np.ndarray:
+        return np.asarray(self.variable.numpy())
+
+
+@dataclass(frozen=True)
+class Attached:
+    trainer: Converted
+    trained: Sequence[Weight]
+    path: str | None = None
+    """Its place in the source, where the converted file keeps that."""
+
+
+@dataclass(frozen=True)
+class Result:
+    weights: Sequence[Weight]
+    optimizers: Sequence[Attached]
+    model: Any = None
+    has_settings: bool = True
+    caveats: list[Check] = field(default_factory=list)

@@ -1,0 +1,173 @@
+"""The old model beside the converted one: predictions, and the loss and gradients of a step."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from optcatalog.eras import Release
+from optmigrate._saved.state import SavedState, label
+from optmigrate._verify.new_model import subject_for
+from optmigrate._verify.old_model import OldNumbers
+from optmigrate._verify.old_release.trials import Result, measure
+from optmigrate._verify.report import Check, Outcome, brief
+from optmigrate._verify.weights import Fingerprints
+
+TOLERANCE = 1e-4
+"""For predictions, of an output's largest value; and for the loss."""
+GRADIENT_TOLERANCE = 1e-2
+"""Of a gradient's norm. One ReLU that rounds to the other side of zero can cost 1e-3."""
+_COARSE = {"float16": 2e-2, "bfloat16": 1e-1}
+"""The least tolerance for layers that compute in 16 bits. A GPU's TensorFloat-32 is as float16."""
+_NUDGES = 10
+"""The gap may also be this many times what a nudge to the old model's weights causes."""
+_TOO_RANDOM = 0.05
+_LAST_KERAS_2 = (2, 15)
+
+
+@dataclass(frozen=True)
+class _Gap:
+    """Both are relative to the size of the old values."""
+
+    size: float
+    noise: float
+    where: str
+
+
+Gaps = Callable[[Result, Result, Result], Iterator[_Gap]]
+"""From the old result, the old result after the nudge, and the new result."""
+
+
+def compare_models(
+    saved: SavedState, old: OldNumbers, model: Any, prints: Fingerprints, *, with_step: bool
+) -> list[Check]:
+    pairs = prints.paired(model.weights)
+    try:
+        with subject_for(model, pairs) as subject:
+            results = [measure(subject, entry["trial"]) for entry in old.trials]
+    except Exception as error:
+        detail = f"the converted model fails on the old model's input ({brief(error)})"
+        return [Check("predictions", Outcome.DIFFERENT, detail)]
+    dtypes = {str(getattr(layer, "compute_dtype", "")) for layer in subject.layers}
+    dtypes |= {"float16"} if tf.config.list_physical_devices("GPU") else set()
+    least = max(_COARSE.get(dtype, 0.0) for dtype in dtypes)
+
+    def judged(name: str, gaps: Gaps, tolerance: float, key: str) -> Check:
+        return _judged(name, gaps, max(tolerance, least), old, results, key)
+
+    checks = [judged("predictions", _output_gaps, TOLERANCE, "outputs")]
+    if with_step and (instead := _without_step(old, results)):
+        checks.append(instead)
+    elif with_step:
+        names = [label(tensor) for tensor in saved.weights]
+        checks.append(judged("loss", _loss_gaps, TOLERANCE, "loss"))
+        checks.append(judged("gradients", _gradient_gaps(names), GRADIENT_TOLERANCE, "gradients"))
+    return checks + _release(saved, old)
+
+
+def _without_step(old: OldNumbers, results: Sequence[Result]) -> Check | None:
+    stepped = [
+        new for entry, new in zip(old.trials, results, strict=True) if "loss" in entry["result"]
+    ]
+    errors = [entry["result"]["error"] for entry in old.trials if "error" in entry["result"]]
+    if old.no_step or not stepped:
+        why = f" ({errors[0]})" if errors else ""
+        detail = old.no_step or f"the old model takes no step on these targets{why}; give --data"
+        return Check("loss", Outcome.NOT_CHECKED, detail)
+    for new in stepped:
+        if "error" in new:
+            return Check("loss", Outcome.DIFFERENT, f"a training step fails ({new['error']})")
+        if "loss" not in new:
+            return Check("loss", Outcome.NOT_CHECKED, "the converted model is not compiled")
+    return None
+
+
+def _judged(
+    name: str, gaps: Gaps, tolerance: float, old: OldNumbers, results: Sequence[Result], key: str
+) -> Check:
+    """A trial counts if the old numbers are finite and repeat."""
+    counted, skipped = {}, {}
+    for entry, new in zip(old.trials, results, strict=True):
+        trial = entry["trial"]["name"]
+        if key not in entry["result"] or key not in entry["again"]:
+            skipped[trial] = f"the old model takes no step on {trial}"
+            continue
+        with np.errstate(all="ignore"):
+            found = list(gaps(entry["result"], entry["again"], new))
+        for gap in found:
+            if not gap.size <= tolerance + _NUDGES * gap.noise and gap.noise <= _TOO_RANDOM:
+                worst = max(found, key=lambda one: _excess(one, tolerance))
+                size = f"{worst.size:.1e} from" if np.isfinite(worst.size) else "unlike"
+                detail = f"{size} the old model's on {trial}: {worst.where}"
+                return Check(name, Outcome.DIFFERENT, detail)
+        if not all(np.isfinite(gap.noise) for gap in found):
+            skipped[trial] = f"the old model gives NaN or Inf on {trial}"
+        elif any(gap.noise > _TOO_RANDOM for gap in found):
+            skipped[trial] = f"the old model is random or unstable on {trial}"
+        else:
+            counted[trial] = max((gap.size for gap in found), default=0.0)
+    first = old.trials[0]["trial"]["name"]
+    if first not in counted:
+        return Check(name, Outcome.NOT_CHECKED, skipped[first])
+    detail = f"{max(counted.values()):.1e} from {old.computed_by}, on {' and '.join(counted)}"
+    return Check(name, Outcome.SAME, detail)
+
+
+def _excess(gap: _Gap, tolerance: float) -> float:
+    if not gap.noise <= _TOO_RANDOM:
+        return -1.0
+    return float(np.nan_to_num(gap.size / (tolerance + _NUDGES * gap.noise), nan=np.inf))
+
+
+def _output_gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
+    shapes, wanted = ([y.shape for y in result["outputs"]] for result in (new, old))
+    if shapes != wanted:
+        yield _Gap(np.inf, 0.0, f"shapes {shapes}, but were {wanted}")
+        return
+    triples = zip(old["outputs"], again["outputs"], new["outputs"], strict=True)
+    for number, (was, nudged, now) in enumerate(triples, 1):
+        if was.dtype.kind in "OSU":
+            equal = np.array_equal(was.astype("S"), now.astype("S"))
+            yield _Gap(float(not equal), 0.0, f"output {number}")
+            continue
+        was, nudged, now = (np.asarray(y, "float64") for y in (was, nudged, now))
+        largest = max(np.abs(was).max(initial=0.0), 1e-3)
+        size, noise = (float(np.abs(y - was).max(initial=0.0) / largest) for y in (now, nudged))
+        yield _Gap(size, noise, f"output {number}")
+
+
+def _loss_gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
+    size, noise = (abs(r["loss"] - old["loss"]) / max(abs(old["loss"]), 1e-2) for r in (new, again))
+    yield _Gap(size, noise, f"{new['loss']:.6g}, but was {old['loss']:.6g}")
+
+
+def _gradient_gaps(names: Sequence[str]) -> Gaps:
+    def gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
+        norm = np.linalg.norm
+        every: Mapping[int, list[np.ndarray]] = old["gradients"]
+        # Some gradients are zero but for rounding, such as that of a bias before a normalization.
+        floor = max([1e-2 * norm(g) for group in every.values() for g in group] + [1e-6])
+        for number in every.keys() & new["gradients"].keys():
+            for was, nudged in zip(every[number], again["gradients"][number], strict=True):
+                scale = max(norm(was), floor)
+                # Variables with equal values cannot be told apart, so the closest one counts.
+                size = np.min([norm(now - was) for now in new["gradients"][number]])
+                yield _Gap(
+                    float(size / scale), float(norm(nudged - was) / scale), f"`{names[number]}`"
+                )
+
+    return gaps
+
+
+def _release(saved: SavedState, old: OldNumbers) -> list[Check]:
+    wrote = Release.parse(saved.keras_version)
+    title = f"Keras {saved.keras_version}" if saved.keras_version else "the release that saved it"
+    if old.version is None and wrote.version < _LAST_KERAS_2:
+        detail = f"tf-keras stood in for {title}; --old-python asks the real one"
+    elif old.version and saved.keras_version and Release.parse(old.version) != wrote:
+        detail = f"the old Python has Keras {old.version}, and {title} saved the source"
+    else:
+        return []
+    return [Check("release", Outcome.NOT_CHECKED, detail)]

@@ -1,0 +1,97 @@
+"""A Keras 3 model, asked what `old_release.subject` asks of the old one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import keras
+import tensorflow as tf
+import tf_keras
+from keras import ops
+
+from optmigrate._verify.old_release.building import Pairs
+from optmigrate._verify.old_release.subject import Arrays, Subject, flatten, pack, sampled
+
+
+class _Recorder(keras.optimizers.Optimizer):
+    """Keeps a sample of each gradient, and changes no weight."""
+
+    def build(self, variables: list[Any]) -> None:
+        super().build(variables)
+        self.kept = [self.add_variable((len(sampled(v)),), dtype="float32") for v in variables]
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        if isinstance(gradient, tf.IndexedSlices):
+            gradient = tf.convert_to_tensor(gradient)
+        sample = ops.take(ops.reshape(gradient, (-1,)), sampled(variable))
+        self.assign(self.kept[self._get_variable_index(variable)], ops.cast(sample, "float32"))
+
+
+class Keras3Subject(Subject):
+    def __init__(self, model: Any, pairs: Pairs) -> None:
+        super().__init__(keras, model, pairs)
+
+    def read(self, variable: Any) -> Any:
+        return variable.numpy().copy() if variable.shape else ops.convert_to_numpy(variable)
+
+    def write(self, variable: Any, value: Any) -> None:
+        variable.assign(value)
+
+    def reset(self) -> None:
+        for layer in self.layers:
+            if isinstance(layer, keras.layers.RNN) and layer.stateful:
+                layer.reset_state()
+
+    def predict(self, inputs: Arrays) -> Arrays:
+        self.reset()
+        given = pack(self.structure("input"), list(map(_tensor, inputs)))
+        outputs = flatten(self.model(given, training=False))
+        self._has_logits = all(hasattr(y, "_keras_logits") for y in outputs)
+        return [ops.convert_to_numpy(y) for y in outputs]
+
+    def structure(self, side: str) -> Any:
+        return None if isinstance(self.model, keras.Sequential) else super().structure(side)
+
+    def record_gradients(self) -> None:
+        """Put the recorder in the optimizer's place. The rest stays as it was compiled."""
+        recorder, trained = _Recorder(0.0), self.model.trainable_variables
+        recorder.build(trained)
+        self._kept = dict(zip(map(id, trained), recorder.kept, strict=True))
+        self.model.optimizer = recorder
+        self.losses = flatten(self.model.loss)
+
+    def _train(self, inputs: Any, targets: Arrays, weights: Any) -> float:
+        data = inputs, pack(self.structure("output"), targets), weights
+        self.model.reset_metrics()
+        if keras.backend.backend() == "tensorflow":
+            data = tf.nest.map_structure(lambda x: None if x is None else _tensor(x), data)
+            loss = self._train_step()(data)["loss"]
+        else:
+            loss = self.model.train_on_batch(*data, return_dict=True)["loss"]
+        # Keras 2 counted the penalty on frozen weights. It is a constant, and `convert` notes it.
+        frozen = (w for w in self.model.non_trainable_weights if w.regularizer is not None)
+        return float(loss) + sum(float(w.regularizer(w)) for w in frozen)
+
+
+def _tensor(array: Any) -> Any:
+    return tf.constant(array) if array.dtype.kind in "SU" else ops.convert_to_tensor(array)
+
+
+@contextmanager
+def subject_for(model: Any, pairs: Pairs) -> Iterator[Subject]:
+    """The converted model, which gets its optimizer back afterwards."""
+    optimizer = getattr(model, "optimizer", None)
+    for variable in model.trainable_variables:
+        variable._constraint = None  # The recorder would apply it, and so would the replay.
+    if isinstance(model, keras.Layer):
+        subject: Subject = Keras3Subject(model, pairs)
+        if optimizer is not None and (getattr(model, "loss", None) or model.layers):
+            subject.record_gradients()  # type: ignore[attr-defined]
+    else:
+        subject = Subject(tf_keras, model, pairs)
+        if optimizer is not None:
+            subject.compile(getattr(model, "loss", None), getattr(model, "loss_weights", None))
+    try:
+        yield subject
+    finally:
+        model.optimizer = optimizer

@@ -1,0 +1,184 @@
+"""A model that can be asked for its predictions, and for the loss and gradients of a step."""
+
+import functools
+from typing import Any, Dict, List, Optional, Tuple
+
+import numpy as np
+import tensorflow as tf
+
+from .building import Pairs, all_layers
+
+Arrays = List[np.ndarray]
+Gradients = Dict[int, Arrays]
+"""By the number of the variable's saved array. Variables with equal values share a number."""
+
+_SAMPLE = 1 << 12
+NOISE_OPTIONS = ("rate", "dropout", "recurrent_dropout", "_dropout", "stddev")
+
+
+def flatten(value: Any) -> List[Any]:
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value)]
+    if isinstance(value, (list, tuple)):
+        return [leaf for item in value for leaf in flatten(item)]
+    return [value]
+
+
+def pack(structure: Any, flat: List[Any]) -> Any:
+    """`flat` in the form of `structure`, which can be None for a model that does not tell."""
+    if isinstance(structure, dict) or len(flatten(structure)) == len(flat) > 1:
+        rest = iter(flat)
+
+        def filled(part: Any) -> Any:
+            if isinstance(part, dict):
+                return {key: filled(part[key]) for key in sorted(part)}
+            return [filled(one) for one in part] if isinstance(part, (list, tuple)) else next(rest)
+
+        return filled(structure)
+    return flat if len(flat) > 1 else flat[0]
+
+
+def shape_of(tensor: Any) -> List[Optional[int]]:
+    return [getattr(size, "value", size) for size in tensor.shape]
+
+
+def dtype_of(tensor: Any) -> str:
+    return str(getattr(tensor.dtype, "name", tensor.dtype)).replace("_ref", "")
+
+
+def sampled(variable: Any) -> np.ndarray:
+    """The flat positions at which a gradient is kept. A table's are in the rows that get used."""
+    size = int(np.prod(shape_of(variable)))
+    if size <= _SAMPLE:
+        return np.arange(size)
+    spread = np.random.RandomState(0).randint(0, size, _SAMPLE // 2)
+    return np.concatenate([np.arange(_SAMPLE // 2), spread])
+
+
+def loss_name(loss: Any) -> str:
+    loss = getattr(loss, "loss", loss)
+    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
+    return str(name).lower()
+
+
+class Subject:
+    """In Keras 2. `pairs` has each variable with the number of its saved array."""
+
+    def __init__(self, keras: Any, model: Any, pairs: Pairs, always_trace: bool = False) -> None:
+        self.keras, self.model, self.pairs = keras, model, pairs
+        self.layers = all_layers(model)
+        self.always_trace = always_trace
+        self.losses = None  # type: Optional[List[Any]]
+        self._kept = {}  # type: Dict[int, Any]
+        self._traced = None  # type: Any
+        for layer in self.layers:
+            _silence(layer)
+
+    def read(self, variable: Any) -> np.ndarray:
+        return np.array(self.keras.backend.get_value(variable))
+
+    def write(self, variable: Any, value: np.ndarray) -> None:
+        self.keras.backend.set_value(variable, value)
+
+    def structure(self, side: str) -> Any:
+        """`model.input` or `model.output`, if the model has just one."""
+        try:
+            return getattr(self.model, side)
+        except (AttributeError, ValueError):
+            return None
+
+    def reset(self) -> None:
+        if any(getattr(layer, "stateful", False) for layer in self.layers):
+            self.model.reset_states()
+
+    def predict(self, inputs: Arrays) -> Arrays:
+        self.reset()
+        given = pack(self.structure("input"), inputs)
+        if not self._has_train_step():
+            return [np.asarray(y) for y in flatten(self.model.predict_on_batch(given))]
+        outputs = flatten(self.model(tf.nest.map_structure(tf.constant, given), training=False))
+        self._has_logits = all(hasattr(y, "_keras_logits") for y in outputs)
+        return [np.asarray(y) for y in outputs]
+
+    def _has_train_step(self) -> bool:
+        return hasattr(self.model, "train_step") and tf.executing_eagerly()
+
+    def compile(self, loss: Any, loss_weights: Any) -> None:
+        """With an optimizer that keeps a sample of each gradient, and changes no weight."""
+        backend, trained = self.keras.backend, self.model.trainable_weights
+        self._kept = {id(v): backend.variable(np.zeros(len(sampled(v)))) for v in trained}
+
+        def keep(pairs: Any) -> List[Any]:
+            updates = []
+            for gradient, variable in pairs:
+                if gradient is not None:
+                    flat = tf.reshape(tf.convert_to_tensor(gradient), [-1])
+                    store = self._kept[id(variable)]
+                    sample = tf.cast(tf.gather(flat, sampled(variable)), dtype_of(store))
+                    updates.append(store.assign(sample))
+            return updates
+
+        optimizers = getattr(self.keras.optimizers, "legacy", self.keras.optimizers)
+
+        class Recorder(optimizers.SGD):  # type: ignore[name-defined]
+            def apply_gradients(self, pairs: Any, *args: Any, **kwargs: Any) -> Any:
+                return keep(pairs)
+
+            def get_updates(self, *args: Any, **kwargs: Any) -> Any:
+                total = kwargs["loss"] if "loss" in kwargs else args[-1]  # Keras 2.0 put it last.
+                return keep(zip(backend.gradients(total, trained), trained))
+
+        self.model.compile(Recorder(), loss, loss_weights=loss_weights)
+        self.losses = self._by_output(loss)
+
+    def _by_output(self, loss: Any) -> List[Any]:
+        outputs, count = self.structure("output"), len(self.model.outputs or [None])
+        if isinstance(loss, dict):
+            names = sorted(outputs) if isinstance(outputs, dict) else self.model.output_names
+            return [loss.get(name) for name in names]
+        return list(loss) if isinstance(loss, (list, tuple)) and loss else [loss or None] * count
+
+    def step(self, inputs: Arrays, targets: Arrays, weights: Any) -> Tuple[float, Gradients]:
+        """Moving statistics are put back, so the model stays as it was."""
+        state = [v for v in self.model.non_trainable_weights if len(getattr(v, "shape", "..")) < 2]
+        before = [self.read(variable) for variable in state]
+        self.reset()
+        loss = self._train(pack(self.structure("input"), inputs), targets, weights)
+        for variable, value in zip(state, before):
+            self.write(variable, value)
+        gradients = {}  # type: Gradients
+        for variable, number in self.pairs:
+            kept = self._kept.get(id(variable))
+            sample = np.zeros(len(sampled(variable))) if kept is None else self.read(kept)
+            gradients.setdefault(number, []).append(sample.astype("float64"))
+        return loss, gradients
+
+    def _train(self, inputs: Any, targets: Arrays, weights: Any) -> float:
+        assert self.losses is not None
+        if not self._has_train_step():  # These releases take no target for an output without loss.
+            targets = [y for y, loss in zip(targets, self.losses) if loss is not None]
+            weights = None if weights is None else [weights] * len(targets)
+            logs = self.model.train_on_batch(inputs, targets or None, sample_weight=weights)
+            return float(flatten(logs)[0])
+        data = (inputs, pack(self.structure("output"), targets))
+        data = tf.nest.map_structure(tf.constant, data + (() if weights is None else (weights,)))
+        self.model.reset_metrics()
+        return float(self._train_step()(data)["loss"])
+
+    def _train_step(self) -> Any:
+        """Tracing is slow, but only a graph leads a cross-entropy to a bare op's logits."""
+        entropic = any("entropy" in loss_name(loss) for loss in self.losses or ())
+        if not (self.always_trace or (entropic and not self._has_logits)):
+            return self.model.train_step
+        self._traced = self._traced or tf.function(self.model.train_step)
+        return self._traced
+
+
+def _silence(layer: Any) -> None:
+    """Switch off dropout, noise and random augmentation, which no two releases draw alike."""
+    for name in NOISE_OPTIONS:
+        if isinstance(vars(layer).get(name), float):
+            setattr(layer, name, 0.0)
+    if type(layer).__name__.startswith(("Random", "ResizingRandom")):
+        call = layer.call
+        layer.call = functools.wraps(call)(lambda inputs, **_: call(inputs, training=False))

@@ -1,0 +1,210 @@
+"""The batches on which the two models are compared, and what a model makes of them."""
+
+from typing import Any, Dict, List, Optional
+
+import numpy as np
+
+from .subject import Arrays, Subject, dtype_of, loss_name, shape_of
+
+Trial = Dict[str, Any]
+"""`name`, `inputs`, `targets`, `weights`, and `boosted`: the number of a kernel to enlarge."""
+Result = Dict[str, Any]
+"""`outputs`, and either `loss` and `gradients` or the `error` of the step."""
+
+_ROWS = 4
+_OPEN_SIZES = {0: (0,), 1: (8, 64, 224, 16384), 2: (8, 64, 224)}
+"""By the number of axes whose size the model leaves open: the sizes to try for them, in turn."""
+_LARGEST_BATCH = 1 << 27
+"""Elements of an input, or of any layer's output."""
+_IDS = 8
+
+
+class NotMeasured(Exception):
+    """The arguments are what could not be done and, if there was one, the error."""
+
+
+class UnfitData(Exception):
+    """The user's batch does not fit the model."""
+
+
+def describe(error: Exception) -> str:
+    """The first sentence; Keras goes on with advice that does not apply here."""
+    text = " ".join(str(error).split()).partition(". ")[0]
+    return "{}: {}".format(type(error).__name__, text[:160].rstrip("."))
+
+
+def run(subject: Subject, data: Optional[Dict[str, np.ndarray]]) -> List[Dict[str, Any]]:
+    """Each trial with its `result`, and the same `again` after a nudge to every weight.
+
+    The nudge is as large as rounding. It shows how far two right models can be apart, and whether
+    this one is random. It spoils the model.
+    """
+    if not getattr(subject.model, "inputs", None) and not data:
+        raise NotMeasured("the old model does not say what its input is; give --data")
+    trials = [_users(subject, data)] if data else []
+    try:
+        trials += _made_up(subject) if getattr(subject.model, "inputs", None) else []
+    except NotMeasured:
+        if not data:
+            raise
+    results = [measure(subject, trial) for trial in trials]
+    for variable, _ in subject.pairs:
+        if "float" in dtype_of(variable):
+            subject.write(variable, _nudged(subject.read(variable)))
+    return [
+        {"trial": trial, "result": result, "again": measure(subject, trial)}
+        for trial, result in zip(trials, results)
+    ]
+
+
+def _nudged(value: np.ndarray) -> np.ndarray:
+    step = 2.0**-10 if value.dtype.itemsize == 2 else 2.0**-21
+    flat = value.reshape(-1)
+    flat[::3] *= np.asarray(1 + step, value.dtype)
+    flat[1::3] *= np.asarray(1 - step, value.dtype)
+    return flat.reshape(value.shape)
+
+
+def measure(subject: Subject, trial: Trial) -> Result:
+    boosted = [(v, subject.read(v)) for v, number in subject.pairs if number == trial["boosted"]]
+    for variable, value in boosted:
+        subject.write(variable, value * np.asarray(4**value.dtype.itemsize, value.dtype))
+    try:
+        result = {"outputs": subject.predict(trial["inputs"])}  # type: Result
+        if subject.losses is not None and trial["targets"] is not None:
+            try:
+                step = subject.step(trial["inputs"], trial["targets"], trial["weights"])
+                result["loss"], result["gradients"] = step
+            except Exception as error:
+                result["error"] = describe(error)
+        return result
+    finally:
+        for variable, value in boosted:
+            subject.write(variable, value)
+
+
+def _made_up(subject: Subject) -> List[Trial]:
+    tables = [layer.input_dim for layer in subject.layers if hasattr(layer, "embeddings")]
+    ids = min(tables + [_IDS]) if tables else 0
+    inputs, outputs = _accepted_inputs(subject, ids)
+    targets = _targets(subject, outputs)
+    padded = {"inputs": inputs, "targets": targets, "weights": None, "boosted": None}
+    # Large inputs do not get past a tanh or a table, so the last kernel is enlarged as well.
+    kernels = {id(v): number for v, number in subject.pairs if len(shape_of(v)) > 1}
+    last = [kernels[id(v)] for v in subject.model.weights if id(v) in kernels][-1:]
+    large = [x * x.dtype.type(8) if x.dtype.kind == "f" and not ids else x for x in inputs]
+    if _padding(subject):
+        large = inputs
+    saturating = dict(padded, inputs=large, boosted=last[0] if last else None)
+    return [dict(padded, name="padded rows"), dict(saturating, name="saturated outputs")]
+
+
+def _padding(subject: Subject) -> float:
+    return next((one.mask_value for one in subject.layers if hasattr(one, "mask_value")), 0)
+
+
+def _accepted_inputs(subject: Subject, ids: int) -> Any:
+    """The first inputs that the model takes, and its outputs for them."""
+    tensors = subject.model.inputs
+    _require_small(subject)
+    open_axes = max(shape_of(tensor)[1:].count(None) for tensor in tensors)
+    failure = None
+    for size in _OPEN_SIZES.get(open_axes, (8, 64)):
+        rng = np.random.RandomState(0)
+        try:
+            plain = [_sample(rng, tensor, size, ids) for tensor in tensors]
+            padded = [_padded(x, i, _padding(subject)) for i, x in enumerate(plain)]
+            outputs = subject.predict(padded)
+            if all(y.dtype.kind != "f" or np.isfinite(y).all() for y in outputs):
+                return padded, outputs
+            return plain, subject.predict(plain)
+        except Exception as error:
+            failure = error
+    assert failure is not None
+    why = "the old model does not take a made-up input ({}); give --data"
+    raise NotMeasured(why.format(describe(failure)))
+
+
+def _require_small(subject: Subject) -> None:
+    """A few bytes of config can ask for any size of input, or of upsampling."""
+    tensors = list(subject.model.inputs)
+    for layer in subject.layers:
+        for node in getattr(layer, "_inbound_nodes", getattr(layer, "inbound_nodes", ())):
+            outputs = node.output_tensors
+            tensors += list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
+    for tensor in tensors:
+        try:
+            size = np.prod([float(size or 1) for size in shape_of(tensor)])
+        except (AttributeError, TypeError, ValueError):
+            continue  # Not a tensor, or one of unknown rank.
+        if size * _ROWS > _LARGEST_BATCH:
+            raise NotMeasured("a batch for the old model would take too much memory")
+
+
+def _sample(rng: Any, tensor: Any, size: int, ids: int) -> np.ndarray:
+    """A float can be an id too, whose fraction an Embedding drops."""
+    shape = [known or (size if axis else _ROWS) for axis, known in enumerate(shape_of(tensor))]
+    dtype = dtype_of(tensor)
+    if dtype == "string":
+        return np.full(shape, "a")
+    values = rng.rand(*shape) if "float" in dtype else np.zeros(shape)
+    if ids:
+        values = values * 0.9 + rng.randint(min(1, ids - 1), ids, shape)
+    elif "float" not in dtype:
+        values = rng.randint(0, 2, shape)
+    return values.astype("float32" if dtype == "bfloat16" else dtype)
+
+
+def _padded(x: np.ndarray, position: int, padding: float) -> np.ndarray:
+    """Rows with padding at both ends, at the end, at the start and nowhere, in turn."""
+    if x.ndim < 2 or x.shape[1] < 2 or x.dtype.kind not in "fi":
+        return x
+    x, steps = x.copy(), x.shape[1]
+    for row in range(len(x)):
+        count = 1 + (row + position) % max(1, steps // 2 - (row % 4 == 0))
+        if row % 4 in (0, 1):
+            x[row, -count:] = padding
+        if row % 4 == 2 or (row % 4 == 0 and steps > 2):
+            x[row, :count] = padding
+    return x
+
+
+def _targets(subject: Subject, outputs: Arrays) -> Optional[Arrays]:
+    """Random classes, which suit every loss of Keras's."""
+    if subject.losses is None or len(subject.losses) != len(outputs):
+        return None
+    rng, targets = np.random.RandomState(1), []
+    for y, loss in zip(outputs, subject.losses):
+        width = y.shape[-1] if y.ndim > 1 else 1
+        classes = rng.randint(0, max(width, 2), y.shape[:-1] + (1,) if y.ndim > 1 else y.shape)
+        as_numbers = width == 1 or "sparse" in loss_name(loss)
+        targets.append((classes if as_numbers else classes == np.arange(width)).astype("float32"))
+    return targets
+
+
+def _users(subject: Subject, data: Dict[str, np.ndarray]) -> Trial:
+    inputs = _picked(data, "x", getattr(subject.model, "input_names", None))
+    tensors = getattr(subject.model, "inputs", None) or inputs
+    if not inputs or len(inputs) != len(tensors):
+        raise UnfitData("it has {} of the model's {} inputs".format(len(inputs), len(tensors) or 1))
+    kinds = [dtype_of(tensor) for tensor in tensors]
+    inputs = [x if kind == "string" else x.astype(kind) for x, kind in zip(inputs, kinds)]
+    try:
+        outputs = subject.predict(inputs)
+    except Exception as error:
+        raise UnfitData("the old model fails on it ({})".format(describe(error))) from None
+    targets = _picked(data, "y", getattr(subject.model, "output_names", None))
+    if targets and len(targets) != len(outputs):
+        raise UnfitData("it has {} targets for {} outputs".format(len(targets), len(outputs)))
+    targets = [y.astype("float32").reshape(y.shape + (1,) * (y.ndim == 1)) for y in targets]
+    weights = data["sample_weight"].astype("float32") if "sample_weight" in data else None
+    trial = {"inputs": inputs, "targets": targets or _targets(subject, outputs)}
+    return dict(trial, name="your batch", weights=weights, boosted=None)
+
+
+def _picked(data: Dict[str, np.ndarray], letter: str, names: Optional[List[str]]) -> Arrays:
+    """The array `x`, or `x0`, `x1` and so on, or those with the model's own names."""
+    if names and all(name in data for name in names):
+        return [data[name] for name in names]
+    numbered = [letter + str(number) for number in range(len(data))]
+    return [data[name] for name in [letter] + numbered if name in data]
