@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from optmigrate._api.inspect import inspect
     from optmigrate._api.load_model import load_model
     from optmigrate._api.restore import restore
+    from optmigrate._api.saving import ModelCheckpoint, save_model, save_weights
     from optmigrate._verify import verify
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "MigrationWarning",
     "MismatchError",
     "MissingSourceError",
+    "ModelCheckpoint",
     "ModelError",
     "OptmigrateError",
     "SourceError",
@@ -41,15 +43,20 @@ __all__ = [
     "inspect",
     "load_model",
     "restore",
+    "save_model",
+    "save_weights",
     "verify",
 ]
 
 _MODULES = {
     "Checkpoint": "_api.checkpoint",
+    "ModelCheckpoint": "_api.saving",
     "convert": "_api.convert",
     "inspect": "_api.inspect",
     "load_model": "_api.load_model",
     "restore": "_api.restore",
+    "save_model": "_api.saving",
+    "save_weights": "_api.saving",
     "verify": "_verify",
 }
 

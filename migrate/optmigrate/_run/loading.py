@@ -15,7 +15,7 @@ from optcompat._shims.patches import Patches
 from optmigrate._api.checkpoint import Checkpoint
 from optmigrate._api.load_model import load_model as load_any_model
 from optmigrate._api.restore import restore
-from optmigrate._run.saving import was_saved_here
+from optmigrate._api.saving import was_saved_here
 
 _stock_load_weights = keras.Model.load_weights
 

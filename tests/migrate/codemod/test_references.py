@@ -104,8 +104,7 @@ CHANGED = {
     ),
     "environment is set before Keras is imported": (
         '"""Doc."""\nimport os\nos.environ["A"] = "1"\nimport keras\nkeras.optimizers.Nadam()\n',
-        '"""Doc."""\nimport os\nos.environ["A"] = "1"\nimport optcompat\n'
-        "optcompat.Nadam()\n",
+        '"""Doc."""\nimport os\nos.environ["A"] = "1"\nimport optcompat\noptcompat.Nadam()\n',
     ),
     "our name is taken": (
         TF + "optcompat = 1\ntf.optimizers.Nadam()\n",

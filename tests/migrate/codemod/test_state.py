@@ -5,7 +5,6 @@ import pytest
 from tests.migrate.codemod.rewriting import TF, WITH_TOOLS
 
 MODEL = "m = tf.keras.Sequential()\n"
-WRITE = "optmigrate.Checkpoint(root=m).write"
 CALLBACK = "tf.keras.callbacks.ModelCheckpoint"
 
 NEEDS_TOOLS = [
@@ -21,15 +20,27 @@ NEEDS_TOOLS = [
     ),
     ("m.load_weights(p, True)", "optmigrate.restore(p, by_name=True, model=m)"),
     ("m.load_weights(filepath=p)", "optmigrate.restore(path=p, model=m)"),
-    ('m.load_weights(d + "w.h5")', 'optmigrate.restore(d + "w.h5", model=m, weights_only=True)'),
-    ("tf.train.Checkpoint(model=m)", "optmigrate.Checkpoint(model=m)"),
-    ('m.save_weights("ckpt", overwrite=True)', f'{WRITE}("ckpt")'),
-    ('m.save_weights(f"ckpt-{epoch}")', f'{WRITE}(f"ckpt-{{epoch}}")'),
-    ('m.save_weights("ckpt-%04d" % x)', f'{WRITE}("ckpt-%04d" % x)'),
-    ('m.save_weights(p, save_format="tf")', f"{WRITE}(p)"),
     (
-        'm.save("out", save_format="tf"); tf.keras.models.load_model("out")',
-        'm.save("out", zipped=False); optmigrate.load_model("out")',
+        'm.load_weights(d + "w.h5", by_name=True)',
+        'optmigrate.restore(d + "w.h5", by_name=True, model=m, weights_only=True)',
+    ),
+    ("tf.train.Checkpoint(model=m)", "optmigrate.Checkpoint(model=m)"),
+    ('m.save_weights("ckpt", False)', 'optmigrate.save_weights(m, "ckpt", False)'),
+    ('m.save_weights("w.hdf5")', 'optmigrate.save_weights(m, "w.hdf5")'),
+    ('m.save_weights(f"{folder}/{name}")', 'optmigrate.save_weights(m, f"{folder}/{name}")'),
+    ("m.save_weights(*paths)", "optmigrate.save_weights(m, *paths)"),
+    ('m.save("a.h5", save_format="tf")', 'optmigrate.save_model(m, "a.h5", save_format="tf")'),
+    ("m.save(flags.path)", "optmigrate.save_model(m, flags.path)"),
+    ("best_model.save(\n    path,\n)", "optmigrate.save_model(\n    best_model,\n    path,\n)"),
+    ('tf.keras.models.save_model(m, "out")', 'optmigrate.save_model(m, "out")'),
+    (f'{CALLBACK}("b")', 'optmigrate.ModelCheckpoint("b")'),
+    (
+        f'{CALLBACK}("{{epoch}}.h5", save_weights_only=True)',
+        'optmigrate.ModelCheckpoint("{epoch}.h5", save_weights_only=True)',
+    ),
+    (
+        "class M(tf.keras.Model):\n    def save_weights(self, p): super().save_weights(p)",
+        "class M(tf.keras.Model):\n    def save_weights(self, p): optmigrate.save_weights(self, p)",
     ),
 ]
 
@@ -37,21 +48,6 @@ NEEDS_TOOLS = [
 @pytest.mark.parametrize(("before", "after"), NEEDS_TOOLS)
 def test_old_files_are_read_and_written_with_their_state(rewrite, before, after):
     assert rewrite(f"{TF}{MODEL}{before}\n").text == f"{WITH_TOOLS}{MODEL}{after}\n"
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        ('m.save_weights("w.hdf5")', 'm.save("w.hdf5", include_optimizer=False)'),
-        ('m.save_weights("w.weights.h5", save_format="h5")', 'm.save_weights("w.weights.h5")'),
-        (
-            f'{CALLBACK}("{{epoch}}.h5", save_weights_only=True)',
-            f'{CALLBACK}("{{epoch}}.h5", save_weights_only=False)',
-        ),
-    ],
-)
-def test_hdf5_weights_keep_their_names(rewrite, before, after):
-    assert rewrite(f"{TF}{MODEL}{before}\n").text == f"{TF}{MODEL}{after}\n"
 
 
 def test_standalone_keras_never_took_the_optimizer_from_weights(rewrite):
@@ -64,14 +60,12 @@ def test_standalone_keras_never_took_the_optimizer_from_weights(rewrite):
     [
         'm.save("model.h5")',
         'm.save_weights("w.weights.h5")',
-        'm.save_weights("{}".format(path))',
-        'm.save_weights(f"{folder}/{name}")',
+        'm.load_weights("w.h5")',
         'image.save("plot.png")',
         f'{CALLBACK}("best.keras")',
         "import joblib\njoblib.load_model(p)",
         "def load_model(p): ...\nload_model(p)",
         "class Agent:\n    def load_weights(self, p): ...\nagent.load_weights(p)",
-        "class M(tf.keras.Model):\n    def load_weights(self, p): super().load_weights(p)",
         "isinstance(x, tf.train.Checkpoint)",
     ],
 )
@@ -88,24 +82,6 @@ def test_a_model_inside_a_wrapper_with_its_own_load_weights_is_still_seen(rewrit
     text = "class A:\n    def load_weights(self, p):\n        self.actor.load_weights(p)\n"
     result = rewrite(f"{TF}{MODEL}{text}        self.actor.summary()\n")
     assert "optmigrate.restore(p, model=self.actor)" in result.text
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        'm.save("served"); load_model("other")',
-        f'{CALLBACK}("cp.ckpt", save_weights_only=True)',
-        f'{CALLBACK}("b")',
-    ],
-)
-def test_a_name_that_cannot_be_kept_needs_a_person(rewrite, text):
-    assert rewrite(f"{TF}{MODEL}{text}\n").manual == [("OM504", 3)]
-
-
-def test_weights_are_not_saved_with_a_model_that_has_no_config(rewrite):
-    own = "class Net(tf.keras.Model):\n    def __init__(self, units): ...\n"
-    result = rewrite(f'{TF}{MODEL}{own}Net(2).save_weights("a.h5")\nm.save_weights("b.h5")\n')
-    assert result.manual == [("OM504", 5)] and 'm.save("b.h5"' in result.text
 
 
 @pytest.mark.parametrize(("era", "meant"), [("tf2.10", "by_name"), ("tf2.15", "skip_mismatch")])

@@ -8,6 +8,7 @@ from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Evidence
 from optmigrate._codemod.resolve.symbols import External, Symbol
 from optmigrate._codemod.resolve.values import Values, per_file
+from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.module import last_name
 
 HDF5 = (".h5", ".hdf5", ".keras")
@@ -17,6 +18,7 @@ _OPEN_END = re.compile(r"(?:%(?:\((?P<key>\w+)\))?[-.\d]*(?P<kind>[a-z])|\{(?P<f
 _MODEL_MEMBERS = {
     *("trainable_weights", "trainable_variables", "train_on_batch", "predict_on_batch"),
     *("get_layer", "summary", "set_weights", "output", "outputs", "layers"),
+    *("fit_generator", "to_json"),
 }
 
 
@@ -67,13 +69,12 @@ def _filled(values: Values, template: str, last: ast.AST, depth: int) -> str:
 def is_keras_model(values: Values, evidence: Evidence, node: ast.expr, method: str) -> bool:
     """Whether `node.method` is Keras's. That is assumed unless the project has one of its own."""
     names = values.names
-    is_super = isinstance(node, ast.Call) and last_name(node.func) == "super"
     is_module = any(not symbol.name for symbol in names.local(node))
-    if is_super or is_module or not evidence.find(Training.KERAS):
+    if is_module or not evidence.find(Training.KERAS):
         return False
     for maker in sorted(_makers(values, node), key=str):
         bases, methods = names.layout.lineage(maker)
-        if method in methods:
+        if method in methods and not _is_super(node):
             return False
         if any(base.startswith(("keras", "tensorflow", "optmigrate")) for base in bases):
             return True
@@ -104,8 +105,17 @@ def _compiled(values: Values) -> set[str]:
     return {last_name(getattr(call.func, "value", call)) for call in calls} - {""}
 
 
+def _is_super(node: ast.expr) -> bool:
+    return isinstance(node, ast.Call) and last_name(node.func) == "super"
+
+
+def as_argument(editor: Editor, model: ast.expr) -> str:
+    """Code for the object that a method is called on, to give to a function instead."""
+    return "self" if _is_super(model) else editor.keep(model)
+
+
 def _makers(values: Values, node: ast.expr) -> set[Symbol]:
-    if isinstance(node, ast.Name) and node.id == "self":
+    if _is_super(node) or (isinstance(node, ast.Name) and node.id == "self"):
         owner = values.module.enclosing(node, ast.ClassDef)
         return values.names.symbols(owner) if owner else set()
     calls = [origin for origin in values.origins(node) if isinstance(origin, ast.Call)]

@@ -30,7 +30,7 @@ def check(ctx: Context) -> None:
     if not ctx.evidence.find(Training.KERAS):
         return
     for call in ctx.each(keras_calls(ctx.values)):
-        if call in ctx.claimed or call.func in ctx.claimed:
+        if call in ctx.claimed:
             continue
         results = _translations(ctx.values, call, ctx.era)
         if not results or results[0].at_run_time:

@@ -1,3 +1,6 @@
+import ast
+from collections.abc import Iterator
+
 from optmigrate._codemod.optimizers.held_files import need_of_legacy_class, stays_stock
 from optmigrate._codemod.optimizers.loaded_models import LOADERS
 from optmigrate._codemod.resolve.signs import cite
@@ -6,18 +9,26 @@ from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import argument, has_stars
 
 
+def claims(ctx: Context) -> Iterator[ast.AST]:
+    for node in _loaders(ctx):
+        yield from filter(None, (node, ctx.module.call_of(node)))
+
+
+def _loaders(ctx: Context) -> Iterator[ast.expr]:
+    for node in dict(ctx.names.chains):
+        if ctx.names.in_keras(node) in LOADERS:
+            call = ctx.module.call_of(node)
+            if not (call and stays_stock(ctx, call)):
+                yield node
+
+
 def check(ctx: Context) -> None:
-    for node in ctx.each(dict(ctx.names.chains)):
-        if ctx.names.in_keras(node) not in LOADERS:
-            continue
+    for node in ctx.each(_loaders(ctx)):
         call = ctx.module.call_of(node)
-        if call and stays_stock(ctx, call):
-            continue
         compiled = argument(call, 2, "compile") if call else None
         trains = not compiled or ctx.values.constant(compiled) != (True, False)
-        details = [
-            "Keras 3 refuses many old models" + (", and drops the optimizer's state" * trains)
-        ]
+        loss = ", and drops the optimizer's state" if trains else ""
+        details = [f"Keras 3 refuses many old models{loss}"]
         if call and trains and not has_stars(call):
             sign = need_of_legacy_class(ctx)
             target = "compat" if sign and ctx.target == "auto" else ctx.target
@@ -48,4 +59,5 @@ RULE = Rule(
     model = load_model("old.h5")
     """,
     check=check,
+    claims=claims,
 )

@@ -1,37 +1,69 @@
 import ast
+import re
+from collections.abc import Iterator
 
 from optcatalog.eras import TF215
-from optmigrate._codemod.optimizers.saved_files import HDF5, is_keras_model, suffix_of
+from optmigrate._codemod.api.arguments import callee_of
+from optmigrate._codemod.api.receivers import MODEL
+from optmigrate._codemod.optimizers.saved_files import HDF5, as_argument, is_keras_model, suffix_of
+from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.module import has_stars, last_name
 
-_SIGNATURE = ("filepath", "by_name", "skip_mismatch", "options")
-_NEW_SIGNATURE = ("filepath", "skip_mismatch", "by_name", "options")
+_KEYWORDS = {"filepath", "by_name", "skip_mismatch", "options"}
+
+
+def claims(ctx: Context) -> Iterator[ast.Call]:
+    for call in ctx.module.calls("load_weights"):
+        model = call.func.value if isinstance(call.func, ast.Attribute) else None
+        if model and is_keras_model(ctx.values, ctx.evidence, model, "load_weights"):
+            yield call
+
+
+def _is_a_plain_stack(ctx: Context, model: ast.expr) -> bool:
+    """Whether this is a Sequential with no model inside, whose layers have only one order."""
+    makers = [getattr(origin, "func", origin) for origin in ctx.values.origins(model)]
+    is_sequential = all(ctx.names.in_keras(maker).endswith("Sequential") for maker in makers)
+    return is_sequential and not _has_other_models(ctx.values)
+
+
+@per_file
+def _has_other_models(values: Values) -> bool:
+    names = values.names
+    others = re.compile(
+        r"\.(?:Model$|Layer$|applications\.|load_model|model_from_|CuDNN|Bidirectional)"
+    )
+    return names.path in names.layout.imported or any(others.search(p) for _, p in names.chains)
 
 
 def check(ctx: Context) -> None:
     saves = ctx.module.calls("save_weights", "save")
     saved = {ast.dump(call.args[0]) for call in saves if call.args}
-    for call in ctx.each(ctx.module.calls("load_weights")):
-        if not isinstance(call.func, ast.Attribute) or has_stars(call):
-            continue
-        given = named_arguments(call, _NEW_SIGNATURE if ctx.era == TF215 else _SIGNATURE)
-        if "filepath" not in given or not given.keys() <= set(_SIGNATURE):
+    order = callee_of(f"{MODEL}.load_weights", f"{MODEL}.load_weights", ctx.era).order
+    for call in ctx.each(claims(ctx)):
+        assert isinstance(call.func, ast.Attribute)
+        given = named_arguments(call, order)
+        if has_stars(call) or "reshape" in given:
+            remedy = "Write it as `optmigrate.restore(path, model=model)`, which reads old files."
+            ctx.report("manual", call, "these arguments of `load_weights` cannot be ported", remedy)
+        if has_stars(call) or "filepath" not in given or not given.keys() <= _KEYWORDS:
             continue
         path, model = given["filepath"], call.func.value
         ending = suffix_of(ctx.values, path)
+        is_old_hdf5 = ending.endswith((".h5", ".hdf5")) and not ending.endswith(".weights.h5")
+        if is_old_hdf5 and len(given) == 1 and _is_a_plain_stack(ctx, model):
+            continue
         # From Keras 2.12 on, these two hold the optimizer's state, and are Keras 3's own formats.
         is_new = ctx.era == TF215 and ending.endswith((".weights.h5", ".keras"))
         if is_new and ctx.era_is_lasting and ast.dump(path) in saved:
             continue
-        if not is_keras_model(ctx.values, ctx.evidence, model, "load_weights"):
-            continue
         edit = CallEdit(callee=ctx.imports.spell("optmigrate.restore", call))
         edit.keywords = {node: name for name, node in given.items() if node in call.args[1:]}
+        edit.dropped = {given[name] for name in given.keys() & {"options"}}
         if not call.args:
             edit.keywords[path] = "path"
-        edit.added = [f"model={ctx.editor.keep(model)}"]
+        edit.added = [f"model={as_argument(ctx.editor, model)}"]
         if (ending.endswith(HDF5) and not is_new) or ctx.era.standalone:
             edit.added.append("weights_only=True")  # Only a checkpoint brought the optimizer back.
         elif (ending and not is_new) or last_name(ctx.module.parents[call]) == "expect_partial":
@@ -50,7 +82,8 @@ RULE = Rule(
     "`load_weights`",
     """Keras 3 refuses TensorFlow checkpoints, and with them the optimizer state that they held. It
     reads old .h5 weights by position, which can swap layers. `optmigrate.restore` reads old and new
-    files. A `load_weights` method of the project's own is left alone.""",
+    files. An .h5 for a Sequential with no model inside, and a `load_weights` method of the
+    project's own, are left alone.""",
     before="""
     from tensorflow import keras
 
@@ -63,4 +96,5 @@ RULE = Rule(
     optmigrate.restore("run/ckpt-3", model=model, allow_missing=True)
     """,
     check=check,
+    claims=claims,
 )

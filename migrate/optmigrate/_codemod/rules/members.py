@@ -81,10 +81,6 @@ def collect(values: Values) -> Found:
                 yield Seen(Needs.SHIM, call, f"`{module.brief(call)}`", Shim("old_members", era))
 
 
-def claims(ctx: Context) -> Iterator[ast.AST]:
-    return (node for node in _uses(ctx.values) if _rows_for(ctx.values, node, ctx.era)[0])
-
-
 def check(ctx: Context) -> None:
     if not ctx.evidence.find(Training.KERAS):
         return
@@ -163,6 +159,5 @@ RULE = Rule(
     """,
     check=check,
     collect=collect,
-    claims=claims,
     edits=False,
 )

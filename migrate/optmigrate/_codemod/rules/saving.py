@@ -1,163 +1,123 @@
 import ast
+from collections.abc import Iterator, Mapping
 
+from optmigrate._codemod.api.receivers import MODEL, receiver_of
 from optmigrate._codemod.optimizers.saved_files import (
     HDF5,
+    as_argument,
     is_keras_model,
     is_surely_a_model,
     suffix_of,
 )
-from optmigrate._codemod.optimizers.signs.training import Training
-from optmigrate._codemod.resolve.signs import cite
+from optmigrate._codemod.resolve.roles import role_of
+from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.source.module import argument, has_stars, string
+from optmigrate._codemod.source.module import has_stars
 
-_SAVE = ("filepath", "overwrite", "include_optimizer", "save_format")
-_SAVE_WEIGHTS = ("filepath", "overwrite", "save_format")
 _CALLBACK = ("filepath", "monitor", "verbose", "save_best_only", "save_weights_only")
-_WHOLE = "Keras 3 writes weights alone only to a `.weights.h5`; this file holds them, and the model"
+_SAVE = ("filepath", "overwrite", "include_optimizer", "save_format", "signatures", "options")
+_WHY = "Keras 3 would refuse this name or these arguments, or the name cannot be seen"
 
 
-def check(ctx: Context) -> None:
-    for call in ctx.each(ctx.module.calls("save_weights", "save")):
-        if not isinstance(call.func, ast.Attribute) or has_stars(call):
+def _methods(ctx: Context) -> Iterator[tuple[ast.Call, ast.Attribute]]:
+    """The calls of a model's `save` and `save_weights`. Images and arrays have a `save` too."""
+    for call in ctx.module.calls("save_weights", "save"):
+        method = call.func
+        if isinstance(method, ast.Attribute) and (call.args or call.keywords):
+            is_model = (
+                method.attr == "save_weights"
+                or is_surely_a_model(ctx.values, method.value)
+                or MODEL in receiver_of(ctx.values, method, ctx.era).classes
+            )
+            if is_model and is_keras_model(ctx.values, ctx.evidence, method.value, method.attr):
+                yield call, method
+
+
+def _functions(ctx: Context) -> Iterator[tuple[ast.expr, str]]:
+    """The uses of `save_model` and `ModelCheckpoint` that Keras 3's own may fail in."""
+    for node, path in ctx.names.chains:
+        name = path.rpartition(".")[2]
+        if name not in ("save_model", "ModelCheckpoint") or not below_keras(path):
             continue
-        model, method = call.func.value, call.func.attr
-        if not is_keras_model(ctx.values, ctx.evidence, model, method):
-            continue
-        if method == "save_weights":
-            _weights(ctx, call, call.func)
-        elif is_surely_a_model(ctx.values, model):
-            _model(ctx, call, model, _SAVE)
-    for node in ctx.each(dict(ctx.names.chains)):
-        if (use := ctx.module.call_of(node)) and not has_stars(use):
-            if ctx.names.in_keras(node) == "callbacks.ModelCheckpoint":
-                _callback(ctx, use)
-            elif ctx.names.in_keras(node) in ("models.save_model", "saving.save_model"):
-                _model(ctx, use, argument(use, 0, "model") or use, ("model", *_SAVE))
+        if call := ctx.module.call_of(node):
+            works = _saves_whole(ctx, call, 1) if name == "save_model" else _checkpoints(ctx, call)
+        else:
+            works = role_of(ctx.module, node) in ("annotation", "test", "member")
+        if not works:
+            yield node, name
 
 
-def _refused(ctx: Context, call: ast.Call, ending: str, more: str = "") -> None:
-    remedy = f"End the name in `{ending}`, here and where it is loaded{more}."
-    ctx.report("manual", call, "Keras 3 refuses to save under this name", remedy)
+def _ending(ctx: Context, call: ast.Call, given: Mapping[str, ast.expr]) -> str:
+    is_seen = "filepath" in given and not has_stars(call)
+    return suffix_of(ctx.values, given["filepath"]) if is_seen else ""
 
 
-def _model(ctx: Context, call: ast.Call, model: ast.expr, signature: tuple[str, ...]) -> None:
-    given = named_arguments(call, signature)
-    ending = suffix_of(ctx.values, given["filepath"]) if "filepath" in given else ""
-    if not ending or ending.endswith(HDF5) or "zipped" in given:
-        return
-    plain = given.keys() <= set(signature) and not {*map(given.get, _SAVE[2:])} & {*call.args}
-    if not plain or not _is_loaded(ctx, given["filepath"]) or not _can_be_saved_whole(ctx, model):
-        _refused(ctx, call, ".keras", "; for a SavedModel to serve, call `export`")
-        return
-    edit = CallEdit(added=["zipped=False"])
-    edit.dropped = {given[name] for name in given.keys() & {"save_format"}}
-    edit_call(ctx.editor, call, edit)
-    ctx.report(
-        "edit",
-        call,
-        "the model is saved as a Keras 3 folder under the same name, which `load_model` reads",
-        "It is no SavedModel; for one to serve, call `export`.",
-        "Loading it resumes the optimizer, which TensorFlow 2.10 reset for a SavedModel.",
-    )
+def _saves_whole(ctx: Context, call: ast.Call, skipped: int = 0) -> bool:
+    given = named_arguments(call, ("model",) * skipped + _SAVE)
+    ending = _ending(ctx, call, given)
+    taken = {"model", "filepath", "overwrite"}
+    if not ending.endswith(".keras") and len(call.args) <= 2 + skipped:
+        taken.add("include_optimizer")
+    return "zipped" in given or (ending.endswith(HDF5) and given.keys() <= taken)
 
 
-def _can_be_saved_whole(ctx: Context, model: ast.expr) -> bool:
-    """Keras 3 cannot write the config of a subclassed model that takes arguments."""
-    makers = [getattr(origin, "func", origin) for origin in ctx.values.origins(model)]
-    is_stock = all(ctx.names.in_keras(maker).endswith(("Sequential", "Model")) for maker in makers)
-    return is_stock or not ctx.evidence.find(Training.NO_CONFIG)
+def _saves_weights(ctx: Context, call: ast.Call) -> bool:
+    given = named_arguments(call, ("filepath", "overwrite", "save_format"))
+    is_new = _ending(ctx, call, given).endswith((".weights.h5", ".weights.json"))
+    return is_new and given.keys().isdisjoint({"save_format", "options"})
 
 
-def _is_loaded(ctx: Context, path: ast.expr) -> bool:
-    """Whether the file loads a model from there. Otherwise the SavedModel may be for serving."""
-
-    def forms(node: ast.AST) -> set[str]:
-        return {ast.dump(origin) for origin in ctx.values.origins(node)}
-
-    loaded = (argument(call, 0, "filepath") for call in ctx.module.calls("load_model"))
-    return any(forms(path) & forms(other) for other in loaded if other)
-
-
-def _weights(ctx: Context, call: ast.Call, method: ast.Attribute) -> None:
-    given = named_arguments(call, _SAVE_WEIGHTS)
-    if "filepath" not in given:
-        return
-    ending, form = suffix_of(ctx.values, given["filepath"]), given.get("save_format")
-    edit = CallEdit(dropped={form} if form else set())
-    if ending.endswith(".weights.h5"):
-        if form:
-            edit_call(ctx.editor, call, edit)
-            ctx.report("edit", call, "`save_format` is removed, since the name tells it")
-    elif ending.endswith(HDF5) and not _can_be_saved_whole(ctx, method.value):
-        _refused(ctx, call, ".weights.h5")
-    elif ending.endswith(HDF5):
-        edit.added.append("include_optimizer=False")
-        ctx.editor.rename_attribute(method, "save")
-        edit_call(ctx.editor, call, edit)
-        ctx.report("edit", call, f"`{ctx.module.brief(method)}` becomes `save`", _WHOLE)
-    elif string(form) == "tf" or (ending and form is None):
-        edit.dropped |= {given[name] for name in given.keys() & {"overwrite"}}
-        _as_checkpoint(ctx, call, method, given["filepath"], edit)
-    elif ending:
-        _refused(ctx, call, ".weights.h5")
-    else:
-        ctx.report("note", call, "Keras 3 saves weights only if this name ends in `.weights.h5`")
-
-
-def _as_checkpoint(
-    ctx: Context, call: ast.Call, method: ast.Attribute, path: ast.expr, edit: CallEdit
-) -> None:
-    spell, keep = ctx.imports.spell, ctx.editor.keep
-    edit.callee = f"{spell('optmigrate.Checkpoint', call)}(root={keep(method.value)}).write"
-    if not call.args:
-        edit.keywords[path] = "file_prefix"
-    edit_call(ctx.editor, call, edit)
-    details = ["Keras 3 does not save TensorFlow checkpoints, which hold the optimizer's state too"]
-    if latest := ctx.evidence.find(Training.LATEST_CHECKPOINT):
-        register = spell("tensorflow.compat.v1.train.update_checkpoint_state", call)
-        folder = f"{spell('os.path.dirname', call)}({keep(path)})"
-        ctx.editor.replace(call, f"{register}({folder}, {keep(call)})")
-        details.append(f"{cite(latest)}, so it is entered as the folder's latest")
-    message = f"`{ctx.module.brief(method)}` becomes `optmigrate.Checkpoint(...).write`"
-    ctx.report("edit", call, message, *details)
-
-
-def _callback(ctx: Context, call: ast.Call) -> None:
+def _checkpoints(ctx: Context, call: ast.Call) -> bool:
     given = named_arguments(call, _CALLBACK)
     only = given.get("save_weights_only")
     known, weights = ctx.values.constant(only) if only else (True, False)
-    ending = suffix_of(ctx.values, given["filepath"]) if "filepath" in given else ""
-    if not known or not ending or ending.endswith(".weights.h5" if weights else (".keras", ".h5")):
-        return
-    if only and weights and ending.endswith((".keras", ".h5")) and _can_be_saved_whole(ctx, call):
-        edit_call(ctx.editor, call, CallEdit(templates={only: "False"}))
-        ctx.report("edit", call, "`save_weights_only` is switched off", _WHOLE)
-    else:
-        _refused(ctx, call, ".weights.h5" if weights else ".keras")
+    endings = ".weights.h5" if weights else (".keras", ".h5")
+    return known and _ending(ctx, call, given).endswith(endings)
+
+
+def claims(ctx: Context) -> Iterator[ast.AST]:
+    yield from (call for call, _ in _methods(ctx))
+    for node, name in _functions(ctx):
+        yield node
+        if name == "save_model" and (call := ctx.module.call_of(node)):
+            yield call
+
+
+def check(ctx: Context) -> None:
+    for call, method in _methods(ctx):
+        is_whole = method.attr == "save"
+        if ctx.is_silenced(call) or (_saves_whole if is_whole else _saves_weights)(ctx, call):
+            continue
+        helper = "optmigrate.save_model" if is_whole else "optmigrate.save_weights"
+        model = as_argument(ctx.editor, method.value)
+        edit_call(ctx.editor, call, CallEdit(callee=ctx.imports.spell(helper, call), first=model))
+        ctx.report("edit", call, f"`{ctx.module.brief(method)}` becomes `{helper}`", _WHY)
+    for node, name in _functions(ctx):
+        if not ctx.is_silenced(node):
+            ctx.move(node, f"optmigrate.{name}", _WHY)
 
 
 RULE = Rule(
     "OM504",
     "Saving under a name that Keras 3 refuses",
     """Keras 3 insists on `.weights.h5` for weights and on `.keras` or `.h5` for models. Other code
-    depends on the names, so they stay, and the call changes to one that can write them. Weights in
-    TensorFlow's format become a checkpoint, with the optimizer's state as before. Weights in HDF5
-    are saved with their model. A SavedModel that the same file loads again becomes a Keras 3
-    folder. The other cases are reported.""",
+    depends on the names, so they stay. A call with another name, or with one that cannot be seen,
+    goes to `optmigrate.save_weights`, `save_model` or `ModelCheckpoint`, which write what Keras 2
+    wrote for that name.""",
     before="""
     from tensorflow import keras
 
-    model.save_weights("run/ckpt")
+    model.save("last.h5")
     model.save_weights("best.h5")
     """,
     after="""
     from tensorflow import keras
     import optmigrate
 
-    optmigrate.Checkpoint(root=model).write("run/ckpt")
-    model.save("best.h5", include_optimizer=False)
+    model.save("last.h5")
+    optmigrate.save_weights(model, "best.h5")
     """,
     check=check,
+    claims=claims,
 )

@@ -8,7 +8,6 @@ from optmigrate._codemod.optimizers.holders import is_compile, makes_optimizer
 from optmigrate._codemod.optimizers.rates import is_schedule
 from optmigrate._codemod.optimizers.reuse import STEPS
 from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
-from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
@@ -38,11 +37,8 @@ class Training(Kind):
     NAME = auto()
     """A string that may find its way to `compile`. The subject is the class that it names."""
     RESTORE = auto()
-    LATEST_CHECKPOINT = auto()
     OWN_METHOD = auto()
     """The project has a method of its own with the subject's name, such as `save`."""
-    NO_CONFIG = auto()
-    """A model class of the project that Keras 3 cannot save whole."""
 
 
 def collect(values: Values) -> Found:
@@ -69,8 +65,6 @@ def _chains(values: Values) -> Found:
             yield Seen(Training.RATE_CALLBACK, node, f"{name} sets the rate")
         elif name == "BackupAndRestore" or path.endswith("train.Checkpoint"):
             yield Seen(Training.RESTORE, node, "a checkpoint restores the rate")
-        elif name == "latest_checkpoint":
-            yield Seen(Training.LATEST_CHECKPOINT, node, "`latest_checkpoint` looks for it")
         elif name == "set_epsilon":
             yield Seen(Training.EPSILON, node, "`set_epsilon` changes what `epsilon=None` means")
         elif name.endswith("Strategy") and ".distribute." in path:
@@ -105,14 +99,6 @@ def _calls(values: Values) -> Found:
         is_method = isinstance(module.parents[function], ast.ClassDef)
         if is_method and function.name in ("load_weights", "save_weights", "save"):
             yield Seen(Training.OWN_METHOD, function, subject=function.name)
-    for owner in module.all(ast.ClassDef):
-        is_model = any(re.search("Model$", names.in_keras(base)) for base in owner.bases)
-        if (
-            is_model
-            and "get_config" not in (methods := methods_of(owner))
-            and "__init__" in methods
-        ):
-            yield Seen(Training.NO_CONFIG, owner, f"`{owner.name}` has no `get_config`")
     for call in module.calls("compile", "fit", *STEPS):
         if last_name(call.func) != "compile" or is_compile(values, call):
             yield Seen(Training.TRAINS, call)
