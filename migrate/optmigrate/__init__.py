@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from optmigrate._api.convert import convert
     from optmigrate._api.inspect import inspect
     from optmigrate._api.load_model import load_model
+    from optmigrate._api.model_from_json import model_from_config, model_from_json
     from optmigrate._api.restore import restore
     from optmigrate._api.saving import ModelCheckpoint, save_model, save_weights
     from optmigrate._verify import verify
@@ -42,6 +43,8 @@ __all__ = [
     "convert",
     "inspect",
     "load_model",
+    "model_from_config",
+    "model_from_json",
     "restore",
     "save_model",
     "save_weights",
@@ -54,6 +57,8 @@ _MODULES = {
     "convert": "_api.convert",
     "inspect": "_api.inspect",
     "load_model": "_api.load_model",
+    "model_from_config": "_api.model_from_json",
+    "model_from_json": "_api.model_from_json",
     "restore": "_api.restore",
     "save_model": "_api.saving",
     "save_weights": "_api.saving",

@@ -28,11 +28,8 @@ _LOAD_OTHER_PROGRAMS = ("TFSMLayer", "TorchModuleWrapper")
 
 def load(saved: SavedState, custom_objects: Any, *, compile: bool, allow_code: bool) -> Any:
     """A `.keras` file whole; an .h5 file uncompiled, since Keras 3 loses its optimizer's state."""
-    if not allow_code and (risk := _risk([saved.model_config, saved.training_config])):
-        raise UnsafeSourceError(
-            f"{saved.name} {risk}, which is not done unasked.",
-            "If you trust the file, pass --allow-code, or allow_code=True.",
-        )
+    if not allow_code:
+        refuse_risks(saved.name, [saved.model_config, saved.training_config])
     remedy = "Give the definitions of your own classes in custom_objects."
     with (
         reported_as(ModelError, f"Keras 3 wrote {saved.name}, but cannot load it", remedy),
@@ -41,6 +38,14 @@ def load(saved: SavedState, custom_objects: Any, *, compile: bool, allow_code: b
         if saved.format is Format.KERAS_ZIP:
             return keras_private.load_zip(saved.path, custom_objects, compile, not allow_code)
         return keras_private.load_h5(saved.path, custom_objects, not allow_code)
+
+
+def refuse_risks(name: str, configs: Any) -> None:
+    if risk := _risk(configs):
+        raise UnsafeSourceError(
+            f"{name} {risk}, which is not done unasked.",
+            "If you trust the file, pass --allow-code, or allow_code=True.",
+        )
 
 
 def _risk(configs: Any) -> str | None:

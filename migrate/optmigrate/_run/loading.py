@@ -10,10 +10,11 @@ import tensorflow as tf
 from optcatalog.api.paths import arguments_of
 from optcatalog.eras import ERAS
 from optcompat._shims.arguments import translate
-from optcompat._shims.modules import submodules
+from optcompat._shims.modules import put, submodules
 from optcompat._shims.patches import Patches
 from optmigrate._api.checkpoint import Checkpoint
 from optmigrate._api.load_model import load_model as load_any_model
+from optmigrate._api.model_from_json import model_from_config, model_from_json
 from optmigrate._api.restore import restore
 from optmigrate._api.saving import was_saved_here
 
@@ -55,6 +56,8 @@ def install(patches: Patches, era: str, *, allow_code: bool) -> None:
     patches.set(keras.callbacks.BackupAndRestore, on_train_begin=resume)
     for module in (*submodules("models"), *submodules("saving")):
         patches.set(module, load_model=load_model)
+    for rebuild in (model_from_config, model_from_json):
+        put(patches, f"keras.models.{rebuild.__name__}", partial(rebuild, allow_code=allow_code))
     patches.set(keras.Model, load_weights=load_weights)
     for module in {tf.train, tf.compat.v2.train}:
         patches.set(module, Checkpoint=Checkpoint)
