@@ -270,7 +270,7 @@ def test_only_the_parts_of_addons_that_are_used_get_imported(installed, tmp_path
     package = tmp_path / "tensorflow_addons"
     package.mkdir()
     (package / "__init__.py").write_text("from tensorflow_addons import layers, optimizers")
-    (package / "layers.py").write_text("from keras.engine import base_layer")
+    (package / "layers.py").write_text("from keras.engine import base_layer_v1")
     (package / "optimizers.py").write_text(
         "import tensorflow as tf\nclass Mine(tf.keras.optimizers.legacy.SGD): pass"
     )

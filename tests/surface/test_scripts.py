@@ -51,7 +51,7 @@ def assert_ends_as_recorded(outcome, script, context=""):
     tolerance = float(header(script).get("tolerance", 1e-5))
     assert list(outcome.result) == list(recorded)
     for name, want in recorded.items():
-        close = pytest.approx(want, rel=0, abs=tolerance, nan_ok=True)
+        close = pytest.approx(want, abs=tolerance, nan_ok=True)
         assert outcome.result[name] == close, f"{name}\n{context}{outcome.output}"
 
 

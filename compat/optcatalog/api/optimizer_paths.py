@@ -67,7 +67,6 @@ _REPLACED = {
     f"{_LEGACY}._var_key": "var_key",
     f"{_LEGACY}.utils.all_reduce_sum_gradients": "all_reduce_sum_gradients",
     f"{_LEGACY}.utils.filter_empty_gradients": "filter_empty_gradients",
-    "keras.legacy.interfaces.legacy_get_updates_support": "legacy_get_updates_support",
 }
 
 ROWS = (

@@ -70,6 +70,8 @@ class Destination:
     row: Replaced | NotCovered | None = None
     rest: str = ""
     """What follows the row's name in the path, with its dot."""
+    leaves_tf: bool = False
+    """Whether the name must be taken from plain `keras`, since Keras 3's `tf.keras` lacks it."""
 
 
 def prefixes(path: str) -> Iterator[str]:
@@ -90,10 +92,13 @@ def follow(path: str, era: Era) -> Destination:
     """Apply the row with the longest match, again and again until the path stays."""
     rows, moved = names(era), False
     current, root = canonical(path)
-    for prefix in prefixes(path):
-        # A row about the root itself comes first: TensorFlow 1's `tf.losses` was not Keras's.
-        if root and prefix in rows and prefix.startswith(root.path) and root.path != "keras":
-            current = path
+    if root and root.path in rows:  # TensorFlow 1's `tf.losses` was not Keras's.
+        current = path
+    if root and root.alive and root.path.startswith("tensorflow") and current != path:
+        if f"tensorflow.{current}" in rows:
+            return Destination(current, moved=True, leaves_tf=True)
+        if isinstance(rows.get(current), Moved) and f"tensorflow.{current}" in interface("keras3"):
+            return Destination(f"tensorflow.{current}")
     while row := next((rows[prefix] for prefix in prefixes(current) if prefix in rows), None):
         rest = current[len(row.old) :]
         if not isinstance(row, Moved):
@@ -132,26 +137,27 @@ def arguments(era: Era) -> Mapping[str, Arguments]:
     """One row for each callable, merged from all that are about it, by its preferred path."""
     merged: dict[str, Arguments] = {}
     for row in rows_of(Arguments, era):
-        path = _preferred(row.path)
+        path = row.path if row.only_this_name else preferred(row.path)
         merged[path] = _merge(merged[path], row) if path in merged else row
     return merged
 
 
 def arguments_of(path: str, era: Era) -> Arguments | None:
     """The row for a callable under any of its names. A class's bases have rows of their own."""
-    return arguments(era).get(_preferred(path))
+    return arguments(era).get(canonical(path)[0]) or arguments(era).get(preferred(path))
 
 
 def keras3_signature(path: str) -> Signature:
     """Raises KeyError unless Keras 3 has a callable at this path."""
-    found = interface("keras3").signature(_preferred(path))
+    found = interface("keras3").signature(preferred(path))
     if found is None:
         raise KeyError(path)
     return found
 
 
 @cache
-def _preferred(path: str) -> str:
+def preferred(path: str) -> str:
+    """One path for all the names that Keras 3 has for a thing."""
     keras3, path = interface("keras3"), canonical(path)[0]
     only_in_tf = path not in keras3 and f"tensorflow.{path}" in keras3
     return keras3.preferred(f"tensorflow.{path}" if only_in_tf else path)
@@ -163,7 +169,7 @@ def _merge(first: Arguments, second: Arguments) -> Arguments:
         a, b = getattr(first, field.name), getattr(second, field.name)
         if isinstance(a, Mapping):
             changes[field.name] = {**a, **b}
-        elif field.name in ("dropped", "for_helper"):
+        elif field.name in ("dropped", "as_tuple", "for_helper"):
             changes[field.name] = tuple(dict.fromkeys(a + b))
         else:
             changes[field.name] = a or b

@@ -32,6 +32,10 @@ class Arguments(Row):
     path: str
     positional: tuple[str, ...] = ()
     """The old order, under the old names, where Keras 3 has another."""
+    if_name_first: bool = False
+    """The order holds only for a call that starts with a name. Both releases take a shape there."""
+    unless_given: tuple[str, ...] = ()
+    """Nor does it hold for a call with one of these keywords."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     dropped: tuple[str, ...] = ()
     """Keywords that are gone, and have no effect on the results."""
@@ -39,12 +43,17 @@ class Arguments(Row):
     """The old defaults that differ, under the new names."""
     values: Mapping[str, Mapping[Any, Any]] = field(default_factory=dict)
     """For a keyword under its new name, the old values that are spelled differently now."""
+    as_tuple: tuple[str, ...] = ()
+    """Shapes, under their new names, for which a bare number would do."""
     refused: Mapping[str, str] = field(default_factory=dict)
     """Keywords that are gone and do matter, each with the way out. None and False are dropped."""
     helper: str | None = None
-    """The path of a function that makes the call, as `helper(keras3_callable, *args, **kwargs)`."""
+    """The path of a function that makes the call, as `helper(keras3_callable, *args, **kwargs)`.
+    It gets the new names, and the dropped keywords too."""
     for_helper: tuple[str, ...] = ()
-    """The keywords that need the helper. If there are none, any call may."""
+    """The keywords, under their old names, with which a call cannot do without the helper."""
+    only_this_name: bool = False
+    """Keras 3 made this name an alias. The row does not hold for the thing's other names."""
 
 
 @dataclass(frozen=True, eq=False)

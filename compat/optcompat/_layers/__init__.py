@@ -4,6 +4,6 @@ Importing this registers the classes with Keras. Their registered names and thei
 users' `.keras` files, so neither may change.
 """
 
-from optcompat._layers import cudnn, local, losses, masking, numerics, tf_op
+from optcompat._layers import cudnn, fourier, local, losses, masking, numerics, tf_op
 
-__all__ = ["cudnn", "local", "losses", "masking", "numerics", "tf_op"]
+__all__ = ["cudnn", "fourier", "local", "losses", "masking", "numerics", "tf_op"]

@@ -21,6 +21,30 @@ _OPTIONS = {
 }
 
 
+def locally_connected(
+    inputs: Any,
+    kernel: Any,
+    kernel_size: Sequence[int],
+    strides: Sequence[int],
+    positions: Sequence[int],
+    channels_first: bool,
+) -> Any:
+    if channels_first:
+        inputs = ops.moveaxis(inputs, 1, -1)
+    shifted = []
+    for offset in itertools.product(*map(range, kernel_size)):
+        window = (
+            slice(start, start + (count - 1) * stride + 1, stride)
+            for start, count, stride in zip(offset, positions, strides, strict=True)
+        )
+        shifted.append(inputs[(slice(None), *window)])
+    # A patch is flattened in the order of the input's own axes.
+    patches = ops.reshape(ops.stack(shifted, -1 if channels_first else -2), (-1, *kernel.shape[:2]))
+    outputs = ops.einsum("bpi,pif->bpf", patches, kernel)
+    outputs = ops.reshape(outputs, (-1, *positions, kernel.shape[2]))
+    return ops.moveaxis(outputs, -1, 1) if channels_first else outputs
+
+
 @register
 class LocallyConnected(keras.layers.Layer):
     """A convolution without padding that has a kernel of its own for each output position.
@@ -65,21 +89,8 @@ class LocallyConnected(keras.layers.Layer):
 
     def call(self, inputs: Any) -> Any:
         first = self.data_format == "channels_first"
-        if first:
-            inputs = ops.moveaxis(inputs, 1, -1)
-        shifted = []
-        for offset in itertools.product(*map(range, self.kernel_size)):
-            window = (
-                slice(start, start + (count - 1) * stride + 1, stride)
-                for start, count, stride in zip(offset, self.positions, self.strides, strict=True)
-            )
-            shifted.append(inputs[(slice(None), *window)])
-        # A patch is flattened in the order of the input's own axes.
-        patches = ops.reshape(ops.stack(shifted, -1 if first else -2), (-1, *self.kernel.shape[:2]))
-        outputs = ops.einsum("bpi,pif->bpf", patches, self.kernel)
-        outputs = ops.reshape(outputs, (-1, *self.positions, self.filters))
-        if first:
-            outputs = ops.moveaxis(outputs, -1, 1)
+        sizes = self.kernel_size, self.strides, self.positions
+        outputs = locally_connected(inputs, self.kernel, *sizes, first)
         if self.use_bias:
             # Keras 2 reshaped the bias for channels_first, where a transpose might be expected.
             outputs += ops.reshape(self.bias, outputs.shape[1:])

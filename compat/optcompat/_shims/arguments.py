@@ -1,40 +1,52 @@
 """The Arguments rows: each call is put into Keras 3's terms before Keras 3 gets it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
 from typing import Any
 
 from optcatalog.api import paths
+from optcatalog.api.releases import interface
 from optcatalog.api.rows import Arguments
 from optcatalog.eras import Era
 from optcompat._arguments import bind_arguments
 from optcompat._errors import UnsupportedError
-from optcompat._shims.modules import load, replace_everywhere
-from optcompat._shims.patches import Patches, around
+from optcompat._shims import constructors
+from optcompat._shims.modules import load, put, replace_everywhere
+from optcompat._shims.patches import Patches, Wrapper, around
 
 
 def install(patches: Patches, era: Era) -> None:
     functions = {}
     for path, row in paths.arguments(era).items():
         parent, _, name = path.rpartition(".")
+        if path not in interface("keras3"):
+            continue  # A helper stands for it, and binds its own arguments.
         owner, target = load(parent), load(path)
-        if isinstance(target, type):
+        if row.only_this_name:
+            put(patches, path, partial(_translator(row, is_method=False), target))
+        elif isinstance(target, type):
             patches.wrap(target, "__init__")(_translator(row, is_method=True))
         elif isinstance(owner, type):
             patches.wrap(owner, name)(_translator(row, is_method=True))
         else:
             functions[target] = around(target, _translator(row, is_method=False))
     replace_everywhere(patches, functions)
+    model = paths.arguments(era)[paths.preferred("keras.Model")]
+    constructors.install(patches, _translator(replace(model, helper=None), is_method=True))
 
 
-def _translator(row: Arguments, *, is_method: bool) -> Callable[..., Any]:
+def _translator(row: Arguments, *, is_method: bool) -> Wrapper:
     helper = load(row.helper) if row.helper else None
+
+    def without_dropped(stock: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return stock(*args, **{k: v for k, v in kwargs.items() if k not in row.dropped})
 
     def call(stock: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         rest, kwargs = translate(row, args[is_method:], kwargs)
-        args = (*args[:is_method], *rest)
-        if helper and (not row.for_helper or not kwargs.keys().isdisjoint(row.for_helper)):
-            return helper(stock, *args, **kwargs)
-        return stock(*args, **kwargs)
+        stock = partial(without_dropped, stock) if row.dropped else stock
+        return (partial(helper, stock) if helper else stock)(*args[:is_method], *rest, **kwargs)
 
     return call
 
@@ -42,22 +54,30 @@ def _translator(row: Arguments, *, is_method: bool) -> Callable[..., Any]:
 def translate(
     row: Arguments, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[Sequence[Any], dict[str, Any]]:
-    """The arguments of a Keras 2 call, as Keras 3 takes them. A Keras 3 call passes unchanged."""
+    """A Keras 2 call's arguments under Keras 3's names. Those to drop are still among them."""
     called = row.path.rpartition(".")[2]
-    if row.positional:
+    if args and _has_old_order(row, args, kwargs):
         args, kwargs = (), bind_arguments(called, row.positional, args, kwargs)
     given: dict[str, Any] = {}
     for old, value in kwargs.items():
         name = row.renamed.get(old, old)
         if name in given:
             raise TypeError(f"{called} got `{name}` twice, once under an older name.")
-        if name in row.refused and value is not None and value is not False:
-            raise UnsupportedError(f"Keras 3's {called} has no `{name}`. {row.refused[name]}")
         if name in row.values and isinstance(value, str | int | None):
             value = row.values[name].get(value, value)
-        if name not in row.dropped and name not in row.refused:
+        if name in row.as_tuple and isinstance(value, Integral):
+            value = (value,)
+        if name not in row.refused:
             given[name] = value
+        elif value is not None and value is not False:
+            raise UnsupportedError(f"Keras 3's {called} has no `{name}`. {row.refused[name]}")
     if row.defaults:
         by_position = paths.keras3_signature(row.path).positional[: len(args)]
         given = {k: v for k, v in row.defaults.items() if k not in by_position} | given
     return args, given
+
+
+def _has_old_order(row: Arguments, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    if row.if_name_first and not isinstance(args[0], str | None):
+        return False
+    return bool(row.positional) and kwargs.keys().isdisjoint(row.unless_given)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import keras
+
 from optcatalog.api import paths
 from optcatalog.api.rows import NotCovered
 from optcatalog.eras import Era
@@ -32,7 +34,17 @@ def install(patches: Patches, era: Era) -> None:
                 member: Any = _Attribute(_refusal(row))
             else:
                 member = _Attribute(load(row.helper)) if row.is_attribute else load(row.helper)
-            patches.set(load(row.old.rpartition(".")[0]), **{name: member})
+            patches.set(load(paths.preferred(row.old.rpartition(".")[0])), **{name: member})
+
+    @patches.wrap(keras.Sequential, "_maybe_rebuild")
+    def maybe_rebuild(stock: Any, model: Any) -> None:
+        """Keras 3 builds a model whose first layer has `input_shape`, which only a model had."""
+        if model._layers and not isinstance(
+            model._layers[0], keras.Model | keras.layers.InputLayer
+        ):
+            model.built, model._functional = False, None
+        else:
+            stock(model)
 
 
 def _refusal(row: NotCovered) -> Callable[[Any], Any]:

@@ -1,5 +1,7 @@
 """The rows about modules and names: an alias, a helper, or a stand-in that raises when used."""
 
+import contextlib
+import functools
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -16,6 +18,8 @@ from optcompat._shims.modules import TF_KERAS, keras_roots, load, submodules
 from optcompat._shims.patches import Patches
 
 _FROZEN = "tensorflow.python.keras"
+_PLAIN_MODULES = ("math", "numpy", "tensorflow")
+"""Names such as `K.tf` stand for these, which need no view."""
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -91,21 +95,40 @@ class _OldPaths:
         self.real: dict[str, list[ModuleType]] = {}
 
     def apply_rows(self) -> None:
-        values = {old: self._value(old) for old in self.rows}
-        for old, value in values.items():
-            if isinstance(value, ModuleType) and value.__name__ not in sys.stdlib_module_names:
-                values[old] = self.views[old] = _View(old, value)
+        values, later = {}, []
+        for old, row in self.rows.items():
+            if _is_in_compat_v1(row) and old not in paths.ROOTS:
+                later.append(old)
+                continue
+            with contextlib.suppress(ModuleNotFoundError):  # An older release may lack the target.
+                value = self._value(old)
+                if isinstance(value, ModuleType) and value.__name__ == f"keras._tf_keras.{old}":
+                    self.patches.set_item(sys.modules, old, value)  # `tf.keras` still has it.
+                elif isinstance(value, ModuleType) and value.__name__ not in _PLAIN_MODULES:
+                    value = self.views[old] = _View(old, value)
+                values[old] = value
+        for parent in {old.rpartition(".")[0] for old in later}:
+            # These are looked up when they are used, as a behaviour may yet replace them.
+            self.patches.set(load(parent), __getattr__=functools.partial(self._late, parent))
         for old, value in values.items():
             self._set(old, value)
         for old, row in self.rows.items():
             if isinstance(row, Moved) and old in self.views and row.new in self.views:
                 self.views[old]._sources = (self.views[row.new],)
 
+    def _late(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" not in self.rows:
+            raise AttributeError(f"module '{module}' has no attribute '{name}'")
+        return self._value(f"{module}.{name}")
+
     def _value(self, old: str) -> Any:
         end = paths.follow(old, self.era)
         if isinstance(end.row, NotCovered):
             return _stand_in(end.row, old)
         if isinstance(end.row, Replaced):
+            if end.row.helper.startswith("optmigrate."):  # Not imported unless it is called.
+                helper = end.row.helper
+                return lambda *args, **kwargs: load(helper)(*args, **kwargs)
             by_tensorflow = end.row.helper.startswith("tensorflow.") and not ON_TENSORFLOW
             return load(((by_tensorflow and end.row.plain) or end.row.helper) + end.rest)
         if end.path in self.parents and not _exists(end.path):
@@ -122,8 +145,8 @@ class _OldPaths:
     def _modules(self, path: str) -> Sequence[ModuleType]:
         """Each module at this path. One is made if there is none."""
         if path not in self.views and path not in self.real:
-            under_keras = path.partition(".")[0] == "keras"
-            found = submodules(path.partition(".")[2]) if under_keras else [_exists(path)]
+            package, _, rest = path.removeprefix("tensorflow.").partition(".")
+            found = submodules(rest) if package == "keras" else [_exists(path)]
             self.real[path] = [module for module in found if isinstance(module, ModuleType)]
             if not self.real[path]:
                 self.views[path] = _View(path)
@@ -195,6 +218,10 @@ _OUR_ROOTS = [
 def _needs_tensorflow(row: paths.NameRow) -> bool:
     new = row.new if isinstance(row, Moved) else ""
     return any(p.startswith("tensorflow.") and ".keras." not in p for p in (row.old, new))
+
+
+def _is_in_compat_v1(row: paths.NameRow) -> bool:
+    return isinstance(row, Moved) and row.new == row.old.replace(".", ".compat.v1.", 1)
 
 
 def _exists(path: str) -> Any:

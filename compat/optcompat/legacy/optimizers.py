@@ -17,8 +17,3 @@ def early_loss_scale_optimizer(optimizer: Any, loss_scale: str | float) -> Any:
     if loss_scale == "dynamic":
         return LossScaleOptimizer(optimizer)
     return LossScaleOptimizer(optimizer, dynamic=False, initial_scale=float(loss_scale))
-
-
-def legacy_get_updates_support(get_updates: Any) -> Any:
-    """It let `get_updates` be called with Keras 1's arguments, which nothing does any more."""
-    return get_updates

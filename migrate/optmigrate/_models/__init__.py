@@ -12,12 +12,12 @@ import keras
 
 from optcatalog.eras import Release
 from optmigrate._models.compiling import compile_arguments
-from optmigrate._models.context import Context, keras3_name, reported
+from optmigrate._models.context import Context, reported
 from optmigrate._models.decoding import decode
 from optmigrate._models.definitions import require_definitions
 from optmigrate._models.graph import Builder
 
-__all__ = ["Rebuilt", "build_model", "compile_arguments", "keras3_name"]
+__all__ = ["Rebuilt", "build_model", "compile_arguments"]
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from typing import Any
 
 import keras
 
+from optcatalog.api.layer_names import keras3_name
 from optcatalog.eras import Release
 from optmigrate._errors import ModelError
 from optmigrate._models import installed_keras
-from optmigrate._models.context import Context, keras3_name, reported, unknown
+from optmigrate._models.context import Context, reported, unknown
 from optmigrate._models.decoding import class_name, decode, is_object
 from optmigrate._models.graph import WITH_LOSSES
 from optmigrate._models.losses import (

@@ -46,11 +46,6 @@ def is_stock(value: Any) -> bool:
     return str(getattr(value, "__module__", "")).startswith("keras.")
 
 
-def keras3_name(name: str) -> str:
-    """The name that a saved layer has after the rebuild. Keras 3 allows no slash in one."""
-    return name.replace("/", "_")
-
-
 def unknown(kind: str, names: Iterable[str]) -> ModelError:
     listed = ", ".join(f"`{name}`" for name in names)
     return ModelError(

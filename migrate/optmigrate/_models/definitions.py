@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from optcatalog.api import rows_of
+from optcatalog.api.layer_names import keras3_name
 from optcatalog.api.rows import NotCovered
 from optmigrate._errors import ModelError
 from optmigrate._models import losses, objects, op_layers
-from optmigrate._models.context import BUILD_IT_YOURSELF, DEFINE_THEM, Context, keras3_name
+from optmigrate._models.context import BUILD_IT_YOURSELF, DEFINE_THEM, Context
 from optmigrate._models.decoding import class_name, is_functional, is_object
 from optmigrate._models.stock_names import had_layer, had_loss
 

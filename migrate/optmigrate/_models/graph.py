@@ -9,6 +9,7 @@ from typing import Any
 
 import keras
 
+from optcatalog.api.layer_names import keras3_name
 from optcompat._layers.masking import MaskOf
 from optcompat._layers.numerics import WithLosses
 from optmigrate._errors import ModelError
@@ -16,7 +17,6 @@ from optmigrate._models import lambdas, op_layers
 from optmigrate._models.context import (
     BUILD_IT_YOURSELF,
     Context,
-    keras3_name,
     reported,
 )
 from optmigrate._models.decoding import class_name, inner_layers, is_functional, nested_layers

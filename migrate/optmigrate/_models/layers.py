@@ -6,8 +6,9 @@ from typing import Any
 
 import keras
 
+from optcatalog.api.layer_names import keras3_name
 from optmigrate._models import objects
-from optmigrate._models.context import Context, is_stock, keras3_name, unknown
+from optmigrate._models.context import Context, is_stock, unknown
 from optmigrate._models.decoding import class_name, is_object
 from optmigrate._models.repairs import LayerConfig, apply_repairs
 from optmigrate._models.stock_names import had_layer

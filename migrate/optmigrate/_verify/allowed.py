@@ -9,9 +9,9 @@ from typing import Any
 
 import tf_keras
 
+from optcatalog.api.layer_names import keras3_name
 from optcatalog.eras import Release
 from optcompat._layers.tf_op import is_allowed
-from optmigrate._models.context import keras3_name
 from optmigrate._models.decoding import class_name, decode, is_functional, is_object
 from optmigrate._models.definitions import lambda_name
 from optmigrate._models.losses import saved_name

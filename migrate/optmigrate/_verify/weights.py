@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optmigrate._models import keras3_name
+from optcatalog.api.layer_names import keras3_name
 from optmigrate._saved.names import unnumbered
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Format, Layout, SavedState, Tensor, label

@@ -17,7 +17,8 @@ import numpy as np
 import pytest
 
 import optmigrate
-from optmigrate._models import build_model, keras3_name
+from optcatalog.api.layer_names import keras3_name
+from optmigrate._models import build_model
 
 FOLDER = Path(__file__).parents[3] / "fixtures" / "models"
 # Keras 3 warns at each stock layer that uses up a mask, such as a GRU that gives one output a row.

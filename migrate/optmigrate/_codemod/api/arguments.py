@@ -110,11 +110,8 @@ def translate(values: Values, call: ast.Call, callee: Callee, era: Era) -> Trans
         else:
             result.edit.added += [f"{name}={value!r}" for name, value in missing.items()]
             result.remarks += [f"`{n}={v!r}` was the default" for n, v in missing.items()]
-        needed = given.intersection(row.for_helper)
-        if row.helper and (needed or not row.for_helper):
-            result.at_run_time = (
-                f"`{callee.name}` is given `{min(needed, default='old arguments')}`"
-            )
+        if needed := given.intersection(row.for_helper):
+            result.at_run_time = f"`{callee.name}` is given `{min(needed)}`"
     return result
 
 

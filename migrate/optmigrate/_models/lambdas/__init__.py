@@ -9,8 +9,9 @@ from typing import Any
 
 import keras
 
+from optcatalog.api.layer_names import keras3_name
 from optmigrate._errors import ModelError, UnsafeSourceError
-from optmigrate._models.context import Context, keras3_name
+from optmigrate._models.context import Context
 from optmigrate._models.definitions import lambda_name
 from optmigrate._models.lambdas.interpreter import follow
 from optmigrate._models.lambdas.marshalled import Unreadable, read_code

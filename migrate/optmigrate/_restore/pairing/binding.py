@@ -8,7 +8,7 @@ from typing import Any
 
 import keras
 
-from optmigrate._models import keras3_name
+from optcatalog.api.layer_names import keras3_name
 from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, leaf_name
 from optmigrate._saved.names import unnumbered
 from optmigrate._saved.notes import some

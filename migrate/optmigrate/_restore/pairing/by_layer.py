@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from optmigrate._models import keras3_name
+from optcatalog.api.layer_names import keras3_name
 from optmigrate._restore.pairing.binding import Binding, pair_flat, pair_layers
 from optmigrate._restore.pairing.keras2_view import View, own_variables
 from optmigrate._saved.state import MODEL_ITSELF, SavedState

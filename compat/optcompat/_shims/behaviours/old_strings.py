@@ -1,0 +1,24 @@
+"""The strings for losses, metrics, constraints and regularizers that Keras 3 no longer knows."""
+
+from typing import Any
+
+from optcatalog.api import paths
+from optcatalog.api.losses_and_metrics import STRINGS
+from optcatalog.api.rows import Replaced
+from optcatalog.eras import Era
+from optcompat._shims.modules import load
+from optcompat._shims.patches import Patches
+
+
+def install(patches: Patches, era: Era) -> None:
+    for module, names in STRINGS.items():
+        known = load(f"keras.src.{module}.ALL_OBJECTS_DICT")
+        for name in names:
+            patches.set_item(known, name, _meaning(f"keras.{module}.{name}", era))
+
+
+def _meaning(path: str, era: Era) -> Any:
+    end = paths.follow(path, era)
+    found = load(end.row.helper if isinstance(end.row, Replaced) else end.path)
+    row = paths.arguments_of(path, era)
+    return found(**row.defaults) if row and row.defaults else found

@@ -1,0 +1,57 @@
+"""Where the arguments of `Layer` and `Model` take effect outside their constructors."""
+
+import contextlib
+from typing import Any
+
+import keras
+from keras.src.models.functional import Functional
+
+from optcompat._backend import ON_TENSORFLOW
+from optcompat._shims.patches import Patches, Wrapper
+
+
+def install(patches: Patches, model_arguments: Wrapper) -> None:
+    # `Model(...)` goes to the constructor of another class, chosen by the arguments.
+    patches.wrap(Functional, "__init__")(model_arguments)
+
+    @patches.wrap(keras.Model, "__new__")
+    def new(stock: Any, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+        if cls is keras.Model:
+            return model_arguments(stock, cls, *args, **kwargs)
+        return stock(cls, *args, **kwargs)
+
+    patches.wrap(keras.Sequential, "add")(_add)
+    patches.wrap(keras.Layer, "_post_build")(_set_initial_weights)
+
+
+def _add(stock: Any, model: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+    shape = getattr(layer, "_batch_input_shape", None)
+    if shape is not None and not model._layers:
+        dtype, name = layer._first_input_dtype or layer.dtype, f"{layer.name}_input"
+        stock(model, keras.layers.InputLayer(batch_shape=shape, dtype=dtype, name=name))
+    stock(model, layer, *args, **kwargs)
+
+
+def _set_initial_weights(stock: Any, layer: Any) -> None:
+    stock(layer)
+    values = vars(layer).pop("_initial_weights", None)
+    if values is None:
+        return
+    wanted, given = ([tuple(x.shape) for x in arrays] for arrays in (layer.weights, values))
+    if wanted != given:
+        raise ValueError(f"`{layer.name}` has weights of shapes {wanted}, but was given {given}.")
+    for variable, value in zip(layer.weights, values, strict=True):
+        if variable._value is None:  # While Keras infers shapes, it puts off giving values.
+            variable._initializer = keras.initializers.Constant(value)
+        else:
+            with _eagerly():
+                variable._direct_assign(keras.ops.convert_to_tensor(value, variable.dtype))
+
+
+def _eagerly() -> Any:
+    """A layer may be built while a step is traced, and must not be reset at every step."""
+    if not ON_TENSORFLOW:
+        return contextlib.nullcontext()
+    import tensorflow as tf
+
+    return tf.init_scope()

@@ -1,0 +1,102 @@
+"""The helpers of the layers' Arguments rows. Each takes Keras 3's own callable first."""
+
+import enum
+import inspect
+from typing import Any
+
+import keras
+from keras import ops
+
+
+def any_layer(
+    stock: Any,
+    layer: Any,
+    *args: Any,
+    batch_input_shape: Any = None,
+    batch_size: int | None = None,
+    input_dim: int | None = None,
+    input_dtype: Any = None,
+    input_shape: Any = None,
+    weights: Any = None,
+    **kwargs: Any,
+) -> None:
+    """Keeps the input's shape for `Sequential.add`, and the weights until the layer is built."""
+    stock(layer, *args, **kwargs)
+    if input_shape is None and input_dim is not None:
+        input_shape = (input_dim,)
+    if batch_input_shape is None and input_shape is not None:
+        batch_input_shape = (batch_size, *input_shape)
+    if batch_input_shape is not None:
+        shape = tuple(batch_input_shape)
+        # Standalone Keras had the first name, and tf.keras the second.
+        vars(layer).update(batch_input_shape=shape, _batch_input_shape=shape)
+        vars(layer)["_first_input_dtype"] = input_dtype
+    if weights is not None:
+        vars(layer)["_initial_weights"] = weights
+
+
+def bidirectional(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+    """Keras 3 takes `weights`, and does not use them."""
+    stock(layer, *args, **kwargs)
+    if kwargs.get("weights") is not None:
+        vars(layer)["_initial_weights"] = kwargs["weights"]
+
+
+def model(stock: Any, instance: Any, **kwargs: Any) -> None:
+    if "outputs" not in kwargs:
+        kwargs.pop("inputs", None)  # A subclass's `super().__init__(self)` did no harm.
+    stock(instance, **kwargs)
+
+
+def embedding(stock: Any, layer: Any, *args: Any, input_length: Any = None, **kwargs: Any) -> None:
+    """A Sequential model that began with an Embedding was built at once."""
+    lengths = input_length if isinstance(input_length, list | tuple) else (input_length,)
+    stock(layer, *args, **{"input_shape": tuple(lengths), **kwargs})
+
+
+def over_time(stock: Any, layer: Any, *args: Any, input_length: Any = None, **kwargs: Any) -> None:
+    if "input_dim" in kwargs:
+        kwargs.setdefault("input_shape", (input_length, kwargs.pop("input_dim")))
+    stock(layer, *args, **kwargs)
+
+
+def kernel_by_sides(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+    """Keras 1's `Convolution2D(64, 3, 3)`, with one number for each side of the kernel."""
+    names = ("kernel_dim2", "kernel_dim3") if "kernel_dim2" in kwargs else ("nb_col",)
+    sides = [kwargs.pop(name) for name in names if name in kwargs]
+    kernel = [kwargs.get("kernel_size"), *sides]
+    if len(sides) == len(names) and all(isinstance(side, int) for side in kernel):
+        kwargs["kernel_size"] = tuple(kernel)
+    else:
+        kwargs.update(zip(("strides", "padding"), sides, strict=False))
+    stock(layer, *args, **kwargs)
+
+
+def add_weight(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    initializer = kwargs.get("initializer")
+    if inspect.isfunction(initializer):
+        try:
+            inspect.signature(initializer).bind((), dtype=None)
+        except TypeError:  # Keras 2.2 passed only the shape.
+            kwargs["initializer"] = lambda shape, dtype=None: ops.cast(initializer(shape), dtype)
+    if isinstance(kwargs.get("aggregation"), enum.Enum):
+        kwargs["aggregation"] = kwargs["aggregation"].name.lower()
+    return stock(layer, *args, **kwargs)
+
+
+def reset_states(stock: Any, layer: Any, states: Any = None) -> None:
+    if states is None:
+        return stock(layer)
+    values = states if isinstance(states, list | tuple) else [states]
+    for variable, value in zip(keras.tree.flatten(layer.states), values, strict=True):
+        variable.assign(value)
+
+
+def initial_state(
+    stock: Any, layer: Any, inputs: Any = None, batch_size: Any = None, dtype: Any = None
+) -> Any:
+    """Keras 3 passes the size of the batch, where Keras 2 passed the batch."""
+    if inputs is not None:
+        first = keras.tree.flatten(inputs)[0]
+        batch_size = ops.shape(first)[0] if len(getattr(first, "shape", ())) else first
+    return stock(layer, batch_size=batch_size)

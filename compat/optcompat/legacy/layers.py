@@ -1,0 +1,153 @@
+"""The layers, and the members of layers, that Keras 3 removed."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+
+from optcompat._layers.cudnn import CuDNNCell
+from optcompat._layers.fourier import RandomFourierFeatures as RandomFourierFeatures
+from optcompat._layers.local import LocallyConnected
+
+
+def SyncBatchNormalization(*args: Any, **kwargs: Any) -> Any:
+    return keras.layers.BatchNormalization(*args, **kwargs, synchronized=True)
+
+
+def _locally_connected(
+    rank: int,
+    filters: int,
+    kernel_size: Any,
+    strides: Any = 1,
+    padding: str = "valid",
+    data_format: str | None = None,
+    implementation: int = 1,
+    **kwargs: Any,
+) -> Any:
+    if padding != "valid" or implementation != 1:
+        raise NotImplementedError(
+            "Only `implementation=1`, which has no padding, is brought back. Pad the input first."
+        )
+    kernel_size, strides = (np.broadcast_to(n, rank).tolist() for n in (kernel_size, strides))
+    defaults = {
+        "kernel_initializer": "glorot_uniform",
+        "bias_initializer": "zeros",
+        "name": _name_for(f"locally_connected{rank}d"),
+    }
+    data_format = data_format or keras.config.image_data_format()
+    return LocallyConnected(filters, kernel_size, strides, data_format, **defaults | kwargs)
+
+
+LocallyConnected1D = functools.partial(_locally_connected, 1)
+LocallyConnected2D = functools.partial(_locally_connected, 2)
+
+
+def CuDNNGRU(units: int, **kwargs: Any) -> Any:
+    """With cuDNN's weights and maths, on any device."""
+    return _cudnn("cu_dnngru", units, 3, kwargs)
+
+
+def CuDNNLSTM(units: int, unit_forget_bias: bool = True, **kwargs: Any) -> Any:
+    """With cuDNN's weights and maths, on any device."""
+    if unit_forget_bias:
+        bias = np.array(keras.initializers.get(kwargs.get("bias_initializer", "zeros"))((8, units)))
+        bias[5] = 1  # The second of the forget gate's two biases.
+        kwargs["bias_initializer"] = keras.initializers.Constant(bias.ravel().tolist())
+    return _cudnn("cu_dnnlstm", units, 4, kwargs)
+
+
+def _cudnn(name: str, units: int, gates: int, given: dict[str, Any]) -> Any:
+    options = {
+        "kernel_initializer": "glorot_uniform",
+        "recurrent_initializer": "orthogonal",
+        "bias_initializer": "zeros",
+        "name": _name_for(name),
+    } | given
+    own = [key for key in options if key.startswith(("kernel_", "recurrent_", "bias_"))]
+    cell = CuDNNCell(units, gates, **{key: options.pop(key) for key in own})
+    return keras.layers.RNN(cell, **options)
+
+
+def _name_for(prefix: str) -> str:
+    return f"{prefix}_{keras.backend.get_uid(prefix)}"
+
+
+def inbound_nodes(layer: Any) -> list[Any]:
+    return list(layer._inbound_nodes)
+
+
+def outbound_nodes(layer: Any) -> list[Any]:
+    return list(layer._outbound_nodes)
+
+
+def get_input_at(layer: Any, node_index: int) -> Any:
+    return _calls(layer)[node_index][0]
+
+
+def get_output_at(layer: Any, node_index: int) -> Any:
+    return _calls(layer)[node_index][1]
+
+
+def _calls(layer: Any) -> list[list[Any]]:
+    """The inputs and outputs of each symbolic call. A model's own graph counted as its first."""
+    calls = [
+        (node.output_tensors if node.is_input else node.input_tensors, node.output_tensors)
+        for node in layer._inbound_nodes
+    ]
+    if isinstance(layer, keras.Model) and getattr(layer, "inputs", None):
+        calls.insert(0, (layer.inputs, layer.outputs))
+    if not calls:
+        raise AttributeError(f"The layer `{layer.name}` has not been called on a symbolic tensor.")
+    return [[found[0] if len(found) == 1 else list(found) for found in call] for call in calls]
+
+
+def _each(read: Callable[[Any], Any], tensors: Any) -> Any:
+    return [read(x) for x in tensors] if isinstance(tensors, list) else read(tensors)
+
+
+_shapes = functools.partial(_each, lambda x: tuple(x.shape))
+_masks = functools.partial(_each, lambda x: getattr(x, "_keras_mask", None))
+
+
+def get_input_shape_at(layer: Any, node_index: int) -> Any:
+    return _shapes(get_input_at(layer, node_index))
+
+
+def get_output_shape_at(layer: Any, node_index: int) -> Any:
+    return _shapes(get_output_at(layer, node_index))
+
+
+def get_input_mask_at(layer: Any, node_index: int) -> Any:
+    return _masks(get_input_at(layer, node_index))
+
+
+def get_output_mask_at(layer: Any, node_index: int) -> Any:
+    return _masks(get_output_at(layer, node_index))
+
+
+def input_shape(layer: Any) -> Any:
+    return get_input_shape_at(layer, 0)
+
+
+def output_shape(layer: Any) -> Any:
+    return get_output_shape_at(layer, 0)
+
+
+def input_mask(layer: Any) -> Any:
+    return get_input_mask_at(layer, 0)
+
+
+def output_mask(layer: Any) -> Any:
+    return get_output_mask_at(layer, 0)
+
+
+def shapes_of_input_layer(layer: Any) -> Any:
+    """tf.keras gave an input layer's one shape in a list."""
+    shape = output_shape(layer)
+    return [shape] if isinstance(layer, keras.layers.InputLayer) else shape
+
+
+def vocab_size(layer: Any) -> int:
+    return int(layer.vocabulary_size())
