@@ -5,14 +5,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from optmigrate._text import printable
+
+DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+
 
 class OptmigrateError(Exception):
     """The base class: `cause` names the thing and what is wrong, `remedy` the way out."""
 
     def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(cause, remedy)
-        self.cause = cause
-        self.remedy = remedy
+        self.cause, self.remedy = printable(cause), printable(remedy)
+        super().__init__(self.cause, self.remedy)
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}".strip()
@@ -49,6 +52,9 @@ class DestinationError(OptmigrateError):
 class MigrationWarning(UserWarning):
     """Something was assumed, changed or left behind. The command line prints these as notes."""
 
+    def __str__(self) -> str:
+        return printable(super().__str__())
+
 
 @contextmanager
 def reported_as(kind: type[OptmigrateError], what: str, remedy: str) -> Iterator[None]:
@@ -58,7 +64,7 @@ def reported_as(kind: type[OptmigrateError], what: str, remedy: str) -> Iterator
     except OptmigrateError:
         raise
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise
         text = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:400].rstrip(".")
         raise kind(f"{what} ({type(error).__name__}: {text}).", remedy) from error

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from optmigrate._api.restore import Status
 from optmigrate._errors import MissingSourceError, SourceError
-from optmigrate._formats.sources import read
+from optmigrate._formats.reading import read
 from optmigrate._restore import tensorflow_private
 from optmigrate._restore.driver import Request, Restoration
 from optmigrate._restore.keras_private import is_optimizer
@@ -66,7 +66,8 @@ class Checkpoint(tf.train.Checkpoint):
                 f"{saved.name} is no TensorFlow checkpoint.", "Use optmigrate.restore for it."
             )
         if saved.by_keras3:  # TensorFlow's own class wrote it, from Keras 3 objects.
-            return self._native_saver.restore(str(saved.path), _in_this_thread(options))
+            vars(self)["_source"] = saved  # It may be a copy, which a late restore still needs.
+            return self._native_saver.restore(str(saved.prefix), _in_this_thread(options))
 
         root = self._root() if isinstance(self._root, weakref.ref) else self._root
         held = {

@@ -1,24 +1,29 @@
 """`optmigrate.convert`. Keras is imported only once the source and the destination have passed."""
 
 import contextlib
+import hashlib
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
+from optmigrate._api import users_code
+from optmigrate._api.sources import architectures_beside, prepared, sorted_out
 from optmigrate._atomic import staged
 from optmigrate._errors import DestinationError, OptmigrateError, SourceError, UsageError
-from optmigrate._formats import remote
 from optmigrate._formats.destinations import destination_for
 from optmigrate._formats.guard import Guard
+from optmigrate._formats.interface import Probe
+from optmigrate._formats.listing import Listing, format_of, list_folder
 from optmigrate._formats.parsing.bundle import files_of
-from optmigrate._formats.sources import is_one_source, read, sources_in
+from optmigrate._formats.reading import read
 from optmigrate._saved.names import MODEL_SUFFIXES
 from optmigrate._saved.options import Options
 from optmigrate._saved.report import Conversion, FolderConversion, warn
 from optmigrate._saved.state import SavedState
+from optmigrate._urls import Location, Url, digest_of, location, reported
 
 Progress = Callable[[int, int], None]
 """Gets how much is done, and how much there is: bytes of one source, or sources of a folder."""
@@ -30,6 +35,7 @@ def convert(
     *,
     target: str = "auto",
     build: Callable[[], Any] | None = None,
+    architecture: str | os.PathLike[str] | None = None,
     custom_objects: Mapping[str, Any] | None = None,
     optimizer: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -47,9 +53,11 @@ def convert(
 
     Args:
         source: A file, a SavedModel, a checkpoint's prefix or folder, or a folder of those.
+            This and the destination can be any URL that `tf.io.gfile` opens.
         destination: A `.keras` or `.weights.h5` file; a folder for a folder.
         target: The optimizer that comes out: `auto`, `keras`, `compat` or `tf-keras`.
         build: Returns the built model, for a source without an architecture (`--model`).
+        architecture: Its JSON or YAML file instead. One that lies beside the source is found.
         custom_objects: Keras 3 definitions of the user's layers, losses and optimizers, by name.
         optimizer: The class that takes the state.
         settings: Values that override the file's (`--set`).
@@ -70,17 +78,19 @@ def convert(
         objects,
         weights_only,
         allow_code,
+        architecture,
     )
-    done = Converter(options, force=force).convert(source, Path(destination), progress)
+    done = Converter(options, force=force).convert(source, destination, progress)
     if isinstance(done, Conversion):
         warn(done.notes)
     else:
         warn(f"{one.source}: {note}" for one in done.converted for note in one.notes)
+        warn(f"Passed over {place}: {why}." for place, why in done.passed_over.items())
     return done
 
 
 class Converter:
-    """The command line's hooks: `start` imports TensorFlow, and `prepare` the user's code."""
+    """For the command line, `start` imports TensorFlow and `each` hears of a folder's results."""
 
     def __init__(
         self,
@@ -88,88 +98,184 @@ class Converter:
         *,
         force: bool,
         start: Callable[[], None] = lambda: None,
-        prepare: Callable[[Options], Options] = lambda options: options,
+        each: Callable[[Conversion], None] = lambda done: None,
     ) -> None:
-        self.options, self._start, self._prepare = options, start, prepare
+        self._options, self._start, self._each = sorted_out(options), start, each
         self._format, self._guard = destination_for(options), Guard(force=force)
 
     def convert(
-        self, source: str | os.PathLike[str], destination: Path, progress: Progress | None = None
+        self,
+        source: str | os.PathLike[str],
+        destination: str | os.PathLike[str],
+        progress: Progress | None = None,
     ) -> Conversion | FolderConversion:
-        if remote.is_url(source):
-            return self._one(str(source), destination, progress)
+        old, new, progress = location(source), location(destination), progress or _unwatched
+        if any(isinstance(place, Url) for place in (old, new, self._architecture())):
+            self._start()
+        with _writing_to(new):
+            several = new.is_dir() or bool(self._format.suffix and not new.suffix)
+        listing = _listing(old, new)
         # A manager's folder is one source, its latest checkpoint, unless the output is a folder.
-        several = destination.is_dir() or bool(self._format.suffix and not destination.suffix)
-        if is_one_source(Path(source), or_several=several):
-            return self._one(Path(source), destination, progress)
-        return self._folder(Path(source), destination, progress or (lambda done, total: None))
+        if listing and (several or not _is_one_checkpoint(listing)):
+            return self._folder(listing, new, progress)
+        return self._write(old, read(old, self._start), new, progress)
 
-    def _folder(self, folder: Path, destination: Path, progress: Progress) -> FolderConversion:
-        sources = list(sources_in(folder))
+    def _architecture(self) -> Location | None:
+        given = self._options.architecture
+        return None if given is None else location(given)
+
+    def _folder(
+        self, listing: Listing, destination: Location, progress: Progress
+    ) -> FolderConversion:
+        # Converted into itself, a folder holds the results of the earlier run too.
+        folder, in_place = listing.folder, listing.folder == destination
+        sources = [one for one in listing.sources if not (in_place and self._format.marked(one))]
         if not sources:
-            raise SourceError(
-                f"{folder} holds no model, weights or checkpoint.", "Give one, or their folder."
-            )
+            raise next(iter(listing.unreadable.values()), None) or _nothing_in(listing)
         if destination.is_file() or destination.name.endswith(MODEL_SUFFIXES):
             raise UsageError(
                 f"{folder} holds {len(sources)} sources, and {destination} is one file.",
                 "Give one of them, or a folder as the destination.",
             )
         self._guard.protect(file for source in sources for file in files_of(source))
-        self._get_ready()
-        converted, failed = [], {}
+        converted, up_to_date = [], {}
+        failed = {reported(place): error for place, error in listing.unreadable.items()}
         for number, (source, name) in enumerate(self._names(folder, sources).items()):
             progress(number, len(sources))
-            made = [place for place in (destination / name).parents if not place.exists()]
             try:
-                _make_folder((destination / name).parent)
-                converted.append(self._one(source, destination / name, None))
+                done = self._unless_up_to_date(source, destination / name)
             except OptmigrateError as error:
-                failed[source] = error.with_traceback(None)  # Its frames hold a whole model.
-                for place in made:
-                    with contextlib.suppress(OSError):
-                        place.rmdir()
+                failed[reported(source)] = error.with_traceback(None)  # Its frames hold a model.
+                continue
+            if done is None:
+                up_to_date[reported(source)] = reported(destination / name)
+            else:
+                converted.append(done)
+                self._each(done)
         progress(len(sources), len(sources))
-        return FolderConversion(tuple(converted), failed)
+        passed_over = {reported(place): why for place, why in listing.passed_over.items()}
+        return FolderConversion(tuple(converted), failed, up_to_date, passed_over)
 
-    def _names(self, folder: Path, sources: Sequence[Path]) -> dict[Path, Path]:
+    def _names(self, folder: Location, sources: Sequence[Location]) -> dict[Location, str]:
         """`a.h5` becomes `a.keras`; if `a.hdf5` is there too, both keep their suffix."""
-        inside = {source: source.relative_to(folder) for source in sources}
+        inside = {source: _relative(source, folder) for source in sources}
         if not (suffix := self._format.suffix):
-            return inside
+            return {source: str(name) for source, name in inside.items()}
         stems = {
             s: p.with_suffix("") if p.suffix in MODEL_SUFFIXES else p for s, p in inside.items()
         }
         counts = Counter(stems.values())
-        return {s: Path(f"{p if counts[p] == 1 else inside[s]}{suffix}") for s, p in stems.items()}
+        return {s: f"{p if counts[p] == 1 else inside[s]}{suffix}" for s, p in stems.items()}
 
-    def _get_ready(self) -> None:
-        self.options, self._prepare = self._prepare(self.options), lambda options: options
-
-    def _one(self, source: Path | str, destination: Path, progress: Progress | None) -> Conversion:
+    def _unless_up_to_date(self, source: Location, destination: Location) -> Conversion | None:
         saved = read(source, self._start)
-        self._guard.protect(saved.files)
-        for path in self._format.files(destination):
-            self._guard.check(saved, path)
+        fingerprint = self._fingerprint(saved)
+        if not self._guard.force and self._format.marked(destination) == fingerprint:
+            return None
+        with _in_a_folder(destination):
+            return self._write(source, saved, destination, _unwatched, fingerprint)
+
+    def _fingerprint(self, saved: SavedState) -> str:
+        """Of all that decides the output: the source's bytes, the options, and the user's files."""
+        options, architecture = self._options, self._architecture()
+        files = [*saved.files, *architectures_beside(saved, options)]
+        files += [*users_code.files_of(options.code), *([architecture] if architecture else [])]
+        wishes = replace(
+            options,
+            build=getattr(options.build, "__qualname__", None),
+            custom_objects=dict.fromkeys(sorted(options.custom_objects)),
+        )
+        try:
+            content = digest_of(file for file in files if file.is_file())
+        except OSError as error:
+            raise SourceError(f"{saved.name} cannot be read: {error}.", "Try again.") from error
+        saved.check_unchanged()
+        return hashlib.sha256(ascii((content, wishes)).encode()).hexdigest()
+
+    def _write(
+        self,
+        source: Location,
+        saved: SavedState,
+        destination: Location,
+        progress: Progress,
+        fingerprint: str | None = None,
+    ) -> Conversion:
+        with _writing_to(destination):
+            self._guard.protect([*saved.files, *saved.urls])
+            for place in self._format.files(destination):
+                self._guard.check(saved, place, in_folder=fingerprint is not None)
         self._format.check(saved, destination)
-        count = _counter(saved, self.options, progress or (lambda done, total: None))
-        count(0)
         with staged(destination) as scratch:
-            self._get_ready()
-            done = self._format.write(saved, scratch, self.options, count)
+            self._start()
+            with prepared(saved, self._options) as (saved, options):
+                count = _counter(saved, options, progress)
+                count(0)
+                done = self._format.write(saved, scratch, options, count)
+            saved.check_unchanged()
             for written in scratch.parent.iterdir():  # Another process may have been quicker.
                 self._guard.check(saved, destination.with_name(written.name))
+            if fingerprint:
+                self._format.mark(scratch, fingerprint)
         count(float("inf"))
-        return replace(done, source=source, destination=destination)
+        return replace(done, source=reported(source), destination=reported(destination))
 
 
-def _make_folder(folder: Path) -> None:
+def _unwatched(done: int, total: int) -> None:
+    pass
+
+
+def _listing(source: Location, destination: Location) -> Listing | None:
+    """None unless the source is a folder that is in no format itself."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        probe = Probe(source)
+        is_plain_folder = probe.is_folder and not format_of(probe)
+    except OSError:  # Reading it will say why.
+        return None
+    return list_folder(source, but=destination) if is_plain_folder else None
+
+
+def _is_one_checkpoint(listing: Listing) -> bool:
+    return listing.latest_checkpoint_stands_for_it() and listing.sources[0].parent == listing.folder
+
+
+def _relative(source: Location, folder: Location) -> PurePosixPath:
+    if isinstance(source, Url):
+        return PurePosixPath(source.removeprefix(str(folder)).lstrip("/"))
+    return PurePosixPath(source.relative_to(folder).as_posix())
+
+
+def _nothing_in(listing: Listing) -> SourceError:
+    passed = (f" Passed over {place}: {why}." for place, why in listing.passed_over.items())
+    return SourceError(
+        f"{listing.folder} holds no model, weights or checkpoint.",
+        f"Give one, or their folder.{''.join(list(passed)[:10])}",
+    )
+
+
+@contextlib.contextmanager
+def _writing_to(destination: Location) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise DestinationError(
-            f"{folder} could not be made: {error.strerror}.", "Choose another destination."
+            f"{destination} cannot be written: {error.strerror}.", "Choose another destination."
         ) from error
+
+
+@contextlib.contextmanager
+def _in_a_folder(destination: Location) -> Iterator[None]:
+    """Make the destination's folders, and take the new ones away again if it is not written."""
+    with _writing_to(destination):
+        parents = destination.parents if isinstance(destination, Path) else ()
+        made = [place for place in parents if not place.exists()]
+        destination.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield
+    except BaseException:
+        for place in made:
+            with contextlib.suppress(OSError):
+                place.rmdir()
+        raise
 
 
 def _counter(saved: SavedState, options: Options, progress: Progress) -> Callable[[float], None]:

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from optmigrate._formats.sources import read
+from optmigrate._formats.reading import read
 from optmigrate._restore.optimizers import derive
 from optmigrate._saved.report import OptimizerSummary, Report
 from optmigrate._saved.slots_by_position import readings
@@ -40,6 +40,8 @@ class Inspection(Report):
     optimizers: tuple[OptimizerSummary, ...]
     notes: tuple[str, ...]
     tensors: tuple[TensorSummary, ...]
+    inside: tuple[str, ...] = ()
+    """What it was unpacked from, the outermost first, such as `zip` or `pickle`."""
 
 
 def inspect(path: str | os.PathLike[str]) -> Inspection:
@@ -67,6 +69,7 @@ def summary_of(saved: SavedState) -> Inspection:
         tuple(_summary(saved, optimizer) for optimizer in saved.optimizers),
         tuple(notes),
         _tensors(saved),
+        saved.inside,
     )
 
 

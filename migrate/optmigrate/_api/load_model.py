@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from optmigrate._api.sources import with_architecture
 from optmigrate._errors import UsageError
-from optmigrate._formats.sources import read
+from optmigrate._formats.reading import read
 from optmigrate._restore import keras3_files
 from optmigrate._restore.transfer import Transfer
 from optmigrate._restore.whole_model import load
@@ -24,6 +25,7 @@ def load_model(
     allow_code: bool = False,
     optimizer: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    architecture: str | os.PathLike[str] | None = None,
     filepath: Any = None,
     options: Any = None,
 ) -> Any:
@@ -32,7 +34,7 @@ def load_model(
     What was assumed, changed or left behind is given as a `MigrationWarning`.
 
     Args:
-        path: An .h5 or .keras file, or a SavedModel folder.
+        path: An .h5 or .keras file, a SavedModel, a pickled model, or an archive of one.
         custom_objects: Keras 3 definitions of the user's layers, losses and optimizers, by name.
         compile: False loads the weights alone.
         safe_mode: False is the same as `allow_code`.
@@ -40,6 +42,7 @@ def load_model(
         allow_code: Run the bytecode of the file's Lambda layers.
         optimizer: The class that takes the state, in place of the one that the file names.
         settings: Values that override the file's, such as `{"iterations": 1000}`.
+        architecture: The JSON or YAML file of the model, if `path` holds only weights.
         filepath: Keras's name for `path`.
         options: Accepted as Keras 2 did. It has no effect.
     """
@@ -57,6 +60,8 @@ def load_model(
     )
     wishes.check(KERAS3_TARGETS)
     saved = read(path)
+    if architecture is not None:
+        saved = with_architecture(saved, architecture)
     if saved.by_keras3 and saved.format is Format.KERAS_ZIP:
         return keras3_files.load(
             saved, custom_objects, compile=compile, allow_code=wishes.allow_code

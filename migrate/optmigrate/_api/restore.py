@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from optmigrate._errors import UsageError
-from optmigrate._formats.sources import read
+from optmigrate._formats.reading import read
 from optmigrate._restore import keras3_files
 from optmigrate._restore.driver import Request, Restoration
 from optmigrate._restore.transfer import Transfer

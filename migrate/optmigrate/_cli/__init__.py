@@ -1,8 +1,12 @@
 """The command line. Each file in `commands/` defines one `command`, named after the file."""
 
+import contextlib
 import importlib
 import pkgutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
 
 import typer
 
@@ -30,9 +34,24 @@ def build_app() -> typer.Typer:
     return app
 
 
+@contextlib.contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """A kill or a closed terminal unwinds as Ctrl-C does, unless `nohup` says to ignore it."""
+    with contextlib.ExitStack() as stack:
+        for name in (
+            ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+        ):
+            number = getattr(signal, name, None)
+            if number and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, signal.default_int_handler)
+                stack.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
 def main() -> None:
     try:
-        build_app()(prog_name="optmigrate")
+        with _stopping_cleanly():
+            build_app()(prog_name="optmigrate")
     except commands.Handover as handover:
         program = handover.program
     except OptmigrateError as error:

@@ -1,21 +1,21 @@
 """What the commands print: results on standard output, messages on standard error."""
 
-import re
 import sys
 
 from optmigrate._errors import OptmigrateError
+from optmigrate._text import printable
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a name from a file cannot drive the terminal."""
-    return _CONTROL.sub(lambda found: ascii(found.group())[1:-1], text)
+def line(text: str = "") -> None:
+    """One line, whatever names from a file it holds."""
+    encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows takes only one code page.
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def result(text: str = "") -> None:
-    encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows takes only one code page.
-    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+    """A block of lines, such as JSON or a diff."""
+    for part in text.split("\n"):
+        line(part)
 
 
 def message(text: str) -> None:

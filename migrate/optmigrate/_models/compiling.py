@@ -102,7 +102,7 @@ class _Outputs:
     def __init__(self, model: keras.Model) -> None:
         self.structure = None
         names = getattr(model, "output_names", None)
-        if names is None and isinstance(model, keras.Sequential) and model.layers:
+        if isinstance(model, keras.Sequential) and model.layers:
             names = [model.layers[-1].name]
         elif names is not None:
             self.structure = model.output

@@ -281,8 +281,8 @@ class Restoration:
 
     def lost(self, *, waiting_too: bool = True) -> list[LeftBehind]:
         """What was left behind although training needs it. Metrics start each epoch afresh."""
-        groups = self.left_behind(waiting_too=waiting_too)
-        return [one for one in groups if one.reason not in (Unused.METRIC_TOTAL, Unused.STATE_COPY)]
+        harmless = (Unused.METRIC_TOTAL, Unused.STATE_COPY, Unused.FIT_POSITION)
+        return [x for x in self.left_behind(waiting_too=waiting_too) if x.reason not in harmless]
 
     def lost_notes(self) -> list[str]:
         return [

@@ -125,8 +125,7 @@ def restore_by_tensorflow(saved: SavedState, root: Any) -> None:
     """`root` is an object, or a dict of them by name."""
     root = _Holder(root) if isinstance(root, dict) else root  # The view holds it only weakly.
     view = _tracking.ObjectGraphView(root)
-    prefix = next(file for file in saved.files if file.suffix == ".index").with_suffix("")
-    TrackableSaver(view).restore(str(prefix)).expect_partial().assert_nontrivial_match()
+    TrackableSaver(view).restore(str(saved.prefix)).expect_partial().assert_nontrivial_match()
 
 
 def stand_in(value: Any) -> Any:

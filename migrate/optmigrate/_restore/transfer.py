@@ -74,6 +74,13 @@ class Transfer:
         return notes
 
 
+class Unread(Transfer):
+    """Only checks that each array has a place."""
+
+    def put(self, variable: Any, tensor: Tensor) -> None:
+        self._place(variable, tensor)
+
+
 def fits(tensor: Tensor, variable: Any) -> bool:
     shape = variable.shape
     if hasattr(shape, "is_compatible_with"):  # A `tf.Variable` need not have a fixed shape.

@@ -17,7 +17,7 @@ from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.optimizers.find_saved import optimizer_for
 from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.pairing.keras2_view import View, flattened
-from optmigrate._restore.transfer import Transfer
+from optmigrate._restore.transfer import Transfer, Unread
 from optmigrate._saved.limits import weight_budget
 from optmigrate._saved.notes import some
 from optmigrate._saved.options import Options
@@ -92,6 +92,13 @@ def _load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
     return Loaded(model, restoration, optimizer, choice, arguments)
 
 
+def check_fit(saved: SavedState, options: Options) -> None:
+    """Raise unless the model that `saved.model_config` describes takes the saved weights."""
+    with deep_enough_for(saved):
+        weights = replace(options, weights_only=True, optimizer=None, settings={})
+        _load(saved, weights, Unread())
+
+
 def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, ...]]:
     if options.build is not None:
         note = "The file holds no weights, so the model keeps those that it was built with."
@@ -99,7 +106,13 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
     if saved.model_config is None:
         raise SourceError(
             f"{saved.name} holds no architecture.",
-            "Give the model with --model file.py:build, or in Python use optmigrate.restore.",
+            "Give the model with --model model.json or --model file.py:build, or in Python use "
+            "optmigrate.restore.",
+        )
+    if saved.layout is Layout.NONE:
+        raise SourceError(
+            f"{saved.name} holds no weights for a model.",
+            "Give the file of weights as the source, and the architecture with --model.",
         )
     custom, allow_code = options.custom_objects, options.allow_code
     if saved.by_keras3:
@@ -114,7 +127,7 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
             weight_shapes=_first_shapes(saved),
             training_config=saved.training_config if compiles else None,
         )
-    return rebuilt.model, View(rebuilt.saved_layers), rebuilt.notes
+    return rebuilt.model, View(rebuilt.saved_layers, rebuilt=saved.has_own_config), rebuilt.notes
 
 
 def _first_shapes(saved: SavedState) -> dict[str, tuple[int, ...]]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from optcatalog.eras import Release
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optcatalog.stored_format import why_unreadable
 from optmigrate._errors import SourceError
-from optmigrate._saved.limits import CONFIG_DEPTH
+from optmigrate._saved.limits import CONFIG_DEPTH, EXPANSION
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
 _BUILT_IN_PREFIX = re.compile(r"^(Custom|experimentalOptimizer|optcompat)>(experimental\.)?")
@@ -43,6 +43,19 @@ def parse(path: Path, what: str, text: str | bytes) -> dict[str, Any]:
         if not level:
             return config
     raise too_deep
+
+
+def as_json(path: Path, config: Any, default: Callable[[Any], Any] | None = None) -> str:
+    """For a config from YAML or a pickle, where references can repeat a part without end."""
+    parts, length, size = [], 0, path.stat().st_size
+    for part in json.JSONEncoder(default=default).iterencode(config):
+        parts.append(part)
+        if (length := length + len(part)) > EXPANSION * size:
+            raise SourceError(
+                f"The config in {path} is past the limit of {EXPANSION} times its size.",
+                "It was not written by Keras; get a fresh copy.",
+            )
+    return "".join(parts)
 
 
 def _untagged(entry: dict[str, Any]) -> Any:

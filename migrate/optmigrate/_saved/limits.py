@@ -14,6 +14,9 @@ ALLOWANCE = 64 << 20
 """... plus this many bytes, so that a small file of zeros can compress as well as it likes."""
 SPARE_WEIGHTS = 16_000_000
 """A config may ask for twice the weights that the file holds, and this many more."""
+ARCHIVE_MEMBERS = 100_000
+ARCHIVE_DEPTH = 4
+"""Archives and pickles inside each other. A compressed pickle of a tar takes three."""
 CONFIG_BYTES = 256 << 20
 CONFIG_DEPTH = 100
 """Levels of JSON. Each model inside another adds three; a plain model needs under ten."""
@@ -65,7 +68,7 @@ def weight_budget(saved: SavedState, slots: int = 0) -> Callable[[int], None]:
     return allow
 
 
-def damaged(path: Path, detail: object) -> SourceError:
+def damaged(path: Path | str, detail: object) -> SourceError:
     text = " ".join(str(detail).split()).rstrip(".")[:300]
     return SourceError(
         f"{path} is damaged or cut short: {text}.",

@@ -7,12 +7,13 @@ _NAMES_SHOWN = 3
 
 
 class Unused(StrEnum):
-    """Code compares the members; the values are for display. The first four follow "each is"."""
+    """Code compares the members; the values are for display. The first five follow "each is"."""
 
     METRIC_TOTAL = "a metric's running total"
     STATE_COPY = "a copy of the optimizer's state"
     NOT_A_VARIABLE = "not a variable"
     UNLISTED = "not listed by any layer"
+    FIT_POSITION = "a count of how far fit() had come"
     NO_VARIABLE = "no variable takes them"
     NO_OPTIMIZER = "no optimizer takes the state of"
     NOT_TRAINED = "this optimizer does not train their variables"

@@ -1,5 +1,6 @@
 """What the user says about a conversion."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +31,7 @@ class Options:
     objects: Sequence[str] = ()
     weights_only: bool = False
     allow_code: bool = False
+    architecture: str | os.PathLike[str] | None = None
     code: UsersCode = UsersCode()
 
     def __post_init__(self) -> None:
@@ -39,6 +41,8 @@ class Options:
     def check(self, targets: Sequence[str]) -> None:
         if self.target not in targets:
             raise UsageError(f"`{self.target}` is not a target.", f"Use {', '.join(targets)}.")
+        if self.build and self.architecture:
+            raise UsageError("build= and architecture= both give the model.", "Drop one of them.")
         if self.weights_only and (self.optimizer or self.settings):
             raise UsageError(
                 "--weights-only leaves no optimizer for --optimizer or --set.", "Drop one of them."

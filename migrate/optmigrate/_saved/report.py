@@ -111,4 +111,8 @@ class Conversion(Report):
 @dataclass(frozen=True)
 class FolderConversion(Report):
     converted: tuple[Conversion, ...]
-    failed: Mapping[Path, OptmigrateError]
+    failed: Mapping[Path | str, OptmigrateError]
+    up_to_date: Mapping[Path | str, Path | str] = field(default_factory=dict)
+    """The sources that an earlier run converted, each with its destination."""
+    passed_over: Mapping[Path | str, str] = field(default_factory=dict)
+    """What may hold a model but was not looked into, each with the reason."""

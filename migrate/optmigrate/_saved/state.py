@@ -14,6 +14,7 @@ import numpy as np
 from optcatalog.eras import Family
 from optcatalog.optimizers import KNOWN_CLASSES, OptimizerClass
 from optmigrate._saved.notes import Unused
+from optmigrate._urls import Location
 
 
 class Format(StrEnum):
@@ -41,6 +42,8 @@ class Layout(Enum):
     """TensorFlow's graph of objects, below `SavedState.root`."""
     NAMES = auto()
     """Variables' names and nothing else."""
+    ORDER = auto()
+    """One list without names, as `model.get_weights()` gave it."""
     NONE = auto()
     """The file holds no weights."""
 
@@ -211,8 +214,22 @@ class SavedState:
     has_vocabularies: bool = False
     """Whether `model_config` was given vocabularies that lay elsewhere in the file."""
     notes: tuple[str, ...] = ()
+    prefix: Path | None = None
+    """Its checkpoint, under a name that TensorFlow can open."""
+    resume_at: tuple[int, int] | None = None
+    """For `BackupAndRestore`: the last epoch and batch that were done, counted from 0."""
+    has_own_config: bool = True
+    """False if `model_config` came from another file, whose layers can have other names."""
     origin: str | None = None
-    """Where `path` was copied from, such as a URL."""
+    """What `path` is a copy of: a URL, or a place in an archive or a pickle."""
+    urls: tuple[Location, ...] = ()
+    """The files that were downloaded for it."""
+    inside: tuple[str, ...] = ()
+    """What it was unpacked from, the outermost first: `zip`, `pickle`."""
+    folder: Location | None = None
+    """Where its neighbours lie, such as a model's JSON."""
+    check_unchanged: Callable[[], None] = field(default=lambda: None, repr=False)
+    """Raises if a file of the source was written to since it was opened."""
 
     @property
     def name(self) -> str:

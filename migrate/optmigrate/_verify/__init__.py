@@ -7,7 +7,6 @@ predictions, losses, gradients and updates come from tf-keras.
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from optmigrate._saved.options import Options
@@ -25,6 +24,7 @@ def verify(
     data: str | os.PathLike[str] | None = None,
     old_python: str | os.PathLike[str] | None = None,
     build: Callable[[], Any] | None = None,
+    architecture: str | os.PathLike[str] | None = None,
     custom_objects: Mapping[str, Any] | None = None,
     optimizer: str | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -47,6 +47,7 @@ def verify(
     """
     options = Options(
         build=build,
+        architecture=architecture,
         custom_objects=custom_objects or {},
         optimizer=optimizer,
         settings=settings or {},
@@ -57,7 +58,5 @@ def verify(
     )
     from optmigrate._verify.checks import Extras, run_checks
 
-    extras = Extras(
-        steps, plot and Path(plot), data and Path(data), old_python and os.fspath(old_python)
-    )
-    return run_checks(Path(source), Path(converted), options, extras)
+    extras = Extras(steps, plot, data, old_python and os.fspath(old_python))
+    return run_checks(source, converted, options, extras)

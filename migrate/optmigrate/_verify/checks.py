@@ -6,16 +6,17 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
+from optmigrate._api.sources import prepared
 from optmigrate._errors import UsageError
-from optmigrate._formats.sources import read
+from optmigrate._formats.reading import read
 from optmigrate._interpreter import find_python
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Format, SavedState
+from optmigrate._urls import Given, Location, location, reported
 from optmigrate._verify import plot
 from optmigrate._verify.converted import LARGE, loader_for
 from optmigrate._verify.model_checks import compare_models
@@ -30,8 +31,8 @@ class Extras:
     """The options that `verify` has and `convert` has not."""
 
     steps: int | None = None
-    plot: Path | None = None
-    data: Path | None = None
+    plot: Given | None = None
+    data: Given | None = None
     old_python: str | None = None
 
     def __post_init__(self) -> None:
@@ -55,9 +56,9 @@ def _quiet() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def run_checks(source: Path, converted: Path, options: Options, extras: Extras) -> Verification:
+def run_checks(source: Given, converted: Given, options: Options, extras: Extras) -> Verification:
     python = extras.old_python and find_python(extras.old_python)
-    data = _read_data(extras.data) if extras.data else None
+    data = _read_data(location(extras.data)) if extras.data else None
     saved, file = read(source), read(converted)
     if saved.by_keras3 and saved.format != Format.H5_MODEL:
         raise UsageError(
@@ -65,9 +66,10 @@ def run_checks(source: Path, converted: Path, options: Options, extras: Extras) 
             "Give the old file first, and the converted one second.",
         )
     if extras.plot:
-        plot.check_plot(extras.plot, [*saved.files, *file.files])
-    load_converted, prints = loader_for(file), Fingerprints(saved)
-    with _quiet():
+        plot.check_plot(location(extras.plot), [*saved.files, *file.files])
+    load_converted = loader_for(file)
+    with _quiet(), prepared(saved, options) as (saved, options):
+        prints = Fingerprints(saved)
         old = _old_numbers(saved, options, prints, data, python)
         result = load_converted(saved, file, options)
         pairs, checks = compare_weights(saved, result, prints)
@@ -84,10 +86,12 @@ def run_checks(source: Path, converted: Path, options: Options, extras: Extras) 
             checks += [replace(check, optimizer=comparison.found.path) for check in own]
             replays += [comparison.replay] if comparison.replay else []
     if extras.plot and replays:
-        plot.draw(extras.plot, replays)
+        plot.draw(location(extras.plot), replays)
     elif extras.plot:
         checks.append(Check("plot", Outcome.NOT_CHECKED, "there was no replay to draw"))
-    return Verification(source, converted, tuple(checks), tuple(replays))
+    return Verification(
+        reported(location(source)), reported(location(converted)), tuple(checks), tuple(replays)
+    )
 
 
 def _old_numbers(
@@ -103,9 +107,9 @@ def _old_numbers(
             gc.collect()
 
 
-def _read_data(path: Path) -> dict[str, np.ndarray]:
+def _read_data(path: Location) -> dict[str, np.ndarray]:
     try:
-        with np.load(path, allow_pickle=False) as arrays:
+        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as arrays:
             data = dict(arrays)
         if not data:
             raise ValueError("it is empty")

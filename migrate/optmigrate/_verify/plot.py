@@ -8,6 +8,7 @@ import numpy as np
 
 from optmigrate._atomic import staged
 from optmigrate._errors import UsageError
+from optmigrate._urls import Location
 from optmigrate._verify.report import Replay
 
 _SUFFIXES = (".png", ".svg", ".pdf")
@@ -18,19 +19,19 @@ _OTHERS = {
 }
 
 
-def check_plot(path: Path, inputs: Sequence[Path]) -> None:
+def check_plot(path: Location, inputs: Sequence[Path]) -> None:
     """Refuse before the work and not after it."""
     if path.suffix not in _SUFFIXES:
         raise UsageError(f"{path} is no name for a picture.", "End it in .png, .svg or .pdf.")
-    if path.exists() and any(path.samefile(file) for file in inputs):
+    if isinstance(path, Path) and path.exists() and any(path.samefile(file) for file in inputs):
         raise UsageError(f"{path} is one of the files to compare.", "Plot to another file.")
-    if not path.absolute().parent.is_dir():
+    if isinstance(path, Path) and not path.absolute().parent.is_dir():
         raise UsageError(f"The folder of {path} does not exist.", "Make it first.")
     if importlib.util.find_spec("matplotlib") is None:
         raise UsageError("--plot needs matplotlib.", "Run: pip install 'optmigrate[plot]'")
 
 
-def draw(path: Path, replays: Sequence[Replay]) -> None:
+def draw(path: Location, replays: Sequence[Replay]) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 

@@ -54,8 +54,8 @@ class Replay:
 
 @dataclass(frozen=True)
 class Verification(Report):
-    source: Path
-    converted: Path
+    source: Path | str
+    converted: Path | str
     checks: tuple[Check, ...]
     replays: tuple[Replay, ...] = ()
 

@@ -38,5 +38,7 @@ def test_the_limits_are_those_of_the_code():
         f"plus {limits.SPARE_WEIGHTS // 10**6} million",
         f"| {limits.CONFIG_BYTES >> 20} MB",
         f"| {limits.CONFIG_DEPTH} levels",
+        f"| {limits.ARCHIVE_MEMBERS:,} |",
+        f"| {limits.ARCHIVE_DEPTH} |",
     ):
         assert text in PAGE

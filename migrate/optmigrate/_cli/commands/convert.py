@@ -2,9 +2,7 @@ import contextlib
 import gc
 import json
 import os
-import signal
 import sys
-import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,20 +13,19 @@ import typer
 from optmigrate._cli import options as shared
 from optmigrate._cli import progress
 from optmigrate._cli.commands.inspect import row, show_optimizer
-from optmigrate._cli.console import message, result, show_error
+from optmigrate._cli.console import line, message, result, show_error
 from optmigrate._cli.startup import start_tensorflow
 from optmigrate._errors import OptmigrateError
 
 if TYPE_CHECKING:
     from optmigrate._saved.options import Options
-    from optmigrate._saved.report import Conversion
+    from optmigrate._saved.report import Conversion, FolderConversion
 
 
 def command(
-    source: Annotated[str, typer.Argument(help="A file, a checkpoint, or a folder of them.")],
+    source: Annotated[str, typer.Argument(help="A file, a checkpoint, an archive, or a folder.")],
     destination: Annotated[
-        Path,
-        typer.Argument(help="A .keras or .weights.h5 file; a folder for a folder.", readable=False),
+        str, typer.Argument(help="A .keras or .weights.h5 file; a folder for a folder.")
     ],
     target: Annotated[
         str, typer.Option(metavar="T", help="The optimizer: auto, keras, compat or tf-keras.")
@@ -50,11 +47,7 @@ def command(
     """Convert an old model or checkpoint, with its optimizer's state."""
     from optmigrate._api.convert import Converter
     from optmigrate._saved.options import Options, UsersCode
-    from optmigrate._saved.report import Conversion
-
-    def prepare(options: Options) -> Options:
-        _start(start_xla=verify)
-        return shared.with_users_code(options)
+    from optmigrate._saved.report import Conversion, FolderConversion
 
     wishes = Options(
         target,
@@ -66,32 +59,52 @@ def command(
         allow_code=allow_code,
         code=UsersCode(model, tuple(custom_objects or ())),
     )
-    converter = Converter(wishes, force=force, start=_start, prepare=prepare)
+    out = sys.stdout
+
+    def show(one: Conversion, about: str) -> None:
+        with contextlib.redirect_stdout(out):
+            if not as_json:
+                _show(one)
+        for note in one.notes:
+            message(f"note: {about}{note}")
+
+    # A folder's results are shown as they come, so that an interrupted run loses no note.
+    converter = Converter(
+        wishes, force=force, start=_start, each=lambda one: show(one, f"{one.source}: ")
+    )
     with _undisturbed(), progress.shown("converting") as advance:
         done = converter.convert(source, destination, advance)
 
-    converted = (done,) if isinstance(done, Conversion) else done.converted
-    failed = {} if isinstance(done, Conversion) else done.failed
-    reports, all_right = [], not failed
-    for one in converted:
-        reports.append(one.as_json())
-        if not as_json:
-            _show(one)
-        for note in one.notes:
-            message(f"note: {note}" if one is done else f"note: {one.source}: {note}")
-        if verify:
-            all_right &= _verify(one, converter.options, reports[-1], quiet=as_json)
-    for error in failed.values():
-        show_error(error)
+    report, all_right = done.as_json(), True
+    if isinstance(done, Conversion):
+        show(done, "")
+        written = [(done.source, done.destination, report)]
+    else:
+        pairs = zip(done.converted, report["converted"], strict=True)
+        written = [(one.source, one.destination, fields) for one, fields in pairs]
+        written += [(old, new, {}) for old, new in done.up_to_date.items()]
+    for old, new, fields in written if verify else ():
+        all_right &= _verify(old, new, wishes, fields, quiet=as_json)
+    if isinstance(done, FolderConversion):
+        _show_folder(done, quiet=as_json)
+        all_right &= not done.failed
     if as_json:
-        whole = (
-            reports[0] if isinstance(done, Conversion) else done.as_json() | {"converted": reports}
-        )
-        result(json.dumps(whole, indent=2))
-    elif not isinstance(done, Conversion):
-        result(f"Converted {len(converted)} of {len(converted) + len(failed)} sources.")
+        result(json.dumps(report, indent=2))
     if not all_right:
-        raise typer.Exit(1 if converted else 2)
+        raise typer.Exit(1 if written else 2)
+
+
+def _show_folder(done: "FolderConversion", *, quiet: bool) -> None:
+    for place, why in done.passed_over.items():
+        message(f"note: Passed over {place}: {why}.")
+    for error in done.failed.values():
+        show_error(error)
+    finished = len(done.converted) + len(done.up_to_date)
+    more = {"by an earlier run": done.up_to_date, "more passed over": done.passed_over}
+    details = ", ".join(f"{len(found)} {what}" for what, found in more.items() if found)
+    if not quiet:
+        total = finished + len(done.failed)
+        line(f"Converted {finished} of {total} sources{f' ({details})' if details else ''}.")
 
 
 def _start(*, start_xla: bool = False) -> None:
@@ -107,19 +120,16 @@ def _start(*, start_xla: bool = False) -> None:
 
 @contextlib.contextmanager
 def _undisturbed() -> Iterator[None]:
-    """Keep what the user's code prints out of the result, and clean up when told to stop."""
+    """Keep what the user's code prints out of the result."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(contextlib.redirect_stdout(sys.stderr))
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module=r"(keras|tensorflow|tf_keras)\.")
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-            stack.callback(signal.signal, signal.SIGTERM, before)
         yield
 
 
 def _show(done: "Conversion") -> None:
-    result(f"{done.source} -> {done.destination}")
+    line(f"{done.source} -> {done.destination}")
     row("weights", f"{done.weights:,} arrays")
     if done.optimizer_class:
         row("optimizer", f"{done.optimizer_class}, since {done.reason}")
@@ -135,16 +145,18 @@ def _show(done: "Conversion") -> None:
         row("left behind", f"{len(done.left_behind):,} arrays: {reasons}")
 
 
-def _verify(done: "Conversion", options: "Options", report: dict[str, Any], *, quiet: bool) -> bool:
+def _verify(
+    source: Path | str, new: Path | str, options: "Options", report: dict[str, Any], *, quiet: bool
+) -> bool:
+    _start(start_xla=True)
     from optmigrate._cli.commands.verify import show
-    from optmigrate._verify import verify
+    from optmigrate._verify.checks import Extras, run_checks
 
     try:
         with _undisturbed():
-            given = {k: v for k, v in vars(options).items() if k not in ("target", "code")}
-            checked = verify(done.source, done.destination, **given)
+            checked = run_checks(source, new, options, Extras())
     except OptmigrateError as error:
-        message(f"{done.destination} was written, but could not be verified.")
+        message(f"{new} was written, but could not be verified.")
         show_error(error)
         report["verify"] = None
         return False

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from optmigrate._cli.console import message, result
+from optmigrate._cli.console import line, message, result
 from optmigrate._cli.options import Json
 from optmigrate._cli.startup import start_tensorflow
 
@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Say what a saved model or checkpoint holds."""
     from optmigrate._api.inspect import summary_of
-    from optmigrate._formats.sources import read
+    from optmigrate._formats.reading import read
 
     found = summary_of(read(source, lambda: start_tensorflow(find_devices=False)))
     if as_json:
@@ -28,13 +28,13 @@ def command(
         return
     _show(found)
     for tensor in found.tensors if tensors else ():
-        result(f"  {tensor.name}  {tensor.shape} {tensor.dtype}  {tensor.role}")
+        line(f"  {tensor.name}  {tensor.shape} {tensor.dtype}  {tensor.role}")
     for note in found.notes:
         message(f"note: {note}")
 
 
 def row(name: str, text: str) -> None:
-    result(f"  {name:<13}{text}".replace("\n", "\\n"))
+    line(f"  {name:<13}{text}")
 
 
 def show_optimizer(optimizer: "OptimizerSummary") -> None:
@@ -59,9 +59,10 @@ def _shown(value: object) -> str:
 
 
 def _show(found: "Inspection") -> None:
-    result(str(found.path))
+    line(str(found.path))
     version = f", Keras {found.keras_version}" if found.keras_version else ""
-    row("format", f"{found.format}{version}{' (already Keras 3)' * found.keras3}")
+    ported = " (already Keras 3)" if found.keras3 else ""
+    row("format", f"{' in '.join((found.format, *found.inside[::-1]))}{version}{ported}")
     row("architecture", found.architecture or "none")
     if found.objects:
         row("objects", ", ".join(found.objects))

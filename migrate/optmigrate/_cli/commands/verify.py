@@ -2,13 +2,12 @@ import contextlib
 import json
 import sys
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from optmigrate._cli import options as shared
-from optmigrate._cli.console import result
+from optmigrate._cli.console import line, result
 from optmigrate._cli.startup import start_tensorflow
 from optmigrate._saved.options import Options, UsersCode
 
@@ -17,18 +16,18 @@ if TYPE_CHECKING:
 
 
 def command(
-    source: Annotated[Path, typer.Argument(help="The old file.", readable=False)],
-    converted: Annotated[Path, typer.Argument(help="What convert wrote.", readable=False)],
+    source: Annotated[str, typer.Argument(help="The old file.")],
+    converted: Annotated[str, typer.Argument(help="What convert wrote.")],
     steps: Annotated[
         int | None,
         typer.Option(metavar="N", help="Gradients to replay: 100, or fewer for a large model."),
     ] = None,
     plot: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="FILE", help="Draw the drift in a .png, .svg or .pdf file."),
     ] = None,
     data: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="FILE.npz", help="Also compare on your own batch, saved as x and y."),
     ] = None,
     old_python: Annotated[
@@ -60,7 +59,7 @@ def command(
 
     with contextlib.redirect_stdout(sys.stderr):  # The user's code may print.
         extras = Extras(steps, plot, data, old_python)
-        found = run_checks(source, converted, shared.with_users_code(options), extras)
+        found = run_checks(source, converted, options, extras)
     if as_json:
         result(json.dumps(found.as_json(), indent=2))
     else:
@@ -72,21 +71,21 @@ def command(
 def show(found: "Verification") -> None:
     from optmigrate._verify.report import Outcome
 
-    result(f"{found.converted} against {found.source}")
+    line(f"{found.converted} against {found.source}")
     several = len({check.optimizer for check in found.checks} - {None}) > 1
     replays, heading = {replay.optimizer: replay for replay in found.replays}, None
     for check in found.checks:
         if several and check.optimizer not in (None, heading):
             heading = check.optimizer
-            result(f"`{heading}`")
+            line(f"`{heading}`")
         outcome = check.outcome.upper() if check.outcome is Outcome.DIFFERENT else check.outcome
-        result(f"  {check.name:<16}{outcome:<13}{check.detail}")
+        line(f"  {check.name:<16}{outcome:<13}{check.detail}")
         replay = replays.get(str(check.optimizer)) if check.name == "replay" else None
         if replay and any(replay.worst.values()):
             worst = (f"{name} {drift:.1e}" for name, drift in replay.worst.items() if drift)
-            result(f"{'':<31}worst: {', '.join(worst)}")
+            line(f"{'':<31}worst: {', '.join(worst)}")
     counts = Counter(check.outcome for check in found.checks)
     skipped = counts.pop(Outcome.NOT_CHECKED, 0)
     verdict = "No difference in" if found.ok else f"Differences in {counts[Outcome.DIFFERENT]} of"
     rest = f"; {skipped} could not be made" if skipped else ""
-    result(f"{verdict} {counts.total()} checks{rest}.")
+    line(f"{verdict} {counts.total()} checks{rest}.")

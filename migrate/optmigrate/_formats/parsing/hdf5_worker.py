@@ -54,7 +54,7 @@ def _describe(dataset: Any, path: str) -> list[Any]:
         if plan.get_external_count() or plan.get_layout() == h5py.h5d.VIRTUAL:
             raise _LeavesTheFile(path)
     kind = dataset.dtype.str
-    if kind == "|V2" and h5py.h5a.exists(dataset, b"dtype"):
+    if kind == "|V2":  # HDF5 lacks the type, so h5py stores two opaque bytes.
         kind = "bfloat16"
     stored = dataset.get_storage_size()
     return [dataset.shape, kind, offset if stored else None, stored]
@@ -116,7 +116,8 @@ def _answer(request: dict[str, Any]) -> tuple[dict[str, Any], bytes]:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller decides; its exit ends the input.
+    for name in {"SIGINT", "SIGHUP"}.intersection(vars(signal)):
+        signal.signal(vars(signal)[name], signal.SIG_IGN)  # The caller's exit ends the input.
     for line in sys.stdin.buffer:
         answer, data = _answer(json.loads(line))
         sys.stdout.buffer.write(json.dumps(answer).encode() + b"\n")

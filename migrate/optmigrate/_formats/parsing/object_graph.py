@@ -88,6 +88,7 @@ def read(bundle: Bundle) -> tuple[SavedState, list[Node]]:
             for node in holders
         ),
         skipped=skipped,
+        prefix=bundle.plain_prefix,
     )
     return saved, nodes
 

@@ -37,7 +37,7 @@ _LAST_TO_SORT_ITS_WEIGHTS = (2, 0, 5)
 def read(probe: Probe) -> SavedState:
     path, file = probe.path, open_hdf5(probe.path)
     if "model_weights" in file.groups or {"layer_names", "layer_names0"} & set(file.groups[""]):
-        return _read(path, file)
+        return read_groups(path, file)
     if keras_zip.has_its_layout(file):
         return keras_zip.read_weights(path, file)
     raise SourceError(
@@ -46,7 +46,8 @@ def read(probe: Probe) -> SavedState:
     )
 
 
-def _read(path: Path, file: Hdf5) -> SavedState:
+def read_groups(path: Path, file: Hdf5) -> SavedState:
+    """Standalone Keras pickled a model as the same groups."""
     attributes = file.groups[""]
     base = "model_weights" if "model_weights" in file.groups else ""
     about = {**file.groups[base], **attributes}

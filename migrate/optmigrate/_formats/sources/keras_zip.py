@@ -1,11 +1,7 @@
 """The `.keras` zip of tf.keras 2.12 and later, and `.weights.h5` files in the same layout."""
 
 import functools
-import os
-import shutil
 import struct
-import tempfile
-import weakref
 import zipfile
 import zlib
 from collections import Counter
@@ -18,6 +14,7 @@ from optcatalog.eras import Release
 from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing import zip_vocabularies
 from optmigrate._formats.parsing.hdf5 import Extent, Hdf5, open_hdf5, scan
+from optmigrate._formats.parsing.scratch import Scratch
 from optmigrate._saved import configs
 from optmigrate._saved.limits import CONFIG_BYTES, damaged, open_zip
 from optmigrate._saved.notes import Unused
@@ -40,18 +37,18 @@ _LOCAL_HEADER = struct.Struct("<26xHH")
 
 def recognises(probe: Probe) -> bool:
     if probe.is_folder:
-        return all(os.path.isfile(probe.path / name) for name in _MEMBERS)
-    return WEIGHTS in probe.zip_names or {"config.json", "metadata.json"} <= set(probe.zip_names)
+        return all((probe.place / name).is_file() for name in _MEMBERS)
+    return len(set(_MEMBERS).intersection(probe.zip_names)) > 1
 
 
 def read(probe: Probe) -> SavedState:
     if probe.is_folder:
         return _read_folder(probe.path)
     with open_zip(probe.path) as archive:
-        return _read_zip(probe.path, archive)
+        return _read_zip(probe.path, archive, probe.scratch)
 
 
-def _read_zip(path: Path, archive: zipfile.ZipFile) -> SavedState:
+def _read_zip(path: Path, archive: zipfile.ZipFile, scratch: Scratch) -> SavedState:
     def parsed(name: str) -> dict[str, Any]:
         if archive.getinfo(name).file_size > CONFIG_BYTES:
             raise damaged(path, f"its {name} is past the limit of {CONFIG_BYTES >> 20} MB")
@@ -65,7 +62,7 @@ def _read_zip(path: Path, archive: zipfile.ZipFile) -> SavedState:
         assets = {"/".join(_parts(name)): archive.read(name) for name in names}
         zip_vocabularies.put_into(saved.model_config, assets)
         saved = replace(saved, has_vocabularies=True)
-    return _with_tensors(saved, scan(_extent(path, archive)))
+    return _with_tensors(saved, scan(_extent(path, archive, scratch)))
 
 
 def _read_folder(folder: Path) -> SavedState:
@@ -106,23 +103,12 @@ def read_weights(path: Path, file: Hdf5) -> SavedState:
     return _with_tensors(saved, file)
 
 
-class _Unpacked:
-    """A compressed member, unpacked into a folder that lasts as long as its tensors do."""
-
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        folder = tempfile.mkdtemp(prefix="optmigrate-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        self.path = Path(archive.extract(WEIGHTS, folder))
-
-    def __call__(self) -> None:
-        """Unpacking has checked the checksum."""
-
-
-def _extent(path: Path, archive: zipfile.ZipFile) -> Extent:
+def _extent(path: Path, archive: zipfile.ZipFile, scratch: Scratch) -> Extent:
     member = archive.getinfo(WEIGHTS)
     if member.compress_type != zipfile.ZIP_STORED:
-        unpacked = _Unpacked(archive)
-        return Extent(path, unpacked.path, 0, member.file_size, unpacked)
+        with archive.open(member) as data:  # Unpacking checks the checksum.
+            unpacked = scratch.write(path, data, scratch.folder() / WEIGHTS)
+        return Extent(path, unpacked, 0, member.file_size)
     whole_path = path.absolute()
     with path.open("rb") as stream:
         stream.seek(member.header_offset)

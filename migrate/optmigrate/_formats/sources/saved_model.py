@@ -1,6 +1,5 @@
 """SavedModel folders: an object checkpoint, and Keras's configs in one of two places."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -19,21 +18,20 @@ METADATA = "keras_metadata.pb"
 
 
 def recognises(probe: Probe) -> bool:
-    """The folder, or a .pb file in it. Keras 3's own files beside the graph take precedence."""
-    folder = probe.path.parent if probe.is_file and probe.path.suffix == ".pb" else probe.path
-    has_graph = any(os.path.isfile(folder / name) for name in (GRAPH, f"{GRAPH}txt"))
-    return has_graph and not probe.prefix and not keras_zip.recognises(probe)
+    """Keras 3's own files beside the graph take precedence."""
+    graphs = (probe.place / name for name in (GRAPH, f"{GRAPH}txt"))
+    return probe.is_folder and any(g.is_file() for g in graphs) and not keras_zip.recognises(probe)
 
 
 def read(probe: Probe) -> SavedState:
-    folder = probe.path if probe.is_folder else probe.path.parent
+    folder = probe.path
     prefix = folder / "variables" / "variables"
     if not prefix.with_suffix(".index").is_file():
         raise SourceError(
             f"{folder} has no variables/variables.index, so it holds no weights.",
             "Copy the whole SavedModel folder.",
         )
-    bundle = open_bundle(prefix)
+    bundle = open_bundle(prefix, probe.scratch)
     files = (*bundle.files, *(folder / n for n in (GRAPH, METADATA) if (folder / n).exists()))
     if GRAPH_KEY not in bundle.tensors:  # Exported from a TensorFlow 1 session.
         return replace(saver.read(bundle), path=folder, files=files)

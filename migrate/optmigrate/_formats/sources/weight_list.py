@@ -1,4 +1,4 @@
-"""Saved `optimizer.get_weights()` lists: .npz, .npy and pickles."""
+"""Saved `optimizer.get_weights()` lists, in .npz and .npy files or from a pickle."""
 
 import math
 import re
@@ -13,7 +13,7 @@ import numpy as np
 
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import SourceError
-from optmigrate._formats.interface import Probe, Source
+from optmigrate._formats.interface import InFolder, Probe, Source
 from optmigrate._formats.parsing import pickles
 from optmigrate._saved import configs
 from optmigrate._saved.limits import damaged, open_zip
@@ -29,13 +29,12 @@ from optmigrate._saved.state import (
 )
 
 _NPY_MAGIC = b"\x93NUMPY"
-_PICKLE_START = re.compile(rb"\x80[\x02-\x05]|\([ld]p\d|[\]}]q[\x00\x01]|c(numpy|copy_reg)")
 _CONFIG_DEPTH = 6
 
 
 def recognises(probe: Probe) -> object:
     is_npz = probe.zip_names and all(name.endswith(".npy") for name in probe.zip_names)
-    return is_npz or probe.head.startswith(_NPY_MAGIC) or _PICKLE_START.match(probe.head)
+    return is_npz or probe.head.startswith(_NPY_MAGIC)
 
 
 def read(probe: Probe) -> SavedState:
@@ -43,9 +42,7 @@ def read(probe: Probe) -> SavedState:
     if probe.zip_names:
         with open_zip(path) as archive:
             return _read_npz(path, archive)
-    if probe.head.startswith(_NPY_MAGIC):
-        return _state(path, _npy(path, path.name, lambda: path.open("rb"), path.stat().st_size))
-    return _state(path, pickles.load(path, path.read_bytes()))
+    return state_of(path, _npy(path, path.name, lambda: path.open("rb"), path.stat().st_size))
 
 
 def _read_npz(path: Path, archive: zipfile.ZipFile) -> SavedState:
@@ -64,8 +61,8 @@ def _read_npz(path: Path, archive: zipfile.ZipFile) -> SavedState:
         # Older releases of NumPy did not keep `arr_0`, `arr_1` and so on in order.
         numbered = all(re.fullmatch(r"arr_\d+", name) for name in members)
         names = sorted(members, key=lambda name: int(name[4:])) if numbered else members
-        return _state(path, [members[name] for name in names])
-    return _state(path, next(iter(members.values())) if len(members) == 1 else members)
+        return state_of(path, [members[name] for name in names])
+    return state_of(path, next(iter(members.values())) if len(members) == 1 else members)
 
 
 def _npy(
@@ -94,7 +91,7 @@ def _npy(
     return Tensor(key, "", tuple(shape), dtype, read)
 
 
-def _tensors(value: Any) -> list[Tensor] | None:
+def tensors_in(value: Any) -> list[Tensor] | None:
     """`value` as tensors, if it is a list of arrays and numbers."""
     if not isinstance(value, list | tuple) or not value:
         return None
@@ -138,14 +135,14 @@ def _described(entries: Sequence[Any]) -> SavedOptimizer:
     return SavedOptimizer("optimizer", Family.V2)
 
 
-def _state(path: Path, content: Any) -> SavedState:
+def state_of(path: Path, content: Any) -> SavedState:
     content = pickles.plain(pickles.plain(content))
     entries = [content]
-    if _tensors(content) is None and isinstance(content, dict | list | tuple):
+    if tensors_in(content) is None and isinstance(content, dict | list | tuple):
         named = content if isinstance(content, dict) else dict(enumerate(content))
         ours = [item for name, item in named.items() if "opt" in str(name).lower()]
         entries = [pickles.plain(pickles.plain(item)) for item in ours or named.values()]
-    lists = [tensors for entry in entries if (tensors := _tensors(entry))]
+    lists = [tensors for entry in entries if (tensors := tensors_in(entry))]
     if len(lists) != 1:
         raise SourceError(
             f"{path} holds {len(lists)} lists of arrays, where one optimizer's is expected.",
@@ -167,4 +164,4 @@ def _state(path: Path, content: Any) -> SavedState:
     return SavedState(path, Format.WEIGHT_LIST, Layout.NONE, (path,), optimizers=(optimizer,))
 
 
-SOURCE = Source(recognises, read, in_folders=False)
+SOURCE = Source(recognises, read, in_folder=lambda probe: InFolder.IGNORE)

@@ -45,7 +45,7 @@ def complete(
         optimizer = _tied(saved, optimizer, known, orders, "era" in overrides)
     if optimizer.ambiguity:
         raise MismatchError(
-            f"The optimizer state in {saved.path} cannot be placed: {optimizer.ambiguity}.",
+            f"The optimizer state in {saved.name} cannot be placed: {optimizer.ambiguity}.",
             WEIGHTS_ONLY,
         )
     if {"beta1_power", "beta2_power"} & optimizer.scalars.keys():
@@ -104,7 +104,7 @@ def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None)
         could_be = " or ".join(optimizer.candidates)
         example = next(iter(optimizer.candidates), "CLASS")
         raise MismatchError(
-            f"{saved.path} holds {f'slots {slots}' if slots else 'optimizer state'} but no "
+            f"{saved.name} holds {f'slots {slots}' if slots else 'optimizer state'} but no "
             f"optimizer name{f', so it could be {could_be}' if could_be else ''}.",
             f"Say which with --optimizer {example}; {WEIGHTS_ONLY}",
         )
@@ -228,7 +228,7 @@ def _with_needed_slots(saved: SavedState, optimizer: SavedOptimizer) -> SavedOpt
     )
     if optimizer.slots and (foreign or needed - optimizer.slots.keys()):
         raise MismatchError(
-            f"{saved.path} holds the slots {', '.join(optimizer.slots)}, but this {row.name} "
+            f"{saved.name} holds the slots {', '.join(optimizer.slots)}, but this {row.name} "
             f"keeps {', '.join(sorted(needed)) or 'none'}.",
             f"Use the class and the settings that it was trained with; {WEIGHTS_ONLY}",
         )

@@ -39,7 +39,7 @@ def adapted(
     done = complete(saved, optimizer, live.kind, known=live.settings(), orders=orders)
     if done.unbound:
         raise MismatchError(
-            f"The optimizer state in {saved.path} has no names, so only the class that saved it "
+            f"The optimizer state in {saved.name} has no names, so only the class that saved it "
             "can take it, once the model is built.",
             "Pass the built model and that class, or pass weights_only=True.",
         )
@@ -47,7 +47,7 @@ def adapted(
     for slot in KNOWN_CLASSES[str(live.kind)].slots:
         if slot.needs and slot.name in done.slots and not own[slot.needs]:
             raise MismatchError(
-                f"{saved.path} was trained with {slot.needs}={done.settings[slot.needs]}, and "
+                f"{saved.name} was trained with {slot.needs}={done.settings[slot.needs]}, and "
                 f"this {live.class_name} has none.",
                 f"Give `{slot.needs}` to its constructor.",
             )
@@ -59,7 +59,7 @@ def _check_class(saved: SavedState, optimizer: SavedOptimizer, live: Live) -> No
     possible = (optimizer.class_name,) if named else optimizer.candidates
     if live.is_built_in and possible and live.kind not in possible:
         raise MismatchError(
-            f"{saved.path} holds the state of {' or '.join(map(str, possible))}, "
+            f"{saved.name} holds the state of {' or '.join(map(str, possible))}, "
             f"not of {live.class_name}.",
             "Use that class, or pass weights_only=True.",
         )

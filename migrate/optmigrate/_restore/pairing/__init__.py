@@ -7,7 +7,7 @@ import keras
 import numpy as np
 
 from optmigrate._errors import MismatchError
-from optmigrate._restore.pairing import by_layer, by_name, by_path
+from optmigrate._restore.pairing import by_layer, by_name, by_order, by_path
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.by_graph import Walker
 from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, flattened, is_variable
@@ -41,6 +41,8 @@ def bind_model(
             f"The model is not built, so it has no variables for the weights in {saved.name}.",
             "Call it on some data first.",
         )
+    if saved.layout is Layout.ORDER:
+        return by_order.bind(saved, model, view)
     if saved.layout is Layout.PATHS:
         return by_path.bind(saved, model, view)
     return by_layer.bind(saved, model, view, by_name=same_names_only)

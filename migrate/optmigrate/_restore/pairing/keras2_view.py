@@ -96,9 +96,12 @@ def own_variables(layer: Any) -> list[Variable]:
 class View:
     """The structure of models, optionally with the order of layers that a config recorded."""
 
-    def __init__(self, saved_layers: Callable[[Any], list[Any]] | None = None) -> None:
+    def __init__(
+        self, saved_layers: Callable[[Any], list[Any]] | None = None, *, rebuilt: bool = False
+    ) -> None:
         self._saved_layers = saved_layers
-        self.rebuilt = saved_layers is not None
+        self.rebuilt = rebuilt
+        """Whether the model is from the config in the same file as the weights, names and all."""
 
     def members(self, layer: Any) -> list[Any]:
         """The layers directly inside `layer`, in Keras 2's order."""

@@ -1,5 +1,7 @@
 """Keras 3's `.keras` and `.weights.h5` files."""
 
+import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,11 +10,12 @@ from optmigrate._formats.interface import Destination
 from optmigrate._saved.options import KERAS3_TARGETS, Options
 from optmigrate._saved.report import Conversion, OptimizerSummary, reasons_by_label
 from optmigrate._saved.state import Format, SavedState
+from optmigrate._urls import Location
 
 _SUFFIXES = (".keras", ".weights.h5")
 
 
-def check(saved: SavedState, path: Path) -> None:
+def check(saved: SavedState, path: Location) -> None:
     # Keras 3 cannot resume from the .h5 files that it writes, so those are worth converting.
     if saved.by_keras3 and saved.format is not Format.H5_MODEL:
         raise SourceError(f"{saved.name} is already a Keras 3 file.", "Keras 3 loads it as it is.")
@@ -57,4 +60,25 @@ def write(
     )
 
 
-DESTINATION = Destination(KERAS3_TARGETS, ".keras", lambda path: [path], check, write)
+def mark(path: Path, fingerprint: str) -> None:
+    """In the zip's comment, which is gone when Keras saves over the file."""
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.comment = f"{_checksums(archive)}{fingerprint}".encode()
+
+
+def marked(path: Location) -> str | None:
+    try:
+        with path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
+            start, comment = _checksums(archive), archive.comment.decode()
+            whole = comment.startswith(start) and archive.testzip() is None
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        return None
+    return comment.removeprefix(start) if whole else None
+
+
+def _checksums(archive: zipfile.ZipFile) -> str:
+    listed = b"".join(member.CRC.to_bytes(4) for member in archive.infolist())
+    return f"optmigrate {zlib.crc32(listed):08x} "
+
+
+DESTINATION = Destination(KERAS3_TARGETS, ".keras", lambda path: [path], check, write, mark, marked)

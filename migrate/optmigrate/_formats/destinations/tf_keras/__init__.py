@@ -15,6 +15,7 @@ from optmigrate._saved.names import HDF5_SUFFIXES, MODEL_SUFFIXES
 from optmigrate._saved.options import Options
 from optmigrate._saved.report import Conversion, OptimizerSummary
 from optmigrate._saved.state import Format, SavedOptimizer, SavedState
+from optmigrate._urls import Location, digest_of
 
 
 def write(
@@ -50,7 +51,7 @@ def write(
     )
 
 
-def check(saved: SavedState, destination: Path) -> None:
+def check(saved: SavedState, destination: Location) -> None:
     takes = Format.H5_MODEL, Format.CHECKPOINT, Format.SAVED_MODEL
     if saved.by_keras3 or saved.format not in takes:
         what = "from Keras 3" if saved.by_keras3 else "none of them"
@@ -74,4 +75,25 @@ def check(saved: SavedState, destination: Path) -> None:
         )
 
 
-DESTINATION = Destination(("tf-keras",), "", lambda path: [path, *files_of(path)], check, write)
+def files(path: Location) -> list[Location]:
+    return [path, *files_of(path)]
+
+
+def mark(path: Path, fingerprint: str) -> None:
+    """In a hidden file beside the output, since a checkpoint has no room for a comment."""
+    Path(_record(path)).write_text(f"{digest_of(files_of(path))} {fingerprint}")
+
+
+def marked(path: Location) -> str | None:
+    try:
+        digest, _, fingerprint = _record(path).read_bytes().decode().partition(" ")
+        return fingerprint if digest == digest_of(files_of(path)) else None
+    except (OSError, ValueError):
+        return None
+
+
+def _record(path: Location) -> Location:
+    return path.with_name(f".{path.name}.optmigrate")
+
+
+DESTINATION = Destination(("tf-keras",), "", files, check, write, mark, marked)

@@ -1,5 +1,6 @@
 """An object checkpoint: the source's own graph, with each legacy optimizer's part replaced."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,9 @@ from tensorflow.core.protobuf.trackable_object_graph_pb2 import TrackableObjectG
 from optmigrate._errors import DestinationError
 from optmigrate._formats.destinations.tf_keras import order, successor
 from optmigrate._formats.parsing.bundle import GRAPH_KEY, open_bundle
+from optmigrate._formats.parsing.scratch import Scratch
 from optmigrate._restore.transfer import Transfer
-from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor
+from optmigrate._saved.state import Family, SavedOptimizer, SavedState, Tensor
 
 SHARD_BYTES = 32 << 20
 """TensorFlow writes a shard in one call, so a shard ends as soon as it has this much."""
@@ -22,8 +24,8 @@ class _Graph:
     """The object graph under edit, and the array behind each key that it names."""
 
     def __init__(self, saved: SavedState) -> None:
-        inside = "variables/variables" if saved.format is Format.SAVED_MODEL else ""
-        self.tensors = dict(open_bundle(saved.path / inside).tensors)
+        assert saved.prefix
+        self.tensors = dict(open_bundle(saved.prefix, Scratch()).tensors)
         self.proto = TrackableObjectGraph.FromString(self.tensors.pop(GRAPH_KEY).read().item())
 
     def empty(self, node: Any, keep: Sequence[str] = ()) -> None:
@@ -127,7 +129,7 @@ def _save(prefix: Path, graph: bytes, tensors: Mapping[str, Tensor], transfer: T
     def flush() -> None:
         parts.append(f"{prefix.absolute()}.part-{len(parts)}")
         tf.raw_ops.SaveV2(
-            prefix=parts[-1],
+            prefix=os.fsencode(parts[-1]),
             tensor_names=list(shard),
             shape_and_slices=[""] * len(shard),
             tensors=list(shard.values()),
@@ -145,8 +147,8 @@ def _save(prefix: Path, graph: bytes, tensors: Mapping[str, Tensor], transfer: T
                 size += tensor.nbytes
             flush()
             tf.raw_ops.MergeV2Checkpoints(
-                checkpoint_prefixes=parts,
-                destination_prefix=str(prefix.absolute()),
+                checkpoint_prefixes=list(map(os.fsencode, parts)),
+                destination_prefix=os.fsencode(prefix.absolute()),
                 delete_old_dirs=False,
             )
     except tf.errors.OpError as error:
