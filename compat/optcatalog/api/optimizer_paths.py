@@ -77,7 +77,6 @@ ROWS = (
         "A name in `compile()` stands for the era's class, which gets a loss scale under "
         "`mixed_float16`, and `fit()` goes through a subclass's own `minimize`.",
     ),
-    Behaviour("logged_lr", "Callbacks that set the learning rate log it as `lr`."),
     Behaviour(
         "variable_names",
         "A variable's name holds its layer's, as in `head/kernel:0`.",

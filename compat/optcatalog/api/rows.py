@@ -104,6 +104,8 @@ class Behaviour(Row):
     """Any one of these is enough."""
     needs: tuple[str, ...] = ()
     """The behaviours that are switched on with it."""
+    tensorflow_only: bool = False
+    """Whether it is about TensorFlow's own objects, and is passed over on other backends."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from typing import Self
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
 from optcatalog.eras import DEFAULT_ERA, ERAS, Era
+from optcompat._backend import ON_TENSORFLOW
 from optcompat._shims.patches import Patches
 
 # The shims that apply whole kinds of rows, with their modules. Arguments are translated by the
@@ -93,7 +94,8 @@ def _era_named(name: str | None) -> Era:
 
 def _modules(era: Era) -> dict[str, str]:
     """The module of each shim of the era, in the order in which they are applied."""
-    behaviours = {row.name: f"behaviours.{row.name}" for row in rows_of(Behaviour, era)}
+    rows = [row for row in rows_of(Behaviour, era) if ON_TENSORFLOW or not row.tensorflow_only]
+    behaviours = {row.name: f"behaviours.{row.name}" for row in rows}
     return _FIRST | behaviours | _LAST
 
 

@@ -1,4 +1,3 @@
-# fails: run
 import problem
 from tensorflow import keras
 

@@ -1,4 +1,3 @@
-# fails: run
 # rewrite: plain Keras 3
 import problem
 import tensorflow as tf

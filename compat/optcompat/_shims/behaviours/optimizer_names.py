@@ -48,7 +48,5 @@ def _step_through_minimize(model: Any, data: Any) -> Any:
         loss = model.compute_loss(x, y, predicted, sample_weight)
     model.optimizer.minimize(loss, model.trainable_variables, tape=tape)
     replicas = tf.distribute.get_strategy().num_replicas_in_sync
-    for metric in model.metrics:
-        if metric.name == "loss":
-            metric.update_state(loss * replicas, tf.shape(tf.nest.flatten(x)[0])[0])
+    model._loss_tracker.update_state(loss * replicas, tf.shape(tf.nest.flatten(x)[0])[0])
     return model.compute_metrics(x, y, predicted, sample_weight)

@@ -21,14 +21,14 @@ _VARIABLE_NAME = re.compile(r"v|var|variable|w|weight|param", re.I)
 
 
 @per_file
-def _compiles(values: Values) -> list[ast.Call]:
+def compiles(values: Values) -> list[ast.Call]:
     return [call for call in values.module.calls("compile") if is_compile(values, call)]
 
 
 @pattern
 def trains(values: Values) -> Iterator[ast.AST]:
     """Trains or evaluates. A model that is only loaded and asked for predictions does neither."""
-    yield from _compiles(values)
+    yield from compiles(values)
     yield from values.module.calls(*_FITS[1:], *STEPS, "evaluate_generator", "test_on_batch")
     for call in values.module.calls("fit", "evaluate"):
         if isinstance(call.func, ast.Attribute) and receiver_of(values, call.func, TF210).classes:
@@ -39,7 +39,7 @@ def trains(values: Values) -> Iterator[ast.AST]:
 def several_outputs(values: Values) -> Iterator[ast.AST]:
     models = (c for c in values.module.calls("Model") if values.names.in_keras(c.func))
     given = [argument(call, 1, "outputs") or keyword(call, "output") for call in models]
-    for call in _compiles(values):
+    for call in compiles(values):
         given += [argument(call, 1, "loss"), keyword(call, "loss_weights")]
     for node in filter(None, given):
         for origin in values.origins(node):
@@ -53,10 +53,10 @@ def frozen_after_compile(values: Values) -> Iterator[ast.AST]:
     """`trainable` is set where a compiled model may go on training without a new `compile()`."""
     module = values.module
     switches = [n for n in module.attributes.get("trainable", ()) if type(n.ctx) is ast.Store]
-    compiles = _compiles(values) if switches else []
-    one_model = len({ast.dump(call.func) for call in compiles}) < 2
+    calls = compiles(values) if switches else []
+    one_model = len({ast.dump(call.func) for call in calls}) < 2
     events = defaultdict(list)
-    for call in sorted([*compiles, *module.calls(*_FITS)], key=start_of) if switches else ():
+    for call in sorted([*calls, *module.calls(*_FITS)], key=start_of) if switches else ():
         events[module.scope_of(call)].append(call)
     for switch in switches:
         nearby = events[module.scope_of(switch)]

@@ -1,0 +1,192 @@
+"""What `compile` and `fit` did in another way: which weights train, the loss, the data, seeds."""
+
+from optcatalog.api.rows import Arguments, Behaviour, Signs
+from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF210, TF_KERAS
+
+_TRAINS = Signs(patterns=("trains",))
+_CROSSENTROPIES = (
+    "binary_crossentropy",
+    "categorical_crossentropy",
+    "sparse_categorical_crossentropy",
+)
+_MEANS_OF_ERRORS = ("mean_absolute_error", "mean_squared_error", "mean_absolute_percentage_error")
+_KERAS22_LOGS = ("acc", "ce", "weighted_acc", *_MEANS_OF_ERRORS)
+
+ROWS = (
+    Behaviour(
+        "trainable_at_compile",
+        "`compile` fixes which weights a model trains, whatever is frozen or thawed afterwards.",
+        signs=(Signs(patterns=("frozen_after_compile",), together_with=(_TRAINS,)),),
+    ),
+    Behaviour(
+        "frozen_parents",
+        "Nothing inside a frozen model trains, and in standalone Keras thawing a model leaves its "
+        "frozen layers frozen.",
+        signs=(Signs(patterns=("thaws",), together_with=(_TRAINS,)),),
+    ),
+    Behaviour(
+        "frozen_penalties",
+        "The regularizers of frozen weights count in the loss.",
+        signs=(
+            Signs(
+                assigned=("trainable",),
+                keywords=("trainable",),
+                together_with=(
+                    Signs(keywords=("kernel_regularizer", "embeddings_regularizer", "regularizer")),
+                    _TRAINS,
+                ),
+            ),
+        ),
+    ),
+    Behaviour(
+        "activity_penalties",
+        "An activity regularizer is summed over the batch in standalone Keras, and averaged in "
+        "tf.keras.",
+        signs=(
+            Signs(
+                paths=("keras.layers.ActivityRegularization",),
+                keywords=("activity_regularizer",),
+                together_with=(_TRAINS,),
+            ),
+        ),
+    ),
+    Behaviour(
+        "crossentropy",
+        "Up to Keras 2.2 a cross-entropy always clips the probabilities, so a confidently wrong "
+        "sample has no gradient; later, a binary one without logits adds epsilon in its log.",
+        signs=(
+            Signs(
+                attributes=_CROSSENTROPIES,
+                strings=_CROSSENTROPIES,
+                paths=tuple(f"keras.losses.{name}" for name in _CROSSENTROPIES),
+                together_with=(_TRAINS,),
+                eras=(KERAS22,),
+            ),
+        ),
+    ),
+    Behaviour(
+        "hinge_labels",
+        "The hinge losses take a label of 0 as 0, not as -1.",
+        signs=(
+            Signs(
+                paths=("keras.losses.hinge", "keras.losses.squared_hinge"),
+                strings=("hinge", "squared_hinge"),
+            ),
+        ),
+        eras=(KERAS22,),
+    ),
+    Behaviour(
+        "losses_and_metrics",
+        "Losses and metrics are paired with the outputs, masked, weighted, named and ordered as in "
+        "the era, and `compiled_loss`, `compiled_metrics` and `metrics_names` work.",
+        signs=(
+            Signs(
+                attributes=(
+                    "compiled_loss",
+                    "compiled_metrics",
+                    "compute_loss",
+                    "metrics_names",
+                    "test_step",
+                    "train_step",
+                ),
+                keywords=("loss_weights", "sample_weight", "sample_weight_mode"),
+                patterns=("several_outputs", "own_loss", "single_metric"),
+                together_with=(_TRAINS,),
+            ),
+            Signs(bases=("keras.losses.Loss",)),
+            Signs(
+                paths=("keras.layers.Masking",),
+                keywords=("mask_zero",),
+                attributes=("compute_mask",),
+                together_with=(_TRAINS,),
+            ),
+            Signs(
+                keywords=("class_weight", "weighted_metrics"),
+                strings=(*_KERAS22_LOGS, *(f"val_{name}" for name in _KERAS22_LOGS)),
+                patterns=("acc_in_a_format",),
+                together_with=(Signs(keywords=("metrics", "class_weight", "weighted_metrics")),),
+                eras=(KERAS22,),
+            ),
+            Signs(patterns=("accuracy_by_the_loss",), eras=STANDALONE),
+        ),
+        # Keras 3's callbacks ask its own list of compiled metrics whether higher is better.
+        needs=("crossentropy", "monitors"),
+    ),
+    # Before `fit_inputs`, so that its wrapper of `fit` is the inner one.
+    Behaviour(
+        "batch_logs",
+        "Callbacks get each batch's own loss and its size, the old `params`, and "
+        "`validation_data`.",
+        signs=(
+            Signs(
+                attributes=("on_batch_begin", "on_batch_end", "on_train_batch_end"),
+                keywords=("on_batch_begin", "on_batch_end"),
+            ),
+            Signs(
+                attributes=("params", "validation_data"),
+                together_with=(Signs(bases=("keras.callbacks.Callback",)),),
+            ),
+        ),
+        needs=("fit_inputs", "losses_and_metrics"),
+        eras=STANDALONE,
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "fit_inputs",
+        "`fit`, `evaluate` and `predict` take lists, iterators, Sequences, class weights and "
+        "fractional step counts, and go through the batches in the era's order.",
+        signs=(
+            Signs(
+                attributes=("evaluate_generator", "fit_generator", "predict_generator"),
+                keywords=("class_weight", "reset_metrics", "steps_per_epoch", "validation_steps"),
+                bases=("keras.utils.Sequence",),
+            ),
+            Signs(
+                patterns=("yields", "list_as_data"),
+                together_with=(Signs(attributes=("evaluate", "fit", "predict")),),
+            ),
+        ),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "no_xla",
+        "XLA is off unless `compile` asks for it, also on a GPU.",
+        # XLA changes only the rounding, except that it lacks these or ignores their seeds.
+        signs=(
+            Signs(
+                paths=tuple(
+                    f"tensorflow.{name}"
+                    for name in ("image", "numpy_function", "print", "py_function", "random")
+                ),
+                together_with=(_TRAINS,),
+            ),
+        ),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "seeds",
+        "Initial weights and dropout repeat after `np.random.seed` in standalone Keras, and after "
+        "`tf.random.set_seed` in tf.keras.",
+        signs=(
+            Signs(paths=("numpy.random.seed",), together_with=(_TRAINS,), eras=STANDALONE),
+            Signs(
+                paths=("tensorflow.random.set_seed", "tensorflow.compat.v1.set_random_seed"),
+                together_with=(_TRAINS,),
+                eras=TF_KERAS,
+            ),
+        ),
+    ),
+    Behaviour(
+        "shared_initializers",
+        "An initializer without a seed gives other values each time that it is used.",
+        signs=(Signs(patterns=("initializer_in_a_variable",)),),
+        eras=(KERAS22, KERAS23, TF210),
+    ),
+    # The weights' shape now tells whether they are for samples or for steps.
+    Arguments("keras.Model.compile", dropped=("sample_weight_mode",)),
+    Arguments(
+        "keras.losses.Loss",
+        positional=("reduction", "name"),
+        values={"reduction": {"auto": "sum_over_batch_size"}},
+    ),
+)

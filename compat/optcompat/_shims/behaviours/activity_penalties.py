@@ -1,0 +1,32 @@
+"""An activity regularizer is summed over the batch in standalone Keras, and averaged in tf.keras.
+
+Keras 3 has done both, depending on its release.
+"""
+
+from typing import Any
+
+import keras
+from keras import ops, tree
+
+from optcatalog.eras import Era
+from optcompat._layers.numerics import BatchScaled
+from optcompat._shims.patches import Patches
+from optcompat._training.values import batch_size
+
+
+def install(patches: Patches, era: Era) -> None:
+    @patches.wrap(keras.layers.Layer, "__call__")
+    def call(stock: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        regularizer = vars(layer).get("activity_regularizer")
+        if regularizer is None or isinstance(regularizer, BatchScaled):  # That one is converted.
+            return stock(layer, *args, **kwargs)
+        vars(layer)["activity_regularizer"] = None
+        try:
+            outputs = stock(layer, *args, **kwargs)
+        finally:
+            vars(layer)["activity_regularizer"] = regularizer
+        for output in filter(ops.is_tensor, tree.flatten(outputs)):
+            penalty = ops.convert_to_tensor(regularizer(output))
+            samples = 1 if era.standalone else ops.cast(batch_size(output), penalty.dtype)
+            layer.add_loss(penalty / samples)
+        return outputs

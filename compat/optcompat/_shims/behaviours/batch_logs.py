@@ -1,0 +1,85 @@
+"""What standalone Keras told its callbacks: each batch's own loss, its size, and the data."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import tree
+from keras.src.utils.python_utils import default, is_default
+
+from optcatalog.eras import KERAS22, Era
+from optcompat._shims.patches import Patches
+from optcompat._training.feeds import ArrayFeed, Feed
+from optcompat._training.values import BatchMean
+
+_BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+
+
+class _Params(keras.callbacks.Callback):
+    """Comes before the program's callbacks, which share `params` and `logs` with it."""
+
+    def __init__(self, feed: Any, validation: Any, era: Era) -> None:
+        super().__init__()
+        self.feed = feed
+        self.validation = validation
+        self.era = era
+
+    def set_params(self, params: dict[str, Any]) -> None:
+        names = self.model.metrics_names
+        validated = [f"val_{name}" for name in names if self.validation is not None]
+        params.update(metrics=names + validated, do_validation=self.validation is not None)
+        if isinstance(self.feed, ArrayFeed):
+            params.update(samples=self.feed.samples, batch_size=self.feed.size)
+
+
+class _ParamsAndBatches(_Params):
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        logs.update(batch=batch, size=self.feed.batch_size)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.on_train_batch_begin(batch, logs)
+        # From Keras 2.3 on, all but the total loss were running means.
+        for metric in self.model.metrics[: None if self.era == KERAS22 else 1]:
+            if isinstance(metric, BatchMean):
+                logs[metric.name] = float(metric.latest.numpy())
+
+
+def _as_fed(feed: ArrayFeed) -> list[Any]:
+    """The inputs, then the targets, then the sample weights, as one list."""
+    x, y, weights = keras.utils.unpack_x_y_sample_weight(feed.data)
+    targets = [one if one.ndim > 1 else one[:, None] for one in tree.flatten(y) if one is not None]
+    ones = [np.ones(feed.samples, keras.config.floatx()) for _ in targets]
+    return [*tree.flatten(x), *targets, *(ones if weights is None else tree.flatten(weights))]
+
+
+def install(patches: Patches, era: Era) -> None:
+    @patches.wrap(keras.Model, "fit")
+    def fit(stock: Any, model: Any, /, *args: Any, **given: Any) -> Any:
+        """`fit_inputs` is around this, so the arguments come by keyword and the data as feeds."""
+        callbacks = given.get("callbacks")
+        if not callbacks or isinstance(callbacks, keras.callbacks.CallbackList):
+            return stock(model, *args, **given)
+        callbacks = tree.flatten(callbacks)
+        feed, validation = given.get("x"), (given.get("validation_data") or [None])[0]
+        if isinstance(validation, ArrayFeed):
+            for callback in callbacks:
+                callback.validation_data = _as_fed(validation)
+        hooks = [getattr(callback, name) for callback in callbacks for name in _BATCH_HOOKS]
+        watches_batches = isinstance(feed, Feed) and not all(map(is_default, hooks))
+        first = [(_ParamsAndBatches if watches_batches else _Params)(feed, validation, era)]
+        has_bar = any(isinstance(one, keras.callbacks.ProgbarLogger) for one in callbacks)
+        if given.get("verbose", 1) and not has_bar:  # It shows the running means.
+            first.insert(0, keras.callbacks.ProgbarLogger())
+        return stock(model, *args, **given | {"callbacks": first + callbacks})
+
+    @patches.wrap(keras.callbacks.CallbackList, "on_epoch_end")
+    def validation_first(stock: Any, callbacks: Any, epoch: int, logs: Any = None) -> None:
+        keys = sorted(logs or (), key=lambda key: not key.startswith("val_"))
+        stock(callbacks, epoch, {key: logs[key] for key in keys})
+
+    # The second parameter could have any name, and Keras 3 passes it as `logs=`.
+    patches.set(
+        keras.callbacks.Callback,
+        on_train_batch_begin=default(lambda one, batch, logs=None: one.on_batch_begin(batch, logs)),
+        on_train_batch_end=default(lambda one, batch, logs=None: one.on_batch_end(batch, logs)),
+    )

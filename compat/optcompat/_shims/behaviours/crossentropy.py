@@ -1,0 +1,45 @@
+"""Cross-entropy of probabilities near 0 and 1.
+
+Up to Keras 2.2 they were always clipped, so a confidently wrong row had no gradient. Later releases
+use the logits where they can, as Keras 3 does, and otherwise add epsilon inside the binary log.
+"""
+
+from typing import Any
+
+from keras.src import ops as ops_in_losses
+from keras.src.legacy import backend as tf_keras_backend
+
+from optcatalog.eras import KERAS22, Era
+from optcompat._backend import ON_TENSORFLOW
+from optcompat._layers.losses import without_logits
+from optcompat._shims.modules import put
+from optcompat._shims.patches import Patches
+from optcompat._training.values import as_floats
+
+_NAMES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
+
+
+def _clipped(
+    stock: Any, target: Any, output: Any, from_logits: bool = False, *args: Any, **kwargs: Any
+) -> Any:
+    output = output if from_logits else without_logits(output)
+    return stock(target, output, from_logits, *args, **kwargs)
+
+
+def _with_epsilon(stock: Any, target: Any, output: Any, from_logits: bool = False) -> Any:
+    # Only a tensor in a graph has an `op`.
+    is_sigmoid = getattr(getattr(output, "op", None), "type", None) == "Sigmoid"
+    if from_logits or is_sigmoid or hasattr(output, "_keras_logits"):
+        return stock(target, output, from_logits)
+    output = as_floats(output)
+    return tf_keras_backend.binary_crossentropy(ops_in_losses.cast(target, output.dtype), output)
+
+
+def install(patches: Patches, era: Era) -> None:
+    if era != KERAS22:
+        if ON_TENSORFLOW:
+            patches.wrap(ops_in_losses, "binary_crossentropy")(_with_epsilon)
+        return
+    for name in _NAMES:
+        patches.wrap(ops_in_losses, name)(_clipped)
+    put(patches, "keras.backend.binary_crossentropy", ops_in_losses.binary_crossentropy)

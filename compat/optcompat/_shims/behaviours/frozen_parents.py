@@ -1,0 +1,57 @@
+"""Nothing inside a frozen layer or model trains, whatever its own flag says.
+
+After `base.trainable = False` and `base.layers[-1].trainable = True`, Keras 3 trains that layer.
+"""
+
+from typing import Any
+
+import keras
+
+from optcatalog.eras import Era
+from optcompat._shims.behaviours.trainable_at_compile import unfrozen_layers
+from optcompat._shims.patches import Patches
+
+Layer = keras.layers.Layer
+
+
+def _hidden(layer: Any) -> set[int]:
+    """The ids of the variables that are frozen only by a layer around them."""
+    layers = layer._flatten_layers()
+    if all(inner.trainable or not inner._layers for inner in layers):
+        return set()
+    own = {id(v) for inner in layers for v in inner._trainable_variables if v.trainable}
+    return own - {id(v) for inner in unfrozen_layers(layer) for v in inner._trainable_variables}
+
+
+def _without_hidden(stock: property) -> property:
+    def trainable(layer: Any) -> list[Any]:
+        hidden = _hidden(layer)
+        return [variable for variable in stock.__get__(layer) if id(variable) not in hidden]
+
+    return stock.getter(trainable)
+
+
+def _with_hidden(stock: property, whole: str) -> property:
+    def non_trainable(layer: Any) -> list[Any]:
+        listed = stock.__get__(layer)
+        if not (hidden := _hidden(layer)):
+            return list(listed)
+        hidden.update(map(id, listed))
+        return [variable for variable in getattr(layer, whole) if id(variable) in hidden]
+
+    return stock.getter(non_trainable)
+
+
+def _set_own_flag(model: Any, value: Any) -> None:
+    vars(model)["_trainable"] = bool(value)
+    for variable in model._trainable_variables:
+        variable.trainable = bool(value)
+
+
+def install(patches: Patches, era: Era) -> None:
+    for whole in ("weights", "variables"):
+        trainable, others = f"trainable_{whole}", f"non_trainable_{whole}"
+        patches.set(Layer, **{trainable: _without_hidden(getattr(Layer, trainable))})
+        patches.set(Layer, **{others: _with_hidden(getattr(Layer, others), whole)})
+    if era.standalone:  # `model.trainable = True` did not thaw the layers that were frozen.
+        patches.set(keras.Model, trainable=keras.Model.trainable.setter(_set_own_flag))

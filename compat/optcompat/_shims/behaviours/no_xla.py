@@ -1,0 +1,10 @@
+"""XLA is off unless `compile(jit_compile=True)` asks for it. Keras 3 takes it on any GPU."""
+
+import keras
+
+from optcatalog.eras import Era
+from optcompat._shims.patches import Patches
+
+
+def install(patches: Patches, era: Era) -> None:
+    patches.set(keras.Model, _resolve_auto_jit_compile=lambda model: False)

@@ -1,0 +1,22 @@
+"""Initial weights and dropout follow the seed that the era's programs set.
+
+That is NumPy's for standalone Keras and TensorFlow's for tf.keras. Keras 3 follows Python's.
+"""
+
+from types import SimpleNamespace
+
+from keras.src.random import seed_generator
+
+from optcatalog.eras import Era
+from optcompat._shims.patches import Patches
+from optcompat._training import seeds
+
+
+def install(patches: Patches, era: Era) -> None:
+    pythons, tensorflows = seed_generator.python_random, seeds.FromTensorFlow()
+
+    def randint(low: int, high: int) -> int:
+        source = seeds.from_numpy() if era.standalone else tensorflows.get() or pythons
+        return int(source.randint(low, high))
+
+    patches.set(seed_generator, python_random=SimpleNamespace(randint=randint))

@@ -1,0 +1,253 @@
+"""Which batches each epoch gets, from arrays, a generator or a Sequence.
+
+A feed takes the place of Keras 3's epoch iterator. That one builds a `tf.data` pipeline at every
+call, repeats a generator's first batches, and cuts an epoch short where a Sequence starts over.
+"""
+
+import contextlib
+import functools
+import itertools
+import math
+import multiprocessing
+import random
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import tree
+from keras.src.trainers.data_adapters import data_adapter_utils
+from keras.src.trainers.epoch_iterator import EpochIterator
+
+from optcatalog.eras import Era
+from optcompat._training.seeds import FromTensorFlow
+
+_END = object()
+_WORTH_A_THREAD = 1 << 20
+"""The bytes in a batch of arrays from which it pays to gather it during the step before."""
+_SHUFFLING = FromTensorFlow()
+
+
+class Feed:
+    """Subclasses give `_epoch`. The public members are those that Keras's loops use."""
+
+    reads_ahead = True
+
+    def __init__(self, model: Any, steps: int | None, era: Era) -> None:
+        self._model = model
+        self._era = era
+        self.num_batches = steps
+        self.epochs_left = 0
+        """Set for training data, whose end stops `fit`."""
+        self.batch_size: int | None = None
+        """The number of samples in the latest batch."""
+
+    def _epoch(self) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        """There is nothing to rewind: Keras calls this before each use."""
+
+    def catch_stop_iteration(self) -> contextlib.nullcontext[None]:
+        return contextlib.nullcontext()
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        batches = map(as_tensors, self._epoch())
+        batches_ahead = _ahead(batches) if self.reads_ahead else batches
+        step, stride = 0, self._model.steps_per_execution
+        while group := list(itertools.islice(batches_ahead, stride)):
+            first = next((leaf for leaf in tree.flatten(group[-1]) if leaf is not None), None)
+            self.batch_size = next(iter(getattr(first, "shape", ())), None)
+            span = (step, step + len(group) - 1) if _numbers_last_step() else (step,)
+            yield *span, iter(group)
+            step += len(group)
+        self.epochs_left -= 1
+        ended_early = step < (self.num_batches or 0)
+        if ended_early or (self.num_batches is None and self.epochs_left > 0):
+            warnings.warn(
+                f"The data ran out after {step} batches of this epoch. A generator must yield "
+                "steps_per_epoch * epochs batches.",
+                stacklevel=2,
+            )
+            self._model.stop_training |= self.epochs_left > 0
+
+
+class ArrayFeed(Feed):
+    def __init__(
+        self,
+        model: Any,
+        data: tuple[Any, ...],
+        batch_size: int | Feed | None,
+        steps: int | None,
+        shuffle: bool | str,
+        era: Era,
+    ) -> None:
+        """`batch_size` may be another feed, whose latest batch then gives the size."""
+        super().__init__(model, steps, era)
+        self.data = data
+        self._shuffle = shuffle
+        self._leaves = tree.flatten(data)
+        arrays = [leaf for leaf in self._leaves if leaf is not None]
+        counts = {array.shape[0] for array in arrays}
+        if len(counts) > 1:
+            raise ValueError(f"The arrays hold different numbers of samples: {sorted(counts)}.")
+        self.samples = counts.pop()
+        if batch_size is None and steps:
+            batch_size = self.samples if era.standalone else math.ceil(self.samples / steps)
+        self._size = batch_size or 32
+        self.num_batches = steps or math.ceil(self.samples / self.size)
+        self._by_steps = bool(steps)
+        self._order = np.arange(self.samples)
+        self._stream = itertools.chain.from_iterable(iter(self._one_pass, None))
+        row_bytes = sum(getattr(array, "nbytes", 0) for array in arrays) / self.samples
+        self.reads_ahead = self.num_batches > 1 and row_bytes * self.size > _WORTH_A_THREAD
+
+    @property
+    def size(self) -> int:
+        return int((self._size.batch_size or 32) if isinstance(self._size, Feed) else self._size)
+
+    def _epoch(self) -> Iterator[Any]:
+        if not self._by_steps:
+            self.num_batches = math.ceil(self.samples / self.size)
+        # A number of steps goes on where the epoch before ended, but validation starts over.
+        goes_on = self._by_steps and self.epochs_left > 0
+        passes = itertools.chain.from_iterable(iter(self._one_pass, None))
+        for rows in itertools.islice(self._stream if goes_on else passes, self.num_batches):
+            yield tree.pack_sequence_as(self.data, [_rows(leaf, rows) for leaf in self._leaves])
+
+    def _one_pass(self) -> Sequence[Any]:
+        slices = [slice(start, start + self.size) for start in range(0, self.samples, self.size)]
+        if not self._shuffle or self.samples == 1:
+            return slices
+        if self._era.standalone:
+            shuffle = np.random.shuffle
+        else:
+            seeded = _SHUFFLING.get()
+            shuffle = np.random.default_rng(seeded and seeded.getrandbits(64)).shuffle
+        if self._shuffle == "batch":
+            whole = np.arange(self.samples // self.size)
+            shuffle(whole)
+            return [slices[index] for index in whole] + slices[len(whole) :]
+        shuffle(self._order)
+        return [self._order[part].copy() for part in slices]
+
+
+def _rows(array: Any, rows: Any) -> Any:
+    if array is None:
+        return None
+    return array[rows] if isinstance(array, np.ndarray) else array[rows].toarray()
+
+
+class GeneratorFeed(Feed):
+    def __init__(self, model: Any, batches: Iterator[Any], steps: int | None, era: Era) -> None:
+        super().__init__(model, steps, era)
+        self._batches = batches
+
+    def _epoch(self) -> Iterator[Any]:
+        return itertools.islice(self._batches, self.num_batches)
+
+
+class SequenceFeed(Feed):
+    def __init__(
+        self,
+        model: Any,
+        sequence: Any,
+        prepare: Callable[[Any], Any],
+        steps: int | None,
+        shuffle: bool,
+        era: Era,
+    ) -> None:
+        if not len(sequence):
+            raise ValueError(f"{type(sequence).__name__} has a length of 0, so it has no batches.")
+        super().__init__(model, steps or len(sequence), era)
+        self._sequence = sequence
+        self._prepare = prepare
+        self._shuffle = shuffle
+        self._pending: list[int] = []
+        # Keras's properties warn about a Sequence that does not call `super().__init__()`.
+        self._workers = getattr(sequence, "_workers", 1)
+        self.reads_ahead = self._workers > 0
+        if not era.standalone:
+            sequence[0]  # tf.keras did so to learn the shapes, and a Sequence may count calls.
+
+    def _epoch(self) -> Iterator[Any]:
+        """Standalone Keras went round and round. tf.keras started over with each epoch."""
+        assert self.num_batches is not None
+        wanted = self.num_batches
+        while wanted:
+            if not self._pending or not self._era.standalone:
+                self._sequence.on_epoch_begin()
+                self._pending = list(range(len(self._sequence)))
+                if self._shuffle:
+                    random.shuffle(self._pending)
+            indices, self._pending = self._pending[:wanted], self._pending[wanted:]
+            yield from map(self._prepare, self._fetch(indices))
+            wanted = wanted - len(indices) if self._era.standalone and indices else 0
+            if not self._pending or not self._era.standalone:
+                self._sequence.on_epoch_end()
+
+    def _fetch(self, indices: Sequence[int]) -> Iterator[Any]:
+        if self._workers <= 1:
+            yield from (self._sequence[index] for index in indices)
+            return
+        pool: Executor
+        if getattr(self._sequence, "_use_multiprocessing", False):
+            context = multiprocessing.get_context()
+            pool = ProcessPoolExecutor(self._workers, context, _hold, (self._sequence,))
+            fetch = _item_of_held
+        else:
+            pool, fetch = ThreadPoolExecutor(self._workers), self._sequence.__getitem__
+        depth = max(self._workers, getattr(self._sequence, "_max_queue_size", 10))
+        with pool:
+            queue: deque[Any] = deque()
+            for index in indices:
+                queue.append(pool.submit(fetch, index))
+                if len(queue) > depth:
+                    yield queue.popleft().result()
+            yield from (future.result() for future in queue)
+
+
+_held: list[Any] = []
+"""In a worker process, its copy of the Sequence."""
+
+
+def _hold(sequence: Any) -> None:
+    _held.append(sequence)
+
+
+def _item_of_held(index: int) -> Any:
+    return _held[-1][index]
+
+
+def _ahead(batches: Iterator[Any]) -> Iterator[Any]:
+    """Makes each batch during the step before it, and none beyond the epoch's last."""
+    with ThreadPoolExecutor(1) as thread:
+        batch = next(batches, _END)
+        while batch is not _END:
+            coming = thread.submit(next, batches, _END)
+            yield batch
+            batch = coming.result()
+
+
+def as_tensors(batch: Any) -> Any:
+    return tree.map_structure(_as_tensor, batch)
+
+
+def _as_tensor(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind == "f":
+            value = value.astype(keras.config.floatx(), copy=False)
+        return tf.convert_to_tensor(value)
+    if data_adapter_utils.is_scipy_sparse(value):
+        return data_adapter_utils.scipy_sparse_to_tf_sparse(value.astype(keras.config.floatx()))
+    return value if value is None or tf.is_tensor(value) else tf.convert_to_tensor(value)
+
+
+@functools.cache
+def _numbers_last_step() -> bool:
+    """Later releases of Keras 3 want both the first and the last step of an execution."""
+    return len(next(EpochIterator(np.zeros(1))._enumerate_iterator())) == 3

@@ -1,0 +1,125 @@
+"""Patterns in what `compile`, `fit` and the callbacks are given."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from optmigrate._codemod.api.patterns import pattern
+from optmigrate._codemod.api.patterns.training import compiles
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.source.module import argument, keyword, last_name, string
+
+_CONTAINERS = (ast.List, ast.Tuple, ast.Dict)
+_ACCURACIES = ("acc", "accuracy")
+_KERAS3_KNOWS_THE_DIRECTION = ("loss", "val_loss", "accuracy", "val_accuracy")
+
+
+def _given(values: Values, position: int, name: str) -> Iterator[ast.AST]:
+    """The single losses or metrics in every `compile()`."""
+    pending: list[ast.AST] = [
+        n for call in compiles(values) if (n := argument(call, position, name))
+    ]
+    seen = set(pending)
+    for node in pending:
+        for origin in values.origins(node):
+            if not isinstance(origin, _CONTAINERS):
+                yield origin
+                continue
+            items = {*(origin.values if isinstance(origin, ast.Dict) else origin.elts)} - seen
+            pending += items
+            seen |= items
+
+
+@pattern
+def own_loss(values: Values) -> Iterator[ast.AST]:
+    """A loss or metric that is not Keras's may depend on its target's type and shape."""
+    for node in (*_given(values, 1, "loss"), *_given(values, 2, "metrics")):
+        called = node.func if isinstance(node, ast.Call) else node
+        if not (isinstance(node, ast.Constant) or values.names.in_keras(called)):
+            yield node
+
+
+@pattern
+def single_metric(values: Values) -> Iterator[ast.AST]:
+    """`metrics="accuracy"`, without a list."""
+    for node in filter(None, (argument(call, 2, "metrics") for call in compiles(values))):
+        for origin in values.origins(node):
+            if string(origin) or (
+                isinstance(origin, ast.Call) and values.names.in_keras(origin.func)
+            ):
+                yield node
+
+
+@pattern
+def accuracy_by_the_loss(values: Values) -> Iterator[ast.AST]:
+    """Standalone Keras's accuracy differs for a multi-label or a linear output."""
+    losses = [string(node) or last_name(node) for node in _given(values, 1, "loss")]
+    if not all(loss.endswith("categorical_crossentropy") for loss in losses):
+        yield from (node for node in _given(values, 2, "metrics") if string(node) in _ACCURACIES)
+
+
+@pattern
+def acc_in_a_format(values: Values) -> Iterator[ast.AST]:
+    """As in ModelCheckpoint's "{epoch}-{val_acc:.2f}.h5", or a second output's "aux_acc"."""
+    for text, nodes in values.module.strings.items():
+        if "acc" in text and re.search(r"\{\w*acc[:}]|^\w+_acc$", text):
+            yield from nodes
+
+
+@pattern
+def thaws(values: Values) -> Iterator[ast.AST]:
+    """`trainable` is set to anything but False, in a file that sets it more than once."""
+    switches = [
+        n for n in values.module.attributes.get("trainable", ()) if type(n.ctx) is ast.Store
+    ]
+    if len(switches) > 1:
+        yield from (node for node in switches if values.constant(node) != (True, False))
+
+
+@pattern
+def yields(values: Values) -> Iterator[ast.AST]:
+    """A generator or an iterator, which may be one of batches."""
+    yield from values.module.all(ast.Yield)
+    yield from (one for one in values.module.all(ast.FunctionDef) if one.name == "__next__")
+
+
+@pattern
+def list_as_data(values: Values) -> Iterator[ast.AST]:
+    """A plain list of numbers, as in `model.predict([10.0])`."""
+    for call in values.module.calls("evaluate", "fit", "predict"):
+        for origin in (origin for node in call.args[:2] for origin in values.origins(node)):
+            inner = origin
+            while isinstance(inner, ast.List) and inner.elts:
+                inner = inner.elts[0]
+            if inner is not origin and isinstance(inner, ast.Constant | ast.UnaryOp):
+                yield origin
+
+
+@pattern
+def initializer_in_a_variable(values: Values) -> Iterator[ast.AST]:
+    """An initializer without a seed, which several layers may then share."""
+    for node, path in values.names.chains:
+        call = values.module.call_of(node) if "initializer" in path else None
+        is_random = re.search("normal|uniform|orthogonal|variance", last_name(node), re.I)
+        is_kept = call and isinstance(values.module.parents[call], ast.Assign | ast.arguments)
+        if call and is_random and is_kept and keyword(call, "seed") is None:
+            yield call
+
+
+@pattern
+def monitor_without_direction(values: Values) -> Iterator[ast.AST]:
+    """Keras 2 told from a monitor's name whether higher is better."""
+    for call in values.module.calls("EarlyStopping", "ModelCheckpoint", "ReduceLROnPlateau"):
+        monitor = argument(call, int(last_name(call.func) == "ModelCheckpoint"), "monitor")
+        if monitor and string(keyword(call, "mode")) not in ("min", "max"):
+            names = map(string, values.origins(monitor))
+            if not all(name in _KERAS3_KNOWS_THE_DIRECTION for name in names):
+                yield call
+
+
+@pattern
+def stopping_without_patience(values: Values) -> Iterator[ast.AST]:
+    for call in values.module.calls("EarlyStopping"):
+        patience = argument(call, 2, "patience")
+        if patience is None or values.constant(patience) == (True, 0):
+            yield call
