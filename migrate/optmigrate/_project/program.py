@@ -42,6 +42,12 @@ def era_of_program(path: Path, given: str | None) -> Chosen:
     return choose_era(folder, pinned, clues[0].get, anywhere.get)
 
 
+def path_of_module(name: str) -> Path:
+    """Its file or folder. For a module that is installed elsewhere, the current folder."""
+    place = Path(*name.split("."))
+    return next(filter(Path.exists, (Path(f"{place}.py"), place)), Path())
+
+
 def _parts(file: Path) -> list[str]:
     """A script's text, or a notebook's cells. Starting the program reports what cannot be read."""
     try:

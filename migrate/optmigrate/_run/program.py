@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType, TracebackType
 
 from optmigrate._errors import UsageError
+from optmigrate._project.program import path_of_module
 
 # What the interpreter itself calls. runpy's public functions take `__main__` away again before
 # threads and exit handlers have finished.
@@ -46,11 +47,7 @@ class Program:
 
     @property
     def path(self) -> Path:
-        """Its file or folder. For a module that is installed elsewhere, the current folder."""
-        if not self.is_module:
-            return Path(self.target)
-        place = Path(*self.target.split("."))
-        return next(filter(Path.exists, (Path(f"{place}.py"), place)), Path())
+        return path_of_module(self.target) if self.is_module else Path(self.target)
 
     def run(self) -> None:
         """Exceptions leave through the interpreter, so that the exit status is Python's own."""

@@ -14,6 +14,7 @@ from optmigrate._api.sources import prepared
 from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._interpreter import find_python
+from optmigrate._plots import check_plot
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Format, SavedState
 from optmigrate._urls import Given, Location, location, reported
@@ -66,7 +67,7 @@ def run_checks(source: Given, converted: Given, options: Options, extras: Extras
             "Give the old file first, and the converted one second.",
         )
     if extras.plot:
-        plot.check_plot(location(extras.plot), [*saved.files, *file.files])
+        check_plot(location(extras.plot), [*saved.files, *file.files])
     load_converted = loader_for(file)
     with _quiet(), prepared(saved, options) as (saved, options):
         prints = Fingerprints(saved)
