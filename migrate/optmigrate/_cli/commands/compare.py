@@ -1,0 +1,141 @@
+import json
+import signal
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from optcatalog.eras import ERAS
+from optmigrate._cli import options as shared
+from optmigrate._cli.console import message, result
+from optmigrate._errors import UsageError
+
+if TYPE_CHECKING:
+    from optmigrate._compare.programs import Program
+    from optmigrate._compare.report import Comparison
+
+# Everything after the script is the script's.
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+
+_WARNING = (
+    "the program runs twice, and a third time if the two differ. What Keras and TensorFlow save "
+    "goes to a scratch folder; everything else that it does really happens."
+)
+
+
+def command(
+    target: Annotated[
+        str, typer.Argument(metavar="SCRIPT", help="Or a notebook. With -m, a module.")
+    ],
+    args: Annotated[list[str] | None, typer.Argument(help="Passed on to it.")] = None,
+    module: Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")] = False,
+    era: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="ERA", help=f"What the code was written for: {', '.join(ERAS)}."
+        ),
+    ] = None,
+    new: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PORT",
+            help="Compare with this port on plain Keras 3. With -m, its folder or module.",
+        ),
+    ] = None,
+    revision: Annotated[
+        str | None,
+        typer.Option(
+            "--rev",
+            metavar="REVISION",
+            help="Compare the code of this git revision with the working tree on plain Keras 3.",
+        ),
+    ] = None,
+    old_python: Annotated[
+        str | None,
+        typer.Option(metavar="PYTHON", help="Use this environment's Keras 2, and not tf-keras."),
+    ] = None,
+    steps: Annotated[int, typer.Option(metavar="N", help="Stop after N updates.")] = 20,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the drift in a .png, .svg or .pdf file."),
+    ] = None,
+    allow_code: Annotated[bool, typer.Option("--allow-code", help="Passed on to run.")] = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Run a program on Keras 2 and on Keras 3, and say where their training parts.
+
+    The program runs twice, and a third time if the two differ. What Keras and TensorFlow save goes
+    to a scratch folder; everything else that it does really happens.
+    """
+    from optmigrate._compare.comparing import Request, compare
+    from optmigrate._compare.plot import draw
+    from optmigrate._compare.programs import Program
+    from optmigrate._interpreter import find_python
+    from optmigrate._plots import check_plot
+    from optmigrate._project.era import Basis
+    from optmigrate._project.program import era_of_program
+
+    if steps < 1:
+        raise UsageError(f"--steps cannot be {steps}.", "Give 1 or more.")
+    program = Program.find(target, module=module)
+    if plot:
+        check_plot(plot, [program.path])
+    chosen = era_of_program(program.path, era)
+    if era is None and not old_python:
+        message(f"optmigrate: taking it as code for {chosen.era.name}: {chosen.why}.")
+    request = Request(
+        program,
+        args or [],
+        chosen.era,
+        steps,
+        era_is_stated=chosen.basis is Basis.STATED,
+        port=_port(new, program) if new else program if revision else None,
+        revision=revision,
+        old_python=old_python and find_python(old_python),
+        allow_code=allow_code,
+    )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends the sides too.
+    lines = iter([_WARNING + "\noptmigrate: "])
+    found = compare(request, lambda line: message(f"optmigrate: {next(lines, '')}{line}"))
+    if as_json:
+        result(json.dumps(found.as_json(), indent=2, allow_nan=False))
+    else:
+        show(found)
+    if plot and found.drift:
+        draw(plot, found)
+    elif plot:
+        message(f"optmigrate: there is no drift to draw, so {plot} was not written.")
+    if not found.ok:
+        raise typer.Exit(1)
+
+
+def _port(new: str, program: "Program") -> "Program":
+    """A folder stands for the program of the same name in it."""
+    if not Path(new).is_dir():
+        return program.find(new, module=program.is_module and not new.endswith((".py", ".ipynb")))
+    if program.is_module:
+        return program.find(program.target, module=True, folder=new)
+    return program.find(str(Path(new, Path(program.target).name)), module=False)
+
+
+def show(found: "Comparison") -> None:
+    result(f"{found.new}, against {found.old}")
+    for side, text in found.tracebacks.items():
+        result(f"  On Keras {2 if side == 'old' else 3}:")
+        result(textwrap.indent(text, "    "))
+    for difference in found.differences:
+        heading = f"  step {difference.step:<5}{difference.cause:<19}"
+        result(heading + difference.detail.replace("\n", "\n" + " " * len(heading)))
+    if found.drift:
+        worst = ", ".join(f"{name} {drift:.1e}" for name, drift in found.worst.items())
+        result(f"  drift {found.drift[-1]:.1e}" + (f"; worst: {worst}" if worst else ""))
+    for note in found.notes:
+        result(f"  note: {note}")
+    if found.differences:
+        first = found.differences[0]
+        result(f"DIFFERENT from step {first.step}; first to part: {first.cause}.")
+    elif found.reason:
+        result(f"Not checked. {found.reason}")
+    else:
+        result(f"The same in {found.steps} update{'' if found.steps == 1 else 's'}.")

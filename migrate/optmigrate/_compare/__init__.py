@@ -1,0 +1,1 @@
+"""`optmigrate compare`: where a program on Keras 3 parts from the same program on Keras 2."""

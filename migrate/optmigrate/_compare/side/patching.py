@@ -1,0 +1,89 @@
+"""Wrapping Keras's and TensorFlow's functions, and telling the program's calls from theirs."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from types import FrameType
+from typing import Any, Callable, Iterator
+
+LIBRARIES = frozenset(
+    ("keras", "tf_keras", "keras_preprocessing", "tensorflow", "tensorflow_core")
+) | {"optcompat", "optmigrate", __name__.partition(".")[0]}
+
+_wrappers: dict[int, Any] = {}
+
+
+def is_library(module: str | None) -> bool:
+    return (module or "").partition(".")[0] in LIBRARIES
+
+
+def frames() -> Iterator[FrameType]:
+    """The callers, the nearest first, without this package's own."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_globals.get("__package__") != __package__:
+            yield frame
+        frame = frame.f_back
+
+
+def calling_module() -> str:
+    return next((frame.f_globals.get("__name__") or "" for frame in frames()), "")
+
+
+def wrap(holder: Any, name: str, around: Callable[..., Any]) -> None:
+    """Make `holder.name(...)` call `around(real, ...)`, unless it is missing or already does.
+
+    A method is wrapped in the class that defines it. If a shim has since been put around the
+    wrapper, calling this again puts another around the shim.
+    """
+    if isinstance(holder, type):
+        holder = next((cls for cls in holder.__mro__[:-1] if name in vars(cls)), None)
+    real = getattr(holder, name, None) if holder is not None else None
+    if not callable(real) or id(real) in _wrappers:
+        return
+
+    @functools.wraps(real)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return around(real, *args, **kwargs)
+
+    vars(wrapper)["autograph_info__"] = None  # AutoGraph leaves such a function as it is.
+    _wrappers[id(wrapper)] = wrapper
+    setattr(holder, name, wrapper)
+
+
+def find(path: str) -> list[Any]:
+    """What a dotted path names in the packages that are imported. `keras.` is also `tf.keras.`."""
+    found: dict[int, Any] = {}
+    for full in (path, "tensorflow." + path) if path.startswith("keras") else (path,):
+        package, *names = full.split(".")
+        value: Any = sys.modules.get(package)
+        for name in names:
+            value = getattr(value, name, None)
+        if value is not None:
+            found[id(value)] = value
+    return list(found.values())
+
+
+def wrap_path(path: str, around: Callable[..., Any]) -> None:
+    holder, _, name = path.rpartition(".")
+    for found in find(holder):
+        wrap(found, name, around)
+
+
+def wrap_subclasses(base: type, wrap_class: Callable[[type], None]) -> None:
+    """Call `wrap_class` on `base` and on each of its subclasses, present or future."""
+    pending = [base]
+    while pending:
+        cls = pending.pop()
+        wrap_class(cls)
+        pending += type.__subclasses__(cls)
+    own = inspect.getattr_static(base, "__init_subclass__")
+
+    def __init_subclass__(cls: Any, **kwargs: Any) -> None:
+        if "__init_subclass__" in vars(base) and isinstance(own, classmethod):
+            own.__func__(cls, **kwargs)
+        wrap_class(cls)
+
+    base.__init_subclass__ = classmethod(__init_subclass__)  # type: ignore[assignment]

@@ -1,0 +1,142 @@
+"""One side from start to end: import Keras, wait for its turn, watch, and run the program."""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import os
+import runpy
+import signal
+import sys
+import threading
+import traceback
+import types
+from contextlib import suppress
+from typing import Any, Callable
+
+from . import reference, sources
+from .job import Job
+from .patching import is_library, wrap
+
+
+def main(job_file: str) -> None:
+    sys.dont_write_bytecode = True
+    _import_keras(Job.read(job_file))
+    _wait_for_turn()
+    job = Job.read(job_file)  # The reference may have shown the era meanwhile.
+
+    from .recorder import Recorder
+
+    recorder = Recorder(job)
+    _watch(job, recorder)
+    try:
+        _run(job)
+    except SystemExit as stop:
+        if stop.code not in (None, 0):
+            recorder.end("crashed", f"SystemExit: {stop.code}")
+    except BaseException as error:
+        recorder.end("crashed", _traceback(error, job))
+    for thread in threading.enumerate():  # As Python does; one of them may be training.
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join()
+    recorder.snapshot("end")
+    recorder.end("finished")
+
+
+def _import_keras(job: Job) -> None:
+    importlib.import_module("tensorflow")
+    if job.is_reference and reference.is_needed():
+        reference.install(job.before_2_11)
+    for name in ("keras", "h5py"):  # Up to TensorFlow 2.5, tf.keras needed neither.
+        with suppress(ImportError):
+            importlib.import_module(name)
+
+
+def _wait_for_turn() -> None:
+    """The parent sends a byte when the side may start. If the parent goes, so does the side."""
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    if not os.read(pipe, 1):
+        os._exit(1)
+
+    def end_with_parent() -> None:
+        os.read(pipe, 1)
+        if sys.platform != "win32":
+            os.killpg(0, signal.SIGKILL)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _watch(job: Job, recorder: Any) -> None:
+    from . import noise, saves, standalone, streams
+    from .scratch import Scratch
+    from .training import Training
+    from .updates import Updates
+
+    scratch = Scratch(job.folder, job.follow)
+    training, updates = Training(recorder), Updates(recorder)
+
+    def get_outermost() -> None:
+        training.install()
+        saves.install(scratch)
+
+    noise.install()
+    updates.install()
+    standalone.install(updates)
+    scratch.install()
+    sources.install(job.sources)
+    # `run`, or the program itself, may yet put shims around Keras's calls.
+    get_outermost()
+    recorder.weights.install(on_new_layer=get_outermost)
+    _after_importing_keras(get_outermost)
+    streams.install()
+
+
+def _after_importing_keras(action: Callable[[], None]) -> None:
+    """Run `action` within each of the program's imports from Keras, before it binds a name."""
+
+    def import_(real: Any, name: str, globals: Any = None, *args: Any, **kwargs: Any) -> Any:
+        module = real(name, globals, *args, **kwargs)
+        if is_library(name) and globals and not is_library(globals.get("__name__")):
+            action()
+        return module
+
+    wrap(builtins, "__import__", import_)
+
+
+def _run(job: Job) -> None:
+    path = os.path.abspath(job.target)
+    folder = os.getcwd() if job.is_module else os.path.dirname(os.path.realpath(path))
+    sys.path.insert(0, job.first_on_path or folder)
+    if job.run_options is not None:
+        target = (
+            ["-m", job.target] if job.is_module else [job.sources.get(os.path.realpath(path), path)]
+        )
+        sys.argv = ["optmigrate", "run", *job.run_options, *target, *job.args]
+        runpy.run_module("optmigrate", run_name="__main__")
+        return
+    sys.argv = [job.target, *job.args]
+    main = sys.modules["__main__"] = types.ModuleType("__main__")
+    if job.is_module:
+        runpy._run_module_as_main(job.target)  # type: ignore[attr-defined]
+    else:
+        vars(main).update(__file__=path, __builtins__=builtins)
+        exec(sources.code_of(path, job.sources), vars(main))
+
+
+def _traceback(error: BaseException, job: Job) -> str:
+    """From the program's first frame on, without ours."""
+    here = os.path.dirname(__file__)
+    trace = error.__traceback__
+    while trace and (
+        is_library(trace.tb_frame.f_globals.get("__name__"))
+        or trace.tb_frame.f_globals.get("__package__") in ("optmigrate", __package__)
+        or trace.tb_frame.f_globals.get("__name__") == "runpy"
+    ):
+        trace = trace.tb_next
+    lines = traceback.format_exception(type(error), error, trace)
+    text = "".join(line for line in lines if not line.startswith(f'  File "{here}'))
+    for real, source in job.sources.items():
+        text = text.replace(source, real)
+    return text.rstrip()
