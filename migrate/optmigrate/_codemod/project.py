@@ -21,6 +21,7 @@ class Project:
     def __init__(self, layout: Layout, surveys: Mapping[Path, Survey]) -> None:
         self._layout = layout
         self._surveys = surveys
+        self._signs = [sign for path in sorted(surveys) for sign in surveys[path].signs]
         self._graph: dict[str, set[str]] = {}
         self._importers: dict[Path, set[Path]] = {}
         self._all: dict[Kind, list[Sign]] = {}
@@ -47,7 +48,7 @@ class Project:
         loads = [s for s in shared.get(Gradients.LOADED, ()) if self._can_meet(s.path, path)]
         shared[Gradients.SPARSE] = [*shared.get(Gradients.SPARSE, ()), *own, *loads]
         program = [sign for file in self._run_by(path) for sign in self._surveys[file].signs]
-        return Evidence(path, self._surveys[path].signs, shared, program)
+        return Evidence(path, self._surveys[path].signs, shared, program, self._signs)
 
     def _run_by(self, path: Path) -> list[Path]:
         """The files of the program that starts at `path`, itself first. Empty if none does."""

@@ -23,11 +23,6 @@ CHANGED = [
         'model.compile({"class_name": "SGD", "config": c})',
         'model.compile(optcompat.get({"class_name": "SGD", "config": c}))',
     ),
-    (
-        'kw = {"optimizer": "nadam"}\nmodel.compile(**kw)',
-        'kw = {"optimizer": "nadam"}\n'
-        'model.compile(**dict(kw, optimizer=optcompat.get(kw.get("optimizer", "rmsprop"))))',
-    ),
     ("tf.keras.optimizers.get(name)", "optcompat.get(name)"),
     ("tf.keras.optimizers.deserialize(config)", "optcompat.deserialize(config)"),
     (

@@ -1,24 +1,27 @@
 """One call's arguments, put into Keras 3's terms by the catalog's rows and the two signatures."""
 
 import ast
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any
 
 from optcatalog.api import paths
 from optcatalog.api.releases import Signature, interface
-from optcatalog.api.rows import Arguments
+from optcatalog.api.rows import Arguments, Replaced
 from optcatalog.eras import Era
-from optmigrate._codemod.api.ports import port, provided
+from optmigrate._codemod.api.ports import Port, port, provided
 from optmigrate._codemod.api.receivers import LAYER, MODEL, keras_classes, receiver_of
 from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.calls import CallEdit
-from optmigrate._codemod.source.module import has_stars, last_name
+from optmigrate._codemod.source.module import has_stars, keyword, last_name
 
 # Keras 3's layers take these out of `**kwargs`, and refuse any other keyword that is left.
 _LAYER_OPTIONS = ("input_shape", "input_dim", "implementation", "zero_output_for_mask")
+_SHAPE = re.compile("shape|^tuple$", re.I)
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,11 @@ def callee_of(old_path: str, new_path: str, era: Era) -> Callee:
     keras2, keras3 = interface(era.name), interface("keras3")
     bases = keras3.bases(new_path)
     own = [paths.arguments_of(path, era) for path in dict.fromkeys([old_path, new_path])]
-    rows = [*(filter(None, own) if any(own) else [Arguments(new_path)])]
-    rows += filter(None, (paths.arguments_of(base, era) for base in bases))
+    rows = [*filter(None, own)] or [Arguments(new_path)]
+    named = {*getattr(keras3.signature(new_path), "keywords", ()), *rows[0].renamed}
+    for row in filter(None, (paths.arguments_of(base, era) for base in bases)):
+        # What the class takes itself, as `Embedding` does `weights`, never reaches its base.
+        rows.append(replace(row, for_helper=tuple(n for n in row.for_helper if n not in named)))
     old_path = old_path if keras2.signature(old_path) else new_path
     before = [keras2.signature(path) for path in (old_path, *keras2.bases(old_path))]
     now, is_open = set[str](), True
@@ -55,11 +61,15 @@ def callee_of(old_path: str, new_path: str, era: Era) -> Callee:
         if signature and is_open:
             now.update(signature.keywords)
             is_open = signature.takes_more
-    if LAYER in (keras3.preferred(new_path), *bases) and MODEL not in (new_path, *bases):
+    lineage = (keras3.preferred(new_path), *bases)
+    new = keras3.signature(new_path)
+    if new and lineage[0] == MODEL:  # It takes `*args`, and hands them to a private class.
+        new = replace(new, positional=("inputs", "outputs", "name"))
+        now.update(new.positional)
+    elif LAYER in lineage and MODEL not in lineage:
         now.update(_LAYER_OPTIONS)
-        is_open = keras3.preferred(new_path) == MODEL
     old_keywords = frozenset(name for each in before if each for name in each.keywords)
-    name, new = new_path.rpartition(".")[2], keras3.signature(new_path)
+    name = new_path.rpartition(".")[2]
     return Callee(
         name, (*dict.fromkeys(rows),), before[0], new, old_keywords, frozenset(now), is_open
     )
@@ -76,43 +86,83 @@ class Translation:
 
 
 def translate(values: Values, call: ast.Call, callee: Callee, era: Era) -> Translation:
-    result, rows = Translation(), callee.rows
-    given = set()
-    for old, node, must_be_named in _given(call, callee, result):
+    result, given = Translation(), {}
+    arguments = list(_given(call, callee, result))
+    done = _plain_forms(values, {old: node for old, node, _ in arguments}, callee, result)
+    for old, node, must_be_named in arguments:
         name = _new_name(old, callee)
-        is_keyword = node not in call.args
-        known, value = values.constant(node)
-        way_out = next((row.refused[name] for row in rows if name in row.refused), None)
-        if name in given:
+        if node in done:
+            pass
+        elif name in given:
             result.problems.append((f"`{name}` is given twice, once as `{old}`", "Keep one."))
-        elif way_out and not (known and (value is None or value is False)):
-            if known:
-                result.problems.append((f"Keras 3's `{callee.name}` has no `{name}`", way_out))
-            else:
-                result.at_run_time = f"`{name}=` is refused unless it is None"
-        elif way_out or any(name in row.dropped for row in rows):
-            result.edit.dropped.add(node)
-            result.remarks.append(f"`{old}` is removed, since it had no effect on the results")
-        elif not _is_accepted(name, callee, era) and (is_keyword or must_be_named):
-            remedy = "Remove it, and get its effect in another way if you need that."
-            result.problems.append((f"Keras 3's `{callee.name}` has no `{name}`", remedy))
-        else:
-            if (is_keyword and name != old) or (must_be_named and not is_keyword):
+        elif any(old in row.for_helper for row in callee.rows):
+            result.at_run_time = f"`{callee.name}` is given `{old}`"
+        elif not _drop(values, node, name, callee, result):
+            is_keyword = node not in call.args
+            if (is_keyword or must_be_named) and not _is_accepted(name, callee, era):
+                remedy = "Remove it, and get its effect in another way if you need that."
+                result.problems.append((f"Keras 3's `{callee.name}` has no `{name}`", remedy))
+            elif name != old if is_keyword else must_be_named:
                 result.edit.keywords[node] = name
                 moved = f"`{name}` is named, since its position has changed"
                 result.remarks.append(f"`{old}` becomes `{name}`" if is_keyword else moved)
             _translate_value(values, node, name, callee, result)
-        given.add(name)
-    for row in rows:
-        missing = {name: value for name, value in row.defaults.items() if name not in given}
-        if missing and has_stars(call):
-            result.at_run_time = f"the default of `{min(missing)}` has changed"
-        else:
-            result.edit.added += [f"{name}={value!r}" for name, value in missing.items()]
-            result.remarks += [f"`{n}={v!r}` was the default" for n, v in missing.items()]
-        if needed := given.intersection(row.for_helper):
-            result.at_run_time = f"`{callee.name}` is given `{min(needed)}`"
+        given[name] = node
+    missing = {n: v for row in callee.rows for n, v in row.defaults.items() if n not in given}
+    if missing and has_stars(call):
+        result.at_run_time = f"the default of `{min(missing)}` has changed"
+    result.edit.added += [f"{name}={value!r}" for name, value in missing.items()]
+    result.remarks += [f"`{name}={value!r}` was the default" for name, value in missing.items()]
     return result
+
+
+def _drop(values: Values, node: ast.expr, name: str, callee: Callee, result: Translation) -> bool:
+    """See to an argument if a row says that it is gone."""
+    way_out = next((row.refused[name] for row in callee.rows if name in row.refused), None)
+    if way_out is None and not any(name in row.dropped for row in callee.rows):
+        return False
+    known, value = values.constant(node)
+    for row in callee.rows if known else ():
+        value = row.values.get(name, {}).get(value, value)
+    if way_out is None or (known and (value is None or value is False)):
+        result.edit.dropped.add(node)
+        result.remarks.append(f"`{name}` is removed, since it had no effect on the results")
+    else:
+        result.problems.append((f"Keras 3's `{callee.name}` has no `{name}`", way_out))
+    return True
+
+
+def _plain_forms(
+    values: Values, given: Mapping[str, ast.expr], callee: Callee, result: Translation
+) -> set[ast.expr]:
+    """Edit the usual arguments for which the rows have only a helper, and return them."""
+    helped = {name for row in callee.rows for name in row.for_helper if name in given}
+    edit, code = result.edit, values.module.text
+    rows = given.get("kernel_size")
+    if "nb_col" in helped and rows and (columns := given["nb_col"]):
+        if not all(isinstance(values.constant(side)[1], int) for side in (rows, columns)):
+            return set()
+        edit.templates[rows] = f"({{}}, {code(columns)})"
+        edit.dropped.add(columns)
+        result.remarks.append("the kernel's two sides become one tuple")
+        return {columns}
+    sides = [name for name in ("input_length", "input_dim") if name in helped]
+    if not sides or not given.keys().isdisjoint({"input_shape", "batch_input_shape"}):
+        return set()
+    if callee.name == "Embedding":
+        length = given["input_length"]
+        if any(isinstance(origin, ast.Tuple | ast.List) for origin in values.origins(length)):
+            return set()
+        edit.keywords[length], edit.templates[length] = "input_shape", "({},)"
+    elif "input_dim" in sides and isinstance(given[sides[0]], ast.Name | ast.Constant):
+        length = given["input_length"] if len(sides) > 1 else ast.Constant(None)
+        edit.keywords[given["input_dim"]] = "input_shape"
+        edit.templates[given["input_dim"]] = f"({ast.unparse(length)}, {{}})"
+        edit.dropped.update(given[name] for name in sides[:-1])
+    else:
+        return set()
+    result.remarks.append(f"`{'` and `'.join(sides)}` becomes `input_shape`")
+    return {given[name] for name in sides}
 
 
 def _new_name(old: str, callee: Callee) -> str:
@@ -130,7 +180,7 @@ def _given(
 ) -> Iterator[tuple[str, ast.expr, bool]]:
     """Each argument under its old name, and whether it cannot stay in its position."""
     now, shifted = callee.new.positional if callee.new else (), False
-    for index, (old, node) in enumerate(zip(callee.order, call.args, strict=False)):
+    for index, (old, node) in enumerate(zip(_order(call, callee), call.args, strict=False)):
         if isinstance(node, ast.Starred):
             if now and _differs(callee, now):
                 result.at_run_time = f"the order of `{callee.name}`'s arguments has changed"
@@ -147,29 +197,67 @@ def _given(
     yield from ((item.arg, item.value, False) for item in call.keywords if item.arg)
 
 
+def _order(call: ast.Call, callee: Callee) -> Sequence[str]:
+    row, now = callee.rows[0], callee.new.positional if callee.new else ()
+    starts_with_a_shape = call.args and (
+        isinstance(call.args[0], ast.Tuple | ast.List) or "shape" in last_name(call.args[0])
+    )
+    if row.if_name_first and (starts_with_a_shape or keyword(call, "name")):
+        return now
+    if any(item.arg in row.unless_given for item in call.keywords):
+        return callee.old.positional if callee.old else now
+    return callee.order
+
+
 def _differs(callee: Callee, now: Sequence[str]) -> bool:
     return any(_new_name(old, callee) != new for old, new in zip(callee.order, now, strict=False))
 
 
 def _is_accepted(name: str, callee: Callee, era: Era) -> bool:
-    if name in callee.new_keywords or any(name in row.for_helper for row in callee.rows):
+    if name in callee.new_keywords:
         return True
-    is_unknown = callee.takes_anything and name not in callee.old_keywords
-    return is_unknown or name in provided(era, "keywords")
+    is_passed_on = name not in callee.old_keywords or name in callee.rows[0].positional
+    return (callee.takes_anything and is_passed_on) or name in provided(era, "keywords")
+
+
+def _is_respelled(value: object, spellings: Mapping[Any, Any]) -> bool:
+    return spellings.get(value, value) is not value and repr(spellings[value]) != repr(value)
+
+
+def _is_a_number(node: ast.AST) -> bool | None:
+    """For a shape: whether it is a bare number; None if only running tells."""
+    match node:
+        case ast.Constant(value=value):
+            return isinstance(value, int)
+        case ast.Subscript(value=whole, slice=part) if _SHAPE.search(last_name(whole)):
+            return not isinstance(part, ast.Slice)
+        case ast.Call(func=ast.Name(id="len" | "int")):
+            return True
+        case ast.BinOp(left=left, right=right):
+            sides = {_is_a_number(left), _is_a_number(right)}
+            return False if False in sides else None
+    is_shape = isinstance(node, ast.Tuple | ast.List) or _SHAPE.search(
+        last_name(getattr(node, "func", node))
+    )
+    return False if is_shape else None
 
 
 def _translate_value(
     values: Values, node: ast.expr, name: str, callee: Callee, result: Translation
 ) -> None:
+    if any(name in row.as_tuple for row in callee.rows):
+        kinds = {_is_a_number(origin) for origin in values.origins(node)}
+        if kinds == {True}:
+            result.edit.templates[node] = "({},)"
+            result.remarks.append(f"`{name}` has to be a tuple")
+        elif kinds != {False} and not _SHAPE.search(last_name(node)):
+            result.at_run_time = f"`{name}` may be a number, and has to be a tuple"
     for spellings in (row.values[name] for row in callee.rows if name in row.values):
         origins = values.origins(node)
-        if isinstance(node, ast.Constant) and node.value in spellings:
+        if isinstance(node, ast.Constant) and _is_respelled(node.value, spellings):
             result.edit.templates[node] = repr(spellings[node.value])
             result.remarks.append(f"`{name}={node.value!r}` is now `{spellings[node.value]!r}`")
-        elif any(
-            o.value in spellings if isinstance(o, ast.Constant) else values.is_settings(o)
-            for o in origins
-        ):
+        elif any(_is_respelled(o.value, spellings) for o in origins if isinstance(o, ast.Constant)):
             result.at_run_time = f"`{name}` can have a value that is spelled differently now"
 
 
@@ -205,3 +293,14 @@ def keras_calls(values: Values) -> list[ast.Call]:
         if (call.keywords or len(call.args) > 1) and not names.paths(call.func):
             found.append(call)
     return list(dict.fromkeys(found))
+
+
+def plain_form(values: Values, node: ast.expr, found: Port, era: Era) -> str | None:
+    """The path in plain Keras 3 for a name that has a helper, if that takes the call as it is."""
+    row, call = found.row, values.module.call_of(node)
+    if not isinstance(row, Replaced) or not row.plain or found.new != row.helper:
+        return None
+    if call is None or has_stars(call):
+        return None
+    new = translate(values, call, callee_of(row.old, row.plain, era), era)
+    return None if new.edit or new.problems or new.at_run_time else row.plain

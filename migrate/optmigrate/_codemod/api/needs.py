@@ -15,13 +15,18 @@ from optmigrate._codemod.api.patterns import all_patterns
 from optmigrate._codemod.api.ports import all_signs
 from optmigrate._codemod.resolve.layout import reachable
 from optmigrate._codemod.resolve.roots import below_tensorflow
-from optmigrate._codemod.resolve.signs import Found, Kind, Seen, Sign
+from optmigrate._codemod.resolve.signs import Evidence, Found, Kind, Seen, Sign
 from optmigrate._codemod.resolve.values import Values
+
+LOGS = "losses_and_metrics"
+"""The behaviour under which the logs have Keras 2's keys, and not Keras 3's."""
 
 
 class Needs(Kind):
     SIGNS = auto()
     """The subject is the number of one of the catalog's `Signs`."""
+    PORTED = auto()
+    """The same, at a place that a rule turns into plain Keras 3."""
     SHIM = auto()
     """The subject is a `Shim`."""
     KEYWORD = auto()
@@ -29,12 +34,12 @@ class Needs(Kind):
 
 
 class Shim(NamedTuple):
-    """A kind of row that has to be applied at run time, since the code cannot be edited for it."""
+    """A name for `optcompat.enable` that a rule asks for, since it cannot edit the code."""
 
     name: str
     era: Era
-    keyword: str | None = None
-    """If set, it is needed only in a program that has this as a `Needs.KEYWORD`."""
+    only_with: tuple[Kind, Hashable] | None = None
+    """If set, it is needed only in a program that has a sign of this kind and subject."""
 
 
 @cache
@@ -94,26 +99,41 @@ def signs_in(values: Values, ported: Set[ast.AST]) -> Found:
     """`ported` holds the places that a rule turns into plain Keras 3."""
     for field, entry, nodes in _entries(values):
         numbers = _index(field).get(entry, ())
-        if numbers and (node := next((n for n in nodes if n not in ported), None)):
+        for node in nodes if numbers else ():
+            kind = Needs.PORTED if node in ported else Needs.SIGNS
             text = f"`{values.module.brief(node)}`" if field == "patterns" else f"`{entry}`"
-            yield from (Seen(Needs.SIGNS, node, text, number) for number in numbers)
+            yield from (Seen(kind, node, text, number) for number in numbers)
+            if kind is Needs.SIGNS:
+                break
 
 
-def needed(signs: Sequence[Sign], era: Era) -> dict[str, Sign]:
+def needed(
+    signs: Sequence[Sign], era: Era, kinds: Sequence[Kind] = (Needs.SIGNS,)
+) -> dict[str, Sign]:
     """The names for `optcompat.enable`, each with the first sign that asks for it."""
     shown: dict[tuple[Kind, Hashable], Sign] = {(s.kind, s.subject): s for s in reversed(signs)}
 
     def sign_of(each: Signs) -> Sign | None:
-        holds = era in each.eras and all(map(sign_of, each.together_with))
-        return shown.get((Needs.SIGNS, _numbers()[each])) if holds else None
+        found = (shown.get((kind, _numbers()[each])) for kind in kinds)
+        sign = next(filter(None, found), None) if era in each.eras else None
+        return sign if sign and all(map(sign_of, each.together_with)) else None
 
     rows = rows_of(Behaviour, era)
     found = {r.name: sign for r in rows for each in r.signs[::-1] if (sign := sign_of(each))}
-    keywords = {None, *(subject for kind, subject in shown if kind is Needs.KEYWORD)}
     for (_, shim), sign in shown.items():
-        if isinstance(shim, Shim) and shim.era == era and shim.keyword in keywords:
+        if (
+            isinstance(shim, Shim)
+            and shim.era == era
+            and (shim.only_with in shown or not shim.only_with)
+        ):
             found[shim.name] = sign
     return dict(sorted(found.items()))
+
+
+def switched_on(evidence: Evidence, era: Era) -> set[str]:
+    """The behaviours that some program of the project gets."""
+    names = needed(evidence.project, era).keys()
+    return names | implied(names)
 
 
 def implied(names: Iterable[str]) -> set[str]:

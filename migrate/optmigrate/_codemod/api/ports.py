@@ -65,7 +65,7 @@ def port(path: str, era: Era) -> Port:
     end = paths.follow(path, era)
     if end.row:
         new = end.row.helper + end.rest if isinstance(end.row, Replaced) else None
-        return Port(new, row=end.row)
+        return Port(new, _is_in_tf_keras(root) and new == f"tensorflow.{written}", end.row)
     if _is_a_target(path) or not (root or end.moved):
         return Port(path, works=True)
     if end.path.rpartition(".")[0] in NAMESPACES and not end.path.startswith("keras."):
@@ -77,11 +77,25 @@ def port(path: str, era: Era) -> Port:
     if new is None:
         is_kept = target in provided(era, "paths") or target.endswith("__")
         return Port(target, is_current(path) and target == written) if is_kept else Port(None)
-    in_tensorflow = bool(root and root.path != "keras")
-    if in_tensorflow and new.startswith("keras.saving."):  # `tf.keras` has no `saving`.
-        twins = (in_keras3(new.replace("saving", other, 1)) for other in ("models", "utils"))
-        return Port(next(filter(None, twins), new))
-    return Port(new, is_current(path) and target == written and (new == target or in_tensorflow))
+    if root and root.path != "keras" and (twin := _twin_in_tf_keras(new, era)):
+        return Port(twin)
+    is_same = is_current(path) and target == written
+    return Port(new, is_same and (new == target or _is_in_tf_keras(root)))
+
+
+def _is_in_tf_keras(root: paths.Root | None) -> bool:
+    return bool(root and root.alive and not root.private and root.path != "keras")
+
+
+def _twin_in_tf_keras(path: str, era: Era) -> str | None:
+    """The name in `tf.keras` for one that it lacks, such as `saving.*` and `mean_squared_error`."""
+    twins: list[str] = []
+    if path.startswith("keras.saving."):
+        twins = [path.replace("saving", other, 1) for other in ("models", "utils")]
+    elif f"tensorflow.{path}" in paths.names(era):
+        moves = (row for row in rows_of(Moved, era) if row.new == path)
+        twins = sorted((row.old for row in moves if row.old.startswith("keras.")), reverse=True)
+    return next(filter(None, map(in_keras3, twins)), None)
 
 
 def _is_a_target(path: str) -> bool:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from optmigrate._codemod.optimizers.holders import compiled_optimizer, makes_optimizer
+from optmigrate._codemod.resolve.names import MOST_SOURCES
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.module import FUNCTIONS, LOOPS, argument, last_name
 
-_MOST_READS = 100
 STEPS = ("apply_gradients", "minimize")
 _ONLY_LOOKS = {"print", "isinstance", "type", "str", "repr", "format", "Checkpoint", "serialize"}
 _ONLY_LOOKS |= {"hasattr", "getattr", "restore", "info", "debug"}
@@ -136,7 +136,7 @@ class Reuse:
             usage.escapes = True
             reads = _attribute_reads(self.values)
             yield from reads.get(holder, ())
-            if len(elsewhere := reads.get(name, ())) > _MOST_READS:
+            if len(elsewhere := reads.get(name, ())) > MOST_SOURCES:
                 usage.doubt = holder, "it is shared, and may serve several models"
             else:
                 yield from elsewhere

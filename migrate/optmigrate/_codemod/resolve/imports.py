@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
+from itertools import count
 
 from optmigrate._codemod.resolve.import_statements import new_imports
 from optmigrate._codemod.resolve.names import Names, imported_path, root_of
@@ -21,9 +22,19 @@ STABLE = (
     *("", "activations", "callbacks", "initializers", "layers", "losses", "metrics", "models"),
     *("mixed_precision", "ops", "optimizers", "optimizers.schedules", "regularizers", "utils"),
 )
-_NOT_IN_TENSORFLOW = ("keras.saving.", "keras.src.")
+_ONLY_BY_IMPORT = ("keras.saving.", "keras.src.", "tensorflow.python.")
+"""These are no attributes of `tensorflow`."""
 _MEANT_TO_STAY = re.compile(r"[ \t]*# ?noqa(?!: ?E\d+$)", re.M)
 _USUAL_NAMES = {"tensorflow": "tf", "numpy": "np"}
+
+
+def _joined(lines: set[str]) -> list[str]:
+    """The lines in order, with one `from` import for each module."""
+    groups = defaultdict(list)
+    for line in sorted(lines):
+        head, _, name = line.rpartition(" import ") if line.startswith("from ") else ("", "", line)
+        groups[f"{head} import " if head else line].append(name if head else "")
+    return [head + ", ".join(names) for head, names in groups.items()]
 
 
 def _imports_first(lines: tuple[str, ...]) -> tuple[bool, tuple[str, ...]]:
@@ -85,15 +96,27 @@ class Imports:
         if package == "builtins":
             return path.removeprefix("builtins.")
         self.needs.add(package)
-        options, direct_only = [], path.startswith(_NOT_IN_TENSORFLOW)
-        for alias, name, prefix, attribute in self._ways:
-            usable = f"{path}.".startswith(f"{prefix}.") and not (
-                direct_only and imported_path(self.module, alias).startswith("tensorflow")
+        if path.startswith(_ONLY_BY_IMPORT):
+            source, _, member = path.rpartition(".")
+            name = next(filter(self._is_unused, (member + "_" * n for n in count())))
+            self._add(
+                f"from {source} import {member}" + ("" if name == member else f" as {name}"), at
             )
-            if usable and self._means(name, at, prefix):
+            return name
+        options = []
+        for name, prefix, attribute in self._ways:
+            if f"{path}.".startswith(f"{prefix}.") and self._means(name, at, prefix):
                 other_root = name != getattr(root_of(at), "id", None)
                 code = name + attribute + path[len(prefix) :]
                 options.append((other_root, len(code), code, name))
+        module = path.split(".")[1] if package == "keras" and path.count(".") > 1 else ""
+        # People write `ops.mean`, and in a file without a plain `keras` also `utils.plot_model`.
+        is_wanted = module == "ops" or not options
+        is_there = any(name == module for *_, name in options)
+        if module and module in STABLE and is_wanted and not is_there and self._is_unused(module):
+            source = "keras" if self.names.imports("keras") else "tensorflow.keras"
+            self._add(f"from {source} import {module}", at)
+            return path.removeprefix("keras.")
         if options:
             *_, code, name = min(options)
             self._relied_on.update(self.module.visible(name, at))
@@ -101,20 +124,21 @@ class Imports:
         name = _USUAL_NAMES.get(package, package)
         while not self._is_free(name, package, at):
             name += "_"
-        if direct_only and self.module.visible(name, at):
-            name += "_"
-        through_tensorflow = package == "keras" and not (direct_only or self.names.imports("keras"))
+        through_tensorflow = package == "keras" and not self.names.imports("keras")
         statement = "from tensorflow import keras" if through_tensorflow else f"import {package}"
         self._add(statement + (f" as {name}" if name != package else ""), at)
         return name + path[len(package) :]
 
     @cached_property
-    def _ways(self) -> list[tuple[ast.alias, str, str, str]]:
+    def _ways(self) -> list[tuple[str, str, str]]:
         return [
-            (alias, bound_name(alias), *way)
+            (bound_name(alias), *way)
             for alias in self.module.all(ast.alias)
             for way in self._leads_to(alias).items()
         ]
+
+    def _is_unused(self, name: str) -> bool:
+        return name not in self.module.names and not self.module.bindings(name)
 
     def _is_free(self, name: str, package: str, at: ast.AST) -> bool:
         """Whether importing the package under this name would change nothing else."""
@@ -225,7 +249,7 @@ class Imports:
             groups = sorted(self._before.get(statement, ()), key=_imports_first)
             before = [*dict.fromkeys(c for group in groups for c in group if c not in imported)]
             after = self._after.get(statement, set()) - {*own, *before, *imported}
-            replacements[statement] = [*before, *own, *sorted(after)]
+            replacements[statement] = [*before, *own, *_joined(after)]
             if self.module.parents[statement] is self.module.tree:
                 imported.update(code for code in (*before, *after) if code.startswith("import "))
         rewrite_statements(self.editor, replacements)

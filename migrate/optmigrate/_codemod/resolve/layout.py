@@ -11,7 +11,7 @@ from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol,
 from optmigrate._project.files import is_notebook
 
 T = TypeVar("T")
-_LONGEST_CHAIN = 20
+_LONGEST_CHAIN = 100
 NEVER_LOCAL = ("keras", "tensorflow", "tf_keras", "torch", "numpy", "optcompat", "optmigrate")
 
 
@@ -94,6 +94,7 @@ class Layout:
         """For each file that another imports, the names that are taken from it."""
         self.imported: dict[Path, set[Path]] = {}
         """For each file that imports others of the project, those files."""
+        self._starred: dict[tuple[Path, str], str | None] = {}
         self._lineages: dict[Symbol, Lineage] = {}
         self._importers: dict[Path, set[Path]] = {}
         faces = interfaces.values()
@@ -188,8 +189,14 @@ class Layout:
         """These files, and those that import one of them by whatever way."""
         return reachable(files, self._importers)
 
-    def through_stars(self, importer: Path, name: str, depth: int = 0) -> str | None:
+    def through_stars(self, importer: Path, name: str) -> str | None:
         """The path of `name` if one of the file's `import *` statements brings it."""
+        if (importer, name) not in self._starred:
+            self._starred[importer, name] = None  # What a cycle of imports sees meanwhile.
+            self._starred[importer, name] = self._find_in_stars(importer, name)
+        return self._starred[importer, name]
+
+    def _find_in_stars(self, importer: Path, name: str) -> str | None:
         for star in reversed(self.interfaces[importer].stars):
             path = star + name if star.endswith(".") else f"{star}.{name}"
             found = self._locate(importer, star)
@@ -198,9 +205,9 @@ class Layout:
                     return known
                 continue
             file = self._files.get(found[0])
-            if file is None or file == importer or depth > 5:
+            if file is None or file == importer:
                 continue
-            if name in self.interfaces[file].names or self.through_stars(file, name, depth + 1):
+            if name in self.interfaces[file].names or self.through_stars(file, name):
                 return path
         return None
 

@@ -1,15 +1,20 @@
 """What a name or a dotted chain stands for, with aliases and shadowing resolved."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from optmigrate._codemod.resolve.layout import NEVER_LOCAL, Interface, Layout, Lineage
+from optmigrate._codemod.resolve.layout import NEVER_LOCAL, Interface, Layout, Lineage, reachable
 from optmigrate._codemod.resolve.roots import as_imported, below_keras
 from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
 from optmigrate._codemod.source.module import Module, bound_name, last_name, string
 
+MOST_SOURCES = 100
+"""A value is followed to this many sources at most, so that long files take linear time."""
+KERAS_PARAMETER = "keras"
+"""A parameter of this name is taken to be Keras: code for both packages is written so."""
 FOLLOWED = ("keras", "tensorflow", "tf_keras", "numpy")
 """The beginnings of the paths that the catalog can have rows about."""
 
@@ -33,35 +38,32 @@ def root_of(node: ast.AST) -> ast.AST:
     return node
 
 
-def _written_paths(module: Module, node: ast.AST, depth: int = 0) -> set[Written]:
-    """What a name or a dotted chain can stand for, as far as its own file tells."""
-    suffix = ""
-    while isinstance(node, ast.Attribute):
-        suffix, node = f".{node.attr}{suffix}", node.value
+def _written_paths(module: Module, start: ast.AST) -> set[Written]:
+    """What a name, a dotted chain or a binding can stand for, as far as its own file tells."""
     found: set[Written] = set()
-    if isinstance(node, ast.IfExp) and depth < 8:
-        found = set().union(
-            *(_written_paths(module, n, depth + 1) for n in (node.body, node.orelse))
-        )
-    elif isinstance(node, ast.Name) and depth < 8:
-        bindings = module.reaching(node)
-        if not bindings:
-            found = {Written(Origin.STAR, node.id)}
-        for binding in bindings:
-            found |= _binding_paths(module, binding, depth)
-    return {path.member(suffix) for path in found}
-
-
-def _binding_paths(module: Module, binding: ast.AST, depth: int) -> set[Written]:
-    if isinstance(binding, ast.alias):
-        return {Written(Origin.IMPORT, imported_path(module, binding))}
-    if isinstance(binding, ast.ClassDef | ast.FunctionDef):
-        return {Written(Origin.DEFINITION, binding.name)}
-    statement = module.parents[binding]
-    if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-        paths = _written_paths(module, statement.value, depth + 1)
-        return {path._replace(in_variable=True) for path in paths}
-    return set()
+    # With each node: the members taken from it later, and whether a variable holds the whole.
+    pending, seen = [(start, "", False)], set()
+    for node, suffix, in_variable in pending:
+        while isinstance(node, ast.Attribute):
+            suffix, node = f".{node.attr}{suffix}", node.value
+        if isinstance(node, ast.alias):
+            found.add(Written(Origin.IMPORT, imported_path(module, node) + suffix, in_variable))
+        elif isinstance(node, ast.ClassDef | ast.FunctionDef):
+            found.add(Written(Origin.DEFINITION, node.name + suffix, in_variable))
+        elif isinstance(node, ast.arg) and node.arg == KERAS_PARAMETER:
+            found.add(Written(Origin.IMPORT, f"keras{suffix}", in_variable))
+        elif isinstance(node, ast.IfExp):
+            pending += [(node.body, suffix, in_variable), (node.orelse, suffix, in_variable)]
+        elif isinstance(node, ast.Name) and type(node.ctx) is ast.Load:
+            if not (bindings := module.reaching(node)):
+                found.add(Written(Origin.STAR, node.id + suffix, in_variable))
+            pending += [(binding, suffix, in_variable) for binding in bindings[:MOST_SOURCES]]
+        elif isinstance(node, ast.Name) and node not in seen:
+            seen.add(node)
+            statement = module.parents[node]
+            if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+                pending.append((statement.value, suffix, in_variable or not suffix))
+    return found
 
 
 def interface_of(module: Module) -> Interface:
@@ -92,7 +94,7 @@ def interface_of(module: Module) -> Interface:
     names = {}
     for name in top:
         if bindings := module.bindings(name).get(module.tree):
-            names[name] = frozenset().union(*(_binding_paths(module, b, 0) for b in bindings))
+            names[name] = frozenset().union(*(_written_paths(module, b) for b in bindings))
     return Interface(
         names=names,
         stars=stars,
@@ -140,10 +142,7 @@ class Names:
     def symbols(self, node: ast.AST) -> set[Symbol]:
         """Everything that a name, a chain, an import or a definition can stand for."""
         if node not in self._symbols:
-            if isinstance(node, ast.alias | ast.ClassDef | ast.FunctionDef):
-                written = _binding_paths(self.module, node, 0)
-            else:
-                written = _written_paths(self.module, node)
+            written = _written_paths(self.module, node)
             self._symbols[node] = {end for path in written for end in self._follow(path)}
         return self._symbols[node]
 
@@ -153,6 +152,11 @@ class Names:
 
     def local(self, node: ast.AST) -> set[Local]:
         return {symbol for symbol in self.symbols(node) if isinstance(symbol, Local)}
+
+    def parameters_near(self, node: ast.AST) -> set[str]:
+        """The parameters of all functions in the project's file that defines `node`."""
+        faces = (self.layout.interfaces.get(symbol.file) for symbol in self.local(node))
+        return {name for face in faces if face for name in face.parameters}
 
     def lineage(self, node: ast.AST) -> Lineage:
         """What the classes that `node` can stand for inherit."""
@@ -187,14 +191,15 @@ class Names:
             for alias in module.all(ast.alias)
             if self.local(alias) or any(path.startswith(ours) for path in self.paths(alias))
         }
-        for statement in module.all(ast.Assign):
-            value = (
-                statement.value.body if isinstance(statement.value, ast.IfExp) else statement.value
-            )
-            if last_name(root_of(value)) in candidates:
-                candidates.update(map(last_name, statement.targets))
         if self.layout.interfaces[self.path].stars:
             candidates |= {n for n in module.names if self.layout.through_stars(self.path, n)}
+        aliases = defaultdict[str, set[str]](set)
+        for statement in module.all(ast.Assign):
+            value = statement.value
+            root = root_of(value.body if isinstance(value, ast.IfExp) else value)
+            if isinstance(root, ast.Name):
+                aliases[root.id].update(map(last_name, statement.targets))
+        candidates = reachable([*candidates, KERAS_PARAMETER], aliases)
         found = []
         for name in candidates:
             for node in module.loads(name):

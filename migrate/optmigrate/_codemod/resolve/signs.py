@@ -69,11 +69,14 @@ class Evidence:
         path: Path,
         own: Sequence[Sign],
         shared: Mapping[Kind, Sequence[Sign]],
-        program: Sequence[Sign] = (),
+        program: Sequence[Sign],
+        project: Sequence[Sign],
     ) -> None:
         self.path = path
         self.program = program
         """If a program starts at this file, the signs in all the files that it can run."""
+        self.project = project
+        """The signs in all files of the project."""
         self._shared = shared
         self._own: dict[tuple[Kind, Position | None], list[Sign]] = {}
         for sign in own:

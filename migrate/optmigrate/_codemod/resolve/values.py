@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
-from optmigrate._codemod.resolve.names import Names
+from optmigrate._codemod.resolve.names import MOST_SOURCES, Names
 from optmigrate._codemod.source.module import (
     FUNCTIONS,
     argument,
@@ -19,8 +19,6 @@ _SETTINGS_NAME = re.compile(
     r"(?:^|_)(?:args?|cfg|conf|configs?|flags|h?params|hps?|hparam|options|opts|settings)$", re.I
 )
 T = TypeVar("T")
-_MOST_SOURCES = 100
-"""A value with more sources than this counts as unknown, so that long files take linear time."""
 
 
 class Values:
@@ -38,7 +36,7 @@ class Values:
             found, seen, pending = [], {node}, [node]
             for current in pending:
                 sources = self._sources(current)
-                if len(seen) + len(sources) > _MOST_SOURCES:
+                if len(seen) + len(sources) > MOST_SOURCES:
                     return [node]
                 if not sources or current in sources:
                     found.append(current)
@@ -170,7 +168,7 @@ class Values:
             positional = [p for p in positional if p.arg not in ("self", "cls")]
             name = owner.name if name == "__init__" else name
         calls = self.module.calls(name)
-        if len(calls) > _MOST_SOURCES:
+        if len(calls) > MOST_SOURCES:
             return []
         position = positional.index(parameter) if parameter in positional else 1 << 20
         given = [argument(call, position, parameter.arg) for call in calls]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from optcatalog.api import rows_of
+from optcatalog.api.paths import preferred
 from optcatalog.api.rows import Arguments
 from optcatalog.eras import EVERY_ERA, TF210, Era
 from optmigrate._codemod.api.arguments import (
@@ -33,11 +34,11 @@ def check(ctx: Context) -> None:
         if call in ctx.claimed:
             continue
         results = _translations(ctx.values, call, ctx.era)
-        if not results or results[0].at_run_time:
+        if not results:
             continue
         for problem, way_out in results[0].problems:
             ctx.report("manual", call, problem, way_out)
-        if results[0].edit:
+        if results[0].edit and not (ctx.on_keras3 or results[0].at_run_time):
             edit_call(ctx.editor, call, results[0].edit)
             message = f"`{ctx.module.brief(call.func)}` gets Keras 3's arguments"
             ctx.report("edit", call, message, *results[0].remarks)
@@ -52,12 +53,17 @@ def _translations(values: Values, call: ast.Call, era: Era) -> list[Translation]
 
 
 def _old_keywords(row: Arguments) -> set[str]:
-    return {*row.renamed, *row.dropped, *row.refused, *row.for_helper, *row.values}
+    return {*row.renamed, *row.dropped, *row.refused, *row.for_helper}
 
 
 @cache
 def _every_old_keyword() -> set[str]:
     return {name for row in rows_of(Arguments) for name in _old_keywords(row)}
+
+
+@cache
+def _respelled() -> set[str]:
+    return {name for row in rows_of(Arguments) for name in row.values} - {"name", "trainable"}
 
 
 @cache
@@ -73,7 +79,7 @@ def collect(values: Values) -> Found:
     module, old = values.module, _every_old_keyword()
     for call in keras_calls(values):
         given = {item.arg for item in call.keywords}
-        if has_stars(call) or given & old or _may_need_code(values, call):
+        if has_stars(call) or given & (old | _respelled()) or _may_need_code(values, call):
             for era in EVERY_ERA:
                 yield from _shims(values, call, era)
     for node, path in values.names.chains:
@@ -88,10 +94,11 @@ def collect(values: Values) -> Found:
 
 
 def _may_need_code(values: Values, call: ast.Call) -> bool:
-    names = {last_name(call.func), *(p.rpartition(".")[2] for p in values.names.paths(call.func))}
+    paths = values.names.paths(call.func)
+    names = {last_name(call.func), *(preferred(path).rpartition(".")[2] for path in paths)}
     rows = (row for name in names for row in _rows_by_name().get(name, ()))
-    return len(values.names.paths(call.func)) > 1 or any(
-        (row.helper and not row.for_helper) or (row.positional and len(call.args) > 2)
+    return len(paths) > 1 or any(
+        row.as_tuple or (row.for_helper and call.args) or (row.positional and len(call.args) > 2)
         for row in rows
     )
 
@@ -105,13 +112,18 @@ def _shims(values: Values, call: ast.Call, era: Era) -> Found:
     unseen = _unseen_rows(values, call, era) if not found else []
     for row in unseen:
         reordered = row.positional and len(call.args) > 2 and not values.names.local(call.func)
-        if reordered or given & _old_keywords(row) - _own_parameters(values, call):
+        if reordered or given & _old_keywords(row) - values.names.parameters_near(call.func):
             yield Seen(Needs.SHIM, call, f"`{values.module.brief(call.func)}` may be Keras's", shim)
     # What a constructor hands to its base is looked at where that constructor is called.
     if None in given and last_name(call.func) != "__init__":
         rows = [*unseen, *(row for callee in found for row in callee.rows)]
         for name in {name for row in rows for name in _old_keywords(row)}:
-            yield Seen(Needs.SHIM, call, f"`**` may hold `{name}`", shim._replace(keyword=name))
+            yield Seen(
+                Needs.SHIM,
+                call,
+                f"`**` may hold `{name}`",
+                shim._replace(only_with=(Needs.KEYWORD, name)),
+            )
 
 
 def _unseen_rows(values: Values, call: ast.Call, era: Era) -> Sequence[Arguments]:
@@ -122,12 +134,6 @@ def _unseen_rows(values: Values, call: ast.Call, era: Era) -> Sequence[Arguments
     if isinstance(function, ast.Attribute) and receiver_of(values, function, era) == Receiver():
         return [row for row in _rows_by_name().get(function.attr, ()) if era in row.eras]
     return ()
-
-
-def _own_parameters(values: Values, call: ast.Call) -> set[str]:
-    faces = values.names.layout.interfaces
-    files = [symbol.file for symbol in values.names.local(call.func) if symbol.file in faces]
-    return {name for file in files for name in faces[file].parameters}
 
 
 def _passed_on(values: Values, node: ast.expr, path: str) -> Found:
@@ -142,8 +148,9 @@ def _passed_on(values: Values, node: ast.expr, path: str) -> Found:
         new = port(path, era)
         rows = callee_of(new.new, new.new, era).rows if new.new and not new.row else ()
         for row in rows:
-            for name in {None} if row.defaults else _old_keywords(row):
-                yield Seen(Needs.SHIM, node, text, Shim("old_arguments", era, name))
+            keywords = ((Needs.KEYWORD, name) for name in _old_keywords(row))
+            for condition in [None] if row.defaults else keywords:
+                yield Seen(Needs.SHIM, node, text, Shim("old_arguments", era, condition))
 
 
 def _travels(values: Values, item: ast.keyword) -> bool:
@@ -153,7 +160,7 @@ def _travels(values: Values, item: ast.keyword) -> bool:
         return False
     if isinstance(call.func, ast.Attribute) and receiver_of(values, call.func, TF210).classes:
         return False
-    return item.arg not in _own_parameters(values, call)
+    return item.arg not in values.names.parameters_near(call.func)
 
 
 RULE = Rule(
@@ -177,4 +184,5 @@ RULE = Rule(
     """,
     check=check,
     collect=collect,
+    after_porting=True,
 )

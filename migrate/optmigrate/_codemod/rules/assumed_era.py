@@ -1,10 +1,14 @@
 import ast
 from collections.abc import Collection, Iterator
 
+from optcatalog.api import rows_of
+from optcatalog.api.rows import Behaviour
 from optcatalog.eras import KERAS22, TF210, Era
 from optcatalog.optimizers import CLASSES
+from optmigrate._codemod.api.needs import needed
 from optmigrate._codemod.optimizers.holders import compiled_optimizer
 from optmigrate._codemod.optimizers.references import references
+from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import named_arguments
 from optmigrate._codemod.source.module import string
@@ -23,6 +27,18 @@ def check(ctx: Context) -> None:
         ]
         if found:
             ctx.report("note", node, f"{ctx.era.name} is assumed, and that matters here", *found)
+    other = TF210 if ctx.era == KERAS22 else KERAS22
+    here, there = (needed(ctx.evidence.program, era) for era in (ctx.era, other))
+    meanings = {row.name: row.description for row in rows_of(Behaviour, other)}
+    found = [
+        Caveat(f"with --from {other.name}, for {cite(sign)}: {meanings[name]}")
+        for name, sign in there.items()
+        if name in meanings and name not in here
+    ]
+    if found and not ctx.is_silenced(ctx.module.tree):
+        ctx.report(
+            "note", ctx.module.tree, f"{ctx.era.name} is assumed, and that matters here", *found
+        )
 
 
 def _optimizers(ctx: Context) -> Iterator[tuple[ast.AST, str, Collection[str]]]:

@@ -3,11 +3,11 @@ import textwrap
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
-from optmigrate._codemod.api.needs import implied, needed
+from optmigrate._codemod.api.needs import LOGS, Needs, implied, needed, switched_on
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import reachable
 from optmigrate._codemod.resolve.names import imported_path
-from optmigrate._codemod.resolve.signs import cite
+from optmigrate._codemod.resolve.signs import Sign, cite
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import start_of, string
 
@@ -22,7 +22,7 @@ def check(ctx: Context) -> None:
     program = ctx.evidence.program
     if not any(sign.kind is Training.KERAS for sign in program) or _calls(ctx, "install"):
         return
-    wanted = needed(program, ctx.era)
+    wanted = _wanted(ctx)
     line = next(iter(_calls(ctx, "enable")), None)
     present = {name for name in map(string, line.args if line else ()) if name}
     names = sorted(wanted.keys() - present - implied([*wanted, *present]))
@@ -42,6 +42,18 @@ def check(ctx: Context) -> None:
         f"`optcompat.enable` switches on {', '.join(names)}",
         *(f"{name}, for {cite(wanted[name])}: {meanings[name]}" for name in names),
     )
+
+
+def _wanted(ctx: Context) -> dict[str, Sign]:
+    program = ctx.evidence.program
+    wanted = needed(program, ctx.era)
+    if ctx.target == "keras":
+        wanted.pop("optimizer_names", None)
+    # OM306 edits no log key if any program gets this, so all that read one need it then.
+    logs = needed(program, ctx.era, (Needs.SIGNS, Needs.PORTED)).get(LOGS)
+    if logs and LOGS not in wanted and LOGS in switched_on(ctx.evidence, ctx.era):
+        wanted[LOGS] = logs
+    return wanted
 
 
 def _calls(ctx: Context, name: str) -> list[ast.Call]:

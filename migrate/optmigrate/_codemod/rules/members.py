@@ -31,19 +31,43 @@ def _names_with_rows() -> set[str]:
 def _rows_for(values: Values, node: ast.Attribute, era: Era) -> tuple[list[Row], bool]:
     """The rows that can be about this use of a member, and whether it is sure to be Keras's."""
     rows, receiver = paths.members(era).get(node.attr, []), receiver_of(values, node, era)
-    if receiver.is_foreign or values.stores(node) or _exists(receiver, node.attr):
+    if receiver.is_foreign or values.stores(node):
         return [], False
     is_only_in_keras = node.attr not in values.names.layout.members
     owners = {row: interface("keras3").preferred(row.old.rpartition(".")[0]) for row in rows}
     nearest = [row for cls in receiver.classes for row in rows if owners[row] == cls][:1]
+    is_its_own = nearest and owners[nearest[0]] == receiver.classes[0]
+    if _exists(receiver, node.attr) and not is_its_own:
+        return [], False
     if nearest:
         return nearest, receiver.is_sure or is_only_in_keras
     if receiver.classes:  # A model may turn out to be a `Sequential`, and a layer to be a model.
         rows = [r for r in rows if receiver.classes[0] in interface("keras3").bases(owners[r])]
         return rows, len(rows) == 1 and is_only_in_keras
     # Nothing tells what the object is. A new name is still safe if only Keras had the old one.
-    is_safe = len(rows) == 1 and not _is_in_keras3(node.attr) and is_only_in_keras
-    return rows, is_safe and (isinstance(rows[0], NotCovered) or rows[0].plain is not None)
+    rows = [row for row in rows if _can_be(values, node, row)]
+    is_safe = (
+        len(rows) == 1 and not _is_in_keras3(node.attr) and is_only_in_keras and "_" in node.attr
+    )
+    return rows, is_safe and _needs_no_class(values, node, rows[0])
+
+
+def _needs_no_class(values: Values, node: ast.Attribute, row: Row) -> bool:
+    if isinstance(row, NotCovered):
+        return values.module.call_of(node) is not None
+    return row.plain is not None
+
+
+def _can_be(values: Values, node: ast.Attribute, row: Row) -> bool:
+    """Whether a member of an unknown object can be the row's. Names such as `next` are common."""
+    owner = interface("keras3").preferred(row.old.rpartition(".")[0])
+    if isinstance(row, Replaced) and row.is_attribute:
+        return node.attr not in values.names.layout.members or "layers" in values.module.attributes
+    if isinstance(row, Replaced) and not values.module.call_of(node):
+        return False
+    package = paths.canonical(owner)[0].rpartition(".")[0]
+    is_common = package in ("keras.models", "keras.layers", "keras.metrics")
+    return is_common or any(package in path for _, path in values.names.chains)
 
 
 def _exists(receiver: Receiver, name: str) -> bool:
@@ -89,7 +113,7 @@ def check(ctx: Context) -> None:
         if is_sure and _can_be_edited(ctx.values, node, row := rows[0]):
             if isinstance(row, NotCovered):
                 ctx.report("manual", node, f"Keras 3 has no `.{node.attr}`", row.way_out)
-            else:
+            elif not ctx.on_keras3:
                 _replace(ctx, node, row)
     for node in ctx.each(_without_a_row(ctx)):
         remedy = "Look up what it did in Keras 2's source, and get that in another way."
@@ -132,7 +156,7 @@ def _without_a_row(ctx: Context) -> Iterator[ast.Attribute]:
     """The uses of members that are gone or private, and that the catalog knows nothing of."""
     known = ctx.names.layout.members | provided(ctx.era, "attributes") | _names_with_rows()
     for name, nodes in ctx.module.attributes.items():
-        is_private = name.startswith("_") and not name.startswith("__")
+        is_private = name.startswith("_") and not (name.startswith("__") or ctx.on_keras3)
         if (is_private or name in _lost(ctx.era)) and name not in known and name not in _KEPT:
             for node in nodes:
                 receiver = receiver_of(ctx.values, node, ctx.era)
@@ -150,14 +174,18 @@ RULE = Rule(
     before="""
     from tensorflow import keras
 
-    print(model._nested_inputs)
+    model.fit_generator(batches, 100, epochs=5, workers=1)
+    labels = model.predict_classes(x)
     """,
     after="""
+    import optcompat
+    optcompat.enable("fit_inputs", era="tf2.10")
     from tensorflow import keras
 
-    print(model.inputs)
+    model.fit(batches, steps_per_epoch=100, epochs=5)
+    labels = optcompat.legacy.models.predict_classes(model, x)
     """,
     check=check,
     collect=collect,
-    edits=False,
+    after_porting=True,
 )

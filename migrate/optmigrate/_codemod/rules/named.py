@@ -1,7 +1,8 @@
 import ast
 from collections.abc import Iterable
 
-from optcatalog.eras import TF215
+from optcatalog.eras import EVERY_ERA, TF215
+from optmigrate._codemod.api.needs import Needs, Shim
 from optmigrate._codemod.optimizers.choice import EXACT
 from optmigrate._codemod.optimizers.construction import Construction
 from optmigrate._codemod.optimizers.holders import (
@@ -11,11 +12,14 @@ from optmigrate._codemod.optimizers.holders import (
     uses_default_optimizer,
 )
 from optmigrate._codemod.optimizers.references import Reference, era_of, references, successor
+from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
+from optmigrate._codemod.resolve.signs import Found, Seen
+from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
-from optmigrate._codemod.source.module import last_name, string
+from optmigrate._codemod.source.module import keyword, last_name, string
 
 
 def check(ctx: Context) -> None:
@@ -29,12 +33,12 @@ def check(ctx: Context) -> None:
             if code := _construct(ctx, call, "RMSprop", "the default optimizer"):
                 edit_call(ctx.editor, call, CallEdit(added=[f"optimizer={code}"]))
         elif node is None:
-            _among_keywords(ctx, call)
+            continue
         elif name := _class_named(ctx, node):
             if code := _construct(ctx, node, name, f"`{ctx.module.brief(node)}`"):
                 ctx.editor.replace(node, code)
         else:
-            _look_up(ctx, node, _why_looked_up(ctx, ctx.values.origins(node)), "{get}({old})")
+            _look_up(ctx, node, _why_looked_up(ctx, ctx.values.origins(node)))
 
 
 def _class_named(ctx: Context, node: ast.AST | None) -> str | None:
@@ -68,7 +72,7 @@ def _why_looked_up(ctx: Context, origins: Iterable[ast.AST]) -> str | None:
     """Why a value that may be a name or a config cannot be left to `compile`."""
     names: set[str] = set()
     for origin in origins:
-        if _is_an_instance(ctx, origin):
+        if _is_an_instance(ctx.values, origin):
             continue
         if name := _class_named(ctx, origin):
             names.add(name)
@@ -83,7 +87,7 @@ def _why_looked_up(ctx: Context, origins: Iterable[ast.AST]) -> str | None:
     return _difference(ctx, names)
 
 
-def _look_up(ctx: Context, node: ast.expr, why: str | None, template: str) -> None:
+def _look_up(ctx: Context, node: ast.expr, why: str | None) -> None:
     if why is None:
         return
     code = ctx.module.brief(node)
@@ -92,37 +96,36 @@ def _look_up(ctx: Context, node: ast.expr, why: str | None, template: str) -> No
         return
     getter = f"{ctx.era.home}.get"
     get = ctx.imports.spell(getter, node)
-    ctx.editor.replace(node, template.format(get=get, old=ctx.editor.keep(node)))
+    ctx.editor.replace(node, f"{get}({ctx.editor.keep(node)})")
     ctx.report("edit", node, f"the optimizer in `{code}` is looked up by `{getter}`", why)
 
 
-def _among_keywords(ctx: Context, call: ast.Call) -> None:
-    """`model.compile(**options)`. The dict stays as it is, since it may serve other models."""
-    starred = [item.value for item in call.keywords if item.arg is None]
-    if call.args or len(starred) != 1 or not is_compile(ctx.values, call):
-        return
-    [options], origins = starred, []
-    forwards = isinstance(getattr(call.func, "value", None), ast.Call)  # `super().compile`
-    if forwards or not isinstance(options, ast.Name | ast.Attribute | ast.Subscript):
-        return
-    for origin in ctx.values.origins(options):
-        entries: dict[str | None, ast.AST] = dict(ctx.values.entries(origin) or ()) or {
-            None: origin
-        }
-        value = entries.get("optimizer") or entries.get(None) or ast.Constant("rmsprop")
-        origins += ctx.values.origins(value)
-    key, default = (ctx.editor.quoted(text, call) for text in ("optimizer", "rmsprop"))
-    template = f"dict({{old}}, optimizer={{get}}({{old}}.get({key}, {default})))"
-    _look_up(ctx, options, _why_looked_up(ctx, origins), template)
+def collect(values: Values) -> Found:
+    """`model.compile(**options)`. The dict may serve other models, so the name in it stays."""
+    for call in values.module.calls("compile"):
+        starred = [item.value for item in call.keywords if item.arg is None]
+        forwards = isinstance(getattr(call.func, "value", None), ast.Call)  # `super().compile`
+        if call.args or keyword(call, "optimizer") or forwards or not is_compile(values, call):
+            continue
+        for options in (origin for node in starred for origin in values.origins(node)):
+            entries = dict(values.entries(options) or [(None, options)])
+            value = entries.get("optimizer") or entries.get(None) or ast.Constant("rmsprop")
+            for origin in values.origins(value):
+                name = (string(origin) or "").lower()
+                if name != "sgd" and not _is_an_instance(values, origin):
+                    condition = (Gradients.SPARSE, None) if name == "adam" else None
+                    for era in EVERY_ERA:
+                        shim = Shim("optimizer_names", era, condition)
+                        yield Seen(Needs.SHIM, call, "`**` may name the optimizer", shim)
 
 
-def _is_an_instance(ctx: Context, origin: ast.AST) -> bool:
+def _is_an_instance(values: Values, origin: ast.AST) -> bool:
     if isinstance(origin, ast.Call):
-        return makes_optimizer(ctx.values, origin) or last_name(origin.func)[:1].isupper()
+        return makes_optimizer(values, origin) or last_name(origin.func)[:1].isupper()
     if isinstance(origin, ast.List | ast.Tuple):  # For a `compile` of the project's own.
         return True
     of_a_model = isinstance(origin, ast.Attribute) and last_name(origin.value) != "self"
-    return of_a_model and last_name(origin) == "optimizer" and not ctx.values.is_settings(origin)
+    return of_a_model and last_name(origin) == "optimizer" and not values.is_settings(origin)
 
 
 def _is_read(origin: ast.AST) -> bool:
@@ -171,4 +174,5 @@ RULE = Rule(
     second.compile(optimizer=optcompat.get(args.optimizer), loss="mse")
     """,
     check=check,
+    collect=collect,
 )

@@ -1,21 +1,24 @@
 import ast
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from optcatalog.api import paths
-from optcatalog.api.rows import Replaced
-from optmigrate._codemod.api.arguments import callee_of, translate
+from optcatalog.eras import EVERY_ERA, TF210, Era
+from optmigrate._codemod.api.arguments import plain_form
+from optmigrate._codemod.api.needs import Needs, Shim
 from optmigrate._codemod.api.ports import Port, is_package, named_object, port, way_out
 from optmigrate._codemod.optimizers.references import all_references
 from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.imports import STABLE
-from optmigrate._codemod.resolve.names import FOLLOWED, imported_path, root_of
+from optmigrate._codemod.resolve.names import FOLLOWED, KERAS_PARAMETER, imported_path, root_of
 from optmigrate._codemod.resolve.roles import may_fail
 from optmigrate._codemod.resolve.roots import LEAKED, as_imported, below_keras
+from optmigrate._codemod.resolve.signs import Found, Seen
+from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import bound_name, has_stars, last_name
+from optmigrate._codemod.source.module import argument, bound_name, last_name, string
 
 
 class Use(NamedTuple):
@@ -24,7 +27,49 @@ class Use(NamedTuple):
     port: Port
 
 
+def collect(values: Values) -> Found:
+    """Modules whose members are looked up where that cannot be seen."""
+    module = values.module
+    for node, path in values.names.chains:
+        holder = module.parents[node]
+        is_alias = isinstance(holder, ast.Assign) and isinstance(holder.targets[0], ast.Name)
+        is_followed = is_alias or (below_keras(path) == "" and _goes_to_a_parameter(values, node))
+        if not is_followed and below_keras(path) is not None and not classify(path):
+            for era in filter(partial(_has_lost_names, path), EVERY_ERA):
+                text = f"`{module.brief(node)}` is searched or passed on"
+                yield Seen(Needs.SHIM, node, text, Shim("old_names", era))
+    for call in module.calls("import_module", "__import__"):
+        path = string(argument(call, 0, "name")) or ""
+        for era in EVERY_ERA if below_keras(path) is not None and not classify(path) else ():
+            if _has_lost_names(path, era):
+                yield Seen(
+                    Needs.SHIM, call, f"`{path}` is imported by name", Shim("old_names", era)
+                )
+
+
+def _goes_to_a_parameter(values: Values, node: ast.expr) -> bool:
+    call = values.module.passed_to(node)
+    return call is not None and KERAS_PARAMETER in values.names.parameters_near(call.func)
+
+
+@cache
+def _has_lost_names(path: str, era: Era) -> bool:
+    inside = f"{paths.follow(path, era).path}."
+    return is_package(path, era) and any(old.startswith(inside) for old in paths.names(era))
+
+
+def ports(values: Values) -> Iterator[ast.AST]:
+    for node, path in values.names.chains:
+        if port(path, TF210).row and plain_form(values, node, port(path, TF210), TF210):
+            yield from (node, values.module.parents[node])
+
+
 def check(ctx: Context) -> None:
+    if ctx.on_keras3:  # What an earlier run could not port is still to be reported.
+        for use in _uses(ctx):
+            if use.port.new is None and not use.path.startswith("keras.src."):
+                _use(ctx, use, set())
+        return
     by_import: dict[ast.AST | None, list[Use]] = defaultdict(list)
     for use in _uses(ctx):
         root = root_of(use.node)
@@ -45,7 +90,9 @@ def _uses(ctx: Context) -> Iterator[Use]:
     values = ctx.values
     taken = {r.node for r in all_references(values) if r.api.kind != "module"} | {*ctx.claimed}
     modules = {reference.node for reference in all_references(values)}
-    for top in ctx.each(dict.fromkeys(node for node, _ in ctx.names.chains)):
+    for top in ctx.each(
+        dict.fromkeys(node for node, path in ctx.names.chains if _matters(path, ctx.era))
+    ):
         node, found = named_object(ctx.names, top, ctx.era)
         of_optimizers = node in modules or (last_name(node) == "__dict__" and node is top)
         if of_optimizers or node in taken or top in taken or ctx.names.local(node):
@@ -54,6 +101,11 @@ def _uses(ctx: Context) -> Iterator[Use]:
             # Of the paths in a `try` and its `except`, one that Keras 3 lacks is passed over.
             path = max(found, key=lambda p: (port(p, ctx.era).new is not None, p))
             yield Use(node, path, port(path, ctx.era))
+
+
+@cache
+def _matters(path: str, era: Era) -> bool:
+    return below_keras(path) is not None or not port(path, era).works
 
 
 def _imports(ctx: Context) -> Iterator[ast.alias]:
@@ -94,7 +146,7 @@ def _import(ctx: Context, alias: ast.alias, uses: list[Use]) -> None:
     elif path != imported_path(ctx.module, alias):
         successor = bound_name(alias)
     elif module := _new_home(ctx, alias, uses):
-        uses[:] = [use for use in uses if _in(module, use) != use.port.new]
+        uses[:] = [use for use in uses if not _is_in(module, use, _target(ctx, use))]
         ctx.imports.redirect(alias, module)
         ctx.report("edit", alias, f"`{bound_name(alias)}` is imported as `{module}`")
         return
@@ -108,8 +160,8 @@ def _import(ctx: Context, alias: ast.alias, uses: list[Use]) -> None:
     ctx.imports.retire(alias, successor, report)
 
 
-def _in(module: str, use: Use) -> str:
-    return f"{module}.{last_name(use.node)}"
+def _is_in(module: str, use: Use, target: str | None) -> bool:
+    return f"{module}.{last_name(use.node)}" in (target, f"tensorflow.{target}")
 
 
 def _new_home(ctx: Context, alias: ast.alias, uses: list[Use]) -> str | None:
@@ -118,7 +170,7 @@ def _new_home(ctx: Context, alias: ast.alias, uses: list[Use]) -> str | None:
     So `K` may come from optcompat, unless all that is used of it has a form in plain Keras 3.
     """
     name, path = bound_name(alias), imported_path(ctx.module, alias)
-    if below_keras(path) in STABLE or ctx.names.layout.is_exported(ctx.names.path, name):
+    if below_keras(path) in (None, *STABLE) or ctx.names.layout.is_exported(ctx.names.path, name):
         return None
     direct = [u for u in uses if isinstance(getattr(u.node, "value", None), ast.Name)]
     homes = Counter(
@@ -131,53 +183,45 @@ def _new_home(ctx: Context, alias: ast.alias, uses: list[Use]) -> str | None:
     fits_the_name = alias.asname or module.endswith(f".{name}")
     if not (module and fits_the_name and len(direct) == len(ctx.module.uses(alias, name))):
         return None
-    # What stays behind is named in full from now on.
+    # The name will stand for another module, so even a use that works may need an edit.
     uses[:] = [use._replace(port=use.port._replace(works=False)) for use in uses]
     return module
 
 
 def _target(ctx: Context, use: Use) -> str | None:
-    """Plain Keras 3 where that takes the call as it stands, else the helper."""
-    row, call = use.port.row, ctx.module.call_of(use.node)
-    if not isinstance(row, Replaced) or not row.plain or use.port.new != row.helper:
-        return use.port.new
-    if call is None:
-        return row.plain if not paths.arguments_of(row.old, ctx.era) else row.helper
-    new = translate(ctx.values, call, callee_of(row.old, row.plain, ctx.era), ctx.era)
-    is_plain = not (new.edit or new.problems or new.at_run_time or has_stars(call))
-    return row.plain if is_plain else row.helper
+    return plain_form(ctx.values, use.node, use.port, ctx.era) or use.port.new
 
 
 def _use(ctx: Context, use: Use, stars: set[str | None]) -> None:
     node, target = use.node, _target(ctx, use)
-    root = root_of(node)
-    is_starred = isinstance(root, ast.Name) and not ctx.module.reaching(root)
     if target is None:
         if not may_fail(ctx.module, node):
             path = paths.canonical(use.path)[0]
             ctx.report("manual", node, f"Keras 3 has no `{path}`", way_out(use.path, ctx.era))
-    elif (is_starred and node is root and target.removesuffix(f".{last_name(node)}") in stars) or (
-        node is root and _is_imported_elsewhere(ctx, node)
-    ):
-        return
-    elif is_starred or not use.port.works:
-        if is_starred and use.port.works and last_name(root) not in LEAKED:
-            return
-        holders = ctx.names.paths(node.value) if isinstance(node, ast.Attribute) else set()
-        if holders == {"numpy"} and target.startswith("numpy.") and not is_starred:
-            ctx.editor.replace(node, f"{ctx.editor.keep(root)}{target.removeprefix('numpy')}")
-            ctx.report("edit", node, f"`{ctx.module.brief(node)}` becomes `{target}`")
-        else:
-            ctx.move(node, target, is_module=is_package(use.path, ctx.era))
+    elif not _can_stay(ctx, use, target, stars):
+        ctx.move(node, target, is_module=is_package(use.path, ctx.era))
 
 
-def _is_imported_elsewhere(ctx: Context, node: ast.expr) -> bool:
-    """Whether the name comes through another file of the project, whose import is mended."""
-    assert isinstance(node, ast.Name)
+def _can_stay(ctx: Context, use: Use, target: str, stars: set[str | None]) -> bool:
+    root = root_of(use.node)
+    if not isinstance(root, ast.Name):
+        return use.port.works
+    if not ctx.module.reaching(root) and root.id in LEAKED and _is_from_keras(ctx, root):
+        return False
+    if use.node is root and not _is_from_keras(ctx, root):
+        return True  # It comes through another file of the project, whose import is mended.
+    is_starred = use.node is root and not ctx.module.reaching(root)
+    if is_starred and target.removesuffix(f".{root.id}") in stars:
+        return True
+    return use.port.works and target == use.port.new
+
+
+def _is_from_keras(ctx: Context, node: ast.Name) -> bool:
+    """Whether this file imports the name from a framework itself."""
     layout, bindings = ctx.names.layout, ctx.module.reaching(node)
     sources = [imported_path(ctx.module, b) for b in bindings if isinstance(b, ast.alias)]
     sources = sources or [layout.through_stars(ctx.names.path, node.id) or ""]
-    return not any(source.startswith(FOLLOWED) for source in sources)
+    return any(source.startswith(FOLLOWED) for source in sources)
 
 
 RULE = Rule(
@@ -187,15 +231,23 @@ RULE = Rule(
     now. One that is gone becomes plain Keras 3 where that is sure to do the same, or else a helper
     from optcompat. If there is neither, it is reported with what to do.""",
     before="""
-    from keras.experimental import CosineDecay
-    from keras.optimizers.schedules import ExponentialDecay
+    import keras.backend as K
+    from keras.layers import Dense
+    from keras.layers.advanced_activations import PReLU
+    from keras.utils import np_utils
 
-    rates = CosineDecay(0.1, 100), ExponentialDecay(0.1, 100, 0.5)
+    layers = [Dense(4), PReLU()]
+    loss = K.mean(K.square(np_utils.to_categorical(y) - predicted))
     """,
     after="""
-    from keras.optimizers.schedules import ExponentialDecay, CosineDecay
+    from keras.layers import Dense, PReLU
+    from keras import ops, utils
 
-    rates = CosineDecay(0.1, 100), ExponentialDecay(0.1, 100, 0.5)
+    layers = [Dense(4), PReLU()]
+    loss = ops.mean(ops.square(utils.to_categorical(y) - predicted))
     """,
     check=check,
+    collect=collect,
+    ports=ports,
+    after_porting=True,
 )

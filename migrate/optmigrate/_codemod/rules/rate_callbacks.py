@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 from enum import auto
 
+from optmigrate._codemod.api.patterns.training import is_log_key
 from optmigrate._codemod.optimizers.rates import Rate, is_schedule, rate_kinds
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.names import Names
@@ -50,7 +51,7 @@ def _updates_logs(values: Values, node: ast.AST) -> bool:
 def check(ctx: Context) -> None:
     if ctx.evidence.find(Training.RATE_CALLBACK) and not ctx.evidence.find(Logs.OWN_RATE_LOG):
         for key in ctx.each(ctx.module.strings.get("lr", ())):
-            if _is_logged(ctx, key):
+            if is_log_key(ctx.values, key):
                 ctx.editor.replace_in_string(key, "lr", "learning_rate")
                 ctx.report("edit", key, 'the rate is now logged as `"learning_rate"`')
     used = ctx.evidence.subjects(Logs.EPOCH_SCHEDULE)
@@ -84,17 +85,8 @@ def _is_a_schedule_object(ctx: Context, node: ast.AST) -> bool:
     return any(map(is_schedule, bases))
 
 
-def _is_logged(ctx: Context, key: ast.Constant) -> bool:
-    match ctx.module.parents[key]:
-        case ast.Subscript(value=table) | ast.Call(func=ast.Attribute(attr="get", value=table)):
-            origins = ctx.values.origins(table)
-            return last_name(table) == "logs" or all(
-                isinstance(origin, ast.Attribute)
-                and origin.attr == "history"
-                and last_name(origin.value) != "self"
-                for origin in origins
-            )
-    return False
+def ports(values: Values) -> Iterator[ast.AST]:
+    return (key for key in values.module.strings.get("lr", ()) if is_log_key(values, key))
 
 
 RULE = Rule(
@@ -115,5 +107,6 @@ RULE = Rule(
     rates = model.fit(x, y, callbacks=[shrink]).history["learning_rate"]
     """,  # noqa: E501
     check=check,
+    ports=ports,
     collect=collect,
 )

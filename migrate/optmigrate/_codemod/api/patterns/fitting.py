@@ -11,7 +11,7 @@ from optmigrate._codemod.source.module import argument, keyword, last_name, stri
 
 _CONTAINERS = (ast.List, ast.Tuple, ast.Dict)
 _ACCURACIES = ("acc", "accuracy")
-_KERAS3_KNOWS_THE_DIRECTION = ("loss", "val_loss", "accuracy", "val_accuracy")
+_KERAS3_KNOWS_THE_DIRECTION = ("loss", "val_loss", "accuracy", "val_accuracy", "acc", "val_acc")
 
 
 def _given(values: Values, position: int, name: str) -> Iterator[ast.AST]:

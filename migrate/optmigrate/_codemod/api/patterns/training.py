@@ -17,6 +17,7 @@ from optmigrate._codemod.source.module import argument, keyword, last_name, star
 _FITS = ("fit", "fit_generator", "train_on_batch")
 _SEVERAL = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 _VARIABLE_LISTS = re.compile(r"(?:(?:non_)?trainable_)?(?:weights|variables)")
+_HISTORY = re.compile(r"hist|log|^[hH]$|^df$|metrics", re.I)
 _VARIABLE_NAME = re.compile(r"v|var|variable|w|weight|param", re.I)
 
 
@@ -99,3 +100,27 @@ def variable_name_read(values: Values) -> Iterator[ast.AST]:
         is_its_part = last_name(node.value) in ("kernel", "bias", "gamma", "beta", "embeddings")
         if is_named_so or is_its_part or (lists_variables and is_variable(values, node.value)):
             yield node
+
+
+def is_log_key(values: Values, key: ast.Constant) -> bool:
+    """Whether the string is surely looked up in the logs, or in the history that `fit` returns."""
+    match values.module.parents[key]:
+        case ast.Subscript(value=table) | ast.Call(func=ast.Attribute(attr="get", value=table)):
+            origins = values.origins(table)
+            return last_name(table) == "logs" or all(
+                isinstance(origin, ast.Attribute)
+                and origin.attr == "history"
+                and last_name(origin.value) != "self"
+                for origin in origins
+            )
+    return False
+
+
+@pattern
+def lr_read(values: Values) -> Iterator[ast.AST]:
+    """`"lr"` is looked up in something that may be the logs or the history."""
+    for key in values.module.strings.get("lr", ()):
+        match values.module.parents[key]:
+            case ast.Subscript(value=table, ctx=ast.Load()) | ast.Compare(comparators=[table]):
+                if not values.is_settings(table) and _HISTORY.search(ast.unparse(table)):
+                    yield key

@@ -1,0 +1,37 @@
+"""Patterns in how layers and their tensors are named and reached."""
+
+import ast
+from collections.abc import Iterator
+
+from optcatalog.eras import TF210
+from optmigrate._codemod.api.patterns import pattern
+from optmigrate._codemod.api.receivers import LAYER, MODEL, receiver_of
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.source.module import last_name, string
+
+
+@pattern
+def slash_in_name(values: Values) -> Iterator[ast.AST]:
+    """A `/` can get into the `name` of a layer or a weight."""
+    for item in values.module.keywords.get("name", ()):
+        call = values.module.parents[item]
+        packages = values.names.packages(getattr(call, "func", call))
+        if packages and not values.names.in_keras(getattr(call, "func", call)):
+            continue
+        parts = (part for origin in values.origins(item.value) for part in ast.walk(origin))
+        texts = (string(origin) for part in parts for origin in values.origins(part))
+        if any("/" in text for text in texts if text):
+            yield item
+
+
+@pattern
+def single_tensor(values: Values) -> Iterator[ast.AST]:
+    """`.input` or `.output` is read where Keras 3 can give a list in place of one tensor."""
+    for name in ("input", "output"):
+        for node in values.module.attributes.get(name, ()):
+            classes, call = receiver_of(values, node, TF210).classes, values.module.passed_to(node)
+            if MODEL in classes:
+                if call is None or last_name(call.func) != "Model":  # That takes either.
+                    yield node
+            elif name == "input" and LAYER in classes:
+                yield node

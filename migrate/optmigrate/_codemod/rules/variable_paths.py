@@ -1,0 +1,55 @@
+import ast
+from collections.abc import Iterator
+
+from optmigrate._codemod.api.patterns.training import is_variable, variable_name_read
+from optmigrate._codemod.optimizers.signs.training import Training
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.source.module import last_name, string
+
+
+def ports(values: Values) -> Iterator[ast.Attribute]:
+    """The reads of a variable's name for which its `path` does as well."""
+    module = values.module
+    if module.calls("Variable") or "Module" in module.attributes:  # A `tf.Variable` has no path.
+        return
+    for node in variable_name_read(values):
+        assert isinstance(node, ast.Attribute)
+        match module.parents[node]:
+            case ast.Compare(ops=[ast.In() | ast.NotIn()], left=part) if part is not node:
+                # The old name ended in `:0`, and did not start with that of a Sequential.
+                texts = [string(origin) for origin in values.origins(part)]
+                is_same = all(t and ":" not in t and t not in "sequential" for t in texts)
+            case outer:
+                is_same = isinstance(outer, ast.Call) and last_name(outer.func) == "print"
+        if is_same and is_variable(values, node.value):
+            yield node
+
+
+def check(ctx: Context) -> None:
+    for node in ctx.each(ports(ctx.values) if ctx.evidence.find(Training.KERAS) else ()):
+        ctx.editor.rename_attribute(node, "path")
+        ctx.report(
+            "edit", node, f"`{ctx.module.brief(node)}` becomes `.path`, which names the layer"
+        )
+
+
+RULE = Rule(
+    "OM307",
+    "A variable's name",
+    """A variable's `name` is now only `kernel`, so a test for a layer's name in it selects nothing.
+    Its `path` has the layer's name. Where the whole old name matters, such as its `:0`, the line of
+    OM305 brings that back.""",
+    before="""
+    from tensorflow import keras
+
+    tuned = [v for v in model.trainable_variables if "head" in v.name]
+    """,
+    after="""
+    from tensorflow import keras
+
+    tuned = [v for v in model.trainable_variables if "head" in v.path]
+    """,
+    check=check,
+    ports=ports,
+)
