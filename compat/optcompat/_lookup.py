@@ -53,7 +53,9 @@ class Lookup:
         if _is_from_keras3(config):
             return _keras3_deserialize(dict(config), custom_objects)
         classes = self.classes
-        if settings.get("is_legacy_optimizer") is False:
+        if name in ("LossScaleOptimizerV1", "LossScaleOptimizerV3"):
+            name = "LossScaleOptimizer"
+        elif settings.get("is_legacy_optimizer") is False:
             name = f"experimental.{name.removeprefix('Custom>')}"
         elif self.era is TF215 and (kwargs.get("use_legacy_optimizer") or "decay" in settings):
             classes = CLASSES  # tf.keras 2.11 to 2.15 had both families.

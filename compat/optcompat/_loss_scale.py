@@ -1,24 +1,28 @@
 """The legacy mixed-precision wrapper."""
 
 import threading
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import keras
+import numpy as np
 
 from optcompat._algorithms.base import register
 from optcompat._backend import engine, math
 from optcompat._core import gradients, subclasses
+from optcompat._core.extras import OPTIONS
 from optcompat._core.optimizer import Optimizer
+from optcompat._core.variables import fit
 from optcompat._lookup import Keras3Optimizer, deserialize, serialize
 from optcompat._rule import Pairs, Tensor, Variable
 
 _Keras3Wrapper = keras.optimizers.LossScaleOptimizer
 _SHARED_WITH_INNER = (
     *("learning_rate", "iterations", "clipvalue", "clipnorm", "global_clipnorm", "weights"),
-    *("set_weights", "get_slot", "get_slot_names", "add_slot", "_create_all_weights", "_get_hyper"),
-    *("_set_hyper", "_decayed_lr", "exclude_from_weight_decay", "finalize_variable_values"),
+    *("get_slot", "get_slot_names", "add_slot", "_create_all_weights", "_get_hyper", "_set_hyper"),
+    *("_decayed_lr", "exclude_from_weight_decay", "finalize_variable_values", *OPTIONS),
 )
 
 
@@ -57,6 +61,7 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
     """
 
     _HAS_AGGREGATE_GRAD = True
+    _has_scaled = _has_unscaled = False
 
     def __new__(cls, inner_optimizer: Any = None, *args: Any, **kwargs: Any) -> Any:
         if cls is LossScaleOptimizer and _is_stock(inner_optimizer):
@@ -88,7 +93,7 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
             )
         Optimizer.__init__(self, "LossScaleOptimizer")
         self.initial_scale = float(2**15 if initial_scale is None else initial_scale)
-        self.dynamic_growth_steps = (dynamic_growth_steps or 2000) if dynamic else None
+        self.dynamic_growth_steps = int(dynamic_growth_steps or 2000) if dynamic else None
         self._loss_scale: Any = self.initial_scale
         if dynamic:
             self._loss_scale = _DynamicScale(
@@ -110,10 +115,13 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         inner = self.__dict__.get("_optimizer")
         if inner is None:
             self.__dict__[name] = value
-        elif name == "lr" or name in inner._hyper:
+        elif name == "lr" or (name in inner._hyper and not hasattr(type(self), name)):
             setattr(inner, name, value)
         else:
             object.__setattr__(self, name, value)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._optimizer._hyper]
 
     @property
     def inner_optimizer(self) -> Optimizer:
@@ -135,18 +143,39 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
     def _state(self) -> list[Variable]:
         return [*self._optimizer._state(), *self._named.values()]
 
+    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+        # The values of `variables` end in the scale's, which those of `weights` do not have.
+        scale, rest = list(self._named.values()), len(weights) - len(self._named)
+        inner = self._optimizer
+        with_scale = len(weights) >= len(self._state()) and fit(weights[rest:], scale)
+        inner.set_weights(weights[:rest] if with_scale else weights)
+        for variable, value in zip(scale, weights[rest:] if with_scale else (), strict=False):
+            engine.assign(variable, value)
+
     def get_scaled_loss(self, loss: Any) -> Any:
+        self._has_scaled = True
         if callable(loss):
             return lambda: self.get_scaled_loss(loss())
         return loss * math.cast(self.loss_scale, loss.dtype)
 
     def get_unscaled_gradients(self, grads: Iterable[Tensor]) -> list[Tensor]:
+        self._has_unscaled = True
         factor = 1 / self.loss_scale
         return [None if grad is None else engine.scaled(grad, factor) for grad in grads]
 
     def _unscaled(self, pairs: Pairs) -> Pairs:
         unscaled = self.get_unscaled_gradients(gradient for gradient, _ in pairs)
-        return list(zip(unscaled, (variable for _, variable in pairs), strict=True))
+        return [
+            (given if gradients.is_overwritten(variable) else gradient, variable)
+            for gradient, (given, variable) in zip(unscaled, pairs, strict=True)
+        ]
+
+    def get_gradients(self, loss: Tensor, params: Any) -> Sequence[Tensor]:
+        scaled = self._optimizer.get_gradients(self.get_scaled_loss(loss), params)
+        return self.get_unscaled_gradients(scaled)
+
+    def compute_gradients(self, loss: Any, var_list: Any, tape: Any = None) -> Pairs:
+        return self._compute_gradients(loss, var_list, tape=tape)
 
     def _compute_gradients(
         self, loss: Any, var_list: Any, grad_loss: Tensor = None, tape: Any = None
@@ -164,6 +193,7 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         self, grads: Sequence[Tensor], trainable_variables: Sequence[Variable] | None = None
     ) -> None:
         _scaled_by_keras.ids.add(id(self))
+        self._has_scaled = True
         Optimizer.apply(self, grads, trainable_variables)
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
@@ -176,37 +206,44 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         grads_and_vars: Iterable[tuple[Any, Any]],
         name: str | None = None,
         experimental_aggregate_gradients: bool = True,
+        skip_gradients_aggregation: bool = False,
     ) -> Any:
         """Take a step on unscaled gradients, unless one of them is not finite."""
-        inner = self._optimizer
         pairs = gradients.native_pairs(grads_and_vars)
         if id(self) in _scaled_by_keras.ids:
             _scaled_by_keras.ids.remove(id(self))
             pairs = self._unscaled(pairs)
+        if not (self._has_scaled and self._has_unscaled):
+            warnings.warn(
+                "LossScaleOptimizer is given gradients without both of its steps, so they are "
+                "probably wrong or have underflowed. Take them of `get_scaled_loss(loss)`, and "
+                "pass them through `get_unscaled_gradients`.",
+                stacklevel=2,
+            )
         self._note([variable for _, variable in pairs])
         pairs = gradients.without_missing(pairs)
-        variables = [variable for _, variable in pairs]
-        self._make_state(variables)
+        self._make_state([variable for _, variable in pairs])
         engine.check_context(aggregate=False)
-        if experimental_aggregate_gradients:
+        aggregate = experimental_aggregate_gradients and not skip_gradients_aggregation
+        return engine.in_order(lambda pairs: self._apply(pairs, name, aggregate), pairs)
+
+    def _apply(self, pairs: Pairs, name: str | None, aggregate: bool) -> Any:
+        inner = self._optimizer
+        if aggregate:
             pairs = inner._aggregate_gradients(inner._transform_unaggregated_gradients(pairs))
-        summed = [gradient for gradient, _ in pairs]
+        summed, variables = [gradient for gradient, _ in pairs], [v for _, v in pairs]
 
         def step(summed: Sequence[Tensor]) -> None:
-            inner.apply_gradients(
-                list(zip(summed, variables, strict=True)),
-                name=name,
-                experimental_aggregate_gradients=False,
-            )
+            inner._apply_summed(list(zip(summed, variables, strict=True)), name)
 
-        if not self.dynamic or not pairs:
+        if self.dynamic and pairs:
+            finite = engine.all_finite(summed)
+            engine.run_if(finite, step, summed, lambda: inner._state() + variables)
+            with engine.updating():
+                self._adjust(finite)
+        else:
             step(summed)
-            return engine.finished()
-        finite = engine.all_finite(summed)
-        engine.run_if(finite, step, summed, lambda: inner._state() + variables)
-        with engine.updating():
-            self._adjust(finite)
-        return engine.finished()
+        return math.convert_to_tensor(self.iterations)
 
     def _adjust(self, finite: Tensor) -> None:
         scale, count = self.loss_scale, math.convert_to_tensor(self.dynamic_counter) + 1
@@ -236,7 +273,9 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         config = dict(config)
-        inner = config.pop("inner_optimizer")
+        if "loss_scale" in config:  # The experimental wrapper, up to TensorFlow 2.3.
+            config.update(_from_early_scale(config.pop("loss_scale")["config"]))
+        inner = config.pop("optimizer", None) or config.pop("inner_optimizer")
         if isinstance(inner, dict):
             inner = deserialize(inner, custom_objects)
         return cls(inner, **config)
@@ -244,6 +283,18 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
 
 for _name in _SHARED_WITH_INNER:
     setattr(LossScaleOptimizer, _name, _of_inner(_name))
+
+
+def _from_early_scale(scale: dict[str, Any]) -> dict[str, Any]:
+    if "loss_scale_value" in scale:
+        return {"dynamic": False, "initial_scale": scale["loss_scale_value"]}
+    if scale.get("multiplier", 2) != 2:
+        raise ValueError(
+            f"This loss scale's multiplier is {scale['multiplier']}, but LossScaleOptimizer only "
+            "doubles and halves. Set it to 2 in the config."
+        )
+    steps = scale["increment_period"]
+    return {"initial_scale": scale["initial_loss_scale"], "dynamic_growth_steps": steps}
 
 
 def _is_stock(optimizer: Any) -> bool:

@@ -23,7 +23,7 @@ math = ops
 is_tensor = ops.is_tensor
 key = id
 to_numpy = ops.convert_to_numpy
-once_per_step = settled = dict
+once_per_step = settled = variables_by_key = dict
 outside_tracing = on_device = scope = nullcontext
 
 
@@ -31,8 +31,8 @@ def _nothing(*args: Any, **kwargs: Any) -> None:
     """What only TensorFlow needs."""
 
 
-check_clipping = check_context = current_strategy = finished = label = _nothing
-end_sparse_access = refuse_graph_mode = _nothing
+check_clipping = check_context = current_strategy = finished = _nothing
+end_sparse_access = present_to_keras = _nothing
 
 
 def _needs_tensorflow(*args: Any, **kwargs: Any) -> NoReturn:
@@ -42,7 +42,8 @@ def _needs_tensorflow(*args: Any, **kwargs: Any) -> NoReturn:
     )
 
 
-record_loss = scatter_add = scatter_update = sparse_step = sum_repeated_rows = _needs_tensorflow
+graph_gradients = record_loss = sparse_step = sum_repeated_rows = _needs_tensorflow
+scatter_add = scatter_update = _needs_tensorflow
 
 
 class Base(keras.optimizers.Optimizer):
@@ -89,6 +90,10 @@ def name_of(variable: Variable) -> str:
 
 def is_variable(value: Any) -> bool:
     return isinstance(value, keras.Variable)
+
+
+def across_shards(variable: Variable, slot_of: Callable[[Variable], Variable]) -> Variable:
+    return slot_of(variable)
 
 
 def place(variable: Variable) -> tuple[None, str]:
@@ -185,6 +190,10 @@ def sum_across_replicas(pairs: Pairs) -> Sequence[Tensor]:
     return [gradient for gradient, _ in pairs]
 
 
+def in_order(step: Callable[[Pairs], Tensor], pairs: Pairs) -> Any:
+    return step(pairs)
+
+
 def merged(function: Callable[..., Any], *args: Any) -> Any:
     return function(None, *args)
 
@@ -215,13 +224,20 @@ def run_if(
         variable.assign(ops.where(condition, variable.value, old))
 
 
+def present_rows(var: Variable, grad: Tensor) -> Tensor | None:
+    """A mask of the rows that TensorFlow's sparse gradient would have had, or None for all."""
+    if var.name != "embeddings":
+        return None
+    return ops.any(grad != 0, axis=tuple(range(1, grad.ndim)), keepdims=True)
+
+
 def dense_step(
     rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor, *, by_rows: bool
 ) -> None:
     old_weights, old_slots = var.value, {name: slot.value for name, slot in slots.items()}
     new_weights, new_slots = rule(c, old_weights, grad, old_slots)
-    if by_rows and var.name == "embeddings" and rule.absent_rows is not AbsentRows.COAST:
-        present = ops.any(grad != 0, axis=tuple(range(1, grad.ndim)), keepdims=True)
+    present = present_rows(var, grad) if by_rows else None
+    if present is not None and rule.absent_rows is not AbsentRows.COAST:
         new_weights = ops.where(present, new_weights, old_weights)
         if rule.absent_rows is AbsentRows.FROZEN:
             new_slots = {n: ops.where(present, new_slots[n], old_slots[n]) for n in slots}

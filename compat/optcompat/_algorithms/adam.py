@@ -54,8 +54,7 @@ class Adam(Moments):
         c = super()._step_coefficients(dtype, rate)
         return {**c, "lr": rate * (math.sqrt(1 - c["beta_2_power"]) / (1 - c["beta_1_power"]))}
 
-    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+    def _from_older_weights(self, weights: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
         # Standalone Keras kept a stand-in for each vhat even without amsgrad.
         own = len(self.weights)
-        padded = len(weights) == own + (own - 1) // 2
-        super().set_weights(weights[:own] if padded else weights)
+        return weights[:own] if len(weights) == own + (own - 1) // 2 else weights

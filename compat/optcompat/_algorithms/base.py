@@ -120,9 +120,8 @@ def _replaces(optimizer: Algorithm, *names: str) -> bool:
 class WithoutSavedCount(Algorithm):
     """Standalone Keras 2.2 left the step count out of this optimizer's weights."""
 
-    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
-        short = len(weights) == len(self.weights) - 1
-        super().set_weights([np.array(0), *weights] if short else weights)
+    def _from_older_weights(self, weights: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        return [np.array(0), *weights] if len(weights) == len(self.weights) - 1 else weights
 
 
 def uses_momentum(momentum: Any) -> bool:

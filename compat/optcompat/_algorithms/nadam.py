@@ -66,7 +66,8 @@ class Nadam(Moments):
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
         if self._m_cache is None and var_list:
             self._m_cache = self._add_scalar("momentum_cache", 1, var_list[0].dtype)
-            self._weights.insert(1, self._m_cache)  # After the step count.
+            # After the step count, which an optimizer inside a wrapper does not list.
+            self._weights.insert(sum(w is self._iterations for w in self._weights), self._m_cache)
         super()._create_slots(var_list)
 
     def _step_rate(self, dtype: Any) -> Tensor:

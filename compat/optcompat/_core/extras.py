@@ -1,7 +1,7 @@
 """Keras 3's options on top of a legacy rule: accumulation, weight decay and a weight average.
 
-They are on only if they were passed to the base constructor. An attribute or hyperparameter that
-a subclass calls `weight_decay` is the subclass's own.
+They are passed to the constructor, or set as attributes. An attribute or hyperparameter that a
+legacy subclass calls `weight_decay` is the subclass's own.
 """
 
 import re
@@ -92,12 +92,25 @@ class Extras:
         gradients = [gradient for gradient, _ in pairs]
         engine.run_if(position == 0, release, gradients, lambda: optimizer._state() + variables)
 
-    def decay_weights(self, optimizer: Slots, variables: Sequence[Variable]) -> None:
-        if self.options.weight_decay is None:
+    def overwrite(self, optimizer: Slots, variable: Variable, value: Tensor) -> None:
+        """Set a float8 scale. While gradients accumulate, it waits for the largest value."""
+        if steps := self.options.gradient_accumulation_steps:
+            largest = optimizer.get_slot(variable, ACCUMULATOR)
+            value = math.maximum(value, math.convert_to_tensor(largest))
+            due = math.convert_to_tensor(optimizer._named[_COUNTER]) == steps - 1
+            largest.assign(math.where(due, math.zeros_like(value), value))
+            value = math.where(due, value, math.convert_to_tensor(variable))
+        variable.assign(value)
+
+    def decay_weights(
+        self, optimizer: Slots, variables: Sequence[Variable], decays: Callable[[Variable], bool]
+    ) -> None:
+        decay = self.options.weight_decay
+        if decay is None or (isinstance(decay, int | float) and not decay):
             return
-        decayed = [variable for variable in variables if self._decays(variable)]
+        decayed = [variable for variable in variables if decays(variable)]
         shares = {
-            dtype: optimizer._step_rate(dtype) * math.cast(self.options.weight_decay, dtype)
+            dtype: optimizer._step_rate(dtype) * math.cast(decay, dtype)
             for dtype in {variable.dtype for variable in decayed}
         }
         engine.update_each(
@@ -105,7 +118,7 @@ class Extras:
             [(variable, shares[variable.dtype]) for variable in decayed],
         )
 
-    def _decays(self, variable: Variable) -> bool:
+    def decays(self, variable: Variable) -> bool:
         name = f"{engine.name_of(variable)}:0"
         spellings = (name, name[:-2], name[:-2].rpartition("/")[2])
         return engine.key(variable) not in self.undecayed and not any(

@@ -5,12 +5,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from optcompat._backend import engine
-from optcompat._rule import Pairs
+from optcompat._rule import Pairs, Variable
 
 
 def native_pairs(grads_and_vars: Iterable[tuple[Any, Any]]) -> Pairs:
     pairs = [(gradient, engine.native(variable)) for gradient, variable in grads_and_vars]
+    if tensors := [variable for _, variable in pairs if not engine.is_variable(variable)]:
+        raise NotImplementedError(f"Only a variable can be updated, not {tensors[0]!r}.")
     return [(engine.as_gradient(gradient, variable), variable) for gradient, variable in pairs]
+
+
+def is_overwritten(variable: Variable) -> bool:
+    """Keras 3's float8 layers pass the new values of their scales in place of gradients."""
+    return bool(getattr(engine.owner(variable), "overwrite_with_gradient", False))
 
 
 def without_missing(grads_and_vars: Iterable[tuple[Any, Any]]) -> Pairs:

@@ -1,33 +1,19 @@
 """Hyperparameters: numbers that become variables, so that a traced step sees them change."""
 
-import weakref
 from typing import Any, ClassVar
 
+import keras
 import numpy as np
-from keras.optimizers import schedules
 
 from optcompat._backend import ON_TENSORFLOW, engine, math
+from optcompat._core import schedules
+from optcompat._core.schedules import Schedule
 from optcompat._core.variables import OwnVariables
 from optcompat._rule import Tensor, Variable
 
-Schedule = schedules.LearningRateSchedule
-
 
 class _CurrentRate:
-    """A schedule's `__array__`. Keras 3's callbacks make a number of `optimizer.learning_rate`,
-    where legacy code expects the schedule itself."""
-
-    def __init__(self, optimizer: Any = None) -> None:
-        self._optimizer = optimizer and weakref.ref(optimizer)
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return type(self), ()
-
-    def __call__(self, *args: Any, **kwargs: Any) -> np.ndarray:
-        optimizer = self._optimizer and self._optimizer()
-        if not optimizer:
-            raise TypeError("A schedule has no value apart from an optimizer. Call it on a step.")
-        return np.array(engine.to_numpy(optimizer._step_rate("float32")))
+    """Pickles from optmigrate 0.1 hold one of these on each schedule. It is dropped on loading."""
 
 
 class Hyperparameters(OwnVariables):
@@ -58,6 +44,9 @@ class Hyperparameters(OwnVariables):
 
     __delattr__ = object.__delattr__
 
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.__dict__.get("_hyper", ()), "lr"]
+
     @property
     def learning_rate(self) -> Any:
         """The rate before `decay`, or the schedule."""
@@ -73,6 +62,11 @@ class Hyperparameters(OwnVariables):
 
     def _set_hyper(self, name: str, value: Any) -> None:
         current = self._hyper.get(name)
+        if isinstance(current, Schedule) and not callable(value) and not self._may_drop_schedule():
+            raise TypeError(
+                f"{self._name} was made with a LearningRateSchedule, so its {name} cannot be set "
+                "to a number. Give it a number from the start, or leave out what sets it."
+            )
         if engine.is_variable(current) and not callable(value):
             engine.assign(current, value)
             return
@@ -81,13 +75,18 @@ class Hyperparameters(OwnVariables):
         if self._hypers_created:
             self._make_variable_of(name)
 
+    def _may_drop_schedule(self) -> bool:
+        """Legacy code may. A callback that steers the rate may not, in Keras 2 or 3: the step that
+        `fit()` has traced would go on with the schedule."""
+        return self not in schedules.read_as_number
+
     def _get_hyper(self, name: str, dtype: Any = None) -> Any:
         if not self._hypers_created:
             self._create_hypers()
         value = self._hyper[name]
         if isinstance(value, Schedule):
             if name == "learning_rate":
-                value.__array__ = _CurrentRate(self)
+                schedules.note_user(value, self)
             return value
         value = self._call_if_callable(value)
         return math.cast(value, dtype) if dtype else value
@@ -140,9 +139,11 @@ class Hyperparameters(OwnVariables):
         return self._decayed_lr(dtype)
 
     def _serialize_hyperparameter(self, hyperparameter_name: str) -> Any:
-        value = self._hyper[hyperparameter_name]
+        return self._as_config(self._hyper[hyperparameter_name])
+
+    def _as_config(self, value: Any) -> Any:
         if isinstance(value, Schedule):
-            return schedules.serialize(value)
+            return keras.optimizers.schedules.serialize(value)
         value = self._call_if_callable(value)
         if engine.is_variable(value) or engine.is_tensor(value):
             value = engine.to_numpy(value)

@@ -1,22 +1,24 @@
 """The base class: one step, from gradients to the hooks that subclasses write."""
 
 import copy
+import dataclasses
+import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, Self
 
 import keras
 
 from optcatalog.eras import TF210, Era
-from optcompat._backend import engine
-from optcompat._core import gradients, saving, subclasses
+from optcompat._backend import engine, math
+from optcompat._core import gradients, saving, schedules, subclasses
 from optcompat._core.extras import AVERAGE, OPTIONS, Extras, Options
 from optcompat._core.updates import Updates
-from optcompat._errors import UnsupportedError
 from optcompat._rule import ApplyState, Pairs, Tensor, Variable
 
 _CLIPPING = ("clipvalue", "clipnorm", "global_clipnorm")
 _STANDALONE = ("sparse_as_dense", "clip_norm_first")
 _KEYWORDS = ("lr", "decay", *_CLIPPING, *_STANDALONE, *OPTIONS)
+_NOT_COPIED = ("_distribution_strategy", "_mesh", "_met", "_trainable_variables")
 
 Transformer = Callable[[Pairs], Pairs]
 
@@ -54,7 +56,6 @@ class Optimizer(Updates):
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         cls._protocol.check(cls)
-        engine.refuse_graph_mode()
         return object.__new__(cls)
 
     def __init__(
@@ -82,7 +83,7 @@ class Optimizer(Updates):
         self._sparse_as_dense = bool(kwargs.get("sparse_as_dense"))
         self._clip_norm_first = bool(kwargs.get("clip_norm_first"))
         self._keras3 = Extras(Options(**{k: v for k, v in kwargs.items() if k in OPTIONS}))
-        self._trainable_variables: list[Variable] = []
+        self._trainable_variables = []
         self.built = False
         if subclasses.overrides(type(self), "get_gradients") and not subclasses.overrides(
             type(self), "_resource_apply_dense", "apply_gradients"
@@ -97,12 +98,27 @@ class Optimizer(Updates):
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "get_gradients":
             subclasses.report_uncalled_get_gradients(self)
-        if name in OPTIONS and "_keras3" in self.__dict__:
-            changed = self._keras3.options.changed()
-            if name in changed or (name.startswith("ema_") and "use_ema" in changed):
-                setattr(self._keras3.options, name, value)
-                return
-        super().__setattr__(name, value)
+        if name in OPTIONS and "_keras3" in self.__dict__ and self._is_keras3_option(name):
+            self._keras3.options = dataclasses.replace(self._keras3.options, **{name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def _is_keras3_option(self, name: str) -> bool:
+        """False for an attribute to which a legacy subclass gives a meaning of its own."""
+        given = self._keras3.options.changed()
+        if name in given or (name.startswith("ema_") and "use_ema" in given):
+            return True
+        return name not in self._hyper and not subclasses.mentions(type(self), name)
+
+    @property
+    def _trainable_variables(self) -> list[Variable]:
+        """What `apply(grads)` and `stateless_apply` go by. It keeps no variable alive."""
+        alive = (reference() for reference in self.__dict__["_trainable_variables"])
+        return [variable for variable in alive if variable is not None]
+
+    @_trainable_variables.setter
+    def _trainable_variables(self, variables: Sequence[Variable]) -> None:
+        self.__dict__["_trainable_variables"] = list(map(weakref.ref, variables))
 
     # The step
 
@@ -120,27 +136,42 @@ class Optimizer(Updates):
         if not pairs:
             return engine.finished()
         engine.check_context(aggregate=experimental_aggregate_gradients)
-        options = self._keras3.options
         with engine.updating():
-            if options.loss_scale_factor is not None:
-                pairs = [(engine.scaled(g, 1 / options.loss_scale_factor), v) for g, v in pairs]
-            if experimental_aggregate_gradients:
-                pairs = self._aggregate_gradients(self._transform_unaggregated_gradients(pairs))
-            if self._sparse_as_dense:
-                pairs = [(engine.densify(g, v), v) for g, v in pairs]
-            if not options.gradient_accumulation_steps:
-                return self._take_step(list(pairs), name)
-            self._keras3.accumulate(self, list(pairs), lambda mean: self._take_step(mean, name))
-            return engine.finished()
+            return engine.in_order(
+                lambda pairs: self._apply(pairs, name, experimental_aggregate_gradients), pairs
+            )
+
+    def _apply(self, pairs: Pairs, name: str | None, aggregate: bool) -> Any:
+        options = self._keras3.options
+        for value, variable in pairs:
+            if gradients.is_overwritten(variable):
+                self._keras3.overwrite(self, variable, value)
+        pairs = [pair for pair in pairs if not gradients.is_overwritten(pair[1])]
+        if options.loss_scale_factor is not None:
+            pairs = [(engine.scaled(g, 1 / options.loss_scale_factor), v) for g, v in pairs]
+        if aggregate:
+            pairs = self._aggregate_gradients(self._transform_unaggregated_gradients(pairs))
+        if self._sparse_as_dense:
+            pairs = [(engine.densify(g, v), v) for g, v in pairs]
+        if not options.gradient_accumulation_steps:
+            return self._take_step(list(pairs), name)
+        self._keras3.accumulate(self, list(pairs), lambda mean: self._take_step(mean, name))
+        return math.convert_to_tensor(self.iterations)
+
+    def _apply_summed(self, pairs: Pairs, name: str | None) -> None:
+        """A step for a wrapper, which has already summed the replicas' gradients."""
+        self.apply_gradients(pairs, name=name, experimental_aggregate_gradients=False)
 
     def _note(self, variables: Sequence[Variable]) -> None:
-        self._trainable_variables += map(engine.owner, self._meet(variables))
+        if new := self._meet(variables):
+            self._trainable_variables += map(engine.owner, new)
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
         variables = [engine.native(variable) for variable in variables]
         with engine.outside_tracing():
             self._create_all_weights(variables)
             self._keras3.create_state(self, variables)
+            self._place_waiting_values()
         self.built = True
 
     def _create_all_weights(self, var_list: Sequence[Variable]) -> None:
@@ -152,7 +183,7 @@ class Optimizer(Updates):
         variables = [variable for _, variable in pairs]
         apply_state = self._prepare(variables)
         pairs = list(self._transform_gradients(pairs))
-        self._keras3.decay_weights(self, variables)
+        self._decay_weights(variables)
         # `apply_state` covers every device, so the first replica's serves them all.
         done = engine.merged(
             lambda strategy, pairs: self._distributed_apply(strategy, pairs, apply_state, name),
@@ -160,6 +191,9 @@ class Optimizer(Updates):
         )
         self._keras3.average(self, variables)
         return done
+
+    def _decay_weights(self, variables: Sequence[Variable]) -> None:
+        self._keras3.decay_weights(self, variables, self._keras3.decays)
 
     def _distributed_apply(
         self, distribution: Any, grads_and_vars: Pairs, apply_state: ApplyState, name: str | None
@@ -224,13 +258,13 @@ class Optimizer(Updates):
         pairs = self._compute_gradients(loss, var_list=var_list, grad_loss=grad_loss, tape=tape)
         return self.apply_gradients(pairs, name=name)
 
-    def get_gradients(self, loss: Tensor, params: Any) -> NoReturn:
-        raise UnsupportedError(
-            "`get_gradients` and `get_updates` build TF1 graphs, and are not supported. "
-            "Use tf.GradientTape with `apply_gradients`, or `minimize`."
-        )
+    def get_gradients(self, loss: Tensor, params: Any) -> Sequence[Tensor]:
+        """The gradients of a loss in a graph."""
+        return engine.graph_gradients(loss, [engine.native(v) for v in keras.tree.flatten(params)])
 
-    get_updates = get_gradients
+    def get_updates(self, loss: Tensor, params: Any) -> list[Any]:
+        """The ops of one step on a loss in a graph."""
+        return [self.apply_gradients(zip(self.get_gradients(loss, params), params, strict=True))]
 
     # Keras 3's interface
 
@@ -239,7 +273,6 @@ class Optimizer(Updates):
         variables = [engine.native(variable) for variable in variables]
         self._note(variables)
         owners = [engine.owner(variable) for variable in variables]
-        # `apply(grads)` and `stateless_apply` go by this list.
         self._trainable_variables = [v for v in owners if v.trainable] or [
             v for v in self._trainable_variables if v.trainable
         ]
@@ -284,6 +317,8 @@ class Optimizer(Updates):
         self._keras3.undecayed_names = list(var_names or ())
 
     def finalize_variable_values(self, var_list: Sequence[Variable]) -> None:
+        """Keras 3 calls this at the end of `fit()`."""
+        schedules.read_as_number.discard(self)
         self._keras3.adopt_averages(self, var_list)
 
     @property
@@ -324,10 +359,10 @@ class Optimizer(Updates):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A copy with state of its own, for the same variables."""
-        shared = (self._distribution_strategy, self._mesh, *self._met.values())
-        memo = memo | {id(thing): thing for thing in (*shared, *self._trainable_variables)}
         memo[id(self)] = twin = object.__new__(type(self))
-        twin.__setstate__(copy.deepcopy(self._copyable(), memo))
+        state = self._copyable()
+        shared = {name: state.pop(name) for name in _NOT_COPIED if name in state}
+        twin.__setstate__({**copy.deepcopy(state, memo), **shared})
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -343,5 +378,6 @@ class Optimizer(Updates):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._distribution_strategy = self._distribution_strategy or engine.current_strategy()
-        for variable in (*self._weights, *self._named.values()):
-            engine.label(variable)
+        self._met = engine.variables_by_key(self._met)
+        for value in self._hyper.values():
+            getattr(value, "__dict__", {}).pop("__array__", None)  # See `_CurrentRate`.

@@ -75,7 +75,8 @@ def load(optimizer: Slots, store: Any) -> None:
     manifest = _read_manifest(store, keys, type(optimizer).__name__)
     rows = manifest["variables"]
     saved = [Identity(r["name"], tuple(r["shape"]), r["digest"], r["trainable"]) for r in rows]
-    live = optimizer._slot_sets()[: len(optimizer._met)]
+    variables = list(optimizer._met.values())
+    live = optimizer._slot_sets()[: len(variables)]
     found = match([entry.identity for entry in live], saved)
     _check(optimizer, live, saved, [row["slots"] for row in rows], found)
 
@@ -98,12 +99,11 @@ def load(optimizer: Slots, store: Any) -> None:
         for name, key in rows[position]["slots"].items():
             slots = live[index].slots
             if name not in slots:
-                variable = list(optimizer._met.values())[index]
-                slots = {name: optimizer.add_slot(variable, name, shape=store[key].shape)}
+                slots = {name: optimizer.add_slot(variables[index], name, shape=store[key].shape)}
             restore(slots[name], key)
 
-    stale = {id(slot) for entry in optimizer._unclaimed for slot in entry.slots.values()}
-    weights = [weight for weight in optimizer._weights if id(weight) not in stale]
+    optimizer._forget(optimizer._unclaimed)
+    weights = list(optimizer._weights)
     optimizer._unclaimed = []
     for position in sorted(set(range(len(saved))) - set(found.values())):
         entry = SlotSet(saved[position], {})

@@ -1,15 +1,20 @@
 """Slots: the state that is kept for each trained variable, made on first sight of it."""
 
-from collections.abc import Hashable, Sequence
+import warnings
+from collections.abc import Hashable, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from optcompat._backend import engine
 from optcompat._core.hyperparameters import Hyperparameters
 from optcompat._core.identity import Identity, match
-from optcompat._core.variables import resolve_initializer
+from optcompat._core.variables import fit, resolve_initializer
 from optcompat._errors import StateMismatchError
 from optcompat._rule import Variable
+
+_UNPLACED = "unplaced/"
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Slots(Hyperparameters):
         super().__init__(name, decay)
         self._slots: dict[Hashable, dict[str, Variable]] = {}
         self._slot_names: list[str] = []
-        self._met: dict[Hashable, Variable] = {}
+        self._met: MutableMapping[Hashable, Variable] = engine.variables_by_key()
         # Loaded slots of variables not met yet: a frozen layer's, or all before the first step.
         self._unclaimed: list[SlotSet] = []
 
@@ -40,7 +45,7 @@ class Slots(Hyperparameters):
         return self._slot_names
 
     def get_slot(self, var: Variable, slot_name: str) -> Variable:
-        return self._slots[engine.key(var)][slot_name]
+        return engine.across_shards(var, lambda part: self._slots[engine.key(part)][slot_name])
 
     def add_slot(
         self,
@@ -89,13 +94,17 @@ class Slots(Hyperparameters):
         found = match(live, [entry.identity for entry in self._unclaimed])
         taken = set(found.values())
         left = [entry for index, entry in enumerate(self._unclaimed) if index not in taken]
-        shapes = {entry.identity.name: entry.identity.shape for entry in left}
-        for index, identity in enumerate(live):
-            if index not in found and identity.name in shapes and "/" in identity.name:
-                raise StateMismatchError(
-                    f"{identity.name} has shape {identity.shape}, but the loaded optimizer state "
-                    f"is for shape {shapes[identity.name]}. Use a new optimizer for a new model."
-                )
+        reshaped = {
+            one.name for at, one in enumerate(live) if at not in found and "/" in one.name
+        } & {entry.identity.name for entry in left}
+        if reshaped:  # As after `load_weights(skip_mismatch=True)`.
+            warnings.warn(
+                f"The loaded optimizer state of {', '.join(sorted(reshaped))} is for another "
+                "shape, so these slots start afresh.",
+                stacklevel=2,
+            )
+            self._forget([entry for entry in left if entry.identity.name in reshaped])
+            left = [entry for entry in left if entry.identity.name not in reshaped]
         placed = {}
         for index, saved in found.items():
             variable = variables[index]
@@ -111,3 +120,33 @@ class Slots(Hyperparameters):
     def _slot_sets(self) -> list[SlotSet]:
         met = [SlotSet(Identity.of(v), self._slots.get(key, {})) for key, v in self._met.items()]
         return met + self._unclaimed
+
+    def _forget(self, entries: Sequence[SlotSet]) -> None:
+        stale = {id(slot) for entry in entries for slot in entry.slots.values()}
+        self._weights[:] = [weight for weight in self._weights if id(weight) not in stale]
+
+    def set_weights(self, weights: Sequence[np.ndarray]) -> None:
+        # Keras 3's .h5 loader builds the optimizer on none of the layers' variables, and then
+        # passes it everything. The slots' values wait for the first step.
+        own = self._state()
+        count, waiting = len(self.weights), len(weights) - len(own)
+        known = [*weights[:count], *weights[count + waiting :]]
+        if self.built and not self._slots and not self._met and waiting > 0 and fit(known, own):
+            for at, value in enumerate(weights[count : count + waiting]):
+                self._loaded_early[f"{_UNPLACED}{at}"] = np.asarray(value)
+            weights = known
+        super().set_weights(weights)
+
+    def _place_waiting_values(self) -> None:
+        names = [name for name in self._loaded_early if name.startswith(_UNPLACED)]
+        if not names or not self._met:
+            return
+        values, slots = [self._loaded_early[name] for name in names], self.weights[1:]
+        if not fit(values, slots):
+            raise StateMismatchError(
+                f"The loaded optimizer state has {len(values)} arrays, which do not fit the "
+                f"{len(slots)} that this step needs. Train the layers that were trained when it "
+                "was saved, or compile with a new optimizer."
+            )
+        for slot, name in zip(slots, names, strict=True):
+            engine.assign(slot, self._loaded_early.pop(name))

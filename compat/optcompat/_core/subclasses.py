@@ -1,8 +1,10 @@
 """What a subclass has written itself, and which of that Keras 3 would never call."""
 
+import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from types import CodeType, FunctionType
 from typing import Any
 
 from optcompat._errors import UnsupportedError
@@ -30,7 +32,7 @@ def foreign_members(cls: type) -> dict[str, Any]:
     """What the class has that neither optcompat nor its own bases define."""
     members: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
-        if base.__module__.partition(".")[0] in ("optcompat", "keras", "tensorflow", "builtins"):
+        if _is_ours(base):
             for name in vars(base):
                 members.pop(name, None)
         else:
@@ -41,6 +43,29 @@ def foreign_members(cls: type) -> dict[str, Any]:
 def overrides(cls: type, *names: str) -> list[str]:
     members = foreign_members(cls)
     return [name for name in names if name in members]
+
+
+def names_in(code: CodeType) -> Iterator[str]:
+    """The attributes and globals that a function uses, with those of the functions inside it."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in(constant)
+
+
+def mentions(cls: type, name: str) -> bool:
+    """Whether the subclass, or a base of its own, defines or uses an attribute of that name."""
+    members = [
+        member for base in cls.__mro__ if not _is_ours(base) for member in vars(base).items()
+    ]
+    methods = [inspect.unwrap(m) for _, m in members if isinstance(m, FunctionType)]
+    return name in dict(members) or any(
+        name in names_in(method.__code__) for method in methods if hasattr(method, "__code__")
+    )
+
+
+def _is_ours(cls: type) -> bool:
+    return cls.__module__.partition(".")[0] in ("optcompat", "keras", "tensorflow", "builtins")
 
 
 def report_uncalled_get_gradients(optimizer: Any) -> None:

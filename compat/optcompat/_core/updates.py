@@ -16,9 +16,7 @@ class Updates(Slots):
         sparse = {"apply_state": apply_state} if "apply_state" in self._sparse_apply_args else {}
 
         def update(var: Variable, grad: Tensor, whole: Callable[[], Variable]) -> None:
-            if getattr(whole(), "overwrite_with_gradient", False):
-                var.assign(grad)  # How Keras 3's float8 layers update their scales.
-            elif not engine.is_sparse(grad):
+            if not engine.is_sparse(grad):
                 self._resource_apply_dense(grad, var, **dense)
             else:
                 self._check_sparse_variable(whole())

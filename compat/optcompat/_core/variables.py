@@ -120,22 +120,27 @@ class OwnVariables(engine.Base):
     @property
     def variables(self) -> VariableList:
         """As a list, all state, as in Keras 3. Called, it gives `weights`, as in Keras 2."""
-        return VariableList(self._state(), lambda: self.weights)
+        state = self._state()
+        engine.present_to_keras(state)
+        return VariableList(state, lambda: self.weights)
 
     def get_weights(self) -> list[np.ndarray]:
         return [engine.to_numpy(weight) for weight in self.weights]
 
     def set_weights(self, weights: Sequence[np.ndarray]) -> None:
-        """Take what `get_weights` gave. Nothing is assigned unless everything fits."""
-        own = self.weights
+        """Take the values of `weights` or of `variables`. Nothing is assigned unless all fits."""
+        own = self._state()
+        if not fit(weights, own):
+            own = self.weights
+            weights = self._from_older_weights(weights)
         if len(weights) != len(own):
             raise ValueError(
-                f"`set_weights` got a list of length {len(weights)}, but {self._name} was "
+                f"`set_weights` got a list of length {len(weights)}, but the optimizer was "
                 f"expecting {len(own)} weights. If it has not made its slots yet, call "
                 "`optimizer.build(model.trainable_variables)` first."
             )
         for variable, value in zip(own, weights, strict=True):
-            if tuple(variable.shape) != np.shape(value):
+            if not fit([value], [variable]):
                 raise ValueError(
                     f"{engine.name_of(variable)} has shape {tuple(variable.shape)}, which is not "
                     f"compatible with the given {np.shape(value)}. Pass the list that "
@@ -143,3 +148,11 @@ class OwnVariables(engine.Base):
                 )
         for variable, value in zip(own, weights, strict=True):
             engine.assign(variable, value)
+
+    def _from_older_weights(self, weights: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        """Hook: bring a list that an older release wrote into the order of `weights`."""
+        return weights
+
+
+def fit(values: Sequence[Any], variables: Sequence[Variable]) -> bool:
+    return [tuple(np.shape(value)) for value in values] == [tuple(v.shape) for v in variables]

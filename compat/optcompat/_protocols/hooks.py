@@ -3,13 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 import keras
 
 from optcompat._backend import ON_TENSORFLOW, engine
-from optcompat._core.subclasses import Protocol, foreign_members
+from optcompat._core.subclasses import Protocol, foreign_members, names_in
 from optcompat._errors import UnsupportedError
 
 _TENSORFLOW_ONLY = {"base_dtype", "_use_locking"}
@@ -61,18 +61,11 @@ def _methods_on_tensorflow(cls: type) -> Iterator[str]:
     for name, member in foreign_members(cls).items():
         if isinstance(member, FunctionType) and name not in ("__init__", "get_config"):
             function = inspect.unwrap(member)
-            names = set(_names(function.__code__))
+            names = set(names_in(function.__code__))
             reachable = [function.__globals__.get(used) for used in names]
             reachable += inspect.getclosurevars(function).nonlocals.values()
             if names & _TENSORFLOW_ONLY or any(map(_is_tensorflow, reachable)):
                 yield name
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
 
 
 def _is_tensorflow(value: Any) -> bool:

@@ -6,21 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from optcompat._errors import UnsupportedError
 from optcompat._rule import Pairs, Tensor, Variable
 from optcompat._tensorflow import private
 
 current_strategy = tf.distribute.get_strategy
-
-_CENTRAL_STORAGE = (
-    tf.distribute.experimental.CentralStorageStrategy,
-    tf.compat.v1.distribute.experimental.CentralStorageStrategy,
-)
-_ONE_COPY_OF_EACH_VARIABLE = (
-    *_CENTRAL_STORAGE,
-    tf.distribute.experimental.ParameterServerStrategy,
-    tf.compat.v1.distribute.experimental.ParameterServerStrategy,
-)
 
 
 def scope(strategy: Any) -> AbstractContextManager[Any]:
@@ -31,15 +20,6 @@ def scope(strategy: Any) -> AbstractContextManager[Any]:
     return entered
 
 
-def refuse_graph_mode() -> None:
-    if not tf.compat.v1.executing_eagerly_outside_functions():
-        raise UnsupportedError(
-            "TF1 graph mode is not supported: Keras 3 needs eager execution. Remove "
-            "disable_eager_execution(), disable_v2_behavior() and tf.Graph().as_default(), "
-            "or keep this script on tf-keras."
-        )
-
-
 def check_context(*, aggregate: bool) -> None:
     if not tf.distribute.has_strategy():
         return
@@ -48,7 +28,8 @@ def check_context(*, aggregate: bool) -> None:
             "`apply_gradients()` cannot be called in cross-replica context. "
             "Call it from a function that is given to `strategy.run`."
         )
-    if not aggregate and isinstance(current_strategy(), _ONE_COPY_OF_EACH_VARIABLE):
+    one_copy = (*private.CENTRAL_STORAGE, *private.PARAMETER_SERVERS)
+    if not aggregate and isinstance(current_strategy(), one_copy):
         raise NotImplementedError(
             "`experimental_aggregate_gradients=False` is not supported under "
             f"{type(current_strategy()).__name__}, which keeps one copy of each variable. "
@@ -57,7 +38,7 @@ def check_context(*, aggregate: bool) -> None:
 
 
 def check_clipping(option: str) -> None:
-    if isinstance(current_strategy(), _CENTRAL_STORAGE):
+    if isinstance(current_strategy(), private.CENTRAL_STORAGE):
         raise ValueError(
             f"`{option}` is not supported with CentralStorageStrategy. "
             "Use MirroredStrategy, or leave the clipping out."

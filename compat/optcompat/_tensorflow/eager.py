@@ -1,5 +1,6 @@
 """An eager step over many variables, replayed as one traced function."""
 
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -7,11 +8,13 @@ import tensorflow as tf
 
 from optcompat._rule import ApplyState, Pairs, Tensor
 from optcompat._tensorflow import private
-from optcompat._tensorflow.variables import is_on_mesh
+from optcompat._tensorflow.variables import is_on_mesh, key
 
 # Tracing costs as much as dozens of eager steps, so a call that never recurs is not traced.
 _TRACE_AT_CALL = 3
-_MOST_VARIABLE_SETS = 32
+_MOST_TRACES = 32
+# A program that has used up its traces makes new variables all the time. Only a long run is traced.
+_THEN_TRACE_AT_CALL = 100
 
 
 class TracedSteps:
@@ -20,7 +23,8 @@ class TracedSteps:
 
     def __init__(self) -> None:
         self._calls: dict[Hashable, int] = {}
-        self._functions: dict[Hashable, Any] = {}
+        self._functions: dict[Hashable, tuple[Any, list[weakref.ref[Any]]]] = {}
+        self._traces = 0
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return type(self), ()  # The traces hold the variables of the optimizer being copied.
@@ -33,27 +37,39 @@ class TracedSteps:
         step: Callable[[Pairs, ApplyState], None],
     ) -> None:
         """Call `step(pairs, state)`, whose ops must depend on nothing but `settings`."""
-        if not tf.executing_eagerly() or tf.distribute.has_strategy() or is_on_mesh(pairs[0][1]):
+        local = not tf.distribute.has_strategy() and not is_on_mesh(pairs[0][1])
+        if not (tf.executing_eagerly() and local and private.may_trace()):
             step(pairs, state)
             return
-        sparse = [isinstance(gradient, tf.IndexedSlices) for gradient, _ in pairs]
         names = [(place, name) for place, values in state.items() for name in values]
-        key = (settings, *names, *sparse, *(id(variable) for _, variable in pairs))
         tensors = [state[place][name] for place, name in names]
-        for (gradient, _), is_sparse in zip(pairs, sparse, strict=True):
-            tensors += (gradient.values, gradient.indices) if is_sparse else (gradient,)
+        signature: list[Hashable] = [settings, *names]
+        for gradient, variable in pairs:
+            sparse = isinstance(gradient, tf.IndexedSlices)
+            tensors += (gradient.values, gradient.indices) if sparse else (gradient,)
+            signature += key(variable), gradient.indices.dtype if sparse else None
+        if function := self._function(
+            tuple(signature), pairs, lambda: _trace(pairs, names, state, step)
+        ):
+            with private.without_tapes():
+                private.call_flat(function, tensors)
+        else:
+            step(pairs, state)
 
-        function = self._functions.get(key)
-        if function is None:
-            if len(self._calls) > 100 * _MOST_VARIABLE_SETS:
+    def _function(self, signature: Hashable, pairs: Pairs, trace: Callable[[], Any]) -> Any:
+        functions = self._functions
+        if signature not in functions:
+            if len(self._calls) > 100 * _MOST_TRACES:
                 self._calls.clear()
-            self._calls[key] = self._calls.get(key, 0) + 1
-            if self._calls[key] < _TRACE_AT_CALL or len(self._functions) >= _MOST_VARIABLE_SETS:
-                step(pairs, state)
-                return
-            function = self._functions[key] = _trace(pairs, names, state, step)
-        with private.without_tapes():
-            private.call_flat(function, tensors)
+            calls = self._calls[signature] = self._calls.get(signature, 0) + 1
+            due = _TRACE_AT_CALL if self._traces < _MOST_TRACES else _THEN_TRACE_AT_CALL
+            if calls < due or len(functions) >= _MOST_TRACES:
+                return None
+            self._traces += 1
+            # A trace holds its variables' memory, so it goes when any of them does.
+            ends = [weakref.ref(v, lambda _: functions.pop(signature, None)) for _, v in pairs]
+            functions[signature] = trace(), ends
+        return functions[signature][0]
 
 
 def _trace(
@@ -80,4 +96,6 @@ def _trace(
         ]
         step(list(zip(gradients, variables, strict=True)), traced)
 
-    return tf.function(flat, autograph=False).get_concrete_function(*specs)
+    function = tf.function(flat, autograph=False).get_concrete_function(*specs)
+    variables.clear()  # The function keeps `flat`, which must not keep them alive.
+    return function

@@ -12,6 +12,7 @@ from optcompat._tensorflow.distribute import *
 from optcompat._tensorflow.eager import TracedSteps
 from optcompat._tensorflow.gradients import *
 from optcompat._tensorflow.private import settled
+from optcompat._tensorflow.sessions import graph_gradients, in_order
 from optcompat._tensorflow.steps import *
 from optcompat._tensorflow.variables import *
 
@@ -23,9 +24,11 @@ math = SimpleNamespace(
     convert_to_tensor=tf.convert_to_tensor,
     isfinite=tf.math.is_finite,
     maximum=tf.maximum,
+    minimum=tf.minimum,
     power=tf.pow,
     sqrt=tf.sqrt,
     square=tf.square,
+    sum=tf.reduce_sum,
     where=tf.where,
     zeros_like=tf.zeros_like,
 )

@@ -6,19 +6,30 @@ from typing import Any
 import tensorflow as tf
 
 from optcompat._rule import Tensor, Variable
-from optcompat._tensorflow.variables import native
+from optcompat._tensorflow.variables import native, shards
 
 clip_by_norm = tf.clip_by_norm
 
 
 def as_gradient(gradient: Any, variable: Variable) -> Tensor:
-    if gradient is None or isinstance(gradient, tf.Tensor | tf.IndexedSlices):
+    if gradient is None or isinstance(gradient, tf.Tensor):
         return gradient
+    if is_sparse(gradient):  # Slices made by hand may hold NumPy arrays or lists.
+        values, rows = (
+            as_gradient(gradient.values, variable),
+            tf.convert_to_tensor(gradient.indices),
+        )
+        return tf.IndexedSlices(values, rows, gradient.dense_shape)
     return tf.convert_to_tensor(gradient, dtype_hint=variable.dtype)
 
 
 def is_sparse(gradient: Tensor) -> bool:
     return isinstance(gradient, tf.IndexedSlices)
+
+
+def present_rows(var: Variable, grad: Tensor) -> Tensor | None:
+    """None: here a dense gradient has all rows."""
+    return None
 
 
 def densify(gradient: Tensor, variable: Variable) -> Tensor:
@@ -76,8 +87,11 @@ def record_loss(
     with tape:
         if callable(loss):
             if not callable(var_list):
-                tape.watch([native(variable) for variable in tf.nest.flatten(var_list)])
+                tape.watch(_flat(var_list))
             loss = loss()
         loss = transform(loss)
-    variables = tf.nest.flatten(var_list() if callable(var_list) else var_list)
-    return tape, loss, [native(variable) for variable in variables]
+    return tape, loss, _flat(var_list() if callable(var_list) else var_list)
+
+
+def _flat(var_list: Any) -> list[Variable]:
+    return [part for variable in tf.nest.flatten(var_list) for part in shards(native(variable))]

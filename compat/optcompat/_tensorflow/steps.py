@@ -10,6 +10,7 @@ import tensorflow as tf
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors, Variable
 from optcompat._tensorflow import private
 from optcompat._tensorflow.kernels import run_kernel
+from optcompat._tensorflow.sessions import uses_sessions
 from optcompat._tensorflow.variables import is_on_mesh
 
 # Compiling takes some 50 ms for each shape; a smaller variable never earns that back.
@@ -39,9 +40,12 @@ def sparse_step(
             weights = _gather(var, indices)
         new_weights, new_slots = rule(c, weights, grad, rows)
         if rule.absent_rows is not AbsentRows.FROZEN:
-            # The rows with a gradient get this step too, and are then overwritten.
+            # The rows with a gradient get this step too, and are then corrected.
             _evaluate(_idle_step, rule, c, var, slots)
-        scatter_update(var, indices, new_weights)
+        if rule.absent_rows is AbsentRows.COAST:
+            weights = rule(c, weights, tf.zeros_like(grad), rows)[0]
+        # Added, not assigned, so that no thread undoes what another did in the meantime.
+        scatter_add(var, indices, new_weights - weights)
         for name, slot in slots.items():
             scatter_update(slot, indices, new_slots[name])
     return finished()
@@ -71,20 +75,23 @@ def _gather(var: Variable, indices: Tensor) -> Tensor:
     return tf.raw_ops.ResourceGather(resource=var.handle, indices=indices, dtype=var.dtype)
 
 
-def _whole_step(
-    rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor, *, move: bool = True
-) -> None:
-    values = {name: slot.read_value() for name, slot in slots.items()}
-    new_weights, new_slots = rule(c, var.read_value(), grad, values)
-    if move:
-        var.assign(new_weights)
-    for name, slot in slots.items():
-        slot.assign(new_slots[name])
+def _whole_step(rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor) -> None:
+    var.assign(_step_slots(rule, c, var.read_value(), slots, grad))
 
 
 def _idle_step(rule: Rule, c: Tensors, var: Variable, slots: Tensors) -> None:
-    move = rule.absent_rows is AbsentRows.COAST
-    _whole_step(rule, c, var, slots, tf.zeros((), var.dtype), move=move)
+    weights = var.read_value()
+    new_weights = _step_slots(rule, c, weights, slots, tf.zeros((), var.dtype))
+    if rule.absent_rows is AbsentRows.COAST:
+        var.assign_add(new_weights - weights)
+
+
+def _step_slots(rule: Rule, c: Tensors, weights: Tensor, slots: Tensors, grad: Tensor) -> Tensor:
+    """Update the slots, and return the new weights."""
+    new_weights, new = rule(c, weights, grad, {n: slot.read_value() for n, slot in slots.items()})
+    for name, slot in slots.items():
+        slot.assign(new[name])
+    return new_weights
 
 
 def _evaluate(
@@ -117,6 +124,9 @@ class _Handle:
     def assign(self, value: Tensor) -> None:
         tf.raw_ops.AssignVariableOp(resource=self.handle, value=value)
 
+    def assign_add(self, value: Tensor) -> None:
+        tf.raw_ops.AssignAddVariableOp(resource=self.handle, value=value)
+
 
 @lru_cache(maxsize=1024)
 def _compiled(
@@ -146,6 +156,8 @@ def _worth_compiling(var: Variable) -> bool:
         and not tf.distribute.has_strategy()
         and not is_on_mesh(var)
         and not private.in_xla_function()
+        and not uses_sessions()
+        and private.may_trace()
         and has_xla(var.device)
     )
 

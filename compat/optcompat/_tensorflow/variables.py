@@ -2,18 +2,21 @@
 
 import re
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
-from tensorflow.experimental import dtensor
 
 from optcompat._rule import Tensor, Variable
-from optcompat._tensorflow import private
+from optcompat._tensorflow import private, sessions
+from optcompat._tensorflow.private import dtensor
 
 COUNTER_DTYPE = "int64"
+variables_by_key = weakref.WeakValueDictionary  # A key is never used again, so they may die.
 
 # Keras 3 puts a Sequential's name before those of its layers; Keras 2 did not.
 _SEQUENTIAL_SCOPE = re.compile(r"(?:^|(?<=/))sequential(?:_\d+)?/(?=.*/)")
@@ -57,6 +60,19 @@ def components(variable: Variable) -> Sequence[Variable]:
     return variable.values if distributed else (variable,)
 
 
+def shards(variable: Variable) -> Sequence[Variable]:
+    """The parts into which ParameterServerStrategy has cut a variable, or else the variable."""
+    return variable.variables if isinstance(variable, private.SHARDED) else (variable,)
+
+
+def across_shards(variable: Variable, slot_of: Callable[[Variable], Variable]) -> Variable:
+    """A sharded variable's slot is sharded alike, which is how a checkpoint stores it."""
+    variable = native(variable)
+    if not isinstance(variable, private.SHARDED):
+        return slot_of(variable)
+    return private.SHARDED[0]([slot_of(part) for part in variable.variables], name=variable.name)
+
+
 def place(variable: Variable) -> tuple[str, tf.DType]:
     """The variable's key in `apply_state`."""
     return variable.device, variable.dtype.base_dtype
@@ -67,12 +83,14 @@ def places(variables: Iterable[Variable]) -> list[tuple[str, tf.DType]]:
 
 
 def is_on_mesh(variable: Variable) -> bool:
-    return isinstance(variable, dtensor.DVariable)
+    return isinstance(variable, private.ON_MESH)
 
 
 def to_numpy(value: Tensor) -> Any:
     value = native(value)
     with tf.init_scope():
+        if sessions.uses_sessions() and tf.is_tensor(value):
+            return np.asarray(sessions.read_in_session(components(value)[0]))
         if is_on_mesh(value):
             whole = dtensor.Layout.replicated(value.layout.mesh, value.shape.rank)
             value = dtensor.relayout(value.read_value(), whole)
@@ -80,7 +98,11 @@ def to_numpy(value: Tensor) -> Any:
 
 
 def assign(variable: Variable, value: Any) -> None:
-    variable = native(variable)
+    variable, value = native(variable), native(value)
+    if sessions.uses_sessions() and not tf.inside_function():
+        for part in components(variable):
+            sessions.write_in_session(part, value)
+        return
     if not tf.is_tensor(value):
         value = tf.convert_to_tensor(value, dtype_hint=variable.dtype)
     value = tf.cast(value, variable.dtype)
@@ -89,7 +111,7 @@ def assign(variable: Variable, value: Any) -> None:
     variable.assign(value)
 
 
-def _laid_out(value: Tensor, layout: dtensor.Layout) -> Tensor:
+def _laid_out(value: Tensor, layout: Any) -> Tensor:
     if not dtensor.is_dtensor(value) and tf.executing_eagerly():
         whole = dtensor.Layout.replicated(layout.mesh, layout.rank)
         value = dtensor.copy_to_mesh(value, whole)
@@ -115,7 +137,8 @@ def new_variable(
             made = made.read_value()
         return tf.cast(tf.convert_to_tensor(made, dtype_hint=dtype), dtype)
 
-    with tf.init_scope(), tf.name_scope(""):
+    # In a TF1 graph, the scope is part of the name under which a `Saver` stores the variable.
+    with tf.init_scope(), nullcontext() if sessions.uses_sessions() else tf.name_scope(""):
         if like is not None and is_on_mesh(like):
             made = dtensor.DVariable(_laid_out(value(), like.layout), name=name, trainable=False)
         elif mesh is not None:
@@ -124,13 +147,36 @@ def new_variable(
         else:
             with _beside(like):
                 made = tf.Variable(value, name=name, dtype=dtype, **{"trainable": False, **options})
-    label(made)
     return made
 
 
-def label(variable: Variable) -> None:
-    """Keras 3's .h5 writer names an optimizer's variables by their `path`."""
-    variable.path = variable.name
+def present_to_keras(variables: Sequence[Variable]) -> None:
+    """Give `tf.Variable`s what Keras 3 reads of an optimizer's: a unique `path`, and `value`."""
+    seen: Counter[str] = Counter()
+    for variable in variables:
+        name = variable.name
+        variable.path = f"{name}_{seen[name]}" if seen[name] else name
+        seen[name] += 1
+        if "value" not in vars(variable):
+            variable.value = _Value(variable)
+
+
+class _Value:
+    """A variable's `value`, which TensorFlow calls as a method and Keras 3 uses as a tensor."""
+
+    def __init__(self, variable: Variable) -> None:
+        self._variable, self.shape, self.dtype = variable, variable.shape, variable.dtype
+
+    def __call__(self) -> Tensor:
+        return type(self._variable).value(self._variable)
+
+    def __tf_tensor__(self, dtype: Any = None, name: str | None = None) -> Tensor:
+        return tf.convert_to_tensor(self(), dtype)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(to_numpy(self._variable), dtype)
+
+    numpy = __array__
 
 
 def _beside(variable: Variable) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from optcatalog.optimizers import CLASSES, EMA_LIST, EMA_SLOT, NEW_LAYOUTS, TRAIN_CLASSES
-from optcatalog.stored_format import CHECKPOINT_MARK
+from optcatalog.stored_format import CHECKPOINT_MARK, SLOTS_NODE, SLOTS_OWNER
 from optmigrate._formats.parsing.bundle import GRAPH_KEY, Bundle
 from optmigrate._saved import slots_by_name
 from optmigrate._saved.configs import check_version
@@ -45,11 +45,22 @@ def read(bundle: Bundle) -> tuple[SavedState, list[Node]]:
                 keys = (key + suffix for suffix in ("", "-keys", "-values", "_STATE"))
                 node.opaque += tuple(key for key in keys if key in bundle.tensors)
     for node, proto in zip(nodes, graph.nodes, strict=True):
-        for slot in proto.slot_variables:
-            owner = nodes[slot.original_variable_node_id].tensor
-            value = nodes[slot.slot_variable_node_id].tensor
-            if owner and value:
-                slots.setdefault(node, {}).setdefault(slot.slot_name, {})[owner] = value
+        found = [
+            (
+                slot.slot_name,
+                nodes[slot.original_variable_node_id],
+                nodes[slot.slot_variable_node_id],
+            )
+            for slot in proto.slot_variables
+        ]
+        for name in [name for name in node.children if name.startswith(SLOTS_NODE)]:
+            group = node.children.pop(name).children
+            found += [
+                (n, group[SLOTS_OWNER], slot) for n, slot in group.items() if n != SLOTS_OWNER
+            ]
+        for name, owner, slot in found:
+            if owner.tensor and slot.tensor:
+                slots.setdefault(node, {}).setdefault(name, {})[owner.tensor] = slot.tensor
 
     places = {node: path for path, node in nodes[0].walk()}
     holders = [n for n in places if n in slots or _is_new(n) or _is_v2(n)]
