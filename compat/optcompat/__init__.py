@@ -4,7 +4,7 @@ Importing this package registers its classes with Keras, so that a `.keras` file
 of them loads.
 """
 
-from optcompat import _layers, _protocols, experimental, keras22, keras23, legacy  # noqa: F401
+from optcompat import _layers, _protocols, addons, experimental, keras22, keras23, legacy  # noqa: F401
 from optcompat._algorithms import SGD, Adadelta, Adagrad, Adam, Adamax, Ftrl, Nadam, RMSprop
 from optcompat._core.optimizer import Optimizer
 from optcompat._errors import StateMismatchError, UnsupportedError
@@ -25,6 +25,7 @@ __all__ = [
     "RMSprop",
     "StateMismatchError",
     "UnsupportedError",
+    "addons",
     "deserialize",
     "enable",
     "experimental",

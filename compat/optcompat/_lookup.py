@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from optcatalog import addons
 from optcatalog.eras import TF210, TF215, Era
 from optcompat._algorithms import CLASSES
 from optcompat._core.optimizer import Optimizer
@@ -62,7 +63,9 @@ class Lookup:
         cls = (
             keras.saving.get_registered_object(name, custom_objects)
             or {known.lower(): cls for known, cls in classes.items()}.get(name.lower())
-            or keras.saving.get_registered_object(f"optcompat>{name}")
+            or keras.saving.get_registered_object(
+                f"optcompat>{name.replace(addons.PREFIX, 'addons.')}"
+            )
             or _keras3_class(name, classes)
         )
         with keras.saving.custom_object_scope(custom_objects or {}):

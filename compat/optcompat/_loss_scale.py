@@ -197,6 +197,7 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         Optimizer.apply(self, grads, trainable_variables)
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
+        self._optimizer._before_step(variables)
         self._optimizer._note(variables)
         self._optimizer._make_state(variables)
         self.built = True

@@ -43,7 +43,7 @@ def _needs_tensorflow(*args: Any, **kwargs: Any) -> NoReturn:
 
 
 graph_gradients = record_loss = sparse_step = sum_repeated_rows = _needs_tensorflow
-scatter_add = scatter_update = _needs_tensorflow
+gather = rows_to_dense = scatter_add = scatter_update = _needs_tensorflow
 
 
 class Base(keras.optimizers.Optimizer):
@@ -81,7 +81,7 @@ def native(variable: Variable) -> Variable:
     return variable
 
 
-owner = native
+owner = with_distinct_rows = native
 
 
 def name_of(variable: Variable) -> str:

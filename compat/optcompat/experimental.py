@@ -5,21 +5,20 @@ except that repeated rows of a sparse gradient are summed first, as they were in
 """
 
 import dataclasses
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import keras
 
 from optcatalog.eras import TF215
+from optcatalog.optimizers import NEW_LAYOUTS
 from optcompat import _algorithms
 from optcompat._algorithms.base import Algorithm
 from optcompat._arguments import bind_arguments
-from optcompat._backend import math
-from optcompat._core import gradients
-from optcompat._core.hyperparameters import Schedule
+from optcompat._backend import engine
 from optcompat._lookup import Lookup
-from optcompat._rule import AbsentRows, Pairs, Tensor, Variable
+from optcompat._protocols.update_step import BUILT_IN, Optimizer
+from optcompat._rule import AbsentRows, Tensor, Variable
 
 __all__ = [
     "SGD",
@@ -30,6 +29,7 @@ __all__ = [
     "Adamax",
     "Ftrl",
     "Nadam",
+    "Optimizer",
     "RMSprop",
     "deserialize",
     "get",
@@ -49,41 +49,20 @@ _SHARED_POSITIONAL = (
 
 
 def _register(cls: Any) -> Any:
-    cls._signature = cls.__name__
+    cls._signature, BUILT_IN[cls.__name__] = cls.__name__, cls
     name = f"experimental.{cls.__name__}"
     return keras.saving.register_keras_serializable("optcompat", name)(cls)
 
 
-class _Experimental(Algorithm):
-    _era = TF215
+class _Experimental(Optimizer, Algorithm):  # type: ignore[misc]
+    _writes_update_step = False
     _signature: str
     """The class's name in the catalog."""
 
-    def __init__(self, *args: Any, mesh: Any = None, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
         own = TF215.classes[self._signature].positional
         order = (*own, *(name for name in _SHARED_POSITIONAL if name not in own))
-        kwargs = bind_arguments(self._signature, order, args, kwargs)
-        if kwargs.pop("lr", None) is not None:
-            warnings.warn(
-                "`lr` is ignored, as it was in tf.keras 2.11 to 2.15. "
-                "Pass `learning_rate` to set the rate.",
-                stacklevel=2,
-            )
-        for refused in ("decay", "schedule_decay", "gradient_aggregator", "gradient_transformers"):
-            if refused in kwargs:
-                raise ValueError(
-                    f"The optimizers of tf.keras 2.11 and later do not take `{refused}`. "
-                    "Use the legacy class of the same name."
-                )
-        for unused in ("gradients_clip_option", "ema_option", "is_legacy_optimizer"):
-            kwargs.pop(unused, None)
-        self.jit_compile = kwargs.pop("jit_compile", True)  # Kept for the config alone.
-        self._mesh = mesh
-        super().__init__(**self._legacy_arguments(kwargs))
-        self._keras3.average_starts_at_first_update = False
-
-    def _legacy_arguments(self, kwargs: dict[str, Any]) -> dict[str, Any]:
-        return kwargs
+        self._start(bind_arguments(self._signature, order, args, kwargs))
 
     def _update_rule(self) -> Any:
         rule: Any = super()._update_rule()
@@ -94,50 +73,36 @@ class _Experimental(Algorithm):
             changes["absent_rows"] = AbsentRows.COAST
         return dataclasses.replace(rule, **changes)
 
-    def _check_sparse_variable(self, variable: Variable) -> None:
-        """A constraint is allowed."""
+    # What a subclass with an `update_step` of its own uses
 
-    def _transform_gradients(self, grads_and_vars: Pairs) -> Pairs:
-        for option in ("clipnorm", "global_clipnorm", "clipvalue"):
-            if limit := getattr(self, option):  # Only the first that is set, and 0 is no limit.
-                return gradients.clip(option, limit, grads_and_vars)
-        return grads_and_vars
+    def build(self, var_list: Iterable[Variable]) -> None:  # type: ignore[override]
+        super().build(var_list)
+        self._built = True
 
-    def _scheduled_lr(self, dtype: Any) -> Tensor:
-        rate = self._get_hyper("learning_rate", dtype)
-        return math.cast(rate(self.iterations), dtype) if isinstance(rate, Schedule) else rate
+    def _before_step(self, variables: Sequence[Variable]) -> None:
+        if variables and (self._writes_update_step or type(self).build is not _Experimental.build):
+            super()._before_step(variables)
 
-    @property  # type: ignore[misc]  # `__setattr__` does the setting.
-    def learning_rate(self) -> Any:
-        """The current rate, also under a schedule."""
-        rate = self._get_hyper("learning_rate")
-        return self._scheduled_lr("float32") if isinstance(rate, Schedule) else rate
+    def _make_variable_of(self, name: str) -> None:
+        # The other settings were plain numbers, on which such a subclass may branch.
+        if name == "learning_rate" or not self._writes_update_step:
+            super()._make_variable_of(name)
 
-    lr = learning_rate
+    def _expected_slots(self) -> tuple[str, ...] | None:
+        return super()._expected_slots() if type(self).build is _Experimental.build else None
 
-    def apply_gradients(  # type: ignore[override]
-        self,
-        grads_and_vars: Iterable[tuple[Any, Any]],
-        name: str | None = None,
-        skip_gradients_aggregation: bool = False,
-        experimental_aggregate_gradients: bool = True,
-    ) -> Any:
-        aggregate = experimental_aggregate_gradients and not skip_gradients_aggregation
-        return super().apply_gradients(grads_and_vars, name, aggregate)
+    def __getattr__(self, name: str) -> Any:
+        """A list of slots such as `_momentums`, in the order of `_index_dict`."""
+        for slot, attribute in NEW_LAYOUTS[self._signature].lists.items():
+            if name == attribute and "_index_dict" in self.__dict__:
+                return [self.add_slot(self._met[key], slot) for key in self._index_dict]
+        return super().__getattr__(name)
 
-    def aggregate_gradients(self, grads_and_vars: Iterable[tuple[Any, Any]]) -> Pairs:
-        return self._aggregate_gradients(gradients.native_pairs(grads_and_vars))
-
-    def compute_gradients(self, loss: Any, var_list: Any, tape: Any = None) -> Pairs:
-        return self._compute_gradients(loss, var_list, tape=tape)
-
-    def minimize(self, loss: Any, var_list: Any, tape: Any = None) -> Any:  # type: ignore[override]
-        return self.apply_gradients(self.compute_gradients(loss, var_list, tape))
-
-    def get_config(self) -> dict[str, Any]:
-        config = super().get_config()
-        del config["decay"]
-        return {**config, "jit_compile": self.jit_compile}
+    def update_step(self, gradient: Tensor, variable: Variable) -> None:  # type: ignore[override]
+        if engine.is_sparse(gradient):
+            self._resource_apply_sparse(gradient.values, variable, gradient.indices)
+        else:
+            self._resource_apply_dense(gradient, variable)
 
 
 @_register
@@ -194,8 +159,5 @@ class Ftrl(_Experimental, _algorithms.Ftrl):
     pass
 
 
-_LOOKUP = Lookup(
-    TF215,
-    {c.__name__: c for c in (SGD, RMSprop, Adam, AdamW, Adamax, Nadam, Adagrad, Adadelta, Ftrl)},
-)
+_LOOKUP = Lookup(TF215, BUILT_IN)
 get, deserialize = _LOOKUP.get, _LOOKUP.deserialize

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -23,6 +24,7 @@ from tests.compat import replicas
 from tests.compat.old_runs import FIXTURES, assert_resumes
 from tests.compat.subclasses import as_a_wrapper, of_a_built_in, with_a_mixin
 from tests.compat.toy import FIT, assert_same, data, fitted, model
+from tests.surface import forks
 
 
 def agree(strategy, make, **options):
@@ -162,3 +164,8 @@ def test_two_worker_processes_follow_the_legacy_classes(tmp_path, pytestconfig):
     for case in replicas.WORKER_CASES:
         for results in (first, second):
             assert_same([results[f"{case} ours"]], [first[f"{case} legacy"]])
+
+
+def test_sharded_variables_train_save_and_resume_on_parameter_servers(tmp_path):
+    finished = forks.python(tmp_path, str(Path(__file__).with_name("parameter_servers.py")))
+    assert finished.status == 0, finished.output

@@ -1,5 +1,7 @@
 """Compiled and traced steps give the legacy numbers, and get out of the way where they must."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -116,3 +118,32 @@ def test_tensorflow_s_private_names_still_mean_what_is_assumed():
     add = tf.function(lambda x: w.assign_add(x)).get_concrete_function(tf.TensorSpec(()))
     private.call_flat(add, [tf.constant(2.0)])
     assert float(w) == 3
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["_barrier", "_stop_recording", "_eager_context", "_xla_context", "_can_skip_merge_call"],
+)
+def test_a_private_name_that_is_gone_does_not_change_the_numbers(name, monkeypatch):
+    assert getattr(private, name) is not None
+    monkeypatch.setattr(private, name, private._find(".python.moved:away"))
+    steps._compiled.cache_clear()
+    wrap = traced if name == "_xla_context" else plain
+    got = train(optcompat.Adam(0.1), wrap, count=3)
+    steps._compiled.cache_clear()
+    assert_same(got, train(legacy.Adam(0.1), plain, count=3))
+
+
+def test_threads_that_train_their_own_rows_lose_no_step():
+    table = tf.Variable(tf.zeros((500, 8)))
+    # Without momentum, and with so large an epsilon, a step moves its row by 0.001.
+    optimizer = optcompat.Adam(1e3, beta_1=0.0, beta_2=0.0, epsilon=1e6)
+
+    @traced
+    def step(rows):
+        optimizer.apply_gradients([(tf.IndexedSlices(tf.ones((1, 8)), rows), table)])
+
+    step([9])
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda row: [step([row]) for _ in range(100)], range(4)))
+    np.testing.assert_allclose(table[:4], -0.1, rtol=1e-3)

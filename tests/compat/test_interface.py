@@ -1,8 +1,10 @@
 """OptimizerV2's public interface, against tf-keras's legacy classes."""
 
 import copy
+import gc
 import json
 import pickle
+import weakref
 
 import keras
 import numpy as np
@@ -246,6 +248,27 @@ def test_bad_arguments_are_named(make, error, text):
         make()
 
 
-def test_tf1_graph_mode_is_refused():
-    with tf.Graph().as_default(), pytest.raises(optcompat.UnsupportedError, match="graph mode"):
-        optcompat.Adam()
+def test_a_copy_keeps_the_rate_that_it_shares_with_its_owner():
+    rate = tf.Variable(0.1)
+    optimizer, twin_rate, w = copy.deepcopy([optcompat.SGD(rate), rate, tf.Variable(1.0)])
+    twin_rate.assign(0.5)
+    optimizer.apply_gradients([(1.0, w)])
+    assert (float(w), float(rate)) == (0.5, pytest.approx(0.1))
+
+
+def test_a_trained_variable_is_not_kept_alive():
+    optimizer, variables = optcompat.Adam(), pair()
+    descend(optimizer, variables, 4)
+    references = [weakref.ref(variable) for variable in variables]
+    del variables
+    gc.collect()
+    assert [reference() for reference in references] == [None, None]
+    assert not optimizer._traced_steps._functions
+
+
+def test_legacy_code_may_replace_a_schedule_after_fit_has_logged_it():
+    optimizer = optcompat.SGD(keras.optimizers.schedules.ExponentialDecay(0.5, 1, 0.5))
+    assert np.array(optimizer.lr) == 0.5
+    optimizer.finalize_variable_values([])
+    optimizer.lr = 0.125
+    assert float(optimizer.lr) == 0.125

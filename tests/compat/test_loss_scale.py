@@ -71,3 +71,25 @@ def test_bad_arguments_are_named():
         optcompat.LossScaleOptimizer(optcompat.SGD(), "dynamic")
     with pytest.raises(ValueError, match="needs `initial_scale`"):
         optcompat.LossScaleOptimizer(optcompat.SGD(), dynamic=False)
+
+
+@pytest.mark.parametrize(
+    ("scale", "want"),
+    [
+        ({"loss_scale_value": 8.0}, (False, 8, None)),
+        ({"initial_loss_scale": 4.0, "increment_period": 3.0, "multiplier": 2.0}, (True, 4, 3)),
+    ],
+)
+def test_a_config_of_tensorflow_2_3_is_read(scale, want):
+    inner = {"class_name": "SGD", "config": {"learning_rate": 0.5}}
+    config = {"optimizer": inner, "loss_scale": {"class_name": "LossScale", "config": scale}}
+    made = optcompat.deserialize({"class_name": "LossScaleOptimizerV1", "config": config})
+    assert (made.dynamic, made.initial_scale, made.dynamic_growth_steps) == want
+    w = tf.Variable(1.0)
+    assert tf.function(lambda: made.minimize(lambda: w * 1, [w]), autograph=False)() == 1
+    assert float(w) == 0.5
+
+
+def test_gradients_that_were_never_scaled_are_reported():
+    with pytest.warns(UserWarning, match="get_scaled_loss"):
+        optcompat.LossScaleOptimizer(optcompat.SGD()).apply_gradients([(1.0, tf.Variable(1.0))])

@@ -11,6 +11,7 @@ import tf_keras
 from tf_keras.optimizers import legacy
 
 import optcompat
+import optmigrate
 from optcatalog import stored_format
 from optcompat._algorithms import CLASSES
 from tests.compat.toy import FIT, assert_same, data, fitted, model
@@ -177,6 +178,25 @@ def test_a_trained_model_exports_as_a_saved_model(tmp_path):
     assert tf.saved_model.load(str(tmp_path / "plain")).signatures
     path = tf.train.Checkpoint(model=built).save(str(tmp_path / "ckpt"))
     assert sum(".OPTIMIZER_SLOT" in key for key, _ in tf.train.list_variables(path)) == 14
+
+
+@pytest.mark.parametrize("home", [tf.train, optmigrate])
+@pytest.mark.parametrize("depth", [0, 3])
+def test_state_comes_back_from_the_variables_of_a_saved_model(home, depth, tmp_path):
+    def learner():
+        root = holder = tf.Module()
+        root.optimizer = optcompat.Nadam(0.1)
+        for _ in range(depth):  # A restore then reaches the slots before their variable.
+            holder.inner = holder = tf.Module()
+        holder.w = w = tf.Variable([1.0, 2.0])
+        return root, lambda: root.optimizer.minimize(lambda: w**3, [w]), w
+
+    (first, first_step, first_w), (second, second_step, second_w) = learner(), learner()
+    first_step()
+    tf.saved_model.save(first, str(tmp_path))
+    home.Checkpoint(second).restore(str(tmp_path / "variables/variables")).expect_partial()
+    first_step(), second_step()
+    assert_same(second_w.numpy(), first_w.numpy(), 0)
 
 
 def test_backup_and_restore_resumes_an_interrupted_fit(tmp_path):

@@ -32,6 +32,8 @@ CONFIGURATIONS = {
     ),
 }
 KINDS = ("dense", "tiny", "sparse", "repeated")
+NAMES = ("kernel", "kernel", "embeddings", "embeddings")
+"""For a variable of each kind. Off TensorFlow, the name tells which are sparse."""
 SHAPE = (8, 3)
 PORTABLE_STEPS = 30
 

@@ -34,7 +34,6 @@ _MOVED = {
     "keras.dtensor.optimizers": _NEWER,
     **{f"{_NEWER}.{file}": _NEWER for file in _NEWER_FILES},
     **{f"keras.optimizers.{file}_experimental": _NEWER for file in _NEWER_FILES},
-    f"{_NEWER}.Optimizer": "optcompat.Optimizer",
     f"{_NEWER}.Adafactor": "keras.optimizers.Adafactor",
     "keras.optimizer_v1": "optcompat.keras22",
     "keras.optimizers.optimizer_v1": "keras.optimizer_v1",

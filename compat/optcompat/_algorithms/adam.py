@@ -14,10 +14,7 @@ class AdamRule(Rule):
     name = "Adam"
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
-        new = moments(c, g, s)
-        if "vhat" in s:
-            new["vhat"] = math.maximum(s["vhat"], new["v"])
-        s = engine.settled(new)
+        s = engine.settled(moments(c, g, s))
         return w - c["lr"] * s["m"] / (math.sqrt(s.get("vhat", s["v"])) + c["epsilon"]), s
 
 

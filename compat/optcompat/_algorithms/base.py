@@ -1,6 +1,6 @@
 """Puts a `Rule` behind the OptimizerV2 hooks, so that subclasses can call and replace each."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar
 
 import keras
@@ -44,9 +44,16 @@ class Algorithm(Optimizer):
     def _update_rule(self) -> Rule:
         raise NotImplementedError
 
+    def _rule_for(self, var: Variable) -> Rule:
+        return self._update_rule()
+
     def _step_coefficients(self, dtype: Any, rate: Tensor) -> Tensors:
         """The scalars that the rule reads, under the names that legacy subclasses read too."""
         raise NotImplementedError
+
+    def _exceptions(self, variables: Sequence[Variable]) -> Hashable:
+        """What the step does differently for some variables. A trace holds for one value."""
+        return None
 
     def _slot_initializer(self, slot_name: str) -> Any:
         return "zeros"
@@ -77,10 +84,10 @@ class Algorithm(Optimizer):
         local.update(self._step_coefficients(var_dtype, local["lr_t"]))
 
     def _operands(self, var: Variable, apply_state: Any) -> tuple[Rule, Tensors, Variable, Tensors]:
-        rule, var = self._update_rule(), engine.native(var)
-        place = engine.place(var)
-        coefficients = (apply_state or {}).get(place) or self._fallback_apply_state(*place)
-        return rule, coefficients, var, {name: self.get_slot(var, name) for name in rule.slots}
+        var = engine.native(var)
+        rule = self._rule_for(var)
+        slots = {name: self.get_slot(var, name) for name in rule.slots}
+        return rule, self._coefficients_for(var, apply_state), var, slots
 
     def _resource_apply_dense(self, grad: Tensor, var: Variable, apply_state: Any = None) -> Any:
         operands = self._operands(var, apply_state)
@@ -96,8 +103,9 @@ class Algorithm(Optimizer):
         if _replaces(self, *_TRACED) or not pairs:
             step(strategy, pairs, apply_state)
         else:
+            settings = (self._update_rule(), self._exceptions([variable for _, variable in pairs]))
             self._traced_steps.run(
-                self._update_rule(), pairs, apply_state, lambda *args: step(strategy, *args)
+                settings, pairs, apply_state, lambda *args: step(strategy, *args)
             )
 
     def get_config(self) -> dict[str, Any]:
@@ -141,7 +149,8 @@ def epsilon_or_default(epsilon: float | None) -> float:
 def moments(c: Tensors, g: Tensor, s: Tensors) -> dict[str, Tensor]:
     """The moving averages of the gradient and of its square, as Adam keeps them."""
     m = c["beta_1_t"] * s["m"] + c["one_minus_beta_1_t"] * g
-    return {"m": m, "v": c["beta_2_t"] * s["v"] + c["one_minus_beta_2_t"] * math.square(g)}
+    v = c["beta_2_t"] * s["v"] + c["one_minus_beta_2_t"] * math.square(g)
+    return {"m": m, "v": v, "vhat": math.maximum(s["vhat"], v)} if "vhat" in s else {"m": m, "v": v}
 
 
 class Moments(Algorithm):

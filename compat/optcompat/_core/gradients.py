@@ -1,11 +1,11 @@
 """What happens to gradients before the update: filtering, summing over replicas, clipping."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from optcompat._backend import engine
-from optcompat._rule import Pairs, Variable
+from optcompat._rule import Pairs, Tensor, Variable
 
 
 def native_pairs(grads_and_vars: Iterable[tuple[Any, Any]]) -> Pairs:
@@ -45,15 +45,12 @@ def sum_across_replicas(grads_and_vars: Iterable[tuple[Any, Any]]) -> Pairs:
     return [(None if gradient is None else next(sums), variable) for gradient, variable in pairs]
 
 
-def clip(option: str, limit: float, grads_and_vars: Iterable[tuple[Any, Any]]) -> Pairs:
+def clip(option: str, limit: float, gradients: Sequence[Tensor]) -> Sequence[Tensor]:
     engine.check_clipping(option)
-    gradients, variables = zip(*grads_and_vars, strict=True)
     if option == "global_clipnorm":
-        clipped = engine.clip_by_global_norm(gradients, limit)
-    else:
-        one = engine.clip_by_norm if option == "clipnorm" else engine.clip_by_value
-        clipped = [one(gradient, limit) for gradient in gradients]
-    return list(zip(clipped, variables, strict=True))
+        return engine.clip_by_global_norm(gradients, limit)
+    one = engine.clip_by_norm if option == "clipnorm" else engine.clip_by_value
+    return [one(gradient, limit) for gradient in gradients]
 
 
 class ClipOption:

@@ -158,6 +158,9 @@ class Optimizer(Updates):
         self._keras3.accumulate(self, list(pairs), lambda mean: self._take_step(mean, name))
         return math.convert_to_tensor(self.iterations)
 
+    def _before_step(self, variables: Sequence[Variable]) -> None:
+        """Make what the step needs, which cannot be done inside a wrapper's conditional branch."""
+
     def _apply_summed(self, pairs: Pairs, name: str | None) -> None:
         """A step for a wrapper, which has already summed the replicas' gradients."""
         self.apply_gradients(pairs, name=name, experimental_aggregate_gradients=False)
@@ -225,7 +228,9 @@ class Optimizer(Updates):
         for option in reversed(_CLIPPING) if self._clip_norm_first else _CLIPPING:
             limit = getattr(self, f"_{option}", None)
             if limit is not None:
-                grads_and_vars = gradients.clip(option, limit, grads_and_vars)
+                grads, variables = zip(*grads_and_vars, strict=True)
+                clipped = gradients.clip(option, limit, grads)
+                grads_and_vars = list(zip(clipped, variables, strict=True))
         for transform in self.gradient_transformers:
             grads_and_vars = transform(grads_and_vars)
         return grads_and_vars

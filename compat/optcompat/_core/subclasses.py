@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
 
+from optcatalog.eras import TF215
 from optcompat._errors import UnsupportedError
 
 
@@ -25,7 +26,8 @@ def replace_bases(cls: type, replacement: Callable[[type], type]) -> None:
     """Exchange each direct base that is one of optcompat's."""
     ours = [base.__module__.startswith("optcompat.") for base in cls.__bases__]
     bases = (replacement(b) if own else b for b, own in zip(cls.__bases__, ours, strict=True))
-    cls.__bases__ = tuple(dict.fromkeys(bases))
+    if (new := tuple(dict.fromkeys(bases))) != cls.__bases__:
+        cls.__bases__ = new
 
 
 def foreign_members(cls: type) -> dict[str, Any]:
@@ -79,9 +81,11 @@ def report_uncalled_get_gradients(optimizer: Any) -> None:
     warnings.warn(text, stacklevel=4)
 
 
-def skipped_by_fit(cls: type) -> list[str]:
+def skipped_by_fit(cls: Any) -> list[str]:
     """Keras 3's `fit()` takes gradients itself, where Keras 2's went through `minimize`."""
     skipped = overrides(cls, "_compute_gradients", "_get_gradients")
+    if cls._era is TF215:
+        skipped += overrides(cls, "compute_gradients")
     if not overrides(cls, "apply_gradients"):
         skipped += overrides(cls, "minimize")
     return skipped

@@ -54,6 +54,10 @@ class Updates(Slots):
         self._prepare_local(var_device, var_dtype, state)
         return state[var_device, var_dtype]
 
+    def _coefficients_for(self, var: Variable, apply_state: ApplyState | None) -> dict[str, Tensor]:
+        place = engine.place(var)
+        return (apply_state or {}).get(place) or self._fallback_apply_state(*place)
+
     def _resource_apply_dense(self, grad: Tensor, var: Variable, apply_state: Any = None) -> Any:
         """Hook: update one variable."""
         raise NotImplementedError(f"{type(self).__name__} must write `_resource_apply_dense`.")

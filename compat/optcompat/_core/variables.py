@@ -72,19 +72,18 @@ class OwnVariables(engine.Base):
     ) -> Variable:
         """Make a variable that is saved with the optimizer. It is not added to `weights`."""
         options = {"synchronization": synchronization, "aggregation": aggregation}
-        with engine.outside_tracing(), self._distribution_strategy_scope():
-            variable = engine.new_variable(
-                f"{self._name}/{name}",
-                shape,
-                dtype or "float32",
-                self._loaded_early.pop(name, resolve_initializer(initializer)),
-                mesh=self._mesh,
-                trainable=bool(trainable),
-                **{option: value for option, value in options.items() if value is not None},
-            )
-            self._named[name] = variable
+        options = {option: value for option, value in options.items() if value is not None}
+        initial = self._loaded_early.pop(name, resolve_initializer(initializer))
+        variable = self._named[name] = self._new_variable(
+            name, shape, dtype or "float32", initial, trainable=bool(trainable), **options
+        )
+        with engine.outside_tracing():
             self._track(name, variable)
         return variable
+
+    def _new_variable(self, name: str, *what: Any, **options: Any) -> Variable:
+        with engine.outside_tracing(), self._distribution_strategy_scope():
+            return engine.new_variable(f"{self._name}/{name}", *what, mesh=self._mesh, **options)
 
     def _add_scalar(self, name: str, value: Any, dtype: Any = "float32") -> Variable:
         return self.add_weight(name, (), dtype, value, **engine.once_per_step())

@@ -9,7 +9,8 @@ from typing import Any
 import keras
 
 from optcompat._backend import ON_TENSORFLOW, engine
-from optcompat._core.subclasses import Protocol, foreign_members, names_in
+from optcompat._core.optimizer import Optimizer
+from optcompat._core.subclasses import Protocol, foreign_members, names_in, replace_bases
 from optcompat._errors import UnsupportedError
 
 _TENSORFLOW_ONLY = {"base_dtype", "_use_locking"}
@@ -21,7 +22,7 @@ def give_native_variables(cls: type) -> None:
         return
     for name, member in foreign_members(cls).items():
         public = isinstance(member, FunctionType) and not name.startswith("_")
-        if public and name not in ("build", "update_step") and not hasattr(member, "unwraps"):
+        if public and name != "update_step" and not hasattr(member, "unwraps"):
             setattr(cls, name, _unwrapping(member))
 
 
@@ -73,4 +74,10 @@ def _is_tensorflow(value: Any) -> bool:
     return isinstance(origin, str) and origin.partition(".")[0] == "tensorflow"
 
 
-PROTOCOL = Protocol(lambda cls: True, give_native_variables, check_backend)
+def _adapt(cls: Any) -> None:
+    # Under `install("tf2.15")`, `keras.optimizers.Optimizer` is the base of that era.
+    replace_bases(cls, lambda base: Optimizer if base.__name__ == "Optimizer" else base)
+    give_native_variables(cls)
+
+
+PROTOCOL = Protocol(lambda cls: True, _adapt, check_backend)

@@ -4,9 +4,6 @@
 was written for Keras 3 gets back the bases that it meant.
 """
 
-import inspect
-from typing import Any
-
 import keras
 
 from optcatalog.eras import TF215
@@ -16,9 +13,8 @@ from optcompat._protocols import update_step
 _STOCK = {name: getattr(keras.optimizers, name) for name in (*TF215.classes, "Optimizer")}
 
 
-def _is_used_by(cls: Any) -> bool:
-    arguments = inspect.signature(cls.update_step).parameters
-    return update_step.PROTOCOL.is_used_by(cls) and len(arguments) != 3
+def _is_used_by(cls: type) -> bool:
+    return update_step.PROTOCOL.is_used_by(cls) and not update_step.takes_no_rate(cls)
 
 
 def _adapt(cls: type) -> None:

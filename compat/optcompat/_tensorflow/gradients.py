@@ -35,7 +35,11 @@ def present_rows(var: Variable, grad: Tensor) -> Tensor | None:
 def densify(gradient: Tensor, variable: Variable) -> Tensor:
     if not is_sparse(gradient):
         return gradient
-    return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, variable.shape[0])
+    return rows_to_dense(gradient.values, gradient.indices, variable)
+
+
+def rows_to_dense(values: Tensor, indices: Tensor, variable: Variable) -> Tensor:
+    return tf.math.unsorted_segment_sum(values, indices, variable.shape[0])
 
 
 def sparse_like(gradient: Tensor, dense: Tensor) -> Tensor:
@@ -50,6 +54,13 @@ def sparse_like(gradient: Tensor, dense: Tensor) -> Tensor:
 def sum_repeated_rows(values: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
     rows, positions = tf.unique(indices)
     return tf.math.unsorted_segment_sum(values, positions, tf.size(rows)), rows
+
+
+def with_distinct_rows(gradient: Tensor) -> Tensor:
+    if not is_sparse(gradient):
+        return gradient
+    summed = sum_repeated_rows(gradient.values, gradient.indices)
+    return tf.IndexedSlices(*summed, gradient.dense_shape)
 
 
 def scaled(gradient: Tensor, factor: Tensor) -> Tensor:

@@ -33,6 +33,12 @@ def read_in_session(value: Tensor) -> Any:
     """Like Keras 2, it gives a variable its initial value if nothing has done so yet."""
     session = _session(value)
     if session is None:
+        # So that `get_config` works while the graph is being built.
+        is_setting = (
+            isinstance(value, tf.Variable) and value.dtype.is_floating and value.shape == ()
+        )
+        if is_setting and (start := tf.get_static_value(value.initial_value)) is not None:
+            return start
         raise UnsupportedError(_no_session(value))
     try:
         return session.run(value)

@@ -34,10 +34,8 @@ def sparse_step(
 ) -> Any:
     """Update for a gradient on the rows `indices`, which must not repeat."""
     if run_kernel(rule, c, var, slots, grad, indices) is None:
-        rows = {name: _gather(slot, indices) for name, slot in slots.items()}
-        # Any sooner, the forward pass could still hold the table, which would then be copied.
-        with tf.control_dependencies([grad]):
-            weights = _gather(var, indices)
+        rows = {name: gather(slot, indices, grad) for name, slot in slots.items()}
+        weights = gather(var, indices, grad)
         new_weights, new_slots = rule(c, weights, grad, rows)
         if rule.absent_rows is not AbsentRows.FROZEN:
             # The rows with a gradient get this step too, and are then corrected.
@@ -71,8 +69,10 @@ def scatter_update(var: Variable, indices: Tensor, updates: Tensor) -> Any:
     return tf.raw_ops.ResourceScatterUpdate(resource=var.handle, indices=indices, updates=updates)
 
 
-def _gather(var: Variable, indices: Tensor) -> Tensor:
-    return tf.raw_ops.ResourceGather(resource=var.handle, indices=indices, dtype=var.dtype)
+def gather(var: Variable, indices: Tensor, after: Tensor) -> Tensor:
+    # Before the gradient is there, the forward pass may hold the table, which would be copied.
+    with tf.control_dependencies([after]):
+        return tf.raw_ops.ResourceGather(resource=var.handle, indices=indices, dtype=var.dtype)
 
 
 def _whole_step(rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor) -> None:

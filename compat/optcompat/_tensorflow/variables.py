@@ -1,6 +1,5 @@
 """Variables as OptimizerV2's hooks expect them: real `tf.Variable`s with Keras 2 names."""
 
-import re
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -11,15 +10,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from optcompat._names import as_in_keras2
 from optcompat._rule import Tensor, Variable
 from optcompat._tensorflow import private, sessions
 from optcompat._tensorflow.private import dtensor
 
 COUNTER_DTYPE = "int64"
 variables_by_key = weakref.WeakValueDictionary  # A key is never used again, so they may die.
-
-# Keras 3 puts a Sequential's name before those of its layers; Keras 2 did not.
-_SEQUENTIAL_SCOPE = re.compile(r"(?:^|(?<=/))sequential(?:_\d+)?/(?=.*/)")
 
 
 def native(variable: Variable) -> Variable:
@@ -32,7 +29,7 @@ def native(variable: Variable) -> Variable:
     if "keras_owner" not in inner.__dict__:
         inner.keras_owner = weakref.ref(variable)
         for part in components(inner):
-            private.rename(part, _SEQUENTIAL_SCOPE.sub("", part.name))
+            private.rename(part, as_in_keras2(part.name))
     return inner
 
 

@@ -7,11 +7,13 @@ import pytest
 
 import optcompat
 from optcompat._algorithms import CLASSES
-from tests.compat.old_runs import CONVERTED, assert_resumes
+from tests.compat import addons_cases
+from tests.compat.old_runs import CONVERTED, FIXTURES, assert_resumes
 from tests.compat.toy import FIT, assert_same, data, fitted, flat, model
 from tests.compat.trajectories import (
     CONFIGURATIONS,
     KINDS,
+    NAMES,
     PORTABLE_STEPS,
     as_dense,
     configured,
@@ -41,10 +43,10 @@ def stepper(optimizer, variables):
     return step
 
 
-def loop(optimizer, kinds=KINDS):
-    names = ["embeddings" if kind in ("sparse", "repeated") else "kernel" for kind in kinds]
+def loop(optimizer, kinds=KINDS, steps=PORTABLE_STEPS):
+    names = NAMES[: len(kinds)]
     step = stepper(optimizer, [keras.Variable(start(), name=name) for name in names])
-    given = [zip(*gradients(kind, PORTABLE_STEPS), strict=True) for kind in kinds]
+    given = [zip(*gradients(kind, steps), strict=True) for kind in kinds]
     run = [np.array(step([as_dense(*one) for one in batch])) for batch in zip(*given, strict=True)]
     return np.stack(run, axis=1)
 
@@ -53,6 +55,15 @@ def loop(optimizer, kinds=KINDS):
 def test_a_custom_loop_follows_the_legacy_class(label, reference):
     for got, want in zip(loop(configured(optcompat, label)), reference[label], strict=True):
         assert gap(got, want, start()) < 1e-5
+
+
+@pytest.mark.skipif(BACKEND == "tensorflow", reason="test_addons.py gives it sparse gradients.")
+@pytest.mark.parametrize("label", addons_cases.CASES)
+def test_a_custom_loop_follows_addons(label):
+    optimizer = addons_cases.CASES[label](optcompat.addons, optcompat, keras)
+    ends = loop(optimizer, steps=addons_cases.STEPS)[:, -1]
+    for got, want in zip(ends, np.load(FIXTURES / "addons/steps.npz")[label], strict=True):
+        assert gap(got, want, start()) < 2e-5
 
 
 @pytest.mark.parametrize("name", CLASSES)
