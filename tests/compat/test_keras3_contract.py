@@ -69,7 +69,7 @@ def float8_scales_with_clipping(adam, folder):
     for options in ({}, {"gradient_accumulation_steps": 2}):
         model = compiled(None)
         model.quantize("float8")
-        model.compile(adam(0.0, global_clipnorm=0.1, **options), "mse", run_eagerly=True)
+        model.compile(adam(0.0, global_clipnorm=0.1, **options), "mse")
         ends += train(model, 3)
     return ends
 

@@ -119,7 +119,7 @@ class Optimizer(optimizer.Optimizer):
             rate(step if self._steps_running else math.maximum(step - 1, 0))
         )
 
-    _current_learning_rate = learning_rate
+    lr = _current_learning_rate = property(lambda self: self.learning_rate)
 
     def _step_rate(self, dtype: Any) -> Tensor:
         rate = self.learning_rate  # A subclass may have its own.

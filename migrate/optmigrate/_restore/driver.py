@@ -162,7 +162,9 @@ class Restoration:
 
     def receive(self, saved: SavedOptimizer, live: Live) -> Receiver:
         trained = partial(self._trained, saved, live)
-        self.receivers.append(Receiver(saved, live, self.pairs, trained, self.transfer))
+        self.receivers.append(
+            Receiver(saved, live, self.pairs, trained, self.transfer, self.orders)
+        )
         return self.receivers[-1]
 
     def orders(self) -> list[list[list[Tensor]]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 
+from optcatalog.eras import Family
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import ModelError, OptmigrateError, SourceError, UsageError, reported_as
 from optmigrate._models import build_model, compile_arguments
@@ -15,6 +16,7 @@ from optmigrate._restore.keras_private import blank_weights, deep_enough_for
 from optmigrate._restore.optimizers.choose_class import Choice, can_be_sparse, choose
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.optimizers.find_saved import optimizer_for
+from optmigrate._restore.optimizers.fit_to_live import adapted
 from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.pairing.keras2_view import View, flattened
 from optmigrate._restore.transfer import Transfer, Unread
@@ -171,13 +173,16 @@ def _optimizer(
     done = complete(saved, found, name, options.settings, known=known, orders=orders)
     slotted = (restoration.pairs.get(w) for column in done.slots.values() for w in column)
     trainable = {id(variable) for variable in model.trainable_variables}
-    return done, choose(
+    choice = choose(
         done,
         options.target,
         sparse=can_be_sparse(model),
         frozen_slots=any(v is not None and id(v) not in trainable for v in slotted),
         custom_objects=options.custom_objects,
     )
+    if done.unbound and done.family is Family.NEW and (live := Live(choice.optimizer)).kind:
+        done = adapted(saved, replace(done, class_name=live.kind), live, orders)
+    return done, choice
 
 
 def _compile_arguments(

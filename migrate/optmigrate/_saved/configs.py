@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from optcatalog import addons
 from optcatalog.eras import Release
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optcatalog.stored_format import why_unreadable
@@ -14,6 +15,7 @@ from optmigrate._errors import SourceError
 from optmigrate._saved.limits import CONFIG_DEPTH, EXPANSION
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
+_OUR_ADDONS = re.compile(r"^(optcompat>)?addons\.")
 _BUILT_IN_PREFIX = re.compile(r"^(Custom|experimentalOptimizer|optcompat)>(experimental\.)?")
 _SHARED_NUMBERS = ("decay", "weight_decay", "clipnorm", "clipvalue", "global_clipnorm")
 _NO_EFFECT_ON_THE_MATHS = ("jit_compile", "is_legacy_optimizer")
@@ -101,6 +103,8 @@ def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptim
     full_name = str(entry.get("registered_name") or class_name)
     if (bare := _BUILT_IN_PREFIX.sub("", class_name)) in KNOWN_CLASSES:
         class_name = bare
+    if _OUR_ADDONS.match(full_name):
+        class_name = _OUR_ADDONS.sub(addons.PREFIX, full_name)
     if bare.startswith("LossScaleOptimizer"):
         inner = described(settings.get("inner_optimizer") or settings["optimizer"], keras_version)
         return replace(inner, loss_scale=_loss_scale(settings))

@@ -165,8 +165,10 @@ def test_a_class_of_the_users_comes_before_the_built_in_one_of_its_name():
 
 @pytest.mark.parametrize("source", ["tf210/addons_adamw.h5", "tf210/addons_adamw"])
 def test_addons_adamw_is_not_taken_for_the_class_of_keras(source, tmp_path):
-    with pytest.raises(optmigrate.ModelError, match="Addons>AdamW"):
-        converted(source, tmp_path, build=mlp, custom_objects={"AdamW": keras.optimizers.AdamW})
+    stock = {"AdamW": keras.optimizers.AdamW}
+    model, _ = converted(source, tmp_path, build=mlp, custom_objects=stock)
+    assert type(model.optimizer) is optcompat.addons.AdamW
+    assert_resumes(model, "tf210/addons_adamw")
     model, report = converted(source, tmp_path, build=mlp, optimizer="AdamW")
     assert said(report, "so it became 2,")
     assert_resumes(model, "tf210/addons_adamw")

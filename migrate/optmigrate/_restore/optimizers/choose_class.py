@@ -9,6 +9,7 @@ import keras
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
+from optcatalog import addons
 from optcatalog.equivalence import Use, caveats, closest_stock, stock_differences
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optmigrate._errors import ModelError, OptmigrateError, UsageError
@@ -16,6 +17,10 @@ from optmigrate._restore.optimizers.complete import WEIGHTS_ONLY
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
 _SAVED = "it is the class that was saved"
+_NO_STOCK_ADDONS = (
+    "Keras 3 has no class with these maths, so the file needs optcompat. Name a stock class that "
+    "is to take the state with --optimizer CLASS."
+)
 _SCHEDULES = keras.optimizers.schedules
 _NO_MOMENTUM = 1e-30
 """Selects the legacy RMSprop's momentum kernel, which is the one that tf.train always used."""
@@ -84,7 +89,11 @@ def _choose(
     own = inspect.isclass(custom.get(name)) and not _is_built_in(custom[name])
     if own or name not in KNOWN_CLASSES:
         cls = _class_for(name, keras.optimizers, custom)
-        return Choice(_made(cls, saved.settings, custom), cls.__name__, _SAVED)
+        made, shown = _made(cls, saved.settings, custom), cls.__name__
+        if cls is getattr(optcompat.addons, shown, None):
+            notes = (_NO_STOCK_ADDONS,) if target == "keras" else ()
+            return Choice(made, f"optcompat.addons.{shown}", "it has the maths of Addons", notes)
+        return Choice(made, shown, _SAVED)
     settings = {key: _revived(value, custom) for key, value in saved.settings.items()}
     if saved.family is Family.KERAS3:
         settings.pop("schedule_decay", None)
@@ -136,6 +145,8 @@ def _class_for(name: str, module: Any, custom: Mapping[str, Any]) -> Any:
     found = custom.get(name) or keras.saving.get_registered_object(name)
     if not found and bare in custom and not _is_built_in(custom[bare]):
         found = custom[bare]  # Not Keras's class of that name, which the module may have imported.
+    if not found and name.startswith(addons.PREFIX):
+        found = getattr(optcompat.addons, bare, None)
     found = found or getattr(module, name, None)
     if not (inspect.isclass(found) and hasattr(found, "from_config")):
         kind, option = "optimizer", "--optimizer CLASS"

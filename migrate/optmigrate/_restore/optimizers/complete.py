@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from optcatalog import addons
 from optcatalog.eras import KERAS22, era_of_family
 from optcatalog.optimizers import CLIPPING, EMA_SLOT, KNOWN_CLASSES, TRAIN_CLASSES
 from optmigrate._errors import MismatchError, UsageError
@@ -41,7 +42,10 @@ def complete(
     """
     overrides, known = overrides or {}, known or {}
     optimizer = overridden(_with_class(saved, optimizer, class_name), overrides)
-    if optimizer.unbound and not optimizer.ambiguity and optimizer.family is not Family.KERAS3:
+    # The list of a 2.11 class that the user wrote is laid out by that class, when it is built.
+    own_layout = optimizer.family is Family.NEW and optimizer.class_name not in KNOWN_CLASSES
+    by_position = optimizer.family is not Family.KERAS3 and not own_layout
+    if optimizer.unbound and not optimizer.ambiguity and by_position:
         optimizer = _tied(saved, optimizer, known, orders, "era" in overrides)
     if optimizer.ambiguity:
         raise MismatchError(
@@ -53,6 +57,8 @@ def complete(
     if optimizer.class_name in KNOWN_CLASSES:
         optimizer = _with_all_settings(optimizer, known)
         optimizer = _with_needed_slots(saved, optimizer)
+    elif not optimizer.has_config and not known:
+        optimizer = _as_addons(optimizer)
     if optimizer.iterations is None:
         trained = bool(optimizer.slots or optimizer.unbound)
         optimizer = (
@@ -130,6 +136,20 @@ def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None)
             optimizer = _noting(optimizer, f"{name} has no use for {listed}.")
         settings = {key: value for key, value in settings.items() if key in own}
     return replace(optimizer, class_name=name, candidates=(), settings=settings)
+
+
+def _as_addons(optimizer: SavedOptimizer) -> SavedOptimizer:
+    """A checkpoint shows one of Addons' classes by the names of its variables."""
+    name = str(optimizer.class_name).removeprefix(addons.PREFIX)
+    if name not in addons.NOT_IN_VARIABLES:
+        return optimizer
+    settings = {**optimizer.settings, **({"amsgrad": True} if "vhat" in optimizer.slots else {})}
+    lacking = [one for one in (*addons.NOT_IN_VARIABLES[name], "clipnorm") if one not in settings]
+    note = (
+        f"The file lacks {', '.join(lacking)}: assumed the defaults of Addons' {name}. "
+        "Override with --set NAME=VALUE, or compile the model in --model."
+    )
+    return _noting(replace(optimizer, class_name=addons.PREFIX + name, settings=settings), note)
 
 
 def _tied(

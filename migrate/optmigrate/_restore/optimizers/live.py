@@ -42,7 +42,9 @@ class Live:
         ours = [
             cls
             for cls in type(self.optimizer).__mro__
-            if cls.__module__.startswith(("keras.", "optcompat")) and cls.__name__ in KNOWN_CLASSES
+            if cls.__module__.startswith(("keras.", "optcompat"))
+            and cls.__name__ in KNOWN_CLASSES
+            and cls is not optcompat.addons.AdamW
         ]
         self.kind = ours[0].__name__ if ours else None
         """The built-in class that it is, or derives from."""
@@ -123,6 +125,13 @@ class Live:
         if self._compat:
             return self._compat.scalar(name)
         return getattr(self.optimizer, "_u_product" if name == "momentum_cache" else name, None)
+
+    def made_in_build(self) -> list[Variable]:
+        """All state but the step count and the rate, in the order in which the class made it."""
+        optimizer = self.optimizer
+        shared = (optimizer._iterations, getattr(optimizer, "_learning_rate", None))
+        own = optimizer.weights if self.is_compat else optimizer.variables
+        return [variable for variable in own if not any(variable is one for one in shared)]
 
     def loss_scale(self) -> tuple[Variable, Variable] | None:
         """The dynamic scale and its count of good steps."""

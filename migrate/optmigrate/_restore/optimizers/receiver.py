@@ -21,7 +21,8 @@ def is_native(saved: SavedOptimizer, live: Live) -> bool:
 class Receiver:
     """`pairs` is the restoration's own, and grows as layers are built.
 
-    `trained` gives the variables that the optimizer is to be built on, in Keras 3's order.
+    `trained` gives the variables that the optimizer is to be built on, in Keras 3's order, and
+    `orders` those in which Keras 2 may have had them.
     """
 
     def __init__(
@@ -31,9 +32,11 @@ class Receiver:
         pairs: Mapping[Tensor, Variable],
         trained: Callable[[], list[Variable]],
         transfer: Transfer,
+        orders: Callable[[], Sequence[Sequence[Sequence[Tensor]]]],
     ) -> None:
         self.saved, self.live = saved, live
         self._pairs, self._trained, self._transfer = pairs, trained, transfer
+        self._orders = orders
         self._done: set[object] = set()
         """What has its value. Training may have moved it since, so it must not get it again."""
 
@@ -50,6 +53,8 @@ class Receiver:
                 return
             live.outer.build(variables)
         if not is_native(saved, live):
+            if saved.unbound and self._trained() and self._first_time("everything"):
+                self._fill_in_order_of_build()
             self._fill_slots()
             self._fill_others()
         elif self._first_time("everything") and (saved.unbound or built_on(saved)):
@@ -107,7 +112,21 @@ class Receiver:
     def _fill_in_order(self) -> None:
         """Keras 3 lists an optimizer's variables in one order, so any class can be filled by it."""
         tensors = _listed(self.saved.node) if self.saved.node else self.saved.unbound
-        variables = self.live.outer.variables
+        self._put_all(tensors, self.live.outer.variables)
+
+    def _fill_in_order_of_build(self) -> None:
+        """A class of the user's own from tf.keras 2.11 to 2.15, whose state is a bare list."""
+        trained = list(map(id, self._trained()))
+        then = (id(self._pairs.get(w)) for group in self._orders()[0] for w in group)
+        if [variable for variable in then if variable in trained] != trained:
+            raise MismatchError(
+                f"The state of {self.live.class_name} goes by the order of the model's variables, "
+                "and Keras 3 lists these in another order.",
+                "Convert the weights alone, with --weights-only.",
+            )
+        self._put_all(self.saved.unbound, self.live.made_in_build())
+
+    def _put_all(self, tensors: Sequence[Tensor], variables: Sequence[Variable]) -> None:
         if [t.shape for t in tensors] != [tuple(v.shape) for v in variables]:
             raise MismatchError(
                 f"The saved optimizer has {len(tensors)} variables, and this "
