@@ -16,7 +16,7 @@ Softsign = softsign(optcompat.experimental.Optimizer)
 @pytest.mark.parametrize("name", ["lamb", "sgdw", "ranger"])
 def test_a_model_with_an_optimizer_of_addons_converts_without_addons(name, tmp_path):
     model, report = converted(f"addons/{name}.h5", tmp_path)
-    assert report.optimizer.startswith("optcompat.addons.")
+    assert type(model.optimizer).__name__ in addons.__all__ and not said(report, "lacks")
     assert_resumes(model, f"addons/{name}")
 
 

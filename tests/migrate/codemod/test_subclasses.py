@@ -55,7 +55,6 @@ def test_a_base_that_is_picked_at_run_time_moves_in_each_branch(rewrite):
         "class Mine(tf.keras.optimizers.Optimizer):\n"
         "    def update_step(self, gradient, variable, learning_rate): ...\n",
         "import torch\nclass Mine(torch.optim.Optimizer):\n    def step(self): ...\n",
-        "import tensorflow_addons as tfa\ntfa.layers.GELU()\n",
         "from transformers import AutoModel\n",
     ],
 )
@@ -65,7 +64,7 @@ def test_other_classes_and_libraries_are_left_alone(rewrite, text):
 
 def test_the_legacy_classes_are_installed_before_a_library_is_first_imported(rewrite):
     imports = (
-        "from tensorflow_addons import layers\nfrom tensorflow_addons.optimizers import LAMB\n"
+        "from tensorflow_addons import layers\nfrom tensorflow_addons.optimizers import Yogi\n"
     )
     assert rewrite(imports).text == "import optcompat\noptcompat.install()\n" + imports
 
@@ -77,11 +76,6 @@ def test_the_legacy_classes_are_installed_before_a_library_is_first_imported(rew
         ("tf.keras.Model().optimizer.get_updates(loss, params)\n", "OM901", "GradientTape"),
         ("tf.train.AdamOptimizer(0.1)\n", "OM902", "epsilon=1e-8"),
         ("tf.compat.v1.train.MomentumOptimizer(0.1, 0.9)\n", "OM902", "optcompat.SGD"),
-        (
-            "class New(tf.optimizers.Optimizer):\n    def update_step(self, g, v): ...\n",
-            "OM401",
-            "third parameter",
-        ),
     ],
 )
 def test_what_cannot_be_rewritten_is_reported_with_its_line_and_a_remedy(

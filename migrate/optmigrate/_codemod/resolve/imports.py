@@ -59,6 +59,7 @@ class Imports:
         self._moved: dict[ast.alias, str | None] = {}
         self._fates: dict[ast.alias, str | None] = {}
         self._relied_on: set[ast.AST] = set()
+        self._removed: set[ast.stmt] = set()
         self._before: dict[ast.stmt, set[tuple[str, ...]]] = defaultdict(set)
         self._after: dict[ast.stmt, set[str]] = defaultdict(set)
 
@@ -83,6 +84,9 @@ class Imports:
     def redirect(self, alias: ast.alias, path: str | None) -> None:
         """Import something else under the alias's name, or nothing."""
         self._moved[alias] = path
+
+    def remove(self, statement: ast.stmt) -> None:
+        self._removed.add(statement)
 
     def insert_before(self, statement: ast.stmt, *code: str) -> None:
         self._before[statement].add(code)
@@ -243,6 +247,7 @@ class Imports:
     def finish(self) -> None:
         """Edit the statements, after `settle`."""
         replacements = new_imports(self.editor, self._fates, self._may_change)
+        replacements.update({statement: [] for statement in self._removed})
         imported: set[str] = set()
         for statement in sorted({*self._before, *self._after}, key=start_of):
             own = replacements.get(statement, [None])

@@ -1,20 +1,26 @@
 import ast
 
+from optcatalog.addons import FILES, PACKAGE
+from optmigrate._codemod.optimizers.addons import our_name, reached_through
 from optmigrate._codemod.optimizers.holders import OPTIMIZER_LIBRARY
 from optmigrate._codemod.optimizers.signs.legacy import uses_library
 from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import start_of, string
+from optmigrate._codemod.source.module import bound_name, start_of, string
 
+_ON_KERAS2 = ("callbacks.", "layers.", "losses.", "metrics.", "rnn.", "seq2seq.")
 _LOADERS = ("import_module", "__import__", "run_module", "run_path", "spec_from_file_location")
 
 
 def check(ctx: Context) -> None:
     module = ctx.module
+    _report_other_parts(ctx)
     if any("optcompat" in ctx.names.packages(call.func) for call in module.calls("install")):
         return
     aliases = [
-        a for a in sorted(module.all(ast.alias), key=start_of) if uses_library(ctx.values, a)
+        alias
+        for alias in sorted(module.all(ast.alias), key=start_of)
+        if _still_needs_library(ctx, alias)
     ]
     direct = [a for a in aliases if not _is_local(ctx, a)]
     covered = False
@@ -38,6 +44,26 @@ def check(ctx: Context) -> None:
             _install_before(ctx, loader, call, named.strip("/"))
 
 
+def _still_needs_library(ctx: Context, alias: ast.alias) -> bool:
+    """Addons' `__init__` fails on Keras 3, so any import of it that stays needs the call."""
+    if not imported_path(ctx.module, alias).startswith(PACKAGE):
+        return uses_library(ctx.values, alias, FILES)
+    unused = not ctx.module.loads(bound_name(alias))
+    return unused or not all(map(our_name, reached_through(ctx.values, alias)))
+
+
+def _report_other_parts(ctx: Context) -> None:
+    for node, path in dict(ctx.names.chains).items():
+        package, _, rest = path.partition(".")
+        if package == PACKAGE and rest.startswith(_ON_KERAS2) and not ctx.is_silenced(node):
+            ctx.report(
+                "manual",
+                node,
+                f"`{ctx.module.brief(node)}` is a part of Addons that is written on Keras 2",
+                "Replace it, with Keras 3's class of that name if there is one.",
+            )
+
+
 def _install_before(ctx: Context, statement: ast.stmt, node: ast.AST, library: str) -> None:
     ctx.imports.insert_before(statement, "import optcompat", "optcompat.install()")
     ctx.imports.needs.add("optcompat")
@@ -45,7 +71,7 @@ def _install_before(ctx: Context, statement: ast.stmt, node: ast.AST, library: s
         "edit",
         node,
         f"`optcompat.install()` is called before {library} is imported",
-        "its optimizers are written on OptimizerV2, and look for that under the old paths",
+        "it is written on Keras 2, and looks for OptimizerV2 under the old paths",
     )
 
 
@@ -59,18 +85,19 @@ RULE = Rule(
     "Libraries of OptimizerV2 classes",
     """TensorFlow Addons, adabelief-tf, gradient-accumulator and the TensorFlow optimizers of
     transformers are written on OptimizerV2, and are not yours to edit. `optcompat.install()` puts
-    the legacy classes under the old paths before they are imported.""",
+    the legacy classes under the old paths before they are imported. Addons' layers, losses and
+    metrics are reported.""",
     before="""
     import tensorflow_addons as tfa
 
-    optimizer = tfa.optimizers.LAMB()
+    optimizer = tfa.optimizers.Yogi()
     """,
     after="""
     import optcompat
     optcompat.install()
     import tensorflow_addons as tfa
 
-    optimizer = tfa.optimizers.LAMB()
+    optimizer = tfa.optimizers.Yogi()
     """,
     check=check,
 )

@@ -2,10 +2,12 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import auto
 
+from optcatalog import addons
 from optcatalog.optimizers import CLASSES, CLIPPING
+from optmigrate._codemod.optimizers.addons import SELF_CONTAINED, our_name, reached_through
 from optmigrate._codemod.optimizers.holders import (
     OPTIMIZER_LIBRARY,
     Verdict,
@@ -191,7 +193,7 @@ def _inspected(values: Values) -> Found:
             if particular or path.startswith("optcompat."):
                 yield Seen(Legacy.API, node, "`isinstance` asks for a legacy class")
     for alias in module.all(ast.alias):
-        if uses_library(values, alias):
+        if uses_library(values, alias, SELF_CONTAINED):
             yield Seen(Legacy.API, alias, "a library of OptimizerV2 classes is used")
     makers = [(call, call.args[0]) for call in module.calls("type") if call.args]
     for maker, held in [*makers, *((n, n.value) for n in module.attributes.get("__class__", ()))]:
@@ -221,12 +223,13 @@ def _foreign_callbacks(values: Values, listed: ast.expr) -> Found:
                 yield Seen(Legacy.API, call, f"a callback of {package} may use `.lr`")
 
 
-def uses_library(values: Values, alias: ast.alias) -> bool:
-    """Whether this import is the way to a library's OptimizerV2 classes."""
-    module, names = values.module, values.names
-    written = alias.name if isinstance(module.parents[alias], ast.Import) else ""
-    paths = {*names.paths(alias), written}
-    if any(path.startswith(("tensorflow_addons", "transformers")) for path in paths):
-        for use in module.loads(alias.asname or alias.name.partition(".")[0]):
-            paths |= names.paths([*names.prefixes(use)][-1])
+def uses_library(values: Values, alias: ast.alias, besides: Container[str | None]) -> bool:
+    """Whether this import is the way to a library's OptimizerV2 classes, besides those of Addons'
+    that are named."""
+    written = alias.name if isinstance(values.module.parents[alias], ast.Import) else ""
+    paths = {*values.names.paths(alias), written}
+    if any(path.startswith(addons.PACKAGE) for path in paths):
+        paths = {p for p in reached_through(values, alias) if our_name(p) not in besides}
+    elif any(path.startswith("transformers") for path in paths):
+        paths |= reached_through(values, alias)
     return any(map(OPTIMIZER_LIBRARY.match, paths))
