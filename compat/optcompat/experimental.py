@@ -59,10 +59,10 @@ class _Experimental(Optimizer, Algorithm):  # type: ignore[misc]
     _signature: str
     """The class's name in the catalog."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, mesh: Any = None, **kwargs: Any) -> None:
         own = TF215.classes[self._signature].positional
         order = (*own, *(name for name in _SHARED_POSITIONAL if name not in own))
-        self._start(bind_arguments(self._signature, order, args, kwargs))
+        self._start(bind_arguments(self._signature, order, args, {**kwargs, "mesh": mesh}))
 
     def _update_rule(self) -> Any:
         rule: Any = super()._update_rule()

@@ -143,7 +143,9 @@ class Wrapper:
     _track_trackable = _of_wrapped("_track_trackable")
     _lookup_dependency = _of_wrapped("_lookup_dependency")
     _deferred_dependencies = _of_wrapped("_deferred_dependencies")
-    _create_or_restore_slot_variable = _of_wrapped("_create_or_restore_slot_variable")
+
+    def _create_or_restore_slot_variable(self, *args: Any, **kwargs: Any) -> Variable:
+        return self._trackable._create_or_restore_slot_variable(*args, **kwargs)
 
     def _share_checkpoint_with(self, inner: Any, name: str, **variables: Variable) -> None:
         inner._maybe_initialize_trackable()
