@@ -2,6 +2,8 @@
 
 import functools
 import os
+import shutil
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -62,7 +64,11 @@ def save_model(
         _stock_save(model, path, zipped=zipped)
     elif save_format == "tf" or not (save_format or path.endswith(MODEL_SUFFIXES)):
         _export(model, path, signatures, options)
-        _stock_save(model, path, zipped=False)
+        # Keras refuses an absolute path that has `assets`, and drops the assets of a relative one.
+        with tempfile.TemporaryDirectory() as fresh:
+            _stock_save(model, fresh, zipped=False)
+            os.chmod(fresh, os.stat(path if os.path.isdir(path) else Path(path).parent).st_mode)
+            shutil.copytree(fresh, path, dirs_exist_ok=True)
     else:
         with staged(Path(path)) as scratch:
             if path.endswith(".keras") and include_optimizer and save_format != "h5":

@@ -140,6 +140,14 @@ def test_a_lambda_runs_only_from_a_file_that_the_program_wrote(monkeypatch):
         keras.models.load_model("m.h5")
 
 
+def test_a_folder_is_saved_twice_under_an_absolute_path(tmp_path):
+    model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1, use_bias=False)])
+    for weight in (1.0, 2.0):
+        model.set_weights([np.array([[weight]])])
+        model.save(str(tmp_path / "trained"))
+    assert keras.models.load_model(str(tmp_path / "trained")).get_weights() == [2.0]
+
+
 def test_overwrite_false_asks_first(tmp_path, monkeypatch):
     (tmp_path / "m.h5").write_text("precious")
     monkeypatch.setattr("builtins.input", lambda prompt: "n")
