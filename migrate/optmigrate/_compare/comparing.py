@@ -113,7 +113,9 @@ class _Trial:
         measured = judge.measured
         drifts = {judge.names.get(k, k): d for k, d in measured.drift_by_variable().items() if d}
         worst = sorted(drifts, key=lambda name: -drifts[name])[:_WORST_VARIABLES]
-        found = replace(found, steps=len(measured.steps), notes=(*self._notes(), *judge.notes))
+        found = replace(
+            found, steps=len(measured.steps), notes=(*self._notes(old, new), *judge.notes)
+        )
         if unsteady and not (differences and differences[0].step < unsteady.step):
             reason = (
                 "The program does not repeat itself on Keras 2: a second run parts from the first "
@@ -159,8 +161,10 @@ class _Trial:
             return "No update moves a variable on Keras 2."
         return None
 
-    def _notes(self) -> list[str]:
+    def _notes(self, old: Trace, new: Trace) -> list[str]:
         notes = []
+        if skipped := old.skipped_layers | new.skipped_layers:
+            notes.append(f"Switched off, and so not compared: {', '.join(sorted(skipped))}.")
         if self._old.is_notebook or self._new.is_notebook:
             notes.append("A notebook's shell commands and magics are not run.")
         if self._old.revision and not self._old.sources:

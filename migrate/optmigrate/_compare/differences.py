@@ -83,6 +83,7 @@ class Judge:
         never = [key for key in keys if key not in moved_there]
         lines = [
             f"{self._name(key)} moves in Keras {here} and never in Keras {there}."
+            + self._lacking(key)
             for key in never[:_NAMED_AT_MOST]
         ]
         if len(never) > _NAMED_AT_MOST:
@@ -90,6 +91,11 @@ class Judge:
         if others := [key for key in keys if key in moved_there]:
             lines.append(f"In this step, only Keras {here} moves {self._some(others)}.")
         return lines
+
+    def _lacking(self, key: str) -> str:
+        """Says so if the other side has no such variable."""
+        shapes = [side.shapes[key] for side in (self._old, self._new) if key in side.shapes]
+        return f" Nothing there matches its shape, {shapes[0]}." if len(shapes) == 1 else ""
 
     def _weights(self) -> Iterator[Difference]:
         trained: set[str] = set()

@@ -82,6 +82,14 @@ class Trace:
         return names
 
     @cached_property
+    def shapes(self) -> dict[str, str]:
+        return {event["key"]: event["shape"] for event in self._record.events("name")}
+
+    @cached_property
+    def skipped_layers(self) -> set[str]:
+        return {event["layer"] for event in self._record.events("skipped")}
+
+    @cached_property
     def snapshots(self) -> dict[Moment, str]:
         return {moment: event["arrays"] for moment, event in self._moments("snapshot").items()}
 

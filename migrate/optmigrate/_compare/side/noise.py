@@ -14,7 +14,11 @@ from typing import Any, Iterator
 import numpy as np
 import tensorflow as tf
 
-from .patching import wrap, wrap_path
+from .patching import find, wrap, wrap_path
+from .record import Record
+
+# These layers draw for each image in one release and for a batch in another, in other ways.
+_AUGMENTATIONS = ("Brightness", "Contrast", "Flip", "Rotation", "Translation", "Zoom")
 
 _current = threading.local()
 
@@ -84,7 +88,20 @@ def _in_turn(real: Any, dataset: Any, map_func: Any, *args: Any, **kwargs: Any) 
     return real(dataset, map_func)
 
 
-def install() -> None:
+def _skip_augmentation(record: Record) -> None:
+    def call(layer: Any, inputs: Any, training: Any = None) -> Any:
+        record.add("skipped", layer=type(layer).__name__)
+        return tf.cast(inputs, layer.compute_dtype)
+
+    vars(call)["autograph_info__"] = None
+    for name in _AUGMENTATIONS:
+        for package in ("keras.layers", "keras.layers.experimental.preprocessing"):
+            for cls in find(f"{package}.Random{name}"):
+                cls.call = call
+
+
+def install(record: Record) -> None:
+    _skip_augmentation(record)
     uniform = _floats(tf.raw_ops.StatelessRandomUniform)
     normal = _floats(tf.raw_ops.StatelessRandomNormal)
     truncated = _floats(tf.raw_ops.StatelessTruncatedNormal)

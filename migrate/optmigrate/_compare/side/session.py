@@ -17,6 +17,7 @@ from typing import Any, Callable
 from . import reference, sources
 from .job import Job
 from .patching import is_library, wrap
+from .record import Record
 
 
 def main(job_file: str) -> None:
@@ -81,7 +82,7 @@ def _watch(job: Job, recorder: Any) -> None:
         training.install()
         saves.install(scratch)
 
-    noise.install()
+    noise.install(Record(job.folder))
     updates.install()
     standalone.install(updates)
     scratch.install()

@@ -137,7 +137,8 @@ class Weights:
             while layer is not None and len(path) < 20:
                 path.append(layer.name)
                 layer = None if isinstance(layer, models) else parents.get(id(layer))
-            self._record.add("name", key=weight.key, name="/".join(reversed(path)))
+            shape = str(tuple(tf.TensorShape(weight.variable.shape).as_list()))
+            self._record.add("name", key=weight.key, name="/".join(reversed(path)), shape=shape)
 
     def _parents(self) -> dict[int, Any]:
         """For each layer, the first layer or model that holds it."""
