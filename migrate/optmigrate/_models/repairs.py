@@ -73,7 +73,9 @@ def apply_repairs(layer: LayerConfig, context: Context) -> None:
     path = f"keras.layers.{layer.class_name.removeprefix('optcompat>')}"
     for row in rows_of(Arguments, context.release.era):
         if row.path == path:
-            layer.drop(*row.dropped)
+            if used := [key for key in row.refused if layer.config.get(key)]:
+                raise layer.refuse(f"uses {used[0]}")
+            layer.drop(*row.dropped, *row.refused)
             layer.config = {row.renamed.get(key, key): v for key, v in layer.config.items()}
 
 
@@ -94,8 +96,6 @@ def batch_normalization_options(layer: LayerConfig, context: Context) -> None:
         if len(config["axis"]) != 1:
             raise layer.refuse("normalizes over several axes")
         config["axis"] = config["axis"][0]
-    if config.pop("virtual_batch_size", None):
-        raise layer.refuse("uses virtual_batch_size")
     if not config.get("renorm"):
         layer.drop("renorm", "renorm_clipping", "renorm_momentum")
     elif "renorm" not in inspect.signature(keras.layers.BatchNormalization.__init__).parameters:
@@ -261,6 +261,12 @@ def locally_connected(layer: LayerConfig, context: Context) -> None:
 def bilinear_without_half_pixels(layer: LayerConfig, context: Context) -> None:
     if context.release.standalone and layer.config.get("interpolation") == "bilinear":
         layer.class_name = "optcompat>CornerUpSampling2D"
+
+
+@repair("RandomFourierFeatures")
+def fourier_features(layer: LayerConfig, context: Context) -> None:
+    layer.drop("kernel_initializer")  # It names a kernel function, and the file has the weights.
+    layer.class_name = "optcompat>RandomFourierFeatures"
 
 
 @repair("RandomCrop")

@@ -22,7 +22,8 @@ _TF_KERAS_LAYERS = re.compile(
     r"""(Additive|MultiHead)?Attention|BatchNormalizationV[12]|CategoryEncoding|CenterCrop
       | Discretization|EinsumDense|HashedCrossing|Hashing|(Integer|String)Lookup|Rescaling|Resizing
       | (Layer|SyncBatch|Unit)?Normalization|TextVectorization
-      | Random(Brightness|Contrast|Crop|Flip|Height|Rotation|Translation|Width|Zoom)""",
+      | Random(Brightness|Contrast|Crop|Flip|FourierFeatures|Height|Rotation|Translation|Width
+        |Zoom)""",
     re.VERBOSE,
 )
 _LATER_LAYERS = {
