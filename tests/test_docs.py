@@ -11,6 +11,7 @@ import warnings
 from pathlib import Path
 
 import keras
+import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
@@ -18,6 +19,7 @@ import tf_keras
 import optcompat
 import optmigrate
 from fixtures.scripts import zoo
+from tests import catalog_pages
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
@@ -76,6 +78,11 @@ def test_every_public_name_is_documented(package):
     assert [n for n in package.__all__ if not re.search(rf"`{n}[`(]", text("python.md"))] == []
 
 
+@pytest.mark.parametrize("page", catalog_pages.PAGES)
+def test_the_tables_from_the_catalog_are_current(page):
+    assert text(page) == catalog_pages.page(page), "Run `python -m tests.catalog_pages`."
+
+
 def test_the_index_quotes_what_keras_says(clone):
     stock, old = keras.optimizers, "fixtures/tf210/"
 
@@ -108,6 +115,11 @@ def test_the_index_quotes_what_keras_says(clone):
         lambda: keras.saving.load_model(old + "deep.h5"),
         lambda: keras.saving.load_model(old + "deep_saved_model"),
         lambda: keras.saving.load_model("fixtures/tf215/deep.keras"),
+        lambda: keras.Sequential().fit_generator,
+        lambda: keras.layers.Dense(1, bias=False),
+        lambda: keras.utils.to_categorical([1], dtype="int32"),
+        lambda: np.float,
+        lambda: exec("from keras.layers import Deconv2D"),
         reuse,
         restore_in_tf_keras,
     ):
@@ -120,4 +132,5 @@ def test_the_index_quotes_what_keras_says(clone):
         said += [str(warning.message) for warning in caught]
     quoted = re.findall(r"^\| (`+) ?(.+?) ?\1 \|", text("errors.md"), re.M)
     assert len(quoted) > 20
-    assert [quote for _, quote in quoted if not any(quote in one for one in said)] == []
+    patterns = [re.escape(quote).replace("X'", r"[\w.]+'") for _, quote in quoted]
+    assert [pattern for pattern in patterns if not re.search(pattern, "\n".join(said))] == []
