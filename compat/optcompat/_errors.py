@@ -7,3 +7,7 @@ class StateMismatchError(ValueError):
 
 class UnsupportedError(NotImplementedError):
     """Legacy code relies on something that Keras 3 cannot do."""
+
+
+class MissingAttributeError(UnsupportedError, AttributeError):
+    """An attribute that is gone, with the way out. `hasattr` still gives the true answer."""

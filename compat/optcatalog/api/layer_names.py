@@ -1,7 +1,7 @@
 """The layers, and the members of layers, that Keras 3 renamed or removed."""
 
 from optcatalog.api.rows import Moved, NotCovered, Replaced
-from optcatalog.eras import TF_KERAS
+from optcatalog.eras import EVERY_ERA, STANDALONE, TF_KERAS, Era
 
 _HELPERS = "optcompat.legacy.layers"
 
@@ -36,7 +36,7 @@ _REMOVED = (
     "CuDNNGRU CuDNNLSTM LocallyConnected1D LocallyConnected2D RandomFourierFeatures "
     "SyncBatchNormalization"
 )
-_ATTRIBUTES = "inbound_nodes input_mask input_shape outbound_nodes output_mask output_shape"
+_ATTRIBUTES = "inbound_nodes input_mask outbound_nodes output_mask"
 _METHODS = [
     f"get_{side}{part}_at" for side in ("input", "output") for part in ("", "_mask", "_shape")
 ]
@@ -78,23 +78,20 @@ _NOT_COVERED = {
     "Use `normalized_weights`.": "layers.SpectralNormalization.normalize_weights",
 }
 
+
+def _attribute(name: str, helper: str, eras: tuple[Era, ...] = EVERY_ERA) -> Replaced:
+    return Replaced(
+        f"keras.layers.Layer.{name}", f"{_HELPERS}.{helper}", is_attribute=True, eras=eras
+    )
+
+
 ROWS = (
     *(Moved(f"keras.layers.{old}", f"keras.{new}") for old, new in _MOVED.items()),
     *(Replaced(f"keras.layers.{name}", f"{_HELPERS}.{name}") for name in _REMOVED.split()),
-    *(
-        Replaced(f"keras.layers.Layer.{name}", f"{_HELPERS}.{name}", is_attribute=True)
-        for name in _ATTRIBUTES.split()
-    ),
+    *(_attribute(name, name) for name in _ATTRIBUTES.split()),
+    *(_attribute(name, name, TF_KERAS) for name in ("input_shape", "output_shape")),
+    *(_attribute(name, f"first_{name}", STANDALONE) for name in ("input_shape", "output_shape")),
     *(Replaced(f"keras.layers.Layer.{name}", f"{_HELPERS}.{name}") for name in _METHODS),
-    *(
-        Replaced(
-            f"keras.layers.InputLayer.{name}",
-            f"{_HELPERS}.shapes_of_input_layer",
-            is_attribute=True,
-            eras=TF_KERAS,
-        )
-        for name in ("input_shape", "output_shape")
-    ),
     *(
         Replaced(f"keras.layers.{name}.vocab_size", f"{_HELPERS}.vocab_size", "vocabulary_size")
         for name in ("IntegerLookup", "StringLookup")

@@ -66,9 +66,15 @@ _NAMES = {
         "src.applications.imagenet_utils.obtain_input_shape"
     ),
 }
-# Programs use `K` and `np` after `from keras.callbacks import *`, with no import of their own.
-_LET_OUT = {"K": "keras.backend", "np": "numpy"}
-_LET_OUT_OF_LAYERS = ("activations", "constraints", "initializers", "regularizers")
+LET_OUT = {
+    "K": "keras.backend",
+    "np": "numpy",
+    **{
+        name: f"keras.{name}"
+        for name in ("activations", "constraints", "initializers", "regularizers")
+    },
+}
+"""Programs use these after `from keras.layers import *`, with no import of their own."""
 _TRAINING_LOOP = "It was part of Keras 2's training loop. Call `fit`, `evaluate` or `predict`."
 _HDF5_INTERNALS = "Use `model.load_weights(path, by_name=...)` and `model.save_weights(path)`."
 
@@ -83,9 +89,9 @@ ROWS = (
     *(
         Moved(f"keras.{module}.{name}", new, eras=STANDALONE)
         for module in ("callbacks", "layers", "models", "optimizers")
-        for name, new in _LET_OUT.items()
+        for name, new in LET_OUT.items()
+        if module == "layers" or name in ("K", "np")
     ),
-    *(Moved(f"keras.layers.{n}", f"keras.{n}", eras=STANDALONE) for n in _LET_OUT_OF_LAYERS),
     *(
         NotCovered(f"keras.engine.training_{part}", _TRAINING_LOOP, eras=STANDALONE)
         for part in ("arrays", "generator", "utils")

@@ -94,6 +94,7 @@ ROWS = (
         dropped=("printable_module_name",),
     ),
     Arguments("keras.callbacks.Callback", dropped=("stateful_metrics",)),  # BaseLogger's.
+    Arguments("keras.callbacks.CallbackList", dropped=("queue_length",)),
     Arguments("keras.utils.get_source_inputs", dropped=("layer", "node_index")),
     *old_order("keras.utils.model_to_dot"),
     Arguments(

@@ -108,6 +108,9 @@ def _switch_to(installation: Installation | None) -> None:
     if installation is None:
         return
     era = ERAS[installation.era]
+    if ON_TENSORFLOW:
+        # The first import of this makes a second module, which would lack the patches.
+        importlib.import_module("tensorflow.compat.v1")
     try:
         for name, module in _modules(era).items():
             if name in installation._shims:

@@ -7,7 +7,7 @@ import keras
 from keras.src.models.functional import Functional
 
 from optcompat._backend import ON_TENSORFLOW
-from optcompat._shims.patches import Patches, Wrapper
+from optcompat._shims.patches import Patches, Wrapper, around
 
 
 def install(patches: Patches, model_arguments: Wrapper) -> None:
@@ -21,6 +21,8 @@ def install(patches: Patches, model_arguments: Wrapper) -> None:
         return stock(cls, *args, **kwargs)
 
     patches.wrap(keras.Sequential, "add")(_add)
+    from_config = around(keras.Sequential.from_config.__func__, _built_from_config)
+    patches.set(keras.Sequential, from_config=classmethod(from_config))
     patches.wrap(keras.Layer, "_post_build")(_set_initial_weights)
 
 
@@ -30,6 +32,14 @@ def _add(stock: Any, model: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
         dtype, name = layer._first_input_dtype or layer.dtype, f"{layer.name}_input"
         stock(model, keras.layers.InputLayer(batch_shape=shape, dtype=dtype, name=name))
     stock(model, layer, *args, **kwargs)
+
+
+def _built_from_config(stock: Any, cls: type, *args: Any, **kwargs: Any) -> Any:
+    """Keras 3 leaves the copy without weights, though it knows the input's shape."""
+    model = stock(cls, *args, **kwargs)
+    if not model.built:
+        model._maybe_rebuild()
+    return model
 
 
 def _set_initial_weights(stock: Any, layer: Any) -> None:

@@ -8,13 +8,9 @@ import keras
 from optcatalog.api import paths
 from optcatalog.api.rows import NotCovered
 from optcatalog.eras import Era
-from optcompat._errors import UnsupportedError
+from optcompat._errors import MissingAttributeError
 from optcompat._shims.modules import load
 from optcompat._shims.patches import Patches
-
-
-class _MissingMember(UnsupportedError, AttributeError):
-    """An AttributeError too, so that `hasattr` gives the true answer."""
 
 
 class _Attribute:
@@ -49,6 +45,6 @@ def install(patches: Patches, era: Era) -> None:
 
 def _refusal(row: NotCovered) -> Callable[[Any], Any]:
     def refuse(instance: Any) -> Any:
-        raise _MissingMember(row.message())
+        raise MissingAttributeError(row.message())
 
     return refuse

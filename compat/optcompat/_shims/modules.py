@@ -71,3 +71,11 @@ def load(path: str) -> Any:
     if hasattr(owner, name):
         return getattr(owner, name)
     return importlib.import_module(path)
+
+
+def find(path: str) -> Any:
+    """As `load`, but None where there is nothing."""
+    try:
+        return load(path)
+    except ModuleNotFoundError:
+        return None

@@ -127,12 +127,25 @@ def get_output_mask_at(layer: Any, node_index: int) -> Any:
     return _masks(get_output_at(layer, node_index))
 
 
-def input_shape(layer: Any) -> Any:
+def first_input_shape(layer: Any) -> Any:
+    """Standalone Keras's `input_shape`."""
     return get_input_shape_at(layer, 0)
 
 
-def output_shape(layer: Any) -> Any:
+def first_output_shape(layer: Any) -> Any:
+    """Standalone Keras's `output_shape`."""
     return get_output_shape_at(layer, 0)
+
+
+def input_shape(layer: Any) -> Any:
+    """tf.keras gave an input layer's one shape in a list."""
+    shape = get_input_shape_at(layer, 0)
+    return [shape] if isinstance(layer, keras.layers.InputLayer) else shape
+
+
+def output_shape(layer: Any) -> Any:
+    is_input = isinstance(layer, keras.layers.InputLayer)
+    return input_shape(layer) if is_input else get_output_shape_at(layer, 0)
 
 
 def input_mask(layer: Any) -> Any:
@@ -141,12 +154,6 @@ def input_mask(layer: Any) -> Any:
 
 def output_mask(layer: Any) -> Any:
     return get_output_mask_at(layer, 0)
-
-
-def shapes_of_input_layer(layer: Any) -> Any:
-    """tf.keras gave an input layer's one shape in a list."""
-    shape = output_shape(layer)
-    return [shape] if isinstance(layer, keras.layers.InputLayer) else shape
 
 
 def vocab_size(layer: Any) -> int:

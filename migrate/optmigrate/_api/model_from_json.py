@@ -39,8 +39,12 @@ def model_from_config(
     if _is_from_keras3(config):
         if not allow_code:
             refuse_risks("The model's description", dict(config))
+        layers = config["config"].get("layers") or [{}]
+        shape = layers[0].get("config", {}).get("batch_shape")
+        # Without this, Keras 3 leaves a Sequential model unbuilt.
+        defaults = {"module": "keras", "build_config": shape and {"input_shape": shape}}
         return keras.saving.deserialize_keras_object(
-            {"module": "keras", **config}, custom_objects, safe_mode=not allow_code
+            {**defaults, **config}, custom_objects, safe_mode=not allow_code
         )
     rebuilt = build_model(
         config,
