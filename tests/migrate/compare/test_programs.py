@@ -1,6 +1,7 @@
 """What can be compared, and what a trial run leaves behind."""
 
 import ast
+import inspect
 import json
 import os
 import select
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import optmigrate
 from optmigrate._compare import side
 
 
@@ -33,6 +35,17 @@ def test_saves_are_read_back_and_the_user_s_files_stay(compare, project):
     done = compare("saves.py")
     assert done.output.endswith("The same in 4 updates.\n"), done.output
     assert files(project) == {**before, "pictures/done.txt": b"done"}
+
+
+def test_every_call_that_rewrite_writes_for_a_path_is_led_to_the_scratch_folder():
+    from optmigrate._compare.side import saves
+
+    led = {path.split(".")[1] for path in (*saves._SAVING, *saves._LOADING)}
+    for name in optmigrate.__all__:
+        public = getattr(optmigrate, name)
+        if not (isinstance(public, type) and issubclass(public, Exception)):
+            takes_a_path = {"path", "filepath"} & set(inspect.signature(public).parameters)
+            assert name in led or name == "inspect" or not takes_a_path
 
 
 def test_a_revision_s_code_runs_beside_the_working_tree_s_data(compare):

@@ -26,11 +26,16 @@ _SAVING = {
     "tensorflow.train.Checkpoint.save": 1,
     "tensorflow.train.Checkpoint.write": 1,
     "tensorflow.compat.v1.train.Saver.save": 2,
+    "tensorflow.compat.v1.saved_model.Builder.__init__": 1,
+    "tensorflow.data.Dataset.cache": 1,  # A side that is stopped would leave its lock file.
     "tensorflow.summary.create_file_writer": 0,
     "tensorflow.compat.v2.summary.create_file_writer": 0,
     "tensorflow.compat.v1.summary.FileWriter.__init__": 1,
     "optmigrate.Checkpoint.save": 1,
     "optmigrate.Checkpoint.write": 1,
+    "optmigrate.ModelCheckpoint.__init__": 1,
+    "optmigrate.save_model": 1,
+    "optmigrate.save_weights": 1,
 }
 # These also save when they are given no path.
 _SAVING_BY_DEFAULT = {
@@ -48,6 +53,7 @@ _LOADING = {
     "tensorflow.train.Checkpoint.restore": 1,
     "tensorflow.train.Checkpoint.read": 1,
     "tensorflow.train.latest_checkpoint": 0,
+    "tensorflow.compat.v1.train.latest_checkpoint": 0,
     "tensorflow.train.get_checkpoint_state": 0,
     "tensorflow.train.load_checkpoint": 0,
     "tensorflow.train.list_variables": 0,
@@ -58,7 +64,7 @@ _LOADING = {
     "optmigrate.restore": 0,
 }
 _PATH_KEYWORDS = {
-    *("filepath", "filename", "file_prefix", "save_path", "source", "to_file", "ckpt_dir_or_file"),
+    *("filepath", "filename", "file_prefix", "save_path", "path", "to_file", "ckpt_dir_or_file"),
     *("directory", "export_dir", "saved_model_dir", "checkpoint_dir", "backup_dir"),
     *("logdir", "log_dir"),
 }

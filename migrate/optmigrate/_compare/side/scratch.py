@@ -47,9 +47,9 @@ class Scratch:
 
     def mirror(self, path: Any) -> str | None:
         """The path's place in the scratch folder. None for an open file or a path within it."""
-        if not isinstance(path, (str, os.PathLike)) or isinstance(os.fspath(path), bytes):
+        text = os.fspath(path) if isinstance(path, os.PathLike) else path
+        if not (isinstance(text, str) and text):
             return None
-        text = os.fspath(path)
         whole = text if "://" in text else os.path.abspath(text)
         if whole.startswith((self._folder, "ram://")):
             return None
@@ -108,8 +108,10 @@ class Scratch:
         wrap(os, "mkdir", self._make_folder)
         wrap(os, "listdir", self._list)
         wrap(os, "scandir", self._scan)
-        for holder, name in ((os, "rename"), (os, "replace"), (shutil, "copyfile")):
-            wrap(holder, name, self._moving)
+        for path in ("shutil.copyfile", "tensorflow.io.gfile.copy"):
+            wrap_path(path, self._copying)
+        for path in ("os.rename", "os.replace", "tensorflow.io.gfile.rename"):
+            wrap_path(path, self._moving)
         for holder, name in ((os, "remove"), (os, "unlink"), (shutil, "rmtree")):
             wrap(holder, name, self._deleting)
         file_io = "tensorflow.python.lib.io.file_io."
@@ -178,14 +180,24 @@ class Scratch:
         entries = self._entries(path)
         return real(path) if entries is None else _Scan(entries)
 
-    def _moving(self, real: Any, src: Any, dst: Any, **kwargs: Any) -> Any:
+    def _copying(self, real: Any, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
         """A saved file stays in the scratch folder, under whatever name."""
-        if kwargs.get("src_dir_fd") is not None:
-            return real(src, dst, **kwargs)
         visible = self.visible(src)
-        if visible is not src or str(src).startswith(self._root):
-            return real(visible, self.for_saving(dst), **kwargs)
-        return real(src, self._for_writing(dst), **kwargs)
+        is_saved = str(visible).startswith(self._root)
+        dst = self.for_saving(dst) if is_saved else self._for_writing(dst)
+        return real(visible, dst, *args, **kwargs)
+
+    def _moving(self, real: Any, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("src_dir_fd") is not None:
+            return real(src, dst, *args, **kwargs)
+        mirror = self.mirror(src)
+        if mirror and not self._is_deleted(mirror) and self._holds_earlier_results(os.fspath(src)):
+            if not _exists(mirror):  # The program moves a copy, and the user's own stays.
+                staging = self.for_saving(os.path.abspath(src)) + ".copy"
+                (shutil.copytree if _is_folder(src) else shutil.copy)(src, staging)
+                os.rename(staging, mirror)
+            self._deleted.append(mirror.rstrip(os.sep))
+        return self._copying(real, src, dst, *args, **kwargs)
 
     def _deleting(self, real: Any, path: Any, *args: Any, **kwargs: Any) -> None:
         mirror = self.mirror(path)

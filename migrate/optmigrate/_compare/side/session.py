@@ -21,7 +21,6 @@ from .record import Record
 
 
 def main(job_file: str) -> None:
-    sys.dont_write_bytecode = True
     _import_keras(Job.read(job_file))
     _wait_for_turn()
     job = Job.read(job_file)  # The reference may have shown the era meanwhile.

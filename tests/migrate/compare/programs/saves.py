@@ -28,6 +28,8 @@ for _ in range(2):
     model.fit(source, steps_per_epoch=2, callbacks=callbacks, verbose=0)
 with tf.summary.create_file_writer("logs").as_default():
     tf.summary.write("loss", 1.0, step=0)
+os.rename("best.h5", "previous.h5")
+assert os.path.exists("previous.h5") and not os.path.exists("best.h5")
 model.save("new.h5")
 os.replace("new.h5", "best.h5")
 manager = tf.train.CheckpointManager(tf.train.Checkpoint(count=tf.Variable(1)), "run", 1)
