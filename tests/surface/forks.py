@@ -9,12 +9,19 @@ import traceback
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from tests.surface.record import plain
 
 ROOT = Path(__file__).resolve().parents[2]
 TIME_LIMIT = 300
-IMPORTED_ONCE = ["tensorflow", "keras", "tensorflow.keras", "libcst", "optcompat", __name__]
+IMPORTED_ONCE = [
+    "tensorflow.keras",
+    "optmigrate._cli",
+    "optmigrate._codemod.engine",
+    "optmigrate._run.environment",
+    __name__,
+]
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,9 @@ def _in_a_fork(folder, function, arguments):
     process = _processes().Process(
         target=_child, args=(folder, function, arguments, output, result)
     )
-    with warnings.catch_warnings():
+    # The server of Python 3.11 imports from its own path, not from this process's.
+    path = mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
+    with path, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*fork")  # About threads that the child does not need.
         process.start()
     process.join(TIME_LIMIT)

@@ -149,6 +149,13 @@ ROWS = (
         tensorflow_only=True,
     ),
     Behaviour(
+        "quick_calls",
+        "A `fit` or `predict` on one small batch takes a few milliseconds, not a hundred.",
+        signs=(Signs(patterns=("fit_or_predict_in_a_loop",), eras=STANDALONE),),
+        needs=("fit_inputs",),
+        tensorflow_only=True,
+    ),
+    Behaviour(
         "no_xla",
         "XLA is off unless `compile` asks for it, also on a GPU.",
         # XLA changes only the rounding, except that it lacks these or ignores their seeds.

@@ -109,10 +109,6 @@ def _weighted(y: Any, sample_weight: Any, class_weight: Any, era: Era) -> Any:
     return weights * given.reshape(given.shape[: weights.ndim] + (1,) * (weights.ndim - given.ndim))
 
 
-def packed(x: Any, y: Any, sample_weight: Any) -> tuple[Any, ...]:
-    return (x,) if y is None else (x, y) if sample_weight is None else (x, y, sample_weight)
-
-
 def as_batch(model: Any, batch: Any, class_weight: Any, era: Era) -> Any:
     """What a generator or a Sequence gave, as a step takes it."""
     if not isinstance(batch, list | tuple):
@@ -121,4 +117,5 @@ def as_batch(model: Any, batch: Any, class_weight: Any, era: Era) -> Any:
         return as_arrays(tuple(batch), era)
     x, y, weights = keras.utils.unpack_x_y_sample_weight(tuple(batch))
     y, weights = as_arrays(y, era), as_arrays(weights, era)
-    return packed(inputs_for(model, x, era), y, weights_for(model, y, weights, class_weight, era))
+    weights = weights_for(model, y, weights, class_weight, era)
+    return keras.utils.pack_x_y_sample_weight(inputs_for(model, x, era), y, weights)

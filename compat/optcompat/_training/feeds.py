@@ -80,7 +80,7 @@ class ArrayFeed(Feed):
     def __init__(
         self,
         model: Any,
-        data: tuple[Any, ...],
+        data: Any,
         batch_size: int | Feed | None,
         steps: int | None,
         shuffle: bool | str,

@@ -51,7 +51,8 @@ class Sources:
         is_distributed = model._distribute_strategy is not None or tf.distribute.has_strategy()
         if not self.is_stream(x):
             weights = data.weights_for(model, y, weights, class_weight, era)
-            arrays = tree.map_structure(self._sliceable, data.packed(x, y, weights))
+            packed = keras.utils.pack_x_y_sample_weight(x, y, weights)
+            arrays = tree.map_structure(self._sliceable, packed)
             if is_distributed or x is None or any(one is _NO for one in tree.flatten(arrays)):
                 return x, y, weights
             return feeds.ArrayFeed(model, arrays, batch_size, steps, shuffle, era), None, None

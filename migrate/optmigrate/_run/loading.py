@@ -1,6 +1,7 @@
 """`load_model`, `load_weights` and `tf.train.Checkpoint`, reading through the converter."""
 
 import os
+import warnings
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import tensorflow as tf
 from optcatalog.api.paths import arguments_of
 from optcatalog.eras import ERAS
 from optcompat._shims.arguments import translate
+from optcompat._shims.behaviours import backups
 from optcompat._shims.modules import put, submodules
 from optcompat._shims.patches import Patches
 from optmigrate._api.checkpoint import Checkpoint
@@ -17,6 +19,9 @@ from optmigrate._api.load_model import load_model as load_any_model
 from optmigrate._api.model_from_json import model_from_config, model_from_json
 from optmigrate._api.restore import restore
 from optmigrate._api.saving import was_saved_here
+from optmigrate._errors import MigrationWarning
+from optmigrate._formats.reading import read
+from optmigrate._saved.report import warn
 
 _stock_load_weights = keras.Model.load_weights
 
@@ -44,16 +49,7 @@ def install(patches: Patches, era: str, *, allow_code: bool) -> None:
             **given,
         )
 
-    def resume(backup: Any, logs: Any = None) -> None:
-        # The backup is a file of Keras 3's, and its optimizer counts in every era.
-        vars(backup.model)["load_weights"] = partial(_stock_load_weights, backup.model)
-        try:
-            stock_resume(backup, logs)
-        finally:
-            del vars(backup.model)["load_weights"]
-
-    stock_resume = keras.callbacks.BackupAndRestore.on_train_begin
-    patches.set(keras.callbacks.BackupAndRestore, on_train_begin=resume)
+    patches.set(backups, resume_keras2_backup=_resume_backup)
     for module in (*submodules("models"), *submodules("saving")):
         patches.set(module, load_model=load_model)
     for rebuild in (model_from_config, model_from_json):
@@ -61,6 +57,21 @@ def install(patches: Patches, era: str, *, allow_code: bool) -> None:
     patches.set(keras.Model, load_weights=load_weights)
     for module in {tf.train, tf.compat.v2.train}:
         patches.set(module, Checkpoint=Checkpoint)
+
+
+def _resume_backup(backup: Any, folder: str) -> int:
+    saved = read(folder)
+    assert saved.resume_at is not None
+    epoch, batch = saved.resume_at
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", MigrationWarning)
+        status = restore(folder, backup.model, allow_missing=True)
+    notes = [note for note in status.notes if note not in saved.notes]  # Not how to go on by hand.
+    is_whole = backup.save_freq == "epoch" or batch + 1 == backup.params["steps"]
+    if not is_whole:
+        notes.append(f"Epoch {epoch + 1} starts over, though {batch + 1} of its steps were done.")
+    warn(notes)
+    return epoch + is_whole
 
 
 def _is_checkpoint(path: Any) -> bool:

@@ -1,5 +1,6 @@
 """BackupAndRestore never passes over a backup of Keras 2, and deletes only its own files."""
 
+import functools
 import json
 from typing import Any
 
@@ -14,12 +15,12 @@ _KERAS2_FOLDER = "chief"
 _BUILD_CONFIG = "build_config.json"
 
 
-def resume_keras2_backup(model: Any, folder: str) -> int:
+def resume_keras2_backup(backup: Any, folder: str) -> int:
     """Restores the model and gives the next epoch. `optmigrate run` puts its reader here."""
     raise UnsupportedError(
-        f"{folder} holds a backup that Keras 2 wrote, and training would start again from epoch 0. "
+        f"{folder} is a backup that Keras 2 wrote, and training would start again from epoch 0. "
         "Start the program with `optmigrate run` until it has finished one more epoch, or delete "
-        f"{file_utils.join(folder, _KERAS2_FOLDER)} to start afresh."
+        "that folder to start afresh."
     )
 
 
@@ -28,9 +29,15 @@ def _restore(stock: Any, backup: Any, logs: Any = None) -> None:
     if file_utils.exists(backup._weights_path):
         if not model.built:  # Keras 2 restored each weight when the first step made it.
             _build(model, file_utils.join(folder, _BUILD_CONFIG))
-        stock(backup, logs)
+        # Under `run`, `load_weights` would leave out the optimizer, as most eras did.
+        vars(model)["load_weights"] = functools.partial(keras.saving.load_weights, model)
+        try:
+            stock(backup, logs)
+        finally:
+            del vars(model)["load_weights"]
     elif file_utils.exists(file_utils.join(folder, _KERAS2_FOLDER, "checkpoint")):
-        model._initial_epoch = backup._current_epoch = resume_keras2_backup(model, folder)
+        next_epoch = resume_keras2_backup(backup, file_utils.join(folder, _KERAS2_FOLDER))
+        model._initial_epoch = backup._current_epoch = next_epoch
 
 
 def _build(model: Any, config_path: str) -> None:

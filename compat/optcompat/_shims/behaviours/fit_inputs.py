@@ -72,7 +72,9 @@ def _one_for_each_rank(attribute: str) -> Callable[..., Any]:
         def function(batches: Any) -> Any:
             ranks: tuple[int, ...] = ()
             if not isinstance(batches, tf.data.Iterator | tf.distribute.DistributedIterator):
-                batches = list(itertools.islice(batches, model.steps_per_execution))
+                batches = [
+                    _trimmed(one) for one in itertools.islice(batches, model.steps_per_execution)
+                ]
                 ranks = tuple(len(getattr(leaf, "shape", ())) for leaf in tree.flatten(batches[0]))
             if ranks not in traced:
                 current = getattr(model, attribute)
@@ -86,6 +88,13 @@ def _one_for_each_rank(attribute: str) -> Callable[..., Any]:
         return getattr(model, attribute)
 
     return make
+
+
+def _trimmed(batch: Any) -> Any:
+    """`train_on_batch` gives a step three items, but a program's own step has `x, y = data`."""
+    while type(batch) is tuple and len(batch) > 1 and batch[-1] is None:
+        batch = batch[:-1]
+    return batch
 
 
 def _fit(stock: Any, sources: Sources, given: Given) -> Any:

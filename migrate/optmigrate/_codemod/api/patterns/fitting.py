@@ -123,3 +123,14 @@ def stopping_without_patience(values: Values) -> Iterator[ast.AST]:
         patience = argument(call, 2, "patience")
         if patience is None or values.constant(patience) == (True, 0):
             yield call
+
+
+@pattern
+def fit_or_predict_in_a_loop(values: Values) -> Iterator[ast.AST]:
+    """An agent's `predict` and its `fit(verbose=0)`, of which one is called in a loop."""
+    verbosity = ((call, keyword(call, "verbose")) for call in values.module.calls("fit"))
+    fits = [call for call, given in verbosity if given and values.constant(given) == (True, 0)]
+    predictions = values.module.calls("predict")
+    for call in (*fits, *predictions) if fits and predictions else ():
+        if values.module.enclosing(call, ast.For) or values.module.enclosing(call, ast.While):
+            yield call

@@ -1,0 +1,36 @@
+"""A `fit` or `predict` on one small batch is cheap, as reinforcement learning needs it to be.
+
+`fit_inputs` spares it the `tf.data` pipeline. This takes out the two largest costs that are left.
+"""
+
+import functools
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tensorflow.python.ops.resource_variable_ops import ResourceVariable
+
+from optcatalog.eras import Era
+from optcompat._shims.patches import Patches
+
+
+@functools.cache
+def _zero(dtype: Any) -> Any:
+    return tf.zeros((), dtype)
+
+
+def install(patches: Patches, era: Era) -> None:
+    @patches.wrap(keras.metrics.Mean, "reset_state")
+    def reset_state(stock: Any, mean: Any) -> None:
+        sums = [getattr(variable, "_value", None) for variable in (mean.total, mean.count)]
+        if not (tf.executing_eagerly() and all(type(one) is ResourceVariable for one in sums)):
+            stock(mean)
+            return
+        for one in sums:
+            tf.raw_ops.AssignVariableOp(resource=one.handle, value=_zero(one.dtype))
+
+    @patches.wrap(keras.callbacks.CallbackList, "set_params")
+    def set_params(stock: Any, callbacks: Any, params: dict[str, Any]) -> None:
+        if params.get("steps") == 1:  # Keras starts threads to run callbacks beside the next step.
+            callbacks._async_train = callbacks._async_test = callbacks._async_predict = False
+        stock(callbacks, params)
