@@ -19,6 +19,11 @@ def _all_rows() -> list[Row]:
     return [row for topic in topics for row in getattr(topic, "ROWS", ())]
 
 
+@cache
+def _rows_of_kind(kind: type[R]) -> list[R]:
+    return [row for row in _all_rows() if isinstance(row, kind)]
+
+
 def rows_of(kind: type[R], era: Era | None = None) -> list[R]:
     """The rows of one kind that hold in an era, or in any."""
-    return [r for r in _all_rows() if isinstance(r, kind) and (era is None or era in r.eras)]
+    return [r for r in _rows_of_kind(kind) if era is None or era in r.eras]

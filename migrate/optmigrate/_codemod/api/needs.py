@@ -107,19 +107,29 @@ def signs_in(values: Values, ported: Set[ast.AST]) -> Found:
                 break
 
 
+@cache
+def _conditions(era: Era) -> list[tuple[str, list[int]]]:
+    """Each behaviour, with the numbers of signs that ask for it if all of them show."""
+    return [
+        (row.name, [_numbers()[part] for part in parts])
+        for row in rows_of(Behaviour, era)
+        for each in row.signs
+        for parts in [list(all_signs((each,)))]
+        if all(era in part.eras for part in parts)
+    ]
+
+
 def needed(
     signs: Sequence[Sign], era: Era, kinds: Sequence[Kind] = (Needs.SIGNS,)
 ) -> dict[str, Sign]:
     """The names for `optcompat.enable`, each with the first sign that asks for it."""
     shown: dict[tuple[Kind, Hashable], Sign] = {(s.kind, s.subject): s for s in reversed(signs)}
 
-    def sign_of(each: Signs) -> Sign | None:
-        found = (shown.get((kind, _numbers()[each])) for kind in kinds)
-        sign = next(filter(None, found), None) if era in each.eras else None
-        return sign if sign and all(map(sign_of, each.together_with)) else None
-
-    rows = rows_of(Behaviour, era)
-    found = {r.name: sign for r in rows for each in r.signs[::-1] if (sign := sign_of(each))}
+    by_number = {s.subject: s for s in reversed(signs) if s.kind in kinds}
+    found: dict[str, Sign] = {}
+    for name, condition in _conditions(era):
+        if name not in found and condition[0] in by_number and by_number.keys() >= set(condition):
+            found[name] = by_number[condition[0]]
     for (_, shim), sign in shown.items():
         if (
             isinstance(shim, Shim)
@@ -136,7 +146,12 @@ def switched_on(evidence: Evidence, era: Era) -> set[str]:
     return names | implied(names)
 
 
+@cache
+def _needs() -> dict[str, set[str]]:
+    return {row.name: set(row.needs) for row in rows_of(Behaviour)}
+
+
 def implied(names: Iterable[str]) -> set[str]:
     """The behaviours that `optcompat.enable` switches on with these."""
-    graph = {row.name: set(row.needs) for row in rows_of(Behaviour)}
+    graph = _needs()
     return reachable((need for name in names for need in graph.get(name, ())), graph)

@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -107,15 +108,29 @@ def _is_a_target(path: str) -> bool:
     )
 
 
+@cache
+def _keras3_index() -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """The paths that end in each name, and the names in each module."""
+    by_name, by_parent = defaultdict(list), defaultdict(list)
+    for path in interface("keras3"):
+        parent, _, name = path.rpartition(".")
+        by_name[name].append(path)
+        by_parent[parent].append(name)
+    return by_name, by_parent
+
+
+@cache
 def way_out(path: str, era: Era) -> str:
     """What to do about a path that has no port."""
     row = port(path, era).row
     if isinstance(row, NotCovered):
         return row.way_out
     parent, _, name = paths.follow(path, era).path.rpartition(".")
-    same = [p for p in interface("keras3") if p.endswith(f".{name}")]
-    siblings = {p.rpartition(".")[2]: p for p in interface("keras3") if p.startswith(f"{parent}.")}
-    near = same or [siblings[n] for n in difflib.get_close_matches(name, siblings, 1, 0.8)]
+    by_name, by_parent = _keras3_index()
+    siblings = by_parent.get(parent, ()) if len(name) > 3 else ()
+    near = by_name.get(name) or [
+        f"{parent}.{n}" for n in difflib.get_close_matches(name, siblings, 1, 0.8)
+    ]
     hint = f"See whether `{near[0]}` does what you need. Otherwise copy" if near else "Copy"
     return f"{hint} it from Keras 2's source, or do without it."
 
