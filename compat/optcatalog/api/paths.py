@@ -81,6 +81,7 @@ def prefixes(path: str) -> Iterator[str]:
         path = path.rpartition(".")[0]
 
 
+@cache
 def canonical(path: str) -> tuple[str, Root | None]:
     """`tensorflow.python.keras.layers.Dense` gives `keras.layers.Dense`, and the root it had."""
     root = next((ROOTS[prefix] for prefix in prefixes(path) if prefix in ROOTS), None)

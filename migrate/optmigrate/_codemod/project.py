@@ -30,7 +30,11 @@ class Project:
             shared = not self.is_script(path)
             for table in (self._all, self._library) if shared else (self._all,):
                 for sign in surveys[path].signs:
-                    if sign.sites is None:
+                    # Of the many clues to the era, the first of each is all that is asked for.
+                    is_repeated = sign.kind is Dated.CLUE and any(
+                        other.subject is sign.subject for other in table.get(sign.kind, ())
+                    )
+                    if sign.sites is None and not is_repeated:
                         table.setdefault(sign.kind, []).append(sign)
             for owner, mentioned in surveys[path].mentions.items() if shared else ():
                 self._graph.setdefault(owner, set()).update(mentioned)
@@ -53,7 +57,7 @@ class Project:
     def _run_by(self, path: Path) -> list[Path]:
         """The files of the program that starts at `path`, itself first. Empty if none does."""
         layout = self._layout
-        package = next((p for p in self._packages if path.is_relative_to(p)), None)
+        package = next((p for p in self._packages if p in path.parents), None)
         if package and path == package / "__init__.py":
             files = {file for file in self._surveys if file.is_relative_to(package)}
         elif layout.interfaces[path].has_main or not (package or path in layout.exported):
@@ -78,14 +82,18 @@ class Project:
 
     def _can_meet(self, one: Path, other: Path) -> bool:
         """Whether one program can run both files."""
-        return bool(self._programs(one) & self._programs(other))
+        return not self._programs(one).isdisjoint(self._programs(other))
 
     def _programs(self, path: Path) -> set[Path]:
         """The file, those that import it, and those that import what only running tells."""
         if path not in self._importers:
-            dynamic = [p for p, face in self._layout.interfaces.items() if "*" in face.imports]
-            self._importers[path] = self._layout.importers([path, *dynamic])
+            self._importers[path] = self._layout.importers([path]) | self._dynamic
         return self._importers[path]
+
+    @cached_property
+    def _dynamic(self) -> set[Path]:
+        faces = self._layout.interfaces
+        return self._layout.importers([path for path in faces if "*" in faces[path].imports])
 
     def _linked(self, path: Path, kind: Kind) -> list[Sign]:
         signs = self._all.get(kind, [])

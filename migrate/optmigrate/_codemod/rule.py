@@ -6,8 +6,8 @@ what another has reported or edited.
 
 import ast
 from collections.abc import Callable, Iterable, Iterator, Set
-from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
 
 from optcatalog.eras import TF215, Era
 from optmigrate._codemod.resolve.imports import Imports
@@ -62,8 +62,7 @@ class Rule:
     """The reason and the remedy, if no rule may edit this file."""
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """One file under one rule."""
 
     values: Values
@@ -75,10 +74,10 @@ class Context:
     editor: Editor
     imports: Imports
     suppressions: Suppressions
-    on_keras3: bool = False
-    claimed: Set[ast.AST] = frozenset()
-    code: str = ""
-    findings: list[Finding] = field(default_factory=list)
+    on_keras3: bool
+    claimed: Set[ast.AST]
+    code: str
+    findings: list[Finding]
 
     @property
     def era(self) -> Era:
@@ -94,7 +93,7 @@ class Context:
 
     def each(self, nodes: Iterable[N]) -> Iterator[N]:
         """The nodes for which no comment switches this rule off."""
-        return (node for node in nodes if not self.is_silenced(node))
+        return (node for node in nodes if not self.suppressions.cover(node, self.code))
 
     def report(self, action: Action, node: ast.AST, message: str, *details: str) -> None:
         self.findings.append(

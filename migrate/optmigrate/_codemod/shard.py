@@ -1,5 +1,6 @@
 """The work on some of a project's files. Their syntax trees stay in one process throughout."""
 
+import ast
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -132,7 +133,7 @@ class Shard:
         imports = Imports(editor, names, suppressions.mark)
         ctx = Context(
             *(values, names, module, evidence, dating, settings.target),
-            *(editor, imports, suppressions, on_keras3),
+            *(editor, imports, suppressions, on_keras3, set(), "", []),
         )
         findings = _check(ctx, [r for r in self._rules if r.after_porting or not on_keras3])
         era = "keras3" if on_keras3 else dating.era.name if findings else None
@@ -148,11 +149,12 @@ class Shard:
 
 def _check(ctx: Context, rules: Sequence[Rule]) -> list[Finding]:
     """Plan the edits of all rules, and return their findings in the order of the text."""
-    runs = [(rule, replace(ctx, code=rule.code, findings=[])) for rule in rules]
+    claimed: set[ast.AST] = set()
+    runs = [(rule, ctx._replace(claimed=claimed, code=rule.code, findings=[])) for rule in rules]
     held = {r.code: why for r, own in runs if r.holds_back and (why := r.holds_back(own))}
-    claimed = {node for rule, own in runs if rule.claims for node in rule.claims(own)}
+    claimed.update([node for rule, own in runs if rule.claims for node in rule.claims(own)])
     for rule, own in runs:
-        rule.check(replace(own, claimed=claimed))
+        rule.check(own)
     ctx.imports.settle()
     findings = sorted(
         {finding for _, own in runs for finding in own.findings},

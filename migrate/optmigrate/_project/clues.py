@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
+from functools import cache
 from typing import Any
 
 from optcatalog.eras import ERAS, Era
@@ -72,15 +73,19 @@ def clues_in(nodes: Nodes) -> Found:
 
     paths: dict[str, ast.AST] = {path: alias for alias, path in imported.items()}
     for node in nodes(ast.Attribute) if roots else ():
-        paths.setdefault(path_of(node), node)
+        if getattr(node.value, "id", None) != "self":
+            paths.setdefault(path_of(node), node)
     for path, node in paths.items():
-        for pattern, (clue, text) in _PATHS.items():
-            if pattern.match(path):
-                yield clue, node, f"`{path}` {text}"
+        yield from ((clue, node, f"`{path}` {text}") for clue, text in _clues_of(path))
     for call in nodes(ast.Call):
         if call.keywords or (roots and call.args):
             yield from _in_call(call, path_of(call.func))
     yield from _in_history(nodes)
+
+
+@cache
+def _clues_of(path: str) -> list[tuple[Clue, str]]:
+    return [clue for pattern, clue in _PATHS.items() if pattern.match(path)]
 
 
 def _imports(nodes: Nodes) -> Iterator[tuple[ast.alias, str]]:

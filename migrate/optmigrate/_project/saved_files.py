@@ -4,7 +4,7 @@ import os
 import re
 import zipfile
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -70,10 +70,13 @@ def _below(root: Path, folders_at_most: int) -> list[SavedFile]:
     return [SavedFile(path) for path in sorted(found)]
 
 
+@cache
 def saved_files(folder: Path) -> list[SavedFile]:
     """Those of the project that the folder belongs to. Without one, those in the folder itself."""
     root = project_roots([folder])[folder]
     return _below(root, _FOLDERS_AT_MOST) if root else _below(folder, 1)
 
 
-forget_saved_files = _below.cache_clear
+def forget_saved_files() -> None:
+    saved_files.cache_clear()
+    _below.cache_clear()

@@ -271,10 +271,10 @@ def callees(values: Values, call: ast.Call, era: Era) -> list[Callee]:
             found.append(callee_of(paths.canonical(path)[0], new.new, era))
     if names.local(function):
         bases, methods = names.lineage(function)
-        classes = () if "__init__" in methods else keras_classes(bases, era)
+        classes = () if "__init__" in methods else keras_classes(bases)
         found += [callee_of(cls, cls, era) for cls in classes[:1]]
     elif isinstance(function, ast.Attribute) and not names.paths(function):
-        classes = receiver_of(values, function, era).classes[:1]
+        classes = receiver_of(values, function).classes[:1]
         suffix = "" if function.attr == "__init__" else f".{function.attr}"
         if suffix or last_name(getattr(function.value, "func", function)) == "super":
             known = [cls + suffix for cls in classes if cls + suffix in interface("keras3")]
@@ -288,8 +288,9 @@ def keras_calls(values: Values) -> list[ast.Call]:
     module, names = values.module, values.names
     nodes = (node for node, path in names.chains if below_keras(path) and not classify(path))
     found = [call for node in nodes if (call := module.call_of(node))]
-    wanted = interface("keras3").member_names | names.layout.classes | {"__init__"}
-    for call in module.calls(*sorted(module.called_names & wanted)):
+    called = module.called_names
+    wanted = called & interface("keras3").member_names | called & names.layout.classes
+    for call in module.calls("__init__", *sorted(wanted)):
         if (call.keywords or len(call.args) > 1) and not names.paths(call.func):
             found.append(call)
     return list(dict.fromkeys(found))

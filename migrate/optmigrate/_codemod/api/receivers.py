@@ -2,10 +2,12 @@
 
 import ast
 import re
+from collections.abc import Set
+from functools import cache
 from typing import NamedTuple
 
 from optcatalog.api.releases import interface
-from optcatalog.eras import Era
+from optcatalog.eras import TF210
 from optmigrate._codemod.api.ports import port
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values
@@ -30,24 +32,33 @@ class Receiver(NamedTuple):
     """Whether it is surely nothing of Keras's, or has the member from the project's own class."""
 
 
-def keras_classes(paths: set[str], era: Era) -> tuple[str, ...]:
+def keras_classes(paths: Set[str]) -> tuple[str, ...]:
     """The Keras 3 classes that these paths come to, each followed by its bases."""
-    keras3, found = interface("keras3"), []
-    for path in sorted(paths):
-        new = port(path, era).new if below_keras(path) else None
-        if new and new in keras3 and (keras3.bases(new) or keras3.members(new)):
-            found += [keras3.preferred(new), *keras3.bases(new)]
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(cls for path in sorted(paths) for cls in _classes(path)))
 
 
-def receiver_of(values: Values, member: ast.Attribute, era: Era) -> Receiver:
+@cache
+def _classes(path: str) -> list[str]:
+    keras3, new = interface("keras3"), port(path, TF210).new if below_keras(path) else None
+    is_class = new and new in keras3 and (keras3.bases(new) or keras3.members(new))
+    return [keras3.preferred(new), *keras3.bases(new)] if new and is_class else []
+
+
+def receiver_of(values: Values, member: ast.Attribute) -> Receiver:
+    if member not in values.remembered:
+        values.remembered[member] = _receiver_of(values, member)
+    found: Receiver = values.remembered[member]
+    return found
+
+
+def _receiver_of(values: Values, member: ast.Attribute) -> Receiver:
     holder = member.value
     if values.is_settings(holder) or (
         values.names.symbols(holder) and not _is_shared(values, holder)
     ):
         return Receiver(is_foreign=True)
     origins = [o for o in values.origins(holder) if not isinstance(o, ast.Constant)]
-    found = {_of_origin(values, origin, member.attr, era) for origin in origins}
+    found = {_of_origin(values, origin, member.attr) for origin in origins}
     if len(found) == 1 and found != {Receiver()}:
         return found.pop()
     if any(receiver.is_foreign for receiver in found):
@@ -56,7 +67,7 @@ def receiver_of(values: Values, member: ast.Attribute, era: Era) -> Receiver:
         shared = tuple(cls for cls in min(known) if all(cls in other for other in known))
         return Receiver(shared, all(receiver.is_sure for receiver in found))
     guess = {cls for cls, pattern in _NAMED_LIKE.items() if pattern.search(last_name(holder))}
-    return Receiver(keras_classes(guess, era))
+    return Receiver(keras_classes(guess))
 
 
 def _is_shared(values: Values, node: ast.expr) -> bool:
@@ -65,24 +76,24 @@ def _is_shared(values: Values, node: ast.expr) -> bool:
     return any(symbol.name for symbol in local) and not values.names.lineage(node).methods
 
 
-def _of_origin(values: Values, origin: ast.AST, member: str, era: Era) -> Receiver:
+def _of_origin(values: Values, origin: ast.AST, member: str) -> Receiver:
     names, maker = values.names, getattr(origin, "func", None)
     is_super = maker is not None and last_name(maker) == "super"
     if is_super or (isinstance(origin, ast.arg) and origin.arg == "self"):
         maker = values.module.enclosing(origin, ast.ClassDef)
     part = origin.value if isinstance(origin, ast.Subscript) else maker or origin
     if last_name(part) in ("layers", "get_layer") and isinstance(part, ast.Attribute):
-        return Receiver(keras_classes({LAYER}, era))
+        return Receiver(keras_classes({LAYER}))
     if maker is None:
         return Receiver(is_foreign=isinstance(origin, _LITERALS))
     bases, methods = names.lineage(maker)
     if member in methods and not is_super:
         return Receiver(is_foreign=True)
-    if classes := keras_classes(bases, era):
+    if classes := keras_classes(bases):
         return Receiver(classes, is_sure=True)
     ours = [path for path in bases if below_keras(path) or path.startswith("optmigrate.")]
     if any(map(_MAKES_A_MODEL.search, ours)):
-        return Receiver(keras_classes({MODEL}, era), is_sure=True)
+        return Receiver(keras_classes({MODEL}), is_sure=True)
     if any(path.startswith("tensorflow") and ".metrics." in path for path in bases):
         return Receiver()
     # A function of another package may return a Keras model; a class of one is taken not to be one.

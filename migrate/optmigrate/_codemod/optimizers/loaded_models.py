@@ -108,7 +108,7 @@ def only_predicts(values: Values, call: ast.Call, *, or_evaluates: bool = False)
 
 @per_file
 def loads(values: Values) -> list[ast.Call]:
-    calls = (values.module.call_of(node) for node in dict(values.names.chains))
+    calls = (values.module.call_of(node) for node, _ in values.names.chains_to("load_model"))
     return [call for call in calls if call and values.names.in_keras(call.func) in LOADERS]
 
 

@@ -137,6 +137,7 @@ class Names:
         self.module = module
         self.layout = layout
         self._symbols: dict[ast.AST, set[Symbol]] = {}
+        self._paths: dict[ast.AST, set[str]] = {}
         self._follow = cache(partial(layout.follow, path))
 
     def symbols(self, node: ast.AST) -> set[Symbol]:
@@ -148,7 +149,9 @@ class Names:
 
     def paths(self, node: ast.AST) -> set[str]:
         """The dotted paths of those symbols that belong to other packages."""
-        return {symbol.path for symbol in self.symbols(node) if isinstance(symbol, External)}
+        if node not in self._paths:
+            self._paths[node] = {s.path for s in self.symbols(node) if isinstance(s, External)}
+        return self._paths[node]
 
     def local(self, node: ast.AST) -> set[Local]:
         return {symbol for symbol in self.symbols(node) if isinstance(symbol, Local)}
@@ -161,11 +164,15 @@ class Names:
     def lineage(self, node: ast.AST) -> Lineage:
         """What the classes that `node` can stand for inherit."""
         each = [self.layout.lineage(symbol) for symbol in self.symbols(node)]
-        return Lineage(*(set().union(*(one[part] for one in each)) for part in (0, 1)))
+        if len(each) == 1:
+            return each[0]
+        return Lineage(
+            {p for one in each for p in one.external}, {m for one in each for m in one.methods}
+        )
 
     def in_keras(self, node: ast.AST) -> str:
         """The path below `keras` of what `node` names; empty if it is something else."""
-        return next(filter(None, map(below_keras, sorted(self.paths(node)))), "")
+        return min(filter(None, map(below_keras, self.paths(node))), default="")
 
     def packages(self, node: ast.AST) -> set[str]:
         """The other packages that `node` can come from."""
@@ -200,12 +207,25 @@ class Names:
             if isinstance(root, ast.Name):
                 aliases[root.id].update(map(last_name, statement.targets))
         candidates = reachable([*candidates, KERAS_PARAMETER], aliases)
-        found = []
+        found, parents = [], module.parents
         for name in candidates:
-            for node in module.loads(name):
-                top = [*self.prefixes(node)][-1]
-                found += [(top, path) for path in sorted(self.paths(top)) if path.startswith(ours)]
-        return sorted(found, key=lambda pair: (pair[0].lineno, pair[0].col_offset))
+            top: ast.expr
+            for top in module.loads(name):
+                while type(outer := parents[top]) is ast.Attribute:
+                    top = outer
+                found += [(top, path) for path in self.paths(top) if path.startswith(ours)]
+        return sorted(found, key=lambda pair: (pair[0].lineno, pair[0].col_offset, pair[1]))
+
+    @cached_property
+    def _chains_by_name(self) -> dict[str, dict[ast.expr, str]]:
+        found = defaultdict[str, dict[ast.expr, str]](dict)
+        for node, path in self.chains:
+            found[path.rpartition(".")[2]][node] = path
+        return found
+
+    def chains_to(self, *names: str) -> list[tuple[ast.expr, str]]:
+        """The chains whose paths end in one of these names."""
+        return [pair for name in names for pair in self._chains_by_name[name].items()]
 
     def prefixes(self, node: ast.expr) -> Iterator[ast.expr]:
         """`a`, `a.b` and `a.b.c`, from the `a` of `a.b.c`."""

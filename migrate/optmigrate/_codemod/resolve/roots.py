@@ -35,11 +35,13 @@ def below_keras(path: str) -> str | None:
     return path.partition(".")[2] if root else None
 
 
+@cache
 def below_tensorflow(path: str) -> str | None:
     root = re.match(r"tensorflow(?:\.compat\.v[12])?\.", path)
     return path[root.end() :] if root else None
 
 
+@cache
 def is_current(path: str) -> bool:
     """Whether the path starts at a root that leads to Keras 3's public names."""
     root = paths.canonical(path)[1]

@@ -5,6 +5,7 @@ gradients. Each subject declares its own subclass of `Kind`, and a function that
 """
 
 import ast
+import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
@@ -52,8 +53,7 @@ class Sign(NamedTuple):
 
 def shown(path: Path) -> str:
     """A path as messages give it."""
-    here = Path.cwd()
-    return (path.relative_to(here) if path.is_relative_to(here) else path).as_posix()
+    return str(path).removeprefix(os.path.join(os.getcwd(), "")).replace(os.sep, "/")
 
 
 def cite(sign: Sign) -> str:

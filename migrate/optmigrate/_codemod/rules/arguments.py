@@ -6,7 +6,7 @@ from functools import cache
 from optcatalog.api import rows_of
 from optcatalog.api.paths import preferred
 from optcatalog.api.rows import Arguments
-from optcatalog.eras import EVERY_ERA, TF210, Era
+from optcatalog.eras import EVERY_ERA, KERAS22, TF210, Era
 from optmigrate._codemod.api.arguments import (
     Translation,
     callee_of,
@@ -20,7 +20,7 @@ from optmigrate._codemod.api.receivers import Receiver, keras_classes, receiver_
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import below_keras
-from optmigrate._codemod.resolve.signs import Found, Seen
+from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import edit_call
@@ -79,7 +79,13 @@ def collect(values: Values) -> Found:
     module, old = values.module, _every_old_keyword()
     for call in keras_calls(values):
         given = {item.arg for item in call.keywords}
-        if has_stars(call) or given & (old | _respelled()) or _may_need_code(values, call):
+        is_suspect = (
+            has_stars(call) or given & old or given & _respelled() or _may_need_code(values, call)
+        )
+        if is_suspect and any(
+            callees(values, call, era) or _unseen_rows(values, call, era)
+            for era in (TF210, KERAS22)
+        ):
             for era in EVERY_ERA:
                 yield from _shims(values, call, era)
     for node, path in values.names.chains:
@@ -129,9 +135,9 @@ def _shims(values: Values, call: ast.Call, era: Era) -> Found:
 def _unseen_rows(values: Values, call: ast.Call, era: Era) -> Sequence[Arguments]:
     """The rows that the call may come to, by way of the project's class or an unknown object."""
     function = call.func
-    if classes := keras_classes(values.names.lineage(function).external, era):
+    if classes := keras_classes(values.names.lineage(function).external):
         return callee_of(classes[0], classes[0], era).rows if values.names.local(function) else ()
-    if isinstance(function, ast.Attribute) and receiver_of(values, function, era) == Receiver():
+    if isinstance(function, ast.Attribute) and receiver_of(values, function) == Receiver():
         return [row for row in _rows_by_name().get(function.attr, ()) if era in row.eras]
     return ()
 
@@ -141,16 +147,25 @@ def _passed_on(values: Values, node: ast.expr, path: str) -> Found:
     is_alias = isinstance(values.module.parents[node], ast.Assign) and isinstance(
         getattr(values.module.parents[node], "targets", [node])[0], ast.Name
     )
-    if is_alias or role_of(values.module, node) != "value":
+    if is_alias or not _for_unseen_calls(path) or role_of(values.module, node) != "value":
         return
     text = f"`{values.module.brief(node)}` is called elsewhere"
-    for era in EVERY_ERA:
-        new = port(path, era)
-        rows = callee_of(new.new, new.new, era).rows if new.new and not new.row else ()
-        for row in rows:
-            keywords = ((Needs.KEYWORD, name) for name in _old_keywords(row))
-            for condition in [None] if row.defaults else keywords:
-                yield Seen(Needs.SHIM, node, text, Shim("old_arguments", era, condition))
+    yield from (Seen(Needs.SHIM, node, text, shim) for shim in _for_unseen_calls(path))
+
+
+@cache
+def _for_unseen_calls(path: str) -> list[Shim]:
+    return [
+        Shim("old_arguments", era, condition)
+        for era in EVERY_ERA
+        if (new := port(path, era)).new and not new.row
+        for row in callee_of(new.new, new.new, era).rows
+        for condition in ([None] if row.defaults else _conditions(row))
+    ]
+
+
+def _conditions(row: Arguments) -> list[tuple[Kind, str]]:
+    return [(Needs.KEYWORD, name) for name in sorted(_old_keywords(row))]
 
 
 def _travels(values: Values, item: ast.keyword) -> bool:
@@ -158,7 +173,7 @@ def _travels(values: Values, item: ast.keyword) -> bool:
     call = values.module.parents[item]
     if not isinstance(call, ast.Call) or values.names.packages(call.func) - {"functools"}:
         return False
-    if isinstance(call.func, ast.Attribute) and receiver_of(values, call.func, TF210).classes:
+    if isinstance(call.func, ast.Attribute) and receiver_of(values, call.func).classes:
         return False
     return item.arg not in values.names.parameters_near(call.func)
 

@@ -21,7 +21,7 @@ _METHODS = {"backend.set_value": "assign", "backend.get_value": "numpy", "backen
 
 
 def claims(ctx: Context) -> Iterator[ast.expr]:
-    for node in dict(ctx.names.chains):
+    for node, _ in ctx.names.chains_to("set_value", "get_value", "eval"):
         call = ctx.module.call_of(node)
         if call and ctx.names.in_keras(node) in _METHODS and not has_stars(call):
             variable = argument(call, 0, "x")

@@ -7,7 +7,7 @@ from optmigrate._codemod.rule import Context, Rule
 def check(ctx: Context) -> None:
     if not ctx.evidence.find(Training.KERAS):
         return
-    for node, path in dict(ctx.names.chains).items():
+    for node, path in ctx.names.chains_to("Checkpoint"):
         if below_tensorflow(path) != "train.Checkpoint" or ctx.is_silenced(node):
             continue
         if role_of(ctx.module, node) not in ("annotation", "test"):

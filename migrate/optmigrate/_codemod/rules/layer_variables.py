@@ -1,7 +1,6 @@
 import ast
 from collections.abc import Iterator
 
-from optcatalog.eras import TF210
 from optmigrate._codemod.api.receivers import LAYER, keras_classes
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
@@ -22,7 +21,7 @@ def _weights(values: Values) -> Iterator[tuple[ast.Call, ast.expr]]:
                 owner
                 and getattr(method, "name", "") in ("__init__", "build")
                 and "tensorflow.Variable" in names.paths(call.func)
-                and LAYER in keras_classes(names.lineage(owner).external, TF210)
+                and LAYER in keras_classes(names.lineage(owner).external)
                 and all(_works_on_a_weight(values, use) for use in module.attributes[name])
                 and len(given) == len(call.args) + len(call.keywords)
                 and given.keys() <= {"initial_value", "trainable", "name"}

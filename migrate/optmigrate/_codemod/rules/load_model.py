@@ -15,7 +15,7 @@ def claims(ctx: Context) -> Iterator[ast.AST]:
 
 
 def _loaders(ctx: Context) -> Iterator[ast.expr]:
-    for node in dict(ctx.names.chains):
+    for node, _ in ctx.names.chains_to("load_model"):
         if ctx.names.in_keras(node) in LOADERS:
             call = ctx.module.call_of(node)
             if not (call and stays_stock(ctx, call)):

@@ -30,7 +30,7 @@ def _names_with_rows() -> set[str]:
 
 def _rows_for(values: Values, node: ast.Attribute, era: Era) -> tuple[list[Row], bool]:
     """The rows that can be about this use of a member, and whether it is sure to be Keras's."""
-    rows, receiver = paths.members(era).get(node.attr, []), receiver_of(values, node, era)
+    rows, receiver = paths.members(era).get(node.attr, []), receiver_of(values, node)
     if receiver.is_foreign or values.stores(node):
         return [], False
     is_only_in_keras = node.attr not in values.names.layout.members
@@ -154,12 +154,13 @@ def _lost(era: Era) -> set[str]:
 
 def _without_a_row(ctx: Context) -> Iterator[ast.Attribute]:
     """The uses of members that are gone or private, and that the catalog knows nothing of."""
-    known = ctx.names.layout.members | provided(ctx.era, "attributes") | _names_with_rows()
+    known = (ctx.names.layout.members, provided(ctx.era, "attributes"), _names_with_rows(), _KEPT)
+    lost, checks_private = _lost(ctx.era), not ctx.on_keras3
     for name, nodes in ctx.module.attributes.items():
-        is_private = name.startswith("_") and not (name.startswith("__") or ctx.on_keras3)
-        if (is_private or name in _lost(ctx.era)) and name not in known and name not in _KEPT:
+        is_private = checks_private and name[0] == "_" and not name.startswith("__")
+        if (is_private or name in lost) and not any(name in some for some in known):
             for node in nodes:
-                receiver = receiver_of(ctx.values, node, ctx.era)
+                receiver = receiver_of(ctx.values, node)
                 is_gone = LAYER in receiver.classes and not _exists(receiver, name)
                 if is_gone and not may_fail(ctx.module, node):
                     yield node

@@ -74,8 +74,8 @@ def check(ctx: Context) -> None:
 
 
 def _schedules(names: Names) -> Iterator[ast.expr]:
-    for node, path in names.chains:
-        call = names.module.call_of(node) if path.endswith(".LearningRateScheduler") else None
+    for node, _ in names.chains_to("LearningRateScheduler"):
+        call = names.module.call_of(node)
         if call and (schedule := argument(call, 0, "schedule")):
             yield schedule
 

@@ -28,7 +28,7 @@ def _methods(ctx: Context) -> Iterator[tuple[ast.Call, ast.Attribute]]:
             is_model = (
                 method.attr == "save_weights"
                 or is_surely_a_model(ctx.values, method.value)
-                or MODEL in receiver_of(ctx.values, method, ctx.era).classes
+                or MODEL in receiver_of(ctx.values, method).classes
             )
             if is_model and is_keras_model(ctx.values, ctx.evidence, method.value, method.attr):
                 yield call, method
@@ -36,9 +36,9 @@ def _methods(ctx: Context) -> Iterator[tuple[ast.Call, ast.Attribute]]:
 
 def _functions(ctx: Context) -> Iterator[tuple[ast.expr, str]]:
     """The uses of `save_model` and `ModelCheckpoint` that Keras 3's own may fail in."""
-    for node, path in ctx.names.chains:
+    for node, path in ctx.names.chains_to("save_model", "ModelCheckpoint"):
         name = path.rpartition(".")[2]
-        if name not in ("save_model", "ModelCheckpoint") or not below_keras(path):
+        if not below_keras(path):
             continue
         if call := ctx.module.call_of(node):
             works = _saves_whole(ctx, call, 1) if name == "save_model" else _checkpoints(ctx, call)

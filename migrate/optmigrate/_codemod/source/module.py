@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from optmigrate._codemod.source.script import Source, UnreadableError, parse
@@ -257,7 +258,8 @@ class Module:
     def reaching(self, use: ast.Name) -> list[ast.AST]:
         """The bindings whose value `use` can have."""
         if use not in self._reaching:
-            self._reaching[use] = self._latest(self.visible(use.id, use), use)
+            bindings = self.visible(use.id, use)
+            self._reaching[use] = bindings if len(bindings) < 2 else self._latest(bindings, use)
         return self._reaching[use]
 
     def uses(self, binding: ast.AST, name: str) -> list[ast.Name]:
@@ -271,8 +273,6 @@ class Module:
 
     def _latest(self, bindings: list[ast.AST], use: ast.Name) -> list[ast.AST]:
         """Those of `bindings` that are not certainly replaced before `use`."""
-        if len(bindings) < 2:
-            return bindings
         scope, home = self.scope_of(use), self.scope_of(bindings[0])
         while isinstance(scope, COMPREHENSIONS) and scope is not home:
             scope = self.scope_of(scope)
@@ -324,7 +324,8 @@ class Module:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *(found.end() for found in re.finditer(r"\r\n?|\n", self.source.code))]
+        lines = re.sub(r"\r(?!\n)", "\n", self.source.code).split("\n")
+        return [0, *accumulate([len(line) + 1 for line in lines[:-1]])]
 
     def _offset(self, line: int, column: int) -> int:
         start = self._line_starts[min(line, len(self._line_starts)) - 1]

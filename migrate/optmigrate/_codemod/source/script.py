@@ -5,6 +5,7 @@ import io
 import re
 import tokenize
 import warnings
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,7 +32,7 @@ def parse(code: str) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Such as the user's invalid escape sequences.
-            return ast.parse(re.sub(r"\r(?!\n)", "\n", code))
+            return ast.parse(re.sub(r"\r(?!\n)", "\n", code) if "\r" in code else code)
     except SyntaxError as error:
         raise UnreadableError(
             f"it is not valid Python 3 ({error.msg})", error.lineno or 1
@@ -71,4 +72,4 @@ class Source:
         return texts[0].encode(self.encoding)
 
     def segment_at(self, offset: int) -> Segment:
-        return next(s for s in reversed(self.segments) if s.start <= offset)
+        return self.segments[bisect_right(self.segments, offset, key=lambda s: s.start) - 1]

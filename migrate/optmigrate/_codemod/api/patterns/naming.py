@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterator
 
-from optcatalog.eras import TF210
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.receivers import LAYER, MODEL, receiver_of
 from optmigrate._codemod.resolve.values import Values
@@ -29,7 +28,7 @@ def single_tensor(values: Values) -> Iterator[ast.AST]:
     """`.input` or `.output` is read where Keras 3 can give a list in place of one tensor."""
     for name in ("input", "output"):
         for node in values.module.attributes.get(name, ()):
-            classes, call = receiver_of(values, node, TF210).classes, values.module.passed_to(node)
+            classes, call = receiver_of(values, node).classes, values.module.passed_to(node)
             if MODEL in classes:
                 if call is None or last_name(call.func) != "Model":  # That takes either.
                     yield node

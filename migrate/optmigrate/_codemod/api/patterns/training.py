@@ -6,7 +6,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
-from optcatalog.eras import TF210
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.receivers import receiver_of
 from optmigrate._codemod.optimizers.holders import is_compile
@@ -32,7 +31,7 @@ def trains(values: Values) -> Iterator[ast.AST]:
     yield from compiles(values)
     yield from values.module.calls(*_FITS[1:], *STEPS, "evaluate_generator", "test_on_batch")
     for call in values.module.calls("fit", "evaluate"):
-        if isinstance(call.func, ast.Attribute) and receiver_of(values, call.func, TF210).classes:
+        if isinstance(call.func, ast.Attribute) and receiver_of(values, call.func).classes:
             yield call
 
 

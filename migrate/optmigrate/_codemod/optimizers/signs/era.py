@@ -3,6 +3,7 @@
 import ast
 import re
 from enum import auto
+from functools import cache
 
 from optmigrate._codemod.optimizers.holders import Verdict, optimizer_members
 from optmigrate._codemod.optimizers.references import all_references
@@ -56,10 +57,17 @@ def _is_guarded(values: Values, node: ast.AST) -> bool:
     )
 
 
+@cache
+def _is_telling(path: str) -> bool:
+    return path.startswith(("tf_keras", "keras_hub")) or bool(
+        _KERAS3.match(below_keras(path) or "")
+    )
+
+
 def _paths(values: Values) -> Found:
     module, names = values.module, values.names
     imports = [(alias, path) for alias in module.all(ast.alias) for path in names.paths(alias)]
-    for node, path in (*imports, *names.chains):
+    for node, path in (pair for pair in (*imports, *names.chains) if _is_telling(pair[1])):
         rest = below_keras(path) or ""
         if path.startswith("tf_keras.") and rest.startswith(("layers", "Sequential", "Model")):
             yield Seen(Dated.STAYS_ON_KERAS2, node, "its models are built with tf_keras")
