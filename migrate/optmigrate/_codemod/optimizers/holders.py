@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import cache
 
 from optmigrate._codemod.optimizers.spellings import CLASS_NAMES, classify
 from optmigrate._codemod.resolve.roots import below_keras, below_tensorflow
@@ -32,6 +33,7 @@ class Verdict(Enum):
     NO = auto()
 
 
+@cache
 def is_optimizer_path(path: str) -> bool:
     api = classify(path)
     if api:
@@ -48,6 +50,7 @@ def is_optimizer_path(path: str) -> bool:
     )
 
 
+@cache
 def is_tf1_optimizer(path: str) -> bool:
     rest = below_tensorflow(path) or ""
     return bool(re.fullmatch(r"(?:train|contrib\.opt|python\.training\.\w+)\.\w*Optimizer", rest))

@@ -1,3 +1,6 @@
+import ast
+from collections.abc import Iterator
+
 from optmigrate._codemod.optimizers.holders import is_tf1_optimizer
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
@@ -15,10 +18,13 @@ _NEAREST = {
 }
 
 
+def claims(ctx: Context) -> Iterator[ast.expr]:
+    return (node for node, path in ctx.names.chains if is_tf1_optimizer(path))
+
+
 def check(ctx: Context) -> None:
-    for node, path in dict(ctx.names.chains).items():
-        if not is_tf1_optimizer(path) or ctx.is_silenced(node):
-            continue
+    for node in ctx.each(claims(ctx)):
+        path = min(filter(is_tf1_optimizer, ctx.names.paths(node)))
         if role_of(ctx.module, node) in ("annotation", "test"):
             continue
         nearest = _NEAREST.get(
@@ -50,5 +56,6 @@ RULE = Rule(
     optimizer = optcompat.Adam(0.001, epsilon=1e-8)
     """,
     check=check,
+    claims=claims,
     edits=False,
 )
