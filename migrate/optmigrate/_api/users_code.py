@@ -50,7 +50,7 @@ def imported(options: Options, saved: SavedState) -> Iterator[tuple[Options, str
 def files_of(code: UsersCode) -> list[Path]:
     """The source files, as far as they are found without importing anything."""
     found = []
-    for place in (*([_split(code.model)[0]] if code.model else ()), *code.custom_objects):
+    for place in (*([split_builder(code.model)[0]] if code.model else ()), *code.custom_objects):
         module = place.replace(".", "/")
         names = [place] if _is_file(place) else [f"{module}.py", f"{module}/__init__.py"]
         paths = (Path(folder, name) for folder in (".", *sys.path) for name in names)
@@ -62,7 +62,7 @@ def _is_file(place: str) -> bool:
     return place.endswith(".py") or os.sep in place
 
 
-def _split(spec: str) -> tuple[str, str]:
+def split_builder(spec: str) -> tuple[str, str]:
     place, _, name = spec.rpartition(":")
     return (place, name) if place and name.isidentifier() else (spec, "build")
 
@@ -70,7 +70,7 @@ def _split(spec: str) -> tuple[str, str]:
 def _builder(spec: str | None) -> Callable[[], Any] | None:
     if spec is None:
         return None
-    place, name = _split(spec)
+    place, name = split_builder(spec)
     build = getattr(_imported(place, "--model"), name, None)
     if not callable(build):
         raise UsageError(f"{place} has no function `{name}`.", "Write --model FILE.py:FUNCTION.")

@@ -106,8 +106,7 @@ class _Outputs:
             names = [model.layers[-1].name]
         elif names is not None:
             self.structure = model.output
-        tensors = getattr(model, "outputs", None) or ()
-        self.kinds = [Output.of(tensor) for tensor in tensors]
+        self.kinds = Output.each_of(model)
         seen: Counter[str] = Counter()
         self.names = []
         for name in (name.removesuffix(WITH_LOSSES) for name in names or ()):

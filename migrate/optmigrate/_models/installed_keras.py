@@ -5,11 +5,7 @@ import functools
 import keras
 from keras import ops
 
-
-@functools.cache
-def drops_masks() -> bool:
-    """Whether the mask ends at a recurrent layer."""
-    return not keras.layers.SimpleRNN(1, name="probe").supports_masking
+from optcompat._layers.numerics import BatchScaled
 
 
 @functools.cache
@@ -26,7 +22,10 @@ def masks_attention() -> bool:
 @functools.cache
 def averages_penalties() -> bool:
     """Early releases of Keras 3 sum them, later ones take the mean."""
-    layer = keras.layers.ActivityRegularization(l1=1.0, name="probe", dtype="float32")
+    penalty = BatchScaled(keras.regularizers.L1(1.0), power=0)  # No shim changes this class.
+    layer = keras.layers.Activation(
+        None, activity_regularizer=penalty, name="probe", dtype="float32"
+    )
     layer(ops.ones((2, 1)))
     return float(layer.losses[0]) == 1.0
 

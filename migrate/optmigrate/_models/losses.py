@@ -52,28 +52,35 @@ class Output:
     """Up to tf.keras 2.3, the activation was `exp / sum` on more than two axes, with no logits."""
 
     @classmethod
-    def of(cls, tensor: Any) -> "Output":
-        masked = getattr(tensor, "_keras_mask", None) is not None
-        operation, node, index = tensor._keras_history
-        if isinstance(operation, keras.Model) and getattr(operation, "outputs", None):
-            inner = cls.of(operation.outputs[index])
-            given = operation._inbound_nodes[node].input_tensors
-            # Keras 3 does not follow masks through a nested model until it runs.
-            masked = inner.masked or (
-                len(tensor.shape) > 2 and any(cls.of(x).masked for x in given)
+    def each_of(cls, model: keras.Model) -> list["Output"]:
+        layers = list(model._flatten_layers(include_self=False))
+        # Keras 3 does not follow a mask through a nested model until it runs, so assume one.
+        hidden = any(isinstance(layer, keras.Model) for layer in layers) and any(
+            getattr(layer, "mask_zero", False) or isinstance(layer, keras.layers.Masking)
+            for layer in layers
+        )
+        return [
+            cls(
+                getattr(y, "_keras_mask", None) is not None or (hidden and len(y.shape) > 2),
+                *_activation(y),
             )
-            return cls(masked, inner.activation, inner.softmax_by_hand)
-        if isinstance(operation, WithLosses | keras.layers.Identity):
-            inner = cls.of(operation._inbound_nodes[node].input_tensors[0])
-            return cls(masked or inner.masked, inner.activation, inner.softmax_by_hand)
-        function = getattr(operation, "activation", None)
-        name = getattr(function, "__name__", type(function or operation).__name__).lower()
-        if name not in ("softmax", "sigmoid"):
-            is_users = not type(operation).__module__.startswith(("keras.", "optcompat."))
-            is_users |= isinstance(operation, keras.layers.Lambda)
-            return cls(masked, None if is_users else "other")
-        by_hand = name == "softmax" and inspect.isfunction(function) and len(tensor.shape) > 2
-        return cls(masked, name, by_hand)
+            for y in getattr(model, "outputs", None) or ()
+        ]
+
+
+def _activation(tensor: Any) -> tuple[str | None, bool]:
+    """The last two fields of `Output`."""
+    operation, node, index = tensor._keras_history
+    if isinstance(operation, keras.Model) and getattr(operation, "outputs", None):
+        return _activation(operation.outputs[index])
+    if isinstance(operation, WithLosses | keras.layers.Identity):
+        return _activation(operation._inbound_nodes[node].input_tensors[0])
+    function = getattr(operation, "activation", None)
+    name = getattr(function, "__name__", type(function or operation).__name__).lower()
+    if name in ("softmax", "sigmoid"):
+        return name, name == "softmax" and inspect.isfunction(function) and len(tensor.shape) > 2
+    is_users = not type(operation).__module__.startswith(("keras.", "optcompat."))
+    return None if is_users or isinstance(operation, keras.layers.Lambda) else "other", False
 
 
 def stock_function(name: str, *modules: Any) -> Any:

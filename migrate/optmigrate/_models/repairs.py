@@ -211,17 +211,23 @@ def masks_of_an_unknown_release(layer: LayerConfig, context: Context) -> None:
         )
 
 
-@repair("LSTM|GRU|SimpleRNN|ConvLSTM2D")
+@repair("LSTM|GRU|SimpleRNN|RNN|ConvLSTM2D")
 def outputs_before_the_first_step(layer: LayerConfig, context: Context) -> None:
     early = context.release.era == KERAS22 and context.release.version < (2, 2, 5)
     if layer.masked and early and not layer.config.get("unroll"):
+        if layer.config.get("cell", {}).get("class_name") == "StackedRNNCells":
+            context.note(
+                f"At masked steps `{layer.name}` repeats its last output. Keras "
+                "2.2.4 gave the state of its first cell there."
+            )
+            return
         layer.class_name = f"optcompat>{layer.class_name}"
         layer.config["pads_with_state"] = True
 
 
 @repair(f"{_RECURRENT}|Bidirectional")
 def masks_after_recurrence(layer: LayerConfig, context: Context) -> None:
-    if layer.masked and layer.returns_sequences and installed_keras.drops_masks():
+    if layer.masked and layer.returns_sequences:
         layer.class_name = f"optcompat>{layer.class_name}"
 
 
@@ -289,8 +295,13 @@ def thresholded_relu(layer: LayerConfig, context: Context) -> None:
 
 @repair("Softmax")
 def softmax_masks(layer: LayerConfig, context: Context) -> None:
-    """Softmax took no notice of masks before TensorFlow 2.4."""
-    if layer.masked and context.release.version < (2, 4):
+    """Before TensorFlow 2.4, Softmax did not leave masked values out."""
+    if not layer.masked or context.release.version >= (2, 4):
+        return
+    if layer.config.get("axis", -1) == -1:  # Activation passes the mask on without using it.
+        layer.drop("axis", "robust_masking")
+        layer.class_name, layer.config["activation"] = "Activation", "softmax"
+    else:
         layer.around = _on_copies(keep_masks=False)
 
 

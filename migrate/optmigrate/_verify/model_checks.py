@@ -140,6 +140,9 @@ def _output_gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
 
 def _loss_gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
     size, noise = (abs(r["loss"] - old["loss"]) / max(abs(old["loss"]), 1e-2) for r in (new, again))
+    # `log(1 - p + epsilon)` at p = 1 depends on the order in which a graph adds the terms.
+    if any(y.dtype.kind == "f" and np.isclose(y, 1, 1e-6).any() for y in old["outputs"]):
+        noise = max(noise, 1e-3)
     yield _Gap(size, noise, f"{new['loss']:.6g}, but was {old['loss']:.6g}")
 
 

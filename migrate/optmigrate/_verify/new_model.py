@@ -8,12 +8,13 @@ import keras
 import tensorflow as tf
 import tf_keras
 from keras import ops
+from keras.src.optimizers import Optimizer  # `optcompat.install` takes over the public name.
 
 from optmigrate._verify.old_release.building import Pairs
 from optmigrate._verify.old_release.subject import Arrays, Subject, flatten, pack, sampled
 
 
-class _Recorder(keras.optimizers.Optimizer):
+class GradientRecorder(Optimizer):
     """Keeps a sample of each gradient, and changes no weight."""
 
     def build(self, variables: list[Any]) -> None:
@@ -54,7 +55,7 @@ class Keras3Subject(Subject):
 
     def record_gradients(self) -> None:
         """Put the recorder in the optimizer's place. The rest stays as it was compiled."""
-        recorder, trained = _Recorder(0.0), self.model.trainable_variables
+        recorder, trained = GradientRecorder(0.0), self.model.trainable_variables
         recorder.build(trained)
         self._kept = dict(zip(map(id, trained), recorder.kept, strict=True))
         self.model.optimizer = recorder
@@ -84,9 +85,9 @@ def subject_for(model: Any, pairs: Pairs) -> Iterator[Subject]:
     for variable in model.trainable_variables:
         variable._constraint = None  # The recorder would apply it, and so would the replay.
     if isinstance(model, keras.Layer):
-        subject: Subject = Keras3Subject(model, pairs)
-        if optimizer is not None and (getattr(model, "loss", None) or model.layers):
-            subject.record_gradients()  # type: ignore[attr-defined]
+        subject: Any = Keras3Subject(model, pairs)
+        if optimizer is not None:
+            subject.record_gradients()
     else:
         subject = Subject(tf_keras, model, pairs)
         if optimizer is not None:

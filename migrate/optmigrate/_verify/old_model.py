@@ -16,6 +16,7 @@ import numpy as np
 import tf_keras
 
 from optcatalog.eras import Release
+from optmigrate._api.users_code import split_builder
 from optmigrate._errors import UsageError
 from optmigrate._formats.destinations.tf_keras.whole_model import with_old_defaults
 from optmigrate._formats.sources.keras_h5 import optimizer_arrays
@@ -55,7 +56,7 @@ class OldNumbers:
 def measure_old_model(
     saved: SavedState, options: Options, prints: Fingerprints, data: Data, python: str | None
 ) -> OldNumbers:
-    can_build = options.code.model and saved.layout in (Layout.LAYERS, Layout.PATHS, Layout.GRAPH)
+    can_build = options.code.model and saved.layout not in (Layout.NAMES, Layout.NONE)
     if saved.model_config is None and not can_build:
         raise Unavailable("the source holds no architecture")
     with _translated(saved):
@@ -114,6 +115,8 @@ def _job(
 
 def _layout(saved: SavedState, options: Options) -> dict[str, Any]:
     arrays = {tensor: number for number, tensor in enumerate(saved.weights)}
+    if saved.layout is Layout.ORDER:
+        return {"count": len(arrays)}
     if saved.root is None:
         return {"layers": [[one.name, [arrays[w] for w in one.weights]] for one in saved.layers]}
     numbers = {node: number for number, (_, node) in enumerate(saved.root.walk())}
@@ -133,8 +136,7 @@ def _builder(options: Options, job: Mapping[str, Any]) -> tuple[str, str] | None
     """The module and the function of `--model`, where the job needs them."""
     if job["config"] is not None or options.code.model is None:
         return None
-    place, _, name = options.code.model.rpartition(":")
-    return (place, name) if place and name.isidentifier() else (options.code.model, "build")
+    return split_builder(options.code.model)
 
 
 def _in_tf_keras(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from optcatalog.optimizers import NEW_LAYOUTS
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.pairing import training_orders
 from optmigrate._restore.pairing.keras2_view import View
@@ -66,6 +67,8 @@ class Comparison:
             # optcompat hands a frozen variable its slots when it first meets it.
             owners = [w for t, w in self.pairs.items() if any(t in c for c in done.slots.values())]
             trainer.live.build((), [weight.variable for weight in owners])
+        if done.family is Family.KERAS3 and done.unbound and isinstance(trainer, InKeras3):
+            done = self._tied_by_position(done, trainer)
         checks = [state.compare_slots(done, trainer, self.pairs)]
         if done.slots and (self.found.unbound or done.family is Family.STANDALONE):
             detail = "the source's slots have no names, and are read in the converter's order"
@@ -113,6 +116,19 @@ class Comparison:
         borrowed += [key for key in first.assumed if key != "iterations"]
         borrowed += ["the clipping"] * (not found.has_config and found.family is not Family.TF1)
         return replace(done, assumed=first.assumed), borrowed
+
+    def _tied_by_position(self, saved: SavedOptimizer, trainer: InKeras3) -> SavedOptimizer:
+        """Keras 3 lists an optimizer's variables in the order in which the class makes them."""
+        arrays = dict(zip(map(id, trainer.live.outer.variables), saved.unbound, strict=False))
+        layout = NEW_LAYOUTS.get(trainer.class_name)
+        slots = {}
+        for name in layout.lists if layout else ():
+            found = ((t, id(trainer.slot(w.variable, name))) for t, w in self.pairs.items())
+            if column := {tensor: arrays[slot] for tensor, slot in found if slot in arrays}:
+                slots[name] = column
+        product = arrays.get(id(trainer.scalar("momentum_cache")))
+        scalars = {"momentum_cache": float(product.read())} if product else {}
+        return replace(saved, slots=slots, scalars=scalars)
 
     def _orders(self) -> list[list[list[Tensor]]]:
         """The orders that unnamed slots can be in, which only the converter knows."""

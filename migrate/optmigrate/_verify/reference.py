@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 import tf_keras
 
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES, NEW_LAYOUTS
+from optmigrate._restore.optimizers.choose_class import stock_class
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 from optmigrate._verify.report import Unavailable
 from optmigrate._verify.trainers import (
@@ -44,7 +44,7 @@ def start_reference(
     """
     name = str(saved.class_name)
     if saved.family is Family.KERAS3 and name in NEW_LAYOUTS:
-        stock = getattr(keras.optimizers, name)
+        stock = stock_class(name)
         settings = {k: v for k, v in saved.settings.items() if k in stock().get_config()}
         return started_in_keras3(stock.from_config(settings), values, saved)
     if name not in NEW_LAYOUTS or (name not in CLASSES and saved.family is not Family.NEW):

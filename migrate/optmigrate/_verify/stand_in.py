@@ -14,6 +14,7 @@ import tensorflow as tf
 import tf_keras
 from tf_keras.src import backend, losses
 from tf_keras.src.engine.base_layer import Layer
+from tf_keras.src.engine.compile_utils import LossesContainer
 from tf_keras.src.layers.normalization.batch_normalization import BatchNormalizationBase
 from tf_keras.src.utils import losses_utils
 
@@ -108,14 +109,13 @@ def _hinge_labels_as_given(original: Any, y_true: Any) -> Any:
     return y_true
 
 
-@_where(_keras22, "__call__", losses.Loss)
+@_where(_keras22, "__call__", LossesContainer)
 def _zero_weights_left_out(
-    original: Any, self: Any, y_true: Any, y_pred: Any, sample_weight: Any = None
+    original: Any, self: Any, y_true: Any, y_pred: Any, weights: Any = None, **kwargs: Any
 ) -> Any:
-    weights = 1.0 if sample_weight is None else sample_weight
-    counted = tf.reduce_mean(tf.cast(tf.not_equal(weights, 0), "float32"))
-    value = original(self, y_true, y_pred, sample_weight)
-    return value / tf.cast(counted, value.dtype)
+    if weights is not None:
+        weights /= tf.reduce_mean(tf.cast(tf.not_equal(weights, 0), weights.dtype))
+    return original(self, y_true, y_pred, weights, **kwargs)
 
 
 @_where(lambda release: release.era in (KERAS23, TF210), "apply_valid_mask", losses_utils)

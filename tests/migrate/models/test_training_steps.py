@@ -20,7 +20,7 @@ def test_predictions_loss_and_gradients_on_padded_and_saturating_rows(release, n
     old, model = np.load(case.batch), keras.models.load_model(case.converted)
     outputs = keras.tree.flatten(model(old["x"]))
     for number, output in enumerate(outputs):
-        np.testing.assert_allclose(output, old[f"output{number}"], rtol=1e-4, atol=1e-5)
+        np.testing.assert_allclose(output, old[f"output{number}"], 1e-4, 1e-5, equal_nan=False)
 
     targets = [tf.constant(old[f"y{number}"]) for number in range(len(outputs))]
     with tf.GradientTape() as tape:

@@ -16,6 +16,7 @@ from typer.testing import CliRunner
 import optmigrate
 from fixtures.scripts import zoo
 from optmigrate._cli import build_app
+from optmigrate._verify import replay
 
 ROOT = Path(__file__).parents[3]
 FIXTURES = ROOT / "fixtures"
@@ -217,11 +218,22 @@ def test_what_a_checkpoint_lacks_is_taken_from_the_conversion_and_named(tmp_path
     assert not verify("tf115/adam", path, settings={"epsilon": 1e-7}).ok
 
 
-def test_nan_that_was_in_the_source_is_no_difference(tmp_path):
+def test_nan_that_was_in_the_source_is_no_difference_and_never_the_same(tmp_path):
     source = shutil.copy(FIXTURES / "tf210/adam.h5", tmp_path)
     with h5py.File(source, "r+") as file:
         file["model_weights/up/up/kernel:0"][0, 0] = np.nan
-    assert verify(source, convert(source, tmp_path / "model.keras")).ok
+    found = verify(source, convert(source, tmp_path / "model.keras"))
+    assert found.ok
+    unchecked = {name for name, why in having("not checked", found).items() if "NaN" in why}
+    assert unchecked == {"weights", "predictions", "loss", "gradients", "replay"}
+
+
+@pytest.mark.parametrize("target", ["keras", "compat"])
+def test_a_replay_in_groups_and_on_first_rows_finds_the_same(target, tmp_path, monkeypatch):
+    monkeypatch.setattr(replay, "_SMALLEST_GROUP", 4)
+    path = convert("tf210/nadam.h5", tmp_path / "model.keras", target=target)
+    (found,) = verify("tf210/nadam.h5", path).replays
+    assert found.drift[-1] < 1e-5 if target == "compat" else found.drift[-1] > 1e-2
 
 
 @pytest.mark.parametrize(
@@ -264,7 +276,7 @@ def test_the_manuals_example_prints_what_it_shows_and_draws_three_curves(tmp_pat
     monkeypatch.chdir(tmp_path)
     for line in example:
         if line.startswith("$ optmigrate "):
-            done = run(*shlex.split(line.replace(".png", ".svg"))[2:])
+            done = run(*shlex.split(line.replace(".png", ".svg --steps 8"))[2:])
             assert done.exit_code == 0
 
     def outline(lines):

@@ -2,6 +2,7 @@
 
 A layout says how the source arranges its arrays, each of which is known by a number:
 
+    {"count": number of arrays}                         what `get_weights()` gave
     {"layers": [[layer name, [array, ...]], ...]}       an .h5 file
     {"nodes": [[array or None, {child name: node}], ...], "by_class": ..., "members": [node]}
 
@@ -72,6 +73,10 @@ def all_layers(layer: Any) -> List[Any]:
 
 def pair(model: Any, layout: Dict[str, Any]) -> Pairs:
     """Each variable of the model with the number of its array."""
+    if "count" in layout:
+        if layout["count"] != len(model.weights):
+            raise ValueError("it has another number of weights than the source")
+        return [(variable, number) for number, variable in enumerate(model.weights)]
     if "layers" in layout:
         return _complete(model, _by_layer(model, layout["layers"]))
     found, errors = [], []

@@ -1,6 +1,7 @@
 """A model that can be asked for its predictions, and for the loss and gradients of a step."""
 
 import functools
+import re
 from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
@@ -71,6 +72,7 @@ class Subject:
         self.losses = None  # type: Optional[List[Any]]
         self._kept = {}  # type: Dict[int, Any]
         self._traced = None  # type: Any
+        self._has_logits = False
         for layer in self.layers:
             _silence(layer)
 
@@ -94,11 +96,14 @@ class Subject:
     def predict(self, inputs: Arrays) -> Arrays:
         self.reset()
         given = pack(self.structure("input"), inputs)
-        if not self._has_train_step():
-            return [np.asarray(y) for y in flatten(self.model.predict_on_batch(given))]
-        outputs = flatten(self.model(tf.nest.map_structure(tf.constant, given), training=False))
-        self._has_logits = all(hasattr(y, "_keras_logits") for y in outputs)
-        return [np.asarray(y) for y in outputs]
+        if self._has_train_step():
+            try:
+                outputs = self.model(tf.nest.map_structure(tf.constant, given), training=False)
+                self._has_logits = all(hasattr(y, "_keras_logits") for y in flatten(outputs))
+                return [np.asarray(y) for y in flatten(outputs)]
+            except AttributeError:  # Loaded op layers such as tf.size work only in a graph.
+                self.always_trace = True
+        return [np.asarray(y) for y in flatten(self.model.predict_on_batch(given))]
 
     def _has_train_step(self) -> bool:
         return hasattr(self.model, "train_step") and tf.executing_eagerly()
@@ -168,10 +173,17 @@ class Subject:
     def _train_step(self) -> Any:
         """Tracing is slow, but only a graph leads a cross-entropy to a bare op's logits."""
         entropic = any("entropy" in loss_name(loss) for loss in self.losses or ())
-        if not (self.always_trace or (entropic and not self._has_logits)):
+        unsure = not self._has_logits and any(map(_may_end_in_a_bare_op, self.layers))
+        if not (self.always_trace or (entropic and unsure)):
             return self.model.train_step
         self._traced = self._traced or tf.function(self.model.train_step)
         return self._traced
+
+
+def _may_end_in_a_bare_op(layer: Any) -> bool:
+    names = type(layer).__name__ + getattr(getattr(layer, "activation", None), "__name__", "")
+    is_users = type(layer).__module__.partition(".")[0] not in ("keras", "tf_keras", "optcompat")
+    return is_users or bool(re.search("Softmax|softmax_v2|Lambda|TensorFlowOp", names))
 
 
 def _silence(layer: Any) -> None:

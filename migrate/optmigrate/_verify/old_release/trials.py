@@ -4,10 +4,10 @@ from typing import Any, Dict, List, Optional
 
 import numpy as np
 
-from .subject import Arrays, Subject, dtype_of, loss_name, shape_of
+from .subject import Arrays, Subject, dtype_of, flatten, loss_name, shape_of
 
 Trial = Dict[str, Any]
-"""`name`, `inputs`, `targets`, `weights`, and `boosted`: the number of a kernel to enlarge."""
+"""`name`, `inputs`, `targets`, `weights`, and `boosted`: the numbers of kernels to enlarge."""
 Result = Dict[str, Any]
 """`outputs`, and either `loss` and `gradients` or the `error` of the step."""
 
@@ -29,7 +29,9 @@ class UnfitData(Exception):
 
 def describe(error: Exception) -> str:
     """The first sentence; Keras goes on with advice that does not apply here."""
-    text = " ".join(str(error).split()).partition(". ")[0]
+    # AutoGraph puts a traceback before the message.
+    text = str(error).strip().splitlines()[-1] if hasattr(error, "ag_pass_through") else str(error)
+    text = " ".join(text.split()).partition(". ")[0]
     return "{}: {}".format(type(error).__name__, text[:160].rstrip("."))
 
 
@@ -66,7 +68,7 @@ def _nudged(value: np.ndarray) -> np.ndarray:
 
 
 def measure(subject: Subject, trial: Trial) -> Result:
-    boosted = [(v, subject.read(v)) for v, number in subject.pairs if number == trial["boosted"]]
+    boosted = [(v, subject.read(v)) for v, number in subject.pairs if number in trial["boosted"]]
     for variable, value in boosted:
         subject.write(variable, value * np.asarray(4**value.dtype.itemsize, value.dtype))
     try:
@@ -88,15 +90,31 @@ def _made_up(subject: Subject) -> List[Trial]:
     ids = min(tables + [_IDS]) if tables else 0
     inputs, outputs = _accepted_inputs(subject, ids)
     targets = _targets(subject, outputs)
-    padded = {"inputs": inputs, "targets": targets, "weights": None, "boosted": None}
-    # Large inputs do not get past a tanh or a table, so the last kernel is enlarged as well.
-    kernels = {id(v): number for v, number in subject.pairs if len(shape_of(v)) > 1}
-    last = [kernels[id(v)] for v in subject.model.weights if id(v) in kernels][-1:]
-    large = [x * x.dtype.type(8) if x.dtype.kind == "f" and not ids else x for x in inputs]
-    if _padding(subject):
-        large = inputs
-    saturating = dict(padded, inputs=large, boosted=last[0] if last else None)
+    padded = {"inputs": inputs, "targets": targets, "weights": None, "boosted": []}
+    # Large inputs do not get past a tanh or a table, so the last kernels are enlarged as well.
+    factor = 1 if ids or _padding(subject) else 8
+    large = [x * x.dtype.type(factor) if x.dtype.kind == "f" else x for x in inputs]
+    saturating = dict(padded, inputs=large, boosted=_last_kernels(subject))
     return [dict(padded, name="padded rows"), dict(saturating, name="saturated outputs")]
+
+
+def _last_kernels(subject: Subject) -> List[int]:
+    """For each output, the last kernel or normalization scale on the way to it."""
+    scales = {id(v): n for v, n in subject.pairs if len(shape_of(v)) > 1 or "gamma" in v.name}
+    found, queue = set(), list(subject.model.outputs)
+    for tensor in queue:
+        layer, node, _ = getattr(tensor, "_keras_history", (None, 0, 0))
+        own = [scales[id(v)] for v in getattr(layer, "weights", ()) if id(v) in scales]
+        if own:
+            found.add(own[-1])
+        elif layer is not None:
+            inputs = flatten(_nodes(layer)[node].input_tensors)
+            queue += [x for x in inputs if not any(x is seen for seen in queue)]
+    return sorted(found)
+
+
+def _nodes(layer: Any) -> List[Any]:
+    return getattr(layer, "_inbound_nodes", None) or getattr(layer, "inbound_nodes", [])
 
 
 def _padding(subject: Subject) -> float:
@@ -129,9 +147,7 @@ def _require_small(subject: Subject) -> None:
     """A few bytes of config can ask for any size of input, or of upsampling."""
     tensors = list(subject.model.inputs)
     for layer in subject.layers:
-        for node in getattr(layer, "_inbound_nodes", getattr(layer, "inbound_nodes", ())):
-            outputs = node.output_tensors
-            tensors += list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
+        tensors += flatten([node.output_tensors for node in _nodes(layer)])
     for tensor in tensors:
         try:
             size = np.prod([float(size or 1) for size in shape_of(tensor)])
@@ -199,7 +215,7 @@ def _users(subject: Subject, data: Dict[str, np.ndarray]) -> Trial:
     targets = [y.astype("float32").reshape(y.shape + (1,) * (y.ndim == 1)) for y in targets]
     weights = data["sample_weight"].astype("float32") if "sample_weight" in data else None
     trial = {"inputs": inputs, "targets": targets or _targets(subject, outputs)}
-    return dict(trial, name="your batch", weights=weights, boosted=None)
+    return dict(trial, name="your batch", weights=weights, boosted=[])
 
 
 def _picked(data: Dict[str, np.ndarray], letter: str, names: Optional[List[str]]) -> Arrays:
