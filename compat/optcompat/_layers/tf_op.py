@@ -127,8 +127,12 @@ class TensorFlowOp(keras.layers.Layer):
         return cls(function, json.dumps(encoded)), tensors
 
     def call(self, inputs: list[Any]) -> Any:
+        import tensorflow as tf
+
         args, kwargs = json.loads(self.arguments)
         kwargs = {name: _decode(value, inputs) for name, value in kwargs.items()}
+        if isinstance(kwargs.get("out_type"), str):  # Outside a graph, tf.size takes no name.
+            kwargs["out_type"] = tf.as_dtype(kwargs["out_type"])
         outputs = self._function(*_decode(args, inputs), **kwargs)
         return list(outputs) if isinstance(outputs, tuple) else outputs
 

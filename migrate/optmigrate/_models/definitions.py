@@ -4,9 +4,7 @@ import keyword
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from optcatalog.api import rows_of
 from optcatalog.api.layer_names import keras3_name
-from optcatalog.api.rows import NotCovered
 from optmigrate._errors import ModelError
 from optmigrate._models import losses, objects, op_layers
 from optmigrate._models.context import BUILD_IT_YOURSELF, DEFINE_THEM, Context
@@ -59,8 +57,8 @@ def require_definitions(
         if not (context.custom(name) or had_loss(context.release, name)):
             missing[name] = "loss"
     missing |= more
-    # Lambdas alone have an error of their own, which offers --allow-code.
-    if set(missing.values()) - {"Lambda"}:
+    # Lambdas alone, or one name of the caller's, get an error later on that has more ways out.
+    if set(missing.values()) - {"Lambda"} and (len(missing) > 1 or not more):
         by_kind: dict[str, list[str]] = {}
         for name, kind in missing.items():
             by_kind.setdefault(kind, []).append(f"`{name}`")
@@ -77,9 +75,6 @@ def _refuse_by_name(name: str) -> None:
     for names, (what, way_out) in _REFUSED.items():
         if bare in names.split():
             raise ModelError(f"the saved model {what} (`{bare}`), which Keras 3 lacks.", way_out)
-    for row in rows_of(NotCovered):
-        if row.old == f"keras.layers.{bare}":
-            raise ModelError(f"the saved model uses `{bare}`, which Keras 3 lacks.", row.way_out)
 
 
 def _losses_in(saved: Any) -> Iterator[Any]:

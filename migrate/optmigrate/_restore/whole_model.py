@@ -13,7 +13,7 @@ from optmigrate._models import build_model, compile_arguments
 from optmigrate._restore import keras3_files
 from optmigrate._restore.driver import Request, Restoration
 from optmigrate._restore.keras_private import blank_weights, deep_enough_for
-from optmigrate._restore.optimizers.choose_class import Choice, can_be_sparse, choose
+from optmigrate._restore.optimizers.choose_class import Choice, can_be_sparse, choose, undefined
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.optimizers.find_saved import optimizer_for
 from optmigrate._restore.optimizers.fit_to_live import adapted
@@ -119,7 +119,7 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
     custom, allow_code = options.custom_objects, options.allow_code
     if saved.by_keras3:
         return keras3_files.load(saved, custom, compile=False, allow_code=allow_code), View(), ()
-    compiles = saved.optimizers and not options.weights_only
+    own = [one for one in saved.optimizers if one.has_config and not options.weights_only]
     with blank_weights(weight_budget(saved)):
         rebuilt = build_model(
             saved.model_config,
@@ -127,7 +127,8 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
             custom_objects=custom,
             allow_code=allow_code,
             weight_shapes=_first_shapes(saved),
-            training_config=saved.training_config if compiles else None,
+            training_config=saved.training_config if own else None,
+            also_missing=undefined(own[0], options) if own else None,
         )
     return rebuilt.model, View(rebuilt.saved_layers, rebuilt=saved.has_own_config), rebuilt.notes
 

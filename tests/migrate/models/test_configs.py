@@ -2,18 +2,25 @@
 
 import contextlib
 import copy
+import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
+import h5py
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 import tf_keras
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tensorflow.python.util import dispatch, tf_export
 
+import optmigrate
 from optcatalog.eras import Release
+from optcompat._layers.tf_op import is_allowed
 from optmigrate import ModelError, OptmigrateError, SourceError, UnsafeSourceError
 from optmigrate._models import build_model, compile_arguments
 from optmigrate._models.stock_names import had_layer, had_loss
@@ -71,6 +78,65 @@ def test_all_unknown_layers_are_named_at_once():
     wrapped = layer("TimeDistributed", layer=layer("Addons>GroupNorm"))
     with pytest.raises(ModelError, match=r"`Scale`, `Addons>GroupNorm`.*--custom-objects"):
         build(layer("Scale"), wrapped)
+
+
+def test_one_error_names_everything_that_a_file_needs(tmp_path):
+    penalty = {"class_name": "Spread", "config": {}}
+    dense = layer("Dense", units=1, activation="cube", kernel_regularizer=penalty)
+    schedule = {"class_name": "Warmup", "config": {}}
+    optimizer = {"class_name": "Lars", "config": {"name": "Lars", "learning_rate": schedule}}
+    source = shutil.copy(FOLDER.parent / "tf210/adam.h5", tmp_path)
+    with h5py.File(source, "r+") as file:
+        lambda_ = layer("Lambda", "lambda", function=["", None, None])
+        file.attrs["model_config"] = json.dumps(sequential(layer("Scale"), dense, lambda_))
+        file.attrs["training_config"] = json.dumps({"loss": "dice", "optimizer_config": optimizer})
+    with pytest.raises(ModelError) as raised:
+        optmigrate.convert(source, tmp_path / "new.keras")
+    assert re.findall(r"(\w+) `(\w+)`", raised.value.cause) == [
+        *[("layer", "Scale"), ("activation", "cube"), ("regularizer", "Spread")],
+        *[("Lambda", "lambda_"), ("loss", "dice"), ("optimizer", "Lars"), ("schedule", "Warmup")],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "way_out"),
+    [
+        ("PruneLowMagnitude", "strip_pruning"),
+        ("DenseFeatures", "FeatureSpace"),
+        ("KerasLayer", "--target tf-keras"),
+    ],
+)
+def test_layers_of_other_libraries_are_refused_by_name_with_the_way_out(name, way_out):
+    with pytest.raises(ModelError, match=f"`{name}`.*{way_out}"):
+        build(layer(name, layer=layer("Dense", units=1)))
+
+
+def test_op_layers_reach_every_function_of_tensorflow_that_only_computes():
+    """Keras 2 made an op layer of any exported function that dispatches."""
+    exported = {
+        tf_export.get_canonical_name_for_symbol(symbol, add_prefix_to_v1_names=True)
+        for symbol in tf_export._NAME_TO_SYMBOL_MAPPING.values()
+        if hasattr(symbol, dispatch.FALLBACK_DISPATCH_ATTR)
+    }
+    names = {name.removeprefix("compat.v1.") for name in exported if name and not is_allowed(name)}
+    not_for_op_layers = re.compile(
+        r"""(raw_ops|io|audio|debugging|ragged|sparse|sets|train|keras|\w*\.?experimental)\..*
+          | .*(xla_|rpc_|tpu|mesh|relayout|d_tensor|ragged_|_grad|backprop|check_p|py_func).*
+          | case|cond|fold[lr]|scan|tuple|no_op|[Pp]rint|numpy_function|timestamp|fingerprint
+          | conv|decode_raw|string_split|edit_distance|quantize_v2|random_index_shuffle
+          | audio_microfrontend|random.fixed_unigram_candidate_sampler""",
+        re.VERBOSE,
+    )
+    assert len(exported) > 700
+    assert {name for name in names if not not_for_op_layers.fullmatch(name)} == set()
+
+
+def test_floor_division_of_floats_and_of_sizes():
+    x = tf_keras.Input((4,))
+    old = tf_keras.Model(x, tf.broadcast_to(x[:, :1] // 0.75, [tf.size(x) // 4, 2]) % 3.0)
+    model = build_model(json.loads(old.to_json()), keras_version="2.15.0").model
+    rows = np.array([[2.0, 0, 0, 0], [-1.0, 0, 0, 0]], "float32")
+    np.testing.assert_array_equal(model(rows), [[2, 2], [1, 1]])
 
 
 @pytest.mark.parametrize("saved_as", ["Scale", "mine>Scale"])

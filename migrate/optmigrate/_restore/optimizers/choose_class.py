@@ -14,6 +14,8 @@ from optcatalog.equivalence import Use, caveats, closest_stock, stock_difference
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optmigrate._errors import ModelError, OptmigrateError, UsageError
 from optmigrate._restore.optimizers.complete import WEIGHTS_ONLY
+from optmigrate._saved.configs import objects_in
+from optmigrate._saved.options import Options
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
 _SAVED = "it is the class that was saved"
@@ -158,6 +160,23 @@ def _class_for(name: str, module: Any, custom: Mapping[str, Any]) -> Any:
             f"{option}; {WEIGHTS_ONLY}",
         )
     return found
+
+
+def undefined(saved: SavedOptimizer, options: Options) -> dict[str, str]:
+    """The optimizers and schedules in a config that have no class, each with its kind."""
+    kept = {key: value for key, value in saved.settings.items() if key not in options.settings}
+    names = [] if options.optimizer or not saved.class_name else [(saved.class_name, "optimizer")]
+    for entry in objects_in(kept):
+        kind = "schedule" if "learning_rate" not in entry["config"] else "optimizer"
+        names.append((str(entry.get("registered_name") or entry["class_name"]), kind))
+    missing = {}
+    for name, kind in names:
+        module = _SCHEDULES if kind == "schedule" else keras.optimizers
+        try:
+            _class_for(name, module, options.custom_objects)
+        except ModelError:
+            missing[name] = kind
+    return {n: kind for n, kind in missing.items() if n not in KNOWN_CLASSES and n[:2] != "__"}
 
 
 def _made(cls: Any, config: Mapping[str, Any], custom: Mapping[str, Any]) -> Any:
