@@ -141,17 +141,19 @@ ANY_NAME = "any.weights.h5"
 class ModelCheckpoint(keras.callbacks.ModelCheckpoint):  # type: ignore[misc]
     """Keras's callback, for any file name. It saves with `save_model` and `save_weights`."""
 
-    def __init__(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
+    def __init__(
+        self, filepath: Any, *args: Any, save_format: str | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(ANY_NAME, *args, **kwargs)
-        self.filepath = os.fspath(filepath)
+        self.filepath, self.save_format = os.fspath(filepath), save_format
 
     def _save_model(self, *args: Any, **kwargs: Any) -> None:
-        name, save = (
-            ("save_weights", save_weights) if self.save_weights_only else ("save", save_model)
-        )
+        name = "save_weights" if self.save_weights_only else "save"
+        function = save_weights if self.save_weights_only else save_model
+        save = functools.partial(function, self.model, save_format=self.save_format)
         patches = Patches()
         if getattr(type(self.model), name) is getattr(keras.Model, name):  # No method of its own.
-            patches.set_item(vars(self.model), name, functools.partial(save, self.model))
+            patches.set_item(vars(self.model), name, save)
         try:
             super()._save_model(*args, **kwargs)
         finally:

@@ -52,7 +52,13 @@ class Project:
         loads = [s for s in shared.get(Gradients.LOADED, ()) if self._can_meet(s.path, path)]
         shared[Gradients.SPARSE] = [*shared.get(Gradients.SPARSE, ()), *own, *loads]
         program = [sign for file in self._run_by(path) for sign in self._surveys[file].signs]
-        return Evidence(path, self._surveys[path].signs, shared, program, self._signs)
+        imported = {dotted.partition(".")[0] for dotted in self._layout.interfaces[path].imports}
+        starts = {folder / "__init__.py" for folder in self._packages if folder.name in imported}
+        files = (
+            [file for start in starts - {path} for file in self._run_by(start)] if program else []
+        )
+        packages = [sign for file in files for sign in self._surveys[file].signs]
+        return Evidence(path, self._surveys[path].signs, shared, program, packages, self._signs)
 
     def _run_by(self, path: Path) -> list[Path]:
         """The files of the program that starts at `path`, itself first. Empty if none does."""

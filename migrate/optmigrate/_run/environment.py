@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 import optcompat
+from optcatalog.eras import ERAS
 from optcompat._shims.patches import Patches
 from optmigrate._run import loading, saving
 
@@ -26,7 +27,7 @@ class Environment:
                 hasattr(getattr(root, name, None), "get")
         patches = Patches()
         loading.install(patches, self.era, allow_code=self.allow_code)
-        saving.install(patches)
+        saving.install(patches, ERAS[self.era])
         prepare = multiprocessing.spawn.get_preparation_data
 
         def for_a_child(name: str) -> dict[str, Any]:

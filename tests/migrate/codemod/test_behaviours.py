@@ -1,6 +1,7 @@
 """OM305 to OM308: the line that switches behaviours on, and the edits that make it needless."""
 
 import re
+import textwrap
 
 import pytest
 
@@ -56,8 +57,15 @@ def test_the_line_stands_at_the_entry_after_the_environment_and_before_keras(rew
 
 def test_an_installed_package_gets_the_line_for_its_users(rewrite):
     files = {"setup.py": "", "nets/__init__.py": "", "nets/a.py": KERAS + BY_FULL_NAME}
+    files["tests/test_a.py"] = "from nets import a\n"
     result = rewrite(files)
     assert result.changed == ["nets/__init__.py"] and result["nets/__init__.py"] == LINE
+
+
+def test_keras_that_is_imported_late_is_not_imported_sooner(rewrite):
+    head = "def main(gpu):\n    choose(gpu)\n"
+    text = rewrite(head + textwrap.indent(KERAS + BY_FULL_NAME, "    ")).text
+    assert text.startswith(head + textwrap.indent(LINE + KERAS, "    "))
 
 
 def test_a_module_that_is_imported_by_name_counts(rewrite):

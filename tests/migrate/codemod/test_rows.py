@@ -169,6 +169,13 @@ def test_a_name_that_another_file_hands_on_is_mended_where_it_is_imported(rewrit
         ("keras.layers.LSTM(1, time_major=True)", "OM104", "Swap"),
         ("keras.layers.Dense(units=1, output_dim=1)", "OM104", "twice"),
         ("keras.Model().to_yaml()", "OM105", "to_json"),
+        ("from keras_contrib.layers import CRF", "OM904", "`keras_contrib`"),
+        ("import tensorflow_hub as hub; hub.KerasLayer(url)", "OM904", "KerasLayer"),
+        (
+            "import tensorflow.compat.v1 as v1; keras.layers.Dense(1)(v1.placeholder())",
+            "OM904",
+            "Input",
+        ),
         ("model._feed_input_names", "OM105", "_feed_input_names"),
         ("from keras.layers import *; interfaces.legacy", "OM904", "`interfaces`"),
         (
@@ -194,6 +201,7 @@ def test_what_needs_a_person_is_still_reported_once_the_rest_looks_like_keras_3(
     [
         "from sklearn.svm import SVC\nmodel = SVC()\nmodel.predict_proba(x)",
         "class Own:\n    def predict_classes(self): ...\nOwn().predict_classes()",
+        "import keras_tuner, tensorflow_hub as hub\nhub.load(url)",
         "args.input_shape, tokenizer.vocab_size, archive.next()",
         "class A:\n    def f(self):\n        self.input_shape = 3\n        return self.input_shape",
         "try:\n    from keras.gone import x\nexcept ImportError:\n    x = None",

@@ -90,3 +90,8 @@ def test_the_second_argument_of_load_weights_keeps_its_meaning(rewrite, era, mea
         TF + 'model = tf.keras.Sequential()\nmodel.load_weights("w.h5", True)\n', era=era
     )
     assert f'"w.h5", {meant}=True' in result.text
+
+
+def test_standalone_keras_wrote_hdf5_under_any_name(rewrite):
+    text = "import keras\nmodel.save_weights('a.dat')\nkeras.callbacks.ModelCheckpoint(path)\n"
+    assert rewrite(text, era="keras2.2").text.count("save_format='h5'") == 2

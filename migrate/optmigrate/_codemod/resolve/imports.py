@@ -22,8 +22,8 @@ STABLE = (
     *("", "activations", "callbacks", "initializers", "layers", "losses", "metrics", "models"),
     *("mixed_precision", "ops", "optimizers", "optimizers.schedules", "regularizers", "utils"),
 )
-_ONLY_BY_IMPORT = ("keras.saving.", "keras.src.", "tensorflow.python.")
-"""These are no attributes of `tensorflow`."""
+_ONLY_BY_IMPORT = ("keras.saving.", "keras.src.", "tensorflow.python.", "optcompat.legacy.")
+"""These are too long to write out, or are no attributes of `tensorflow`."""
 _MEANT_TO_STAY = re.compile(r"[ \t]*# ?noqa(?!: ?E\d+$)", re.M)
 _USUAL_NAMES = {"tensorflow": "tf", "numpy": "np"}
 

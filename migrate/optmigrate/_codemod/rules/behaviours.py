@@ -11,6 +11,7 @@ from optmigrate._codemod.resolve.signs import Sign, cite
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.module import start_of, string
 
+_FRAMEWORKS = ("keras", "tensorflow", "optcompat", "optmigrate")
 _KINDS_OF_ROWS = {
     "old_names": "Keras 2's names are put back",
     "old_members": "Keras 2's methods and attributes are put back",
@@ -25,6 +26,7 @@ def check(ctx: Context) -> None:
     wanted = _wanted(ctx)
     line = next(iter(_calls(ctx, "enable")), None)
     present = {name for name in map(string, line.args if line else ()) if name}
+    present.update(needed(ctx.evidence.packages, ctx.era))
     names = sorted(wanted.keys() - present - implied([*wanted, *present]))
     place = line or _first_use_of_keras(ctx)
     if not names or ctx.suppressions.cover(place or ctx.module.tree, ctx.code):
@@ -64,17 +66,20 @@ def _first_use_of_keras(ctx: Context) -> ast.stmt | None:
     """The line goes here: before Keras is imported, but after code that sets its environment."""
     module, layout = ctx.module, ctx.names.layout
     users = {sign.path for sign in ctx.evidence.program if sign.kind is Training.KERAS}
+    statements = []
     for alias in sorted(module.all(ast.alias), key=start_of):
         written = (imported_path(module, alias), alias.name)
         files = {file for path in written if (file := layout.file_of(ctx.names.path, path))}
-        is_keras = any(
-            p.startswith(("keras", "tensorflow", "optcompat", "optmigrate"))
-            for p in ctx.names.paths(alias)
-        )
+        is_keras = any(path.startswith(_FRAMEWORKS) for path in ctx.names.paths(alias))
         if is_keras or not users.isdisjoint(reachable(files, layout.imported)):
-            top = [alias, *module.above(alias)][-2]
-            assert isinstance(top, ast.stmt)
-            return top
+            statements.append([n for n in module.above(alias) if isinstance(n, ast.stmt)])
+    # The innermost block that holds all those imports, such as the body of `main`.
+    for statement in statements[0] if statements else ():
+        block = module.block_of(statement)
+        is_optional = isinstance(module.parents[statement], ast.Try | ast.ExceptHandler)
+        holds_all = all(any(module.block_of(s) is block for s in path) for path in statements)
+        if holds_all and not is_optional:
+            return statement
     # Keras comes in by some way that cannot be seen, so any code may be the first to need it.
     is_heading = (ast.Import, ast.ImportFrom, ast.Constant)
     body = module.tree.body
@@ -88,21 +93,21 @@ def _insert(ctx: Context, place: ast.AST | None, arguments: list[str]) -> None:
         filled = textwrap.wrap(f"{', '.join(arguments)},", 88 - len(indent))
         lines = ["optcompat.enable(", *(indent + line for line in filled), ")"]
     ctx.imports.needs.add("optcompat")
+    scope = ctx.module.scope_of(place) if place else ctx.module.tree
     imports = [
         alias
         for alias in ctx.module.all(ast.alias)
-        if ast.unparse(alias) == "optcompat" and ctx.module.scope_of(alias) is ctx.module.tree
+        if ast.unparse(alias) == "optcompat" and ctx.module.scope_of(alias) is scope
     ]
     for alias in imports:
         ctx.imports.redirect(alias, None)
     if isinstance(place, ast.stmt):
         ctx.imports.insert_before(place, "import optcompat", "\n".join(lines))
     else:
-        text = ctx.module.source.text
+        end = ctx.module.source.segments[-1].end
+        text = ctx.module.source.text[:end]
         lead = "\n" if text.strip() and not text.endswith("\n") else ""
-        ctx.editor.replace_span(
-            len(text), len(text), "\n".join([f"{lead}import optcompat", *lines, ""])
-        )
+        ctx.editor.replace_span(end, end, "\n".join([f"{lead}import optcompat", *lines, ""]))
 
 
 RULE = Rule(

@@ -182,9 +182,10 @@ RULE = Rule(
     import optcompat
     optcompat.enable("fit_inputs", era="tf2.10")
     from tensorflow import keras
+    from optcompat.legacy.models import predict_classes
 
     model.fit(batches, steps_per_epoch=100, epochs=5)
-    labels = optcompat.legacy.models.predict_classes(model, x)
+    labels = predict_classes(model, x)
     """,
     check=check,
     collect=collect,

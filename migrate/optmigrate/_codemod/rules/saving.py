@@ -76,6 +76,14 @@ def _checkpoints(ctx: Context, call: ast.Call) -> bool:
     return known and _ending(ctx, call, given).endswith(endings)
 
 
+def _format(ctx: Context, call: ast.Call, skipped: int = 0) -> list[str]:
+    """Standalone Keras wrote one HDF5 file, whatever its name."""
+    given = named_arguments(call, ("model",) * skipped + _SAVE[:1])
+    is_plain = _ending(ctx, call, given).endswith((".h5", ".hdf5")) or "save_format" in given
+    hdf5 = f"save_format={ctx.editor.quoted('h5', call)}"
+    return [hdf5] if ctx.era.standalone and not is_plain else []
+
+
 def claims(ctx: Context) -> Iterator[ast.AST]:
     yield from (call for call, _ in _methods(ctx))
     for node, name in _functions(ctx):
@@ -91,11 +99,17 @@ def check(ctx: Context) -> None:
             continue
         helper = "optmigrate.save_model" if is_whole else "optmigrate.save_weights"
         model = as_argument(ctx.editor, method.value)
-        edit_call(ctx.editor, call, CallEdit(callee=ctx.imports.spell(helper, call), first=model))
+        edit = CallEdit(
+            added=_format(ctx, call), callee=ctx.imports.spell(helper, call), first=model
+        )
+        edit_call(ctx.editor, call, edit)
         ctx.report("edit", call, f"`{ctx.module.brief(method)}` becomes `{helper}`", _WHY)
     for node, name in _functions(ctx):
         if not ctx.is_silenced(node):
             ctx.move(node, f"optmigrate.{name}", _WHY)
+            if use := ctx.module.call_of(node):
+                added = _format(ctx, use, skipped=int(name == "save_model"))
+                edit_call(ctx.editor, use, CallEdit(added=added))
 
 
 RULE = Rule(

@@ -1,6 +1,8 @@
 import ast
 import builtins
+import re
 from collections.abc import Iterator
+from enum import auto
 
 from optcatalog.api import paths
 from optcatalog.api.releases import interface
@@ -8,8 +10,10 @@ from optmigrate._codemod.api.ports import port
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.names import imported_path, methods_of
 from optmigrate._codemod.resolve.roots import below_keras
+from optmigrate._codemod.resolve.signs import Found, Kind, Seen
+from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import last_name, start_of
+from optmigrate._codemod.source.module import bound_name, last_name, start_of
 
 _HOOKS = {
     "_resource_apply_dense",
@@ -19,20 +23,45 @@ _HOOKS = {
     "compute_output_shape",
 }
 _GIVEN = {*dir(builtins), "__file__", "__path__", "display", "get_ipython"}
+_ON_KERAS2 = re.compile(
+    r"""(?:keras_(?!(?:applications|core|cv|hub|nlp|preprocessing|rs|tuner)\b)\w+
+      | kerastuner | bert4keras | classification_models | efficientnet | segmentation_models
+      | rl\.(?:agents|core) | vis\.(?:utils|visualization) | tensorflow_model_optimization
+      | tensorflow_hub\.KerasLayer | tensorflow_probability(?:\.python)?\.layers
+      | transformers\.TF\w+)\b""",
+    re.VERBOSE,
+)
+_IN_PART = ("tensorflow_hub", "tensorflow_probability", "transformers")
+_INSTALL = (
+    "Start the program with `optcompat.install()`, which puts all that it has of Keras 2 in place, "
+    "and check the result with `optmigrate compare`. If it works as it is, add "
+    "`# optmigrate: ignore[OM904]`."
+)
+
+
+class Unseen(Kind):
+    INSTALLED = auto()
+
+
+def collect(values: Values) -> Found:
+    for call in values.module.calls("install"):
+        if "optcompat" in values.names.packages(call.func):
+            yield Seen(Unseen.INSTALLED, call)
 
 
 def check(ctx: Context) -> None:
     if not ctx.evidence.find(Training.KERAS):
         return
-    for node, message, remedy in (*_bases(ctx), *_stars(ctx)):
+    found = [*_stars(ctx), *_graphs(ctx)]
+    if not ctx.evidence.find(Unseen.INSTALLED):
+        found += [*_bases(ctx), *_libraries(ctx)]
+    for node, message, remedy in found:
         if not ctx.is_silenced(node):
             ctx.report("manual", node, message, remedy)
 
 
 def _bases(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
     """Classes with Keras's hooks, whose base is a parameter or what a function returns."""
-    if any("optcompat" in ctx.names.packages(call.func) for call in ctx.module.calls("install")):
-        return
     for owner in ctx.module.all(ast.ClassDef):
         if not (hooks := _HOOKS & methods_of(owner).keys()):
             continue
@@ -48,9 +77,32 @@ def _bases(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
                 yield (
                     base,
                     f"the base of `{owner.name}` cannot be seen, and it overrides `{min(hooks)}`",
-                    "Start the program with `optcompat.install()`, which puts all of Keras 2 in "
-                    f"place. Or check the class, and add `# optmigrate: ignore[{ctx.code}]`.",
+                    _INSTALL,
                 )
+
+
+def _libraries(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
+    """Packages with layers or models of their own, which were written for Keras 2."""
+    module, libraries = ctx.module, dict[str, ast.alias]()
+    for alias in sorted(module.all(ast.alias), key=start_of):
+        path = imported_path(module, alias)
+        if path not in ctx.names.paths(alias):
+            continue
+        uses = module.loads(bound_name(alias)) if path.startswith(_IN_PART) else ()
+        for dotted in (path, *(f"{path}.{last_name(module.parents[use])}" for use in uses)):
+            if found := _ON_KERAS2.match(dotted):
+                libraries.setdefault(found[0], alias)
+    for name, alias in libraries.items():
+        yield alias, f"`{name}` is built on Keras 2, and its code cannot be rewritten", _INSTALL
+
+
+def _graphs(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
+    """Keras 3's layers cannot be part of a TensorFlow 1 graph."""
+    if ctx.evidence.own(Training.MODEL):
+        for node, path in ctx.names.chains_to("placeholder")[:1]:
+            if path == "tensorflow.compat.v1.placeholder":
+                remedy = "Use `keras.Input`, and train with `fit` or under a `tf.GradientTape`."
+                yield node, "Keras 3's layers cannot run on a placeholder in a `Session`", remedy
 
 
 def _stars(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
@@ -84,9 +136,9 @@ def _stars(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
 RULE = Rule(
     "OM904",
     "What the analysis cannot follow",
-    """A subclass whose base comes from a factory cannot be checked. Nor can a name that only an
-    `import *` from Keras 2 brought, or one that Keras 3's `import *` now hides. Each is reported,
-    so that exit status 0 never rests on a guess.""",
+    """A subclass whose base comes from a factory cannot be checked. Nor can a library that is built
+    on Keras 2, a layer in a TensorFlow 1 graph, a name that only an `import *` from Keras 2
+    brought, or one that Keras 3's `import *` now hides. Each is reported with a way out.""",
     before="""
     from tensorflow import keras
 
@@ -105,5 +157,6 @@ RULE = Rule(
         def train_step(self, data): ...
     """,
     check=check,
+    collect=collect,
     edits=False,
 )

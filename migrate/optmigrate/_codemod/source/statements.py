@@ -45,7 +45,10 @@ def rewrite_statements(
             continue
         own = new.index(None) if None in new else 0
         if own:
-            texts = (str(code).replace("\n", lines.newline) for code in new[:own])
+            texts = (
+                str(code).replace("\n", lines.newline + (lines.indent if alone else ""))
+                for code in new[:own]
+            )
             before = "".join(f"{code}{between}" for code in texts)
             editor.replace_span(lines.start, lines.start, before)
         if (code := new[own]) is not None:
