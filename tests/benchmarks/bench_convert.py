@@ -1,12 +1,16 @@
 """Time and memory of `convert` and `inspect`, beside their peers in one interleaved run.
 
-    python tests/benchmarks/bench_convert.py [--gigabytes 1.2] [--rounds 3] [large] [many]
+    python tests/benchmarks/bench_convert.py [--gigabytes G] [--variables N] [--rounds N] [PART]
+
+The parts are `large`, one big file, and `many`, a file of many small variables.
 
 Each measurement is a fresh process, with the source in the page cache. Times are the median of the
 rounds. Memory is the peak resident size, above that of a process that only does the imports.
 """
 
 import argparse
+import itertools
+import json
 import os
 import statistics
 import subprocess
@@ -14,6 +18,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import h5py
+import numpy as np
 
 WRITE = """
 import sys, tensorflow as tf, tf_keras as keras
@@ -42,6 +49,21 @@ for i, variable in enumerate(old.trainable_variables):
     new.optimizer._momentums[i].assign(old.optimizer.get_slot(variable, "m"))
     new.optimizer._velocities[i].assign(old.optimizer.get_slot(variable, "v"))
 new.save(sys.argv[2])
+"""
+BUILD_AND_SAVE = """
+import sys, keras
+sys.setrecursionlimit(100_000)
+x = inputs = keras.Input((4,))
+for _ in range(int(sys.argv[1])):
+    x = keras.layers.Dense(4)(x)
+model = keras.Model(inputs, x)
+model.compile(keras.optimizers.Adam(), "mse")
+model.optimizer.build(model.trainable_variables)
+model.save(sys.argv[2])
+"""
+LIST = """
+import sys, h5py
+h5py.File(sys.argv[1]).visititems(lambda name, item: getattr(item, "shape", None))
 """
 DEPTH = 24
 
@@ -87,7 +109,7 @@ def large(folder, out, options):
             "tf-keras, checkpoint": (*tool, "convert", folder / "ckpt", out / "ckpt", *to_tf_keras),
             "inspect": (*tool, "inspect", old),
         },
-        options.rounds,
+        options.rounds or 3,
         out,
     )
     size, floor = old.stat().st_size, results["import Keras"][1]
@@ -98,20 +120,57 @@ def large(folder, out, options):
         print(f"{name:30}{seconds:8.2f}{ratio:8.2f}{peak / 1e6:9.0f}{above:22.2f}")
 
 
+def write_chain(path, depth):
+    """Dense layers with Adam's slots, laid out as tf.keras 2.10 does, which would take a minute."""
+    names = ["input", *(f"dense_{number}" for number in range(depth))]
+    first = {"name": "input", "batch_input_shape": [None, 4], "dtype": "float32"}
+    layers = [{"class_name": "InputLayer", "name": "input", "config": first, "inbound_nodes": []}]
+    for before, name in itertools.pairwise(names):
+        config = {"name": name, "trainable": True, "dtype": "float32", "units": 4}
+        config |= {"activation": "linear", "use_bias": True, "kernel_constraint": None}
+        config["kernel_initializer"] = {"class_name": "GlorotUniform", "config": {"seed": None}}
+        config["bias_initializer"] = {"class_name": "Zeros", "config": {}}
+        entry = {"class_name": "Dense", "name": name, "config": config}
+        layers.append({**entry, "inbound_nodes": [[[before, 0, 0, {}]]]})
+    ends = {"input_layers": [["input", 0, 0]], "output_layers": [[names[-1], 0, 0]]}
+    model = {"class_name": "Functional", "config": {"name": "model", "layers": layers, **ends}}
+    adam = {"class_name": "Adam", "config": {"name": "Adam", "learning_rate": 0.001}}
+    shapes = {"kernel": (4, 4), "bias": (4,)}
+
+    def put(group, arrays):
+        group.attrs["weight_names"] = list(arrays)
+        group.update(arrays)
+
+    with h5py.File(path, "w") as file:
+        file.attrs.update(keras_version="2.10.0", model_config=json.dumps(model))
+        file.attrs["training_config"] = json.dumps({"loss": "mse", "optimizer_config": adam})
+        weights, state = file.create_group("model_weights"), {"Adam/iter:0": np.int64(1)}
+        weights.attrs["layer_names"] = names[1:]
+        for name in names[1:]:
+            own = {f"{name}/{leaf}:0": np.ones(shape, "f4") for leaf, shape in shapes.items()}
+            put(weights.create_group(name), own)
+        for slot, name, leaf in itertools.product("mv", names[1:], shapes):
+            state[f"Adam/{name}/{leaf}/{slot}:0"] = np.ones(shapes[leaf], "f4")
+        group = file.create_group("optimizer_weights")
+        group.update(state)
+        for number, start in enumerate(range(0, len(state), 2000)):  # An attribute holds 64 KiB.
+            group.attrs[f"weight_names{number}"] = list(state)[start : start + 2000]
+
+
 def many(folder, out, options):
-    commands, tool = {}, ("-m", "optmigrate")
-    for count in (2, 500, 5000):
-        (place := folder / str(count)).mkdir()
-        measure("-c", WRITE, place, count // 2, 4)
-        convert = (*tool, "convert", place / "old.h5", out / "new.keras")
-        commands["convert", count] = convert
-        commands["convert --target compat", count] = (*convert, "--target", "compat")
-        commands["inspect", count] = (*tool, "inspect", place / "old.h5")
-    results = interleaved(commands, options.rounds, out)
-    print(f"{'':30}{'variables':>10}{'seconds':>9}{'ms for each, above 2 variables':>32}")
-    for (name, count), (seconds, _) in sorted(results.items()):
-        each = 1000 * (seconds - results[name, 2][0]) / count
-        print(f"{name:30}{count:10}{seconds:9.2f}{each:32.2f}")
+    old, new, tool = folder / "old.h5", out / "new.keras", ("-m", "optmigrate")
+    write_chain(old, options.variables // 2)
+    peers = {"convert": "Keras 3 builds and saves it", "inspect": "h5py lists it"}
+    commands = {
+        peers["convert"]: ("-c", BUILD_AND_SAVE, options.variables // 2, new),
+        "convert": (*tool, "convert", old, new),
+        peers["inspect"]: ("-c", LIST, old),
+        "inspect": (*tool, "inspect", old),
+    }
+    results = interleaved(commands, options.rounds or 1, out)
+    print(f"Adam, {options.variables:,} variables\n{'':30}{'seconds':>8}{'x its peer':>12}")
+    for name, (seconds, _) in results.items():
+        print(f"{name:30}{seconds:8.2f}{seconds / results[peers.get(name, name)][0]:12.2f}")
 
 
 def main():
@@ -119,7 +178,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=" or ".join(parts))
     parser.add_argument("--gigabytes", type=float, default=1.2)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, help="default: 3 for large, 1 for many")
+    parser.add_argument("--variables", type=int, default=5000)
     options = parser.parse_args()
     for name in options.parts or parts:
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as out:
