@@ -49,7 +49,7 @@ def inspect(path: str | os.PathLike[str]) -> Inspection:
     return summary_of(read(path))
 
 
-def summary_of(saved: SavedState) -> Inspection:
+def summary_of(saved: SavedState, *, tensors: bool = True) -> Inspection:
     notes = list(saved.notes)
     for optimizer in saved.optimizers:
         notes += optimizer.notes
@@ -68,7 +68,7 @@ def summary_of(saved: SavedState) -> Inspection:
         sum(math.prod(tensor.shape) for tensor in saved.weights),
         tuple(_summary(saved, optimizer) for optimizer in saved.optimizers),
         tuple(notes),
-        _tensors(saved),
+        _tensors(saved) if tensors else (),
         saved.inside,
     )
 
@@ -109,4 +109,5 @@ def _tensors(saved: SavedState) -> tuple[TensorSummary, ...]:
             roles.update(dict.fromkeys(column.values(), name))
         roles.update(dict.fromkeys(optimizer.unbound, "optimizer state"))
     roles.update({tensor: str(reason) for tensor, reason in saved.skipped.items()})
-    return tuple(TensorSummary(label(t), t.shape, str(t.dtype), role) for t, role in roles.items())
+    types = {dtype: str(dtype) for dtype in {tensor.dtype for tensor in roles}}
+    return tuple(TensorSummary(label(t), t.shape, types[t.dtype], r) for t, r in roles.items())

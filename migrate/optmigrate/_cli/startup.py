@@ -1,7 +1,10 @@
 """Start TensorFlow without its start-up noise."""
 
+import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def start_tensorflow(*, find_devices: bool = True, start_xla: bool = False) -> None:
@@ -31,3 +34,15 @@ def start_tensorflow(*, find_devices: bool = True, start_xla: bool = False) -> N
         sys.stderr.flush()
         os.dup2(saved, 2)
         os.close(saved)
+
+
+@contextmanager
+def garbage_kept() -> Iterator[None]:
+    """For work whose objects are there to stay, so that looking for garbage is time lost."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -1,7 +1,5 @@
 """Names that files give to themselves, to layers and to weights. Only the standard library."""
 
-import re
-
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 MODEL_SUFFIXES = (*HDF5_SUFFIXES, ".keras")
 MOVING_STATISTICS = ("moving_mean", "moving_variance")
@@ -14,4 +12,5 @@ WITH_WEIGHTS = "layer_with_weights-"
 
 def unnumbered(name: str) -> str:
     """Without the `_2` that TensorFlow and Keras add to a name that is taken."""
-    return re.sub(r"_\d+$", "", name)
+    stem, mark, number = name.rpartition("_")
+    return stem if mark and number.isdecimal() else name

@@ -48,7 +48,7 @@ class Layout(Enum):
     """The file holds no weights."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Tensor:
     """One saved array. It is hashed by identity, and its values stay in the file until `read`."""
 

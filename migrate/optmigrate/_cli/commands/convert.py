@@ -14,7 +14,7 @@ from optmigrate._cli import options as shared
 from optmigrate._cli import progress
 from optmigrate._cli.commands.inspect import row, show_optimizer
 from optmigrate._cli.console import line, message, result, show_error
-from optmigrate._cli.startup import start_tensorflow
+from optmigrate._cli.startup import garbage_kept, start_tensorflow
 from optmigrate._errors import OptmigrateError
 
 if TYPE_CHECKING:
@@ -110,11 +110,9 @@ def _show_folder(done: "FolderConversion", *, quiet: bool) -> None:
 def _start(*, start_xla: bool = False) -> None:
     if "keras" not in sys.modules:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Nothing here needs a GPU, which may be busy.
-        # What the import makes is there to stay, so looking for garbage in it is time lost.
-        gc.disable()
-        start_tensorflow()
-        gc.freeze()
-        gc.enable()
+        with garbage_kept():
+            start_tensorflow()
+            gc.freeze()
     start_tensorflow(start_xla=start_xla)
 
 

@@ -5,7 +5,7 @@ import typer
 
 from optmigrate._cli.console import line, message, result
 from optmigrate._cli.options import Json
-from optmigrate._cli.startup import start_tensorflow
+from optmigrate._cli.startup import garbage_kept, start_tensorflow
 
 if TYPE_CHECKING:
     from optmigrate._api.inspect import Inspection
@@ -21,13 +21,15 @@ def command(
     from optmigrate._api.inspect import summary_of
     from optmigrate._formats.reading import read
 
-    found = summary_of(read(source, lambda: start_tensorflow(find_devices=False)))
+    with garbage_kept():
+        saved = read(source, lambda: start_tensorflow(find_devices=False))
+    found = summary_of(saved, tensors=tensors)
     if as_json:
         fields = found.as_json()
         result(json.dumps({k: v for k, v in fields.items() if tensors or k != "tensors"}, indent=2))
         return
     _show(found)
-    for tensor in found.tensors if tensors else ():
+    for tensor in found.tensors:
         line(f"  {tensor.name}  {tensor.shape} {tensor.dtype}  {tensor.role}")
     for note in found.notes:
         message(f"note: {note}")

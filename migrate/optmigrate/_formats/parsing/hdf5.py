@@ -11,13 +11,14 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from optmigrate._errors import UnsafeSourceError
+from optmigrate._formats.parsing import hdf5_classic
 from optmigrate._formats.parsing.file_window import fill
 from optmigrate._saved.limits import check_expansion, damaged
 from optmigrate._saved.state import Tensor
@@ -115,22 +116,23 @@ def open_hdf5(path: Path) -> Hdf5:
 
 
 def scan(extent: Extent) -> Hdf5:
-    listing, _ = extent.ask()
-    tensors = {}
+    with extent.file.open("rb") as file:
+        listing = hdf5_classic.listing(file, extent.start, extent.size) or extent.ask()[0]
+    tensors, declared = {}, 0
     for key, (shape, kind, offset, stored) in listing["datasets"].items():
         shape, dtype = tuple(shape or ()), _dtype(kind)
-        if offset is not None and not dtype.hasobject:
-            nbytes = math.prod(shape) * dtype.itemsize
-            if nbytes > stored or offset + nbytes > extent.size:
-                raise damaged(extent.source, f"`{key}` is larger than the space that it has")
+        declared += (nbytes := math.prod(shape) * dtype.itemsize)
+        in_one_piece = offset is not None and not dtype.hasobject
+        if in_one_piece and (nbytes > stored or offset + nbytes > extent.size):
+            raise damaged(extent.source, f"`{key}` is larger than the space that it has")
         tensors[key] = Tensor(
             key, "", shape, dtype, partial(_read, extent, key, shape, dtype, offset)
         )
-    declared = sum(tensor.nbytes for tensor in tensors.values())
     check_expansion(extent.source, "arrays", declared, extent.source.stat().st_size)
     return Hdf5(listing["groups"], tensors)
 
 
+@cache
 def _dtype(kind: str) -> np.dtype[Any]:
     if kind == "bfloat16":
         import ml_dtypes

@@ -1,4 +1,4 @@
-"""The helper process that parses HDF5 files.
+"""The helper process that parses the HDF5 files that `hdf5_classic` does not.
 
 The HDF5 library can crash or loop for ever on a damaged file, so it never runs in the caller's
 process. Each line of input is a JSON request, and is answered by one line of JSON; an array's

@@ -107,7 +107,8 @@ def _listed(path: Path, file: Hdf5, group: str, required: bool) -> tuple[Tensor,
         if key not in file.tensors:
             # Keras leaves such a file when two variables have the same name.
             raise damaged(path, f"`{key}` is listed but missing, as after a save that failed")
-        tensors.append(replace(file.tensors[key], name=name.removesuffix(":0")))
+        found = file.tensors[key]
+        tensors.append(Tensor(key, name.removesuffix(":0"), found.shape, found.dtype, found.read))
     if len({tensor.key for tensor in tensors}) < len(tensors):
         raise damaged(path, f"`{group}` lists a name twice, as after a save that failed")
     return tuple(tensors)
