@@ -112,6 +112,10 @@ def _imported(place: str, option: str) -> ModuleType:
 
 
 def _from_file(file: Path) -> ModuleType:
+    if re.search(rb"(?m)^\s*from \.", file.read_bytes()):  # It needs its package around it.
+        top = next(one for one in file.parent.parents if not (one / "__init__.py").is_file())
+        sys.path.append(str(top))
+        return importlib.import_module(".".join(file.relative_to(top).with_suffix("").parts))
     name = file.stem
     if name in sys.modules:
         if getattr(sys.modules[name], "__file__", None) == str(file):

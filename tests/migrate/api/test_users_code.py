@@ -62,3 +62,12 @@ def test_a_model_in_its_old_form_is_built_for_the_era_of_the_file(tmp_path):
 def test_code_that_was_ported_runs_without_the_shims(tmp_path):
     words = (FIXTURES / "tf210/adam.h5", tmp_path / "new.keras", "--model", users_code.__file__)
     assert "install" not in cli("convert", *words).err
+
+
+def test_a_file_inside_a_package_keeps_its_relative_imports(tmp_path):
+    (package := tmp_path / "old_project/nets").mkdir(parents=True)
+    (package.parent / "__init__.py").touch()
+    (package.parent / "ported.py").write_text("from tests.migrate.users_code import build")
+    (package / "model.py").write_text("import optcompat\nfrom ..ported import build")
+    words = (FIXTURES / "tf210/sgd.h5", tmp_path / "new.keras", "--model", package / "model.py")
+    assert cli("convert", *words).status == 0

@@ -1,7 +1,9 @@
 """Models that the old releases pickled, read as data."""
 
+import io
 import os
 import pickle
+import tarfile
 
 import numpy as np
 import pytest
@@ -80,4 +82,20 @@ def test_a_declared_size_takes_no_memory(tmp_path):
     huge = pickle.BYTEARRAY8 + np.int64(1 << 50).tobytes()
     (source := tmp_path / "old.pkl").write_bytes(b"\x80\x05" + huge + b".")
     with pytest.raises(SourceError, match="EOFError"):
+        optmigrate.inspect(source)
+
+
+def test_a_pickle_from_windows_that_lost_its_weights_says_so(tmp_path):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        archive.add(FIXTURES / "tf215/saved_model/saved_model.pb", "saved_model.pb")
+    (source := tmp_path / "old.pkl").write_bytes(pickle.dumps(buffer.getvalue()))
+    with pytest.raises(SourceError, match="without its weights"):
+        optmigrate.inspect(source)
+
+
+def test_a_model_that_dill_pickled_as_live_objects_is_refused_by_name(tmp_path):
+    made_by_a_call = b"cdill._dill\n_create_type\n)R)\x81"
+    model = b"ctensorflow.python.keras.engine.sequential\nSequential\n)\x81"
+    (source := tmp_path / "old.pkl").write_bytes(b"\x80\x03" + model + made_by_a_call + b"b.")
+    with pytest.raises(SourceError, match="Sequential` as live Python objects"):
         optmigrate.inspect(source)

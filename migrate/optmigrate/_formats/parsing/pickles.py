@@ -35,7 +35,8 @@ class Call:
     state: Any = None
 
     def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
-        made = super().__new__(cls)
+        # dill makes classes by calls, so `cls` can be the stand-in for one.
+        made = super().__new__(cls if isinstance(cls, type) else type(cls))
         made.arguments, made.items = arguments, keywords
         return made
 

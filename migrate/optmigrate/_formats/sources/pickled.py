@@ -11,6 +11,7 @@ A pickle without a model is read as an optimizer's list of weights.
 """
 
 import io
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -77,7 +78,7 @@ def _what_else(others: list[str], asked: list[str]) -> Iterator[str]:
 
 
 def _no_model(path: Path, asked: list[str]) -> SourceError:
-    live = [name for name in asked if name.endswith((".Sequential", ".Model", ".Functional"))]
+    live = [name for name in asked if re.search(r"keras\..*\.(Sequential|Model|Functional)$", name)]
     if not live:
         return pickles.refusal(path, asked[0])
     return SourceError(
@@ -171,6 +172,12 @@ def _saved_file(value: Any) -> Any:
 
 def _from_file(data: Any, probe: Probe) -> Unpacked:
     scratch = probe.scratch
+    if archive.is_tar(bytes(data[:512])) and not re.search(rb"variables\.index", data):
+        raise SourceError(
+            f"{probe.path} holds a model without its weights. On Windows, tf.keras 2.6 to 2.10 "
+            "left them out of every pickle.",
+            "Nothing can recover them; use a file that `model.save` wrote.",
+        )
     return Unpacked(
         "pickle", scratch.write(probe.path, io.BytesIO(data), scratch.folder() / "file")
     )
