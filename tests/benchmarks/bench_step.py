@@ -95,7 +95,7 @@ def eager():
 
 
 def fit():
-    """A whole fit() of 100 steps from a fresh model, with tracing and compiling."""
+    """A whole fit() of 100 steps from a fresh model, with tracing and compiling; medians of 3."""
     rng = np.random.default_rng(0)
     x, y = rng.integers(0, 250_000, (12_800, 32)), rng.standard_normal((12_800, 1))
 
@@ -117,7 +117,10 @@ def fit():
 
     print("\n| fit() | " + " | ".join(f"{side}, s" for side in HOMES) + " |")
     for name in ("Adam", "Nadam", "Adagrad"):
-        print(f"| {name} |", " | ".join(f"{whole(side, name):.1f}" for side in HOMES), "|")
+        sides = list(HOMES)
+        rounds = [{side: whole(side, name) for side in sides[at:] + sides[:at]} for at in range(3)]
+        medians = (statistics.median(taken[side] for taken in rounds) for side in HOMES)
+        print(f"| {name} |", " | ".join(f"{median:.2f}" for median in medians), "|", flush=True)
 
 
 if __name__ == "__main__":

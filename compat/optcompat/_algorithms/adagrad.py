@@ -1,9 +1,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-import keras
-
-from optcompat._algorithms.base import WithoutSavedCount, epsilon_or_default, register
+from optcompat._algorithms.base import WithoutSavedCount, epsilon_or_default, filled_with, register
 from optcompat._backend import math
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
@@ -54,7 +52,7 @@ class Adagrad(WithoutSavedCount):
         return AdagradRule(("accumulator",), AbsentRows.FROZEN, epsilon_inside_root=False)
 
     def _slot_initializer(self, slot_name: str) -> Any:
-        return keras.initializers.Constant(self._initial_accumulator_value)
+        return filled_with(self._initial_accumulator_value)
 
     def _step_coefficients(self, dtype: Any, rate: Tensor) -> Tensors:
         return {"epsilon": math.convert_to_tensor(self.epsilon, dtype), "neg_lr_t": -rate}

@@ -1,6 +1,6 @@
 """Puts a `Rule` behind the OptimizerV2 hooks, so that subclasses can call and replace each."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar
 
 import keras
@@ -139,6 +139,11 @@ def uses_momentum(momentum: Any) -> bool:
     if not 0 <= momentum <= 1:
         raise ValueError(f"`momentum` must be between 0 and 1, not {momentum}.")
     return bool(momentum > 0)
+
+
+def filled_with(value: float) -> Callable[..., Tensor]:
+    """An initializer. Keras's `Constant` makes two tensors of the full size, where one will do."""
+    return lambda shape, dtype: math.broadcast_to(math.convert_to_tensor(value, dtype), shape)
 
 
 def epsilon_or_default(epsilon: float | None) -> float:

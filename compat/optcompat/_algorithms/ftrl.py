@@ -2,9 +2,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import keras
-
-from optcompat._algorithms.base import Algorithm, register
+from optcompat._algorithms.base import Algorithm, filled_with, register
 from optcompat._backend import math
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
@@ -89,7 +87,7 @@ class Ftrl(Algorithm):
 
     def _slot_initializer(self, slot_name: str) -> Any:
         start = self._initial_accumulator_value if slot_name == "accumulator" else 0.0
-        return keras.initializers.Constant(start)
+        return filled_with(start)
 
     def _step_coefficients(self, dtype: Any, rate: Tensor) -> Tensors:
         c = {name: self._hyper_tensor(name, dtype) for name in self._hyper_names}

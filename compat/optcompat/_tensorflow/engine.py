@@ -19,6 +19,7 @@ from optcompat._tensorflow.variables import *
 # TensorFlow's own ops: `keras.ops` costs several times as much for each eager call.
 math = SimpleNamespace(
     abs=tf.abs,
+    broadcast_to=tf.broadcast_to,
     cast=tf.cast,
     clip=tf.clip_by_value,
     convert_to_tensor=tf.convert_to_tensor,

@@ -67,7 +67,10 @@ def across_shards(variable: Variable, slot_of: Callable[[Variable], Variable]) -
     variable = native(variable)
     if not isinstance(variable, private.SHARDED):
         return slot_of(variable)
-    return private.SHARDED[0]([slot_of(part) for part in variable.variables], name=variable.name)
+    parts = [slot_of(part) for part in variable.variables]
+    if "whole_slot" not in vars(parts[0]):  # Kept, since a restore refers to it only weakly.
+        parts[0].whole_slot = private.SHARDED[0](parts, name=variable.name)
+    return parts[0].whole_slot
 
 
 def place(variable: Variable) -> tuple[str, tf.DType]:
