@@ -192,6 +192,8 @@ def _inspected(values: Values) -> Found:
             particular = api and (api.kind != "base" or not api.alive)
             if particular or path.startswith("optcompat."):
                 yield Seen(Legacy.API, node, "`isinstance` asks for a legacy class")
+    for call in module.calls("global_variables_initializer"):
+        yield Seen(Legacy.API, call, "a TF1 graph is run, in which no stock optimizer works")
     for alias in module.all(ast.alias):
         if uses_library(values, alias, SELF_CONTAINED):
             yield Seen(Legacy.API, alias, "a library of OptimizerV2 classes is used")
