@@ -54,7 +54,7 @@ def _register(cls: Any) -> Any:
     return keras.saving.register_keras_serializable("optcompat", name)(cls)
 
 
-class _Experimental(Optimizer, Algorithm):  # type: ignore[misc]
+class _Experimental(Optimizer, Algorithm):
     _writes_update_step = False
     _signature: str
     """The class's name in the catalog."""
@@ -75,7 +75,7 @@ class _Experimental(Optimizer, Algorithm):  # type: ignore[misc]
 
     # What a subclass with an `update_step` of its own uses
 
-    def build(self, var_list: Iterable[Variable]) -> None:  # type: ignore[override]
+    def build(self, var_list: Iterable[Variable]) -> None:
         super().build(var_list)
         self._built = True
 
@@ -98,7 +98,7 @@ class _Experimental(Optimizer, Algorithm):  # type: ignore[misc]
                 return [self.add_slot(self._met[key], slot) for key in self._index_dict]
         return super().__getattr__(name)
 
-    def update_step(self, gradient: Tensor, variable: Variable) -> None:  # type: ignore[override]
+    def update_step(self, gradient: Tensor, variable: Variable) -> None:
         if engine.is_sparse(gradient):
             self._resource_apply_sparse(gradient.values, variable, gradient.indices)
         else:

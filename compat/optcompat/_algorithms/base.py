@@ -117,12 +117,9 @@ class Algorithm(Optimizer):
 
 
 def _replaces(optimizer: Algorithm, *names: str) -> bool:
-    cls = type(optimizer)
-    return any(
-        name in optimizer.__dict__
-        or not getattr(getattr(cls, name), "__module__", "").startswith("optcompat.")
-        for name in names
-    )
+    holders = (vars(holder) for holder in (optimizer, *type(optimizer).__mro__))
+    members = (held[name] for held in holders for name in names if name in held)
+    return any(not getattr(m, "__module__", "").startswith("optcompat.") for m in members)
 
 
 class WithoutSavedCount(Algorithm):

@@ -167,7 +167,7 @@ class Optimizer(Updates):
 
     def _note(self, variables: Sequence[Variable]) -> None:
         if new := self._meet(variables):
-            self._trainable_variables += map(engine.owner, new)
+            self._trainable_variables += [engine.owner(variable) for variable in new]
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
         variables = [engine.native(variable) for variable in variables]

@@ -128,13 +128,13 @@ class Optimizer(optimizer.Optimizer):
     def _may_drop_schedule(self) -> bool:
         return False
 
-    def _serialize_hyperparameter(self, hyperparameter: Any) -> Any:  # type: ignore[override]
+    def _serialize_hyperparameter(self, hyperparameter: Any) -> Any:
         by_name = isinstance(hyperparameter, str) and hyperparameter in self._hyper
         return self._as_config(self._hyper[hyperparameter] if by_name else hyperparameter)
 
     # State
 
-    def build(self, var_list: Iterable[Variable]) -> None:  # type: ignore[override]
+    def build(self, var_list: Iterable[Variable]) -> None:
         if self._writes_update_step and getattr(self, "_built", False):
             return
         variables = [engine.native(variable) for variable in var_list]
@@ -147,7 +147,7 @@ class Optimizer(optimizer.Optimizer):
     def _var_key(self, variable: Variable) -> Hashable:
         return engine.key(variable)
 
-    def add_variable_from_reference(  # type: ignore[override]
+    def add_variable_from_reference(
         self,
         model_variable: Variable,
         variable_name: str,
@@ -162,7 +162,7 @@ class Optimizer(optimizer.Optimizer):
             model_variable, name, "zeros" if initial_value is None else initial_value, shape
         )
 
-    def add_variable(  # type: ignore[override]
+    def add_variable(
         self,
         shape: Sequence[int] | None,
         dtype: Any = None,
@@ -272,7 +272,7 @@ class Optimizer(optimizer.Optimizer):
             )
         self.update_step(gradient, variable)
 
-    def update_step(self, gradient: Tensor, variable: Variable) -> None:  # type: ignore[override]
+    def update_step(self, gradient: Tensor, variable: Variable) -> None:
         raise NotImplementedError(f"{type(self).__name__} must write `update_step`.")
 
     def get_config(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def _find(name: str) -> Any:
         return None
 
 
-def _classes(*names: str) -> tuple[type, ...]:
+def _classes(*names: str) -> tuple[Any, ...]:
     """For `isinstance`: nothing is an instance of a class that is gone."""
     return tuple(filter(None, map(_find, names)))
 
@@ -57,7 +57,7 @@ def unique_id(variable: Variable) -> str:
         container = getattr(getattr(variable, "handle", None), "_distributed_container", None)
     variable = container() if container else variable
     own = getattr(variable, "_unique_id", None)
-    return str(own or vars(variable).setdefault("optcompat_id", uuid.uuid4().hex))
+    return str(own or variable.__dict__.setdefault("optcompat_id", uuid.uuid4().hex))
 
 
 def rename(variable: Variable, name: str) -> None:

@@ -27,7 +27,7 @@ class DecoupledWeightDecayExtension(Algorithm if TYPE_CHECKING else object):  # 
     ) -> None:
         super().__init__(**kwargs)
         self._set_hyper("weight_decay", weight_decay)
-        self.exclude_from_weight_decay = exclude_from_weight_decay  # type: ignore[assignment,method-assign]
+        self.exclude_from_weight_decay = exclude_from_weight_decay
 
     def minimize(
         self,
@@ -74,25 +74,32 @@ class DecoupledWeightDecayExtension(Algorithm if TYPE_CHECKING else object):  # 
             self._decayed_wd(var_dtype)
         )
 
+    def _decay_weights_op(self, var: Variable, apply_state: Any = None) -> None:
+        if self._do_use_weight_decay(var):
+            share = self._coefficients_for(var, apply_state)["wd_t"]
+            var.assign_sub(share * math.convert_to_tensor(var))
+
+    def _decay_weights_sparse_op(
+        self, var: Variable, indices: Tensor, apply_state: Any = None
+    ) -> None:
+        if self._do_use_weight_decay(var):
+            share = self._coefficients_for(var, apply_state)["wd_t"]
+            engine.scatter_add(var, indices, -share * engine.gather(var, indices, indices))
+
     def _resource_apply_dense(self, grad: Tensor, var: Variable, apply_state: Any = None) -> Any:
         rows = None if self._sparse_as_dense else engine.present_rows(var, grad)
-        if self._do_use_weight_decay(var) and (rows is None or self._decays_rows()):
-            share = self._coefficients_for(var, apply_state)["wd_t"]
-            if rows is not None:
-                share = share * math.cast(rows, var.dtype)
-            var.assign_sub(share * math.convert_to_tensor(var))
+        if rows is None:
+            self._decay_weights_op(var, apply_state=apply_state)
+        elif not isinstance(self, SGD) or self._momentum:  # Plain SGD skips the sparse hook.
+            before = math.convert_to_tensor(var) * 1
+            self._decay_weights_op(var, apply_state=apply_state)
+            var.assign(math.where(rows, math.convert_to_tensor(var), before))
         return super()._resource_apply_dense(grad, var, apply_state=apply_state)
-
-    def _decays_rows(self) -> bool:
-        """SGD without momentum never reaches `_resource_apply_sparse`, and so decays no row."""
-        return not isinstance(self, SGD) or self._momentum
 
     def _resource_apply_sparse(
         self, grad: Tensor, var: Variable, indices: Tensor, apply_state: Any = None
     ) -> Any:
-        if self._do_use_weight_decay(var):
-            share = self._coefficients_for(var, apply_state)["wd_t"]
-            engine.scatter_add(var, indices, -share * engine.gather(var, indices, grad))
+        self._decay_weights_sparse_op(var, indices, apply_state=apply_state)
         return super()._resource_apply_sparse(grad, var, indices, apply_state=apply_state)
 
     def get_config(self) -> dict[str, Any]:
@@ -118,7 +125,7 @@ def extend_with_decoupled_weight_decay(base_optimizer: Any) -> Any:
 
 
 @register
-class SGDW(DecoupledWeightDecayExtension, SGD):
+class SGDW(DecoupledWeightDecayExtension, SGD):  # type: ignore[misc]
     """SGD with decoupled weight decay. Without momentum, sparse gradients bring no decay."""
 
     def __init__(
@@ -135,7 +142,7 @@ class SGDW(DecoupledWeightDecayExtension, SGD):
 
 
 @register
-class AdamW(DecoupledWeightDecayExtension, Adam):
+class AdamW(DecoupledWeightDecayExtension, Adam):  # type: ignore[misc]
     """Adam with decoupled weight decay."""
 
     def __init__(

@@ -24,7 +24,6 @@ _OF_THE_BASE = {
     "iterations",
     "_var_key",
     "_index_dict",
-    "add_variable_from_reference",
 }
 _OF_VALUES = {"assign", "assign_add", "assign_sub", "dtype", "shape", "append", "update", *_METHODS}
 _TAKEN_BY_KERAS3 = {
@@ -142,11 +141,10 @@ class Port:
             return node.attr in _OF_VALUES and not (
                 call and call.keywords and "assign" in node.attr
             )
-        if node.attr == "add_variable_from_reference":
-            given = {item.arg for item in call.keywords} if call else {None}
-            return bool(call) and len(call.args) <= 2 and given <= _NEW_KEYWORDS.keys()  # type: ignore[union-attr]
-        if node.attr == "_serialize_hyperparameter":
-            return bool(call) and ast.unparse(call) == f"self.{node.attr}(self._learning_rate)"  # type: ignore[arg-type]
+        if call and node.attr == "add_variable_from_reference":
+            return len(call.args) <= 2 and all(item.arg in _NEW_KEYWORDS for item in call.keywords)
+        if call and node.attr == "_serialize_hyperparameter":
+            return ast.unparse(call) == f"self.{node.attr}(self._learning_rate)"
         if node.attr == "_learning_rate":
             passed_to = ctx.module.passed_to(node)
             return isinstance(node.ctx, ast.Store) or (
@@ -172,7 +170,9 @@ class Port:
         end = ctx.module.span(step.args.args[-1])[1]
         ctx.editor.replace_span(end, end, ", _rate" if reads_one else ", learning_rate")
         for call in self._calls("add_variable_from_reference"):
-            renamed = {item.value: _NEW_KEYWORDS[str(item.arg)] for item in call.keywords}
+            renamed: dict[ast.AST, str] = {
+                item.value: _NEW_KEYWORDS[str(item.arg)] for item in call.keywords
+            }
             edit_call(ctx.editor, call, CallEdit(keywords=renamed))
         for call in self._calls("_serialize_hyperparameter"):
             key = ctx.editor.quoted("learning_rate", call)

@@ -7,7 +7,7 @@ from optmigrate._codemod.optimizers.addons import our_name
 from optmigrate._codemod.optimizers.choice import EXACT, reasons
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.training import Training
-from optmigrate._codemod.resolve.signs import cite
+from optmigrate._codemod.resolve.signs import Kind, cite
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.module import has_stars
@@ -55,15 +55,15 @@ def _why_not_stock(ctx: Context, name: str, call: ast.Call | None) -> list[str]:
     numbers = _numbers(ctx, given)
     if numbers.keys() != given.keys() or not numbers.get("learning_rate", _DEFAULT_RATE):
         return ["only with plain floats as settings is Keras 3's class sure to do the same"]
-    doubts = [Training.RESTORE]
+    doubts: list[Kind] = [Training.RESTORE]
     if name == "AdamW":  # Keras 3 multiplies the decay by the rate, so that must stay as it is.
-        doubts += [Training.RATE_CALLBACK, Legacy.RATE_USED]  # type: ignore[list-item]
+        doubts += [Training.RATE_CALLBACK, Legacy.RATE_USED]
     found = [cite(sign) for kind in doubts if (sign := ctx.evidence.find(kind))]
     as_adam = {setting: node for setting, node in given.items() if setting != "weight_decay"}
     return found + reasons(ctx, "Adam", TF210, as_adam, call)
 
 
-def _numbers(ctx: Context, given: Mapping[str, ast.expr]) -> dict[str, float]:
+def _numbers(ctx: Context, given: Mapping[str, ast.expr]) -> dict[str, object]:
     known = {setting: ctx.values.constant(node) for setting, node in given.items()}
     return {s: value for s, (sure, value) in known.items() if sure and type(value) in (float, bool)}
 

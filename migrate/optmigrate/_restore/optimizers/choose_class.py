@@ -93,8 +93,8 @@ def _choose(
         cls = _class_for(name, keras.optimizers, custom)
         made, shown = _made(cls, saved.settings, custom), cls.__name__
         if cls is getattr(optcompat.addons, shown, None):
-            notes = (_NO_STOCK_ADDONS,) if target == "keras" else ()
-            return Choice(made, f"optcompat.addons.{shown}", "it has the maths of Addons", notes)
+            said = (_NO_STOCK_ADDONS,) if target == "keras" else ()
+            return Choice(made, f"optcompat.addons.{shown}", "it has the maths of Addons", said)
         return Choice(made, shown, _SAVED)
     settings = {key: _revived(value, custom) for key, value in saved.settings.items()}
     if saved.family is Family.KERAS3:
