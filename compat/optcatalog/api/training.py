@@ -23,6 +23,7 @@ ROWS = (
         "Nothing inside a frozen model trains, and in standalone Keras thawing a model leaves its "
         "frozen layers frozen.",
         signs=(Signs(patterns=("thaws",), together_with=(_TRAINS,)),),
+        needs=("trainable_at_compile",),
     ),
     Behaviour(
         "frozen_penalties",

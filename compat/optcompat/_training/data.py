@@ -1,5 +1,6 @@
 """Inputs, targets and weights in the forms that Keras 2 took."""
 
+from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,7 +19,8 @@ def as_arrays(data: Any, era: Era) -> Any:
             return _as_array(np.asarray(data), era)
         data = [np.asarray(part) for part in data]  # One list for each input.
     if isinstance(data, Mapping):
-        return type(data)({key: as_arrays(part, era) for key, part in data.items()})
+        kind = OrderedDict if isinstance(data, OrderedDict) else dict
+        return kind((key, as_arrays(part, era)) for key, part in data.items())
     if type(data) in (list, tuple):
         parts = tuple(as_arrays(part, era) for part in data)
         return parts[0] if era.standalone and len(parts) == 1 else parts
@@ -33,7 +35,8 @@ def _is_plain(data: Any) -> bool:
 
 def _as_array(data: Any, era: Era) -> Any:
     if hasattr(data, "to_numpy"):
-        data = data.to_numpy().reshape(len(data), -1)
+        data = data.to_numpy()
+        data = data[:, None] if data.ndim == 1 else data
     if era.standalone and isinstance(data, np.ndarray) and data.dtype == object:
         is_text = data.size and isinstance(data.flat[0], str | bytes)
         return data if is_text else np.array(data.tolist(), keras.config.floatx())

@@ -102,7 +102,7 @@ class ArrayFeed(Feed):
         self.num_batches = steps or math.ceil(self.samples / self.size)
         self._by_steps = bool(steps)
         self._order = np.arange(self.samples)
-        self._stream = itertools.chain.from_iterable(iter(self._one_pass, None))
+        self._pending: deque[Any] = deque()
         row_bytes = sum(getattr(array, "nbytes", 0) for array in arrays) / self.samples
         self.reads_ahead = self.num_batches > 1 and row_bytes * self.size > _WORTH_A_THREAD
 
@@ -114,9 +114,12 @@ class ArrayFeed(Feed):
         if not self._by_steps:
             self.num_batches = math.ceil(self.samples / self.size)
         # A number of steps goes on where the epoch before ended, but validation starts over.
-        goes_on = self._by_steps and self.epochs_left > 0
-        passes = itertools.chain.from_iterable(iter(self._one_pass, None))
-        for rows in itertools.islice(self._stream if goes_on else passes, self.num_batches):
+        if self.epochs_left <= 0:
+            self._pending.clear()
+        for _ in range(self.num_batches or 0):
+            if not self._pending:
+                self._pending.extend(self._one_pass())
+            rows = self._pending.popleft()
             yield tree.pack_sequence_as(self.data, [_rows(leaf, rows) for leaf in self._leaves])
 
     def _one_pass(self) -> Sequence[Any]:

@@ -5,7 +5,7 @@ import inspect
 import itertools
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
@@ -112,6 +112,8 @@ def _fit(stock: Any, sources: Sources, given: Given) -> Any:
             training, classes = (*training[:2], weights), None
         training, validation = array_slicing.train_validation_split(training, split)
 
+    if isinstance(given.get("validation_freq"), Iterable):
+        given["validation_freq"] = list(given["validation_freq"])
     size, shuffle = given.get("batch_size"), given.get("shuffle", True)
     if training[1] is None and not sources.is_stream(training[0]):  # A `tf.data.Dataset`, say.
         given["class_weight"], classes = classes, None

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
-from optcompat._shims.behaviours.trainable_at_compile import unfrozen_layers
+from optcompat._shims.behaviours.trainable_at_compile import set_own_flag, unfrozen_layers
 from optcompat._shims.patches import Patches
 
 Layer = keras.layers.Layer
@@ -42,16 +42,10 @@ def _with_hidden(stock: property, whole: str) -> property:
     return stock.getter(non_trainable)
 
 
-def _set_own_flag(model: Any, value: Any) -> None:
-    vars(model)["_trainable"] = bool(value)
-    for variable in model._trainable_variables:
-        variable.trainable = bool(value)
-
-
 def install(patches: Patches, era: Era) -> None:
     for whole in ("weights", "variables"):
         trainable, others = f"trainable_{whole}", f"non_trainable_{whole}"
         patches.set(Layer, **{trainable: _without_hidden(getattr(Layer, trainable))})
         patches.set(Layer, **{others: _with_hidden(getattr(Layer, others), whole)})
     if era.standalone:  # `model.trainable = True` did not thaw the layers that were frozen.
-        patches.set(keras.Model, trainable=keras.Model.trainable.setter(_set_own_flag))
+        patches.set(keras.Model, trainable=keras.Model.trainable.setter(set_own_flag))

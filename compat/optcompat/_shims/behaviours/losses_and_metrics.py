@@ -60,11 +60,19 @@ class _StepsOwnTracker:
             metric.update_state(*args, **kwargs)
 
 
+class _Metrics(list[Any]):
+    """`model.metrics`. In standalone Keras it could be passed to another `compile()`."""
+
+    as_given: Any = None
+
+
 def _install_compile(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Model, "compile")
     def compile(stock: Any, model: Any, *args: Any, **kwargs: Any) -> None:
         given = _COMPILE.bind(model, *args, **kwargs).arguments
         del given["self"]
+        if isinstance(given.get("metrics"), _Metrics):
+            given["metrics"] = given["metrics"].as_given
         for key in ("metrics", "weighted_metrics"):
             if given.get(key) is not None and not tree.is_nested(given[key]):
                 given[key] = [given[key]]
@@ -117,7 +125,9 @@ def _install_results(patches: Patches, era: Era) -> None:
         if model._loss_tracker.metrics:
             losses = model._loss_tracker.metrics + losses[1:]
         own = [metric for layer in model._flatten_layers() for metric in layer._metrics]
-        return [*losses, *(compiled.metrics if compiled.built else [compiled]), *own]
+        listed = _Metrics([*losses, *(compiled.metrics if compiled.built else [compiled]), *own])
+        listed.as_given = model._compile_config.config["metrics"]
+        return listed
 
     def metrics_names(model: Any) -> list[str]:
         if not _is_ours(model):
