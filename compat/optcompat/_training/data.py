@@ -44,15 +44,14 @@ def _as_array(data: Any, era: Era) -> Any:
 
 
 def inputs_for(model: Any, x: Any, era: Era) -> Any:
-    x = as_arrays(x, era)
-    if not era.standalone:
-        return x
-    inputs = getattr(graph_of(model), "inputs", ())
-    if isinstance(x, Mapping) and inputs and all(one.name in x for one in inputs):
-        x = as_arrays([x[one.name] for one in inputs], era)
-    if len(inputs) == 1 and isinstance(x, tuple):  # A list of samples.
-        x = np.asarray(x)
-    if all(len(one.shape) > 1 for one in inputs):
+    x, graph = as_arrays(x, era), graph_of(model)
+    inputs = getattr(graph, "inputs", ())
+    if era.standalone and isinstance(x, Mapping) and all(one.name in x for one in inputs):
+        x = as_arrays([x[one.name] for one in inputs], era) if inputs else x
+    if len(inputs) == 1 and isinstance(x, tuple) and not isinstance(graph._inputs_struct, Mapping):
+        # Keras 3 warns about `[x]`. Standalone Keras took a longer list as one of samples.
+        x = x[0] if len(x) == 1 else np.asarray(x) if era.standalone else x
+    if era.standalone and all(len(one.shape) > 1 for one in inputs):
         x = tree.map_structure(lambda a: a[:, None] if getattr(a, "ndim", 0) == 1 else a, x)
     return x
 
