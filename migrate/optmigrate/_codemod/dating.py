@@ -33,7 +33,8 @@ def date(
     clues = [*evidence.every(Dated.CLUE), *evidence.every(Dated.NAMED_ERA)]
     own, anywhere = _citing([s for s in clues if s.path == names.path]), _citing(clues)
     chosen = choose_era(folder, pinned, own, anywhere)
-    if evidence.own(Dated.OUTDATED):
+    runs_old_code = any(sign.kind is Dated.OUTDATED for sign in evidence.program)
+    if evidence.own(Dated.OUTDATED) or (runs_old_code and not evidence.own(Dated.KERAS3)):
         return chosen, False
     usable = usable_pins(pinned, uses_keras_package(own, anywhere))
     if sign := evidence.own(Dated.KERAS3) or (None if usable else project.on_keras3(names.path)):

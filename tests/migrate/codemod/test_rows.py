@@ -213,3 +213,14 @@ def test_what_needs_a_person_is_still_reported_once_the_rest_looks_like_keras_3(
 def test_other_code_is_left_alone(rewrite, text):
     result = rewrite(f"import keras\n{text}\n", era="keras2.2")
     assert not result.findings
+
+
+def test_old_code_is_ported_although_the_pins_were_raised_first(rewrite):
+    files = {
+        "requirements.txt": "keras>=3\n",
+        "nets.py": "from keras.layers.core import Dense\nDense(1)\n",
+        "train.py": "import keras\nmodel.compile('sgd', 'mse', weights)\nmodel.fit(x, nb_epoch=2)\n",
+    }
+    result = rewrite(files)
+    assert result["nets.py"] == "from keras.layers import Dense\nDense(1)\n"
+    assert result.text == files["train.py"].replace("nb_epoch", "epochs")

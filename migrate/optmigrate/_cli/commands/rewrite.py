@@ -53,7 +53,7 @@ def command(
         Path | None, typer.Option(help="The file that standard input stands for, in its project.")
     ] = None,
 ) -> None:
-    """Rewrite Keras 2 optimizer code for Keras 3. Without --write, only report."""
+    """Rewrite a Keras 2 project for Keras 3. Without --write, only report."""
     from optmigrate._codemod import engine, report
     from optmigrate._codemod.rules import all_rules
     from optmigrate._codemod.shard import Job

@@ -33,15 +33,16 @@ def check(ctx: Context) -> None:
     for call in ctx.each(keras_calls(ctx.values)):
         if call in ctx.claimed:
             continue
-        results = _translations(ctx.values, call, ctx.era)
-        if not results:
-            continue
-        for problem, way_out in results[0].problems:
-            ctx.report("manual", call, problem, way_out)
-        if results[0].edit and not (ctx.on_keras3 or results[0].at_run_time):
-            edit_call(ctx.editor, call, results[0].edit)
-            message = f"`{ctx.module.brief(call.func)}` gets Keras 3's arguments"
-            ctx.report("edit", call, message, *results[0].remarks)
+        for result in _translations(ctx.values, call, ctx.era)[:1]:
+            for problem, way_out in result.problems:
+                ctx.report("manual", call, problem, way_out)
+            # Code on Keras 3 has the new order and defaults, but an old keyword may be left in it.
+            edited = {*result.edit.keywords, *result.edit.dropped}
+            is_old = not ctx.on_keras3 or any(item.value in edited for item in call.keywords)
+            if result.edit and is_old and not result.at_run_time:
+                edit_call(ctx.editor, call, result.edit)
+                message = f"`{ctx.module.brief(call.func)}` gets Keras 3's arguments"
+                ctx.report("edit", call, message, *result.remarks)
 
 
 def _translations(values: Values, call: ast.Call, era: Era) -> list[Translation]:

@@ -1,12 +1,23 @@
 import ast
 from collections.abc import Iterator
+from enum import auto
 
 from optmigrate._codemod.optimizers.held_files import need_of_legacy_class, stays_stock
 from optmigrate._codemod.optimizers.loaded_models import LOADERS
-from optmigrate._codemod.resolve.signs import cite
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.resolve.signs import Found, Kind, Seen, cite
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import argument, has_stars
+
+
+class Loaded(Kind):
+    LAMBDA = auto()
+
+
+def collect(values: Values) -> Found:
+    for node, _ in values.names.chains_to("Lambda")[:1]:
+        yield Seen(Loaded.LAMBDA, node, "the project has Lambda layers")
 
 
 def claims(ctx: Context) -> Iterator[ast.AST]:
@@ -38,6 +49,8 @@ def check(ctx: Context) -> None:
                 )
             if sign and ctx.target == "auto":
                 details.append(f"{cite(sign)}, so the optimizer is loaded as a legacy class")
+        if layer := ctx.evidence.find(Loaded.LAMBDA):
+            details.append(Caveat(f"{cite(layer)}: loading one may need `allow_code=True`"))
         ctx.move(node, "optmigrate.load_model", *details)
 
 
@@ -60,4 +73,5 @@ RULE = Rule(
     """,
     check=check,
     claims=claims,
+    collect=collect,
 )

@@ -113,7 +113,7 @@ def check(ctx: Context) -> None:
         if is_sure and _can_be_edited(ctx.values, node, row := rows[0]):
             if isinstance(row, NotCovered):
                 ctx.report("manual", node, f"Keras 3 has no `.{node.attr}`", row.way_out)
-            elif not ctx.on_keras3:
+            else:
                 _replace(ctx, node, row)
     for node in ctx.each(_without_a_row(ctx)):
         remedy = "Look up what it did in Keras 2's source, and get that in another way."
