@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from optmigrate._errors import DestinationError
@@ -23,16 +23,19 @@ def staged(destination: Location) -> Iterator[Path]:
     try:
         with tempfile.TemporaryDirectory(prefix=".optmigrate-", dir=beside) as scratch:
             yield Path(scratch, destination.name)
-            written = sorted(Path(scratch).iterdir(), key=lambda path: path.suffix == ".index")
             if isinstance(destination, Url):
-                _upload(written, destination.parent)
+                _upload(Path(scratch), destination.parent)
             else:
-                _rename(written, destination.parent)
+                _rename(_index_last(Path(scratch).iterdir()), destination.parent)
     except OSError as error:
         raise DestinationError(
             f"{destination} could not be written: {error.strerror or error}.",
             "Check that its folder exists, is writable and has free space.",
         ) from error
+
+
+def _index_last(paths: Iterable[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: path.suffix == ".index")
 
 
 def _rename(written: Sequence[Path], folder: Path) -> None:
@@ -45,14 +48,18 @@ def _rename(written: Sequence[Path], folder: Path) -> None:
         path.replace(final)
 
 
-def _upload(written: Sequence[Path], folder: Url) -> None:
+def _upload(scratch: Path, folder: Url) -> None:
     """Under hidden names first, since not every file system hides an upload that is under way."""
-    partial = {path: folder / f"{path.parent.name}-{path.name}" for path in written}
+    written = _index_last(path for path in scratch.rglob("*") if path.is_file())
+    final = {path: folder / path.relative_to(scratch).as_posix() for path in written}
+    partial = {path: url.with_name(f"{scratch.name}-{url.name}") for path, url in final.items()}
     try:
         for path, url in partial.items():
+            if url.parent != folder:
+                url.parent.mkdir()
             url.upload(path)
         for path in written:
-            partial[path].replace_file(folder / path.name)
+            partial[path].replace_file(final[path])
             del partial[path]
     finally:
         for url in partial.values():

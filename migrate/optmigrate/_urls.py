@@ -128,7 +128,7 @@ def digest_of(files: Iterable[Location]) -> str:
     whole = hashlib.sha256()
     for file in files:
         with file.open("rb") as stream:
-            whole.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[arg-type]
+            whole.update(hashlib.file_digest(stream, "sha256").digest())  # type: ignore[call-overload]
     return whole.hexdigest()
 
 

@@ -18,11 +18,12 @@ from optmigrate._api.checkpoint import Checkpoint
 from optmigrate._atomic import staged
 from optmigrate._errors import MigrationWarning
 from optmigrate._saved.names import MODEL_SUFFIXES
+from optmigrate._urls import Url, digest_of, location, stamp
 
 _stock_save = keras.saving.save_model
 _stock_save_weights = keras.Model.save_weights
 
-_saved_here: set[tuple[int, int, int]] = set()
+_saved_here: set[tuple[object, ...]] = set()
 
 
 def was_saved_here(path: Any) -> bool:
@@ -30,13 +31,14 @@ def was_saved_here(path: Any) -> bool:
     return isinstance(path, str | os.PathLike) and _stamp(path) in _saved_here
 
 
-def _stamp(path: Any) -> tuple[int, int, int] | None:
-    config = Path(path, "config.json")
+def _stamp(path: Any) -> tuple[object, ...] | None:
+    place = location(path)
     try:
-        status = os.stat(config if os.path.isdir(path) else path)
+        file = place / "config.json" if place.is_dir() else place
+        # A bucket's own stamp is only a size and a time, which another file can have too.
+        return (file, digest_of([file])) if isinstance(file, Url) else stamp(file)
     except OSError:
         return None
-    return status.st_dev, status.st_ino, status.st_ctime_ns
 
 
 def save_model(
@@ -56,11 +58,16 @@ def save_model(
     Any other name becomes a folder, with a SavedModel for serving and with the files from which
     `load_model` resumes training.
     """
-    path = os.fspath(filepath)
+    place = location(filepath)
+    path = str(place)
     if not _may_write(path, overwrite):
         return
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    if zipped is not None:
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(place, Url):
+        with staged(place) as scratch:
+            more = (include_optimizer, save_format, signatures, options)
+            save_model(model, scratch, True, *more, zipped=zipped)
+    elif zipped is not None:
         _stock_save(model, path, zipped=zipped)
     elif save_format == "tf" or not (save_format or path.endswith(MODEL_SUFFIXES)):
         _export(model, path, signatures, options)
@@ -70,13 +77,13 @@ def save_model(
             os.chmod(fresh, os.stat(path if os.path.isdir(path) else Path(path).parent).st_mode)
             shutil.copytree(fresh, path, dirs_exist_ok=True)
     else:
-        with staged(Path(path)) as scratch:
+        with staged(place) as scratch:
             if path.endswith(".keras") and include_optimizer and save_format != "h5":
                 _stock_save(model, scratch)
             else:
                 legacy_h5_format.save_model_to_hdf5(model, scratch, True, include_optimizer)
-    if stamp := _stamp(path):
-        _saved_here.add(stamp)
+    if written := _stamp(path):
+        _saved_here.add(written)
 
 
 def _export(model: Any, folder: str, signatures: Any, options: Any) -> None:
@@ -108,13 +115,14 @@ def save_weights(
     `.h5`, `.hdf5` and `.keras` get Keras 2's HDF5 layout. Any other name becomes a TensorFlow
     checkpoint, with the optimizer's state. `restore` reads them all.
     """
-    path = os.fspath(filepath)
+    place = location(filepath)
+    path = os.fspath(filepath)  # A checkpoint's prefix can end in a slash, which `place` drops.
     as_checkpoint = save_format in ("tf", "tensorflow") or not (
         save_format or path.endswith((*MODEL_SUFFIXES, ".weights.json"))
     )
     if not _may_write(f"{path}.index" if as_checkpoint else path, overwrite):
         return
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    place.parent.mkdir(parents=True, exist_ok=True)
     if as_checkpoint:
         Checkpoint(root=model).write(path, options)
         # For `tf.train.latest_checkpoint`.
@@ -122,14 +130,15 @@ def save_weights(
             os.path.dirname(path), path, [path], save_relative_paths=True
         )
     elif path.endswith((".weights.h5", ".weights.json")):
-        _stock_save_weights(model, path, **keras3_options)
+        with staged(place) as scratch:
+            _stock_save_weights(model, scratch, **keras3_options)
     else:
-        with staged(Path(path)) as scratch, h5py.File(scratch, "w") as file:
+        with staged(place) as scratch, h5py.File(scratch, "w") as file:
             legacy_h5_format.save_weights_to_hdf5_group(file, model)
 
 
 def _may_write(path: str, overwrite: bool) -> bool:
-    if overwrite or not os.path.exists(path):
+    if overwrite or not location(path).exists():
         return True
     return input(f"{path} exists. Overwrite it? [y/n] ").strip().lower() == "y"
 
@@ -138,7 +147,7 @@ ANY_NAME = "any.weights.h5"
 """A name that passes both checks in the constructor of Keras 3's ModelCheckpoint."""
 
 
-class ModelCheckpoint(keras.callbacks.ModelCheckpoint):  # type: ignore[misc]
+class ModelCheckpoint(keras.callbacks.ModelCheckpoint):
     """Keras's callback, for any file name. It saves with `save_model` and `save_weights`."""
 
     def __init__(
@@ -153,7 +162,7 @@ class ModelCheckpoint(keras.callbacks.ModelCheckpoint):  # type: ignore[misc]
         save = functools.partial(function, self.model, save_format=self.save_format)
         patches = Patches()
         if getattr(type(self.model), name) is getattr(keras.Model, name):  # No method of its own.
-            patches.set_item(vars(self.model), name, save)
+            patches.set_item(self.model.__dict__, name, save)
         try:
             super()._save_model(*args, **kwargs)
         finally:

@@ -121,8 +121,8 @@ def _the_one_that_fits(saved: SavedState, files: list[Location], options: Option
     left = [f for f, one in fitting.items() if f not in unbuilt or _has_layers(one, layers)]
     left = left or list(unbuilt)
     left = [file for file in left if file.name.rpartition(".")[0] == stem] or left
-    if len(left) == 1 and (error := unbuilt.get(left[0])):
-        raise type(error)(f"{left[0].name}, beside {saved.name}: {error.cause}", error.remedy)
+    if len(left) == 1 and (why := unbuilt.get(left[0])):
+        raise type(why)(f"{left[0].name}, beside {saved.name}: {why.cause}", why.remedy)
     if len(left) == 1:
         joined, note = (
             fitting[left[0]],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from optmigrate._errors import SourceError
+from optmigrate._errors import OptmigrateError, SourceError
 from optmigrate._formats.interface import InFolder, Probe, Source, defined_in
 from optmigrate._saved.names import MODEL_SUFFIXES
 from optmigrate._urls import Location
@@ -24,7 +24,7 @@ class Listing:
     packed: list[Location] = field(default_factory=list)
     """Archives and the like, which may hold a model."""
     passed_over: dict[Location, str] = field(default_factory=dict)
-    unreadable: dict[Location, SourceError] = field(default_factory=dict)
+    unreadable: dict[Location, OptmigrateError] = field(default_factory=dict)
 
     def latest_checkpoint_stands_for_it(self) -> bool:
         """Whether the sources are the checkpoints of one manager, or just one checkpoint."""
@@ -41,7 +41,7 @@ def list_folder(folder: Location, *, but: Location | None = None) -> Listing:
 
     def visit(holder: Location) -> None:
         try:
-            entries = sorted(holder.iterdir())
+            entries: list[Location] = sorted(holder.iterdir(), key=lambda entry: entry.name)
             for entry in entries[:1]:
                 entry.exists()  # A folder can be listed and yet not entered.
         except OSError as error:
@@ -79,7 +79,8 @@ def _is_to_be_entered(entry: Location, listing: Listing) -> bool:
         return False
     try:
         probe = Probe(entry)
-        if probe.prefix:  # A shard, or a folder that has a checkpoint's name.
+        if probe.prefix:  # A shard, or a folder that has a checkpoint's name or is its prefix.
+            listing.sources += [entry] if (entry / ".index").is_file() else []
             return entry.is_dir()
         source = format_of(probe)
         verdict = source.in_folder(probe) if source else InFolder.IGNORE

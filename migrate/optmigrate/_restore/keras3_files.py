@@ -15,7 +15,7 @@ from optmigrate._restore import keras_private
 from optmigrate._saved.limits import weight_budget
 from optmigrate._saved.state import Format, SavedState
 
-_SUFFIXES = {Format.KERAS_ZIP: ".keras", Format.H5_PATHS: ".weights.h5"}
+_SUFFIXES: Mapping[str, str] = {Format.KERAS_ZIP: ".keras", Format.H5_PATHS: ".weights.h5"}
 _MOST_SLOTS = 2
 """The limit is twice the weights already, so this leaves room for five slots for each."""
 _ALLOWED_MODULES = re.compile(

@@ -22,6 +22,7 @@ from optmigrate._api.saving import was_saved_here
 from optmigrate._errors import MigrationWarning
 from optmigrate._formats.reading import read
 from optmigrate._saved.report import warn
+from optmigrate._urls import location
 
 _stock_load_weights = keras.Model.load_weights
 
@@ -76,4 +77,4 @@ def _resume_backup(backup: Any, folder: str) -> int:
 
 def _is_checkpoint(path: Any) -> bool:
     """Keras 2 took what matched from a checkpoint, but wanted an HDF5 file to match whole."""
-    return not os.path.isfile(path)
+    return not location(path).is_file()

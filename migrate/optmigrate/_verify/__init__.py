@@ -58,5 +58,5 @@ def verify(
     )
     from optmigrate._verify.checks import Extras, run_checks
 
-    extras = Extras(steps, plot, data, old_python and os.fspath(old_python))
+    extras = Extras(steps, plot, data, os.fspath(old_python) if old_python else None)
     return run_checks(source, converted, options, extras)

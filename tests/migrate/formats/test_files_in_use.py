@@ -12,8 +12,10 @@ import pytest
 import tensorflow as tf
 
 import optmigrate
+from fixtures.scripts import zoo
 from optmigrate import DestinationError, SourceError
 from optmigrate._cli import progress
+from optmigrate._formats.listing import list_folder
 from tests.migrate.support import FIXTURES, assert_resumes, cli, copied, edited, mlp, said
 
 
@@ -178,3 +180,29 @@ def test_a_file_url_is_that_file(tmp_path):
     assert (folder / "new.keras").is_file()
     with pytest.raises(DestinationError, match="never written to"):
         optmigrate.convert(source, source.as_uri(), force=True)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping variable loading")  # Keras's, before the first step.
+@pytest.mark.parametrize("name", ["m.h5", "m.keras", "folder"])
+def test_keras_2s_savers_write_to_a_bucket(name, bucket):
+    (model := mlp()).compile("adam", "mse")
+    optmigrate.save_model(model, f"{bucket}/run/{name}")
+    optmigrate.save_weights(model, weights := f"{bucket}/weights/{name}")
+    optmigrate.restore(weights, fresh := zoo.mlp(keras))
+    for loaded in (optmigrate.load_model(f"{bucket}/run/{name}"), fresh):
+        np.testing.assert_equal(loaded.get_weights(), model.get_weights())
+
+
+def test_a_prefix_that_ends_in_a_slash(tmp_path):
+    optmigrate.save_weights(model := mlp(), f"{tmp_path}/run/")
+    optmigrate.restore(f"{tmp_path}/run/", fresh := zoo.mlp(keras))
+    assert list_folder(tmp_path).sources == [tmp_path / "run"]
+    np.testing.assert_equal(fresh.get_weights(), model.get_weights())
+
+
+def test_an_unbuilt_sequential_finds_its_place_in_a_checkpoint():
+    layers = [keras.layers.Dense(4, "tanh"), keras.layers.Dense(4, "tanh"), keras.layers.Dense(1)]
+    optmigrate.restore(FIXTURES / "tf210/forms/backup", late := keras.Sequential(layers))
+    optmigrate.restore(FIXTURES / "tf210/forms/backup", built := mlp())
+    x = zoo.batch(0)[0]
+    np.testing.assert_array_equal(late(x), built(x))

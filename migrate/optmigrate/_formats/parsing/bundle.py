@@ -39,19 +39,26 @@ class Bundle:
 
 
 def _index(prefix: Place) -> Place:
-    return prefix.parent / f"{prefix.name}.index"
+    """A prefix that ends in a slash, as in `save_weights("run/")`, gives `run/.index`."""
+    beside, inside = prefix.parent / f"{prefix.name}.index", prefix / ".index"
+    return inside if not beside.is_file() and inside.is_file() else beside
+
+
+def _stem(prefix: Place) -> str:
+    return str(_index(prefix).name.removesuffix(".index"))
 
 
 def files_of(prefix: Place) -> list[Place]:
     """The files that exist of the checkpoint at `prefix`."""
-    if prefix.exists() and not _index(prefix).is_file():
+    index, stem = _index(prefix), _stem(prefix)
+    if prefix.exists() and not index.is_file():
         return [prefix] if prefix.is_file() else []
     try:
-        beside = [path for path in prefix.parent.iterdir() if SHARD.search(path.name)]
+        beside = [path for path in index.parent.iterdir() if SHARD.search(path.name)]
     except OSError:
         beside = []
-    shards = sorted(path for path in beside if SHARD.sub("", path.name) == prefix.name)
-    return [path for path in (prefix, _index(prefix), *shards) if path.is_file()]
+    shards = sorted(path for path in beside if SHARD.sub("", path.name) == stem)
+    return [path for path in (prefix, index, *shards) if path.is_file()]
 
 
 def prefix_of(path: Place) -> Place | None:
@@ -96,11 +103,12 @@ def latest_in(folder: Place) -> Place:
 
 def _plain(prefix: Path, files: Sequence[Path], scratch: Scratch) -> Path:
     """TensorFlow reads a prefix as a pattern such as `run[12]/*`, and takes only UTF-8."""
-    if not _NOT_FOR_TENSORFLOW.search(prefix.absolute().as_posix()):
+    stem = _stem(prefix)
+    if stem and not _NOT_FOR_TENSORFLOW.search(prefix.absolute().as_posix()):
         return prefix.absolute()
     plain = scratch.folder() / "checkpoint"
     for file in files:
-        link = Path(f"{plain}{file.name.removeprefix(prefix.name)}")
+        link = Path(f"{plain}{file.name.removeprefix(stem)}")
         try:
             link.symlink_to(file.absolute())
         except OSError:  # Windows allows links only to administrators.
@@ -121,12 +129,13 @@ def open_bundle(prefix: Path, scratch: Scratch) -> Bundle:
     if files and SHARD.search(files[0].name):
         raise SourceError(f"{prefix}.index is missing.", f"Put it beside {files[0].name}.")
     for path in files:
-        non_models.refuse(path, is_shard=path.suffix != ".index")
+        non_models.refuse(path, is_shard=not path.name.endswith(".index"))
     counts = {found[2] for path in files if (found := SHARD.search(path.name))}
     if len(counts) == 1:  # An overwritten checkpoint can leave shards of another count behind.
         (count,) = counts
         for number in range(int(count)):
-            if not (shard := Path(f"{prefix}.data-{number:05}-of-{count}")).is_file():
+            shard = files[0].with_name(f"{_stem(prefix)}.data-{number:05}-of-{count}")
+            if not shard.is_file():
                 raise _missing(prefix, shard.name)
     plain = _plain(prefix, files, scratch)
     try:

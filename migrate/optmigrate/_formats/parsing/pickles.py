@@ -72,7 +72,7 @@ class _Unpickler(pickle._Unpickler):
     def __init__(self, stream: io.BytesIO, asked: list[str]) -> None:
         super().__init__(stream, encoding="latin-1")
         self._stream, self._asked = stream, asked
-        self.dispatch = {code: self._step(code) for code in self.dispatch}
+        vars(self)["dispatch"] = {code: self._step(code) for code in self.dispatch}
 
     def _step(self, code: int) -> Any:
         def step(self: Any) -> None:

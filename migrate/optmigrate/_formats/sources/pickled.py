@@ -140,8 +140,9 @@ def _model(value: Any, parts: Mapping[str, Any]) -> tuple[Reader, list[str]] | N
         return partial(_from_groups, parts), list(parts)
     if isinstance(value, Call) and (value.name in _REBUILD_A_MODEL or len(parts) == 1):
         first = next(iter(parts.values()), None)
-        is_stream = isinstance(first, Call) and first.name == "BytesIO"
-        if data := _saved_file(first.state[0] if is_stream else first):
+        if isinstance(first, Call) and first.name == "BytesIO":
+            first = first.state[0]
+        if data := _saved_file(first):
             return partial(_from_file, data), list(parts)
     if data := _saved_file(value):
         return partial(_from_file, data), []

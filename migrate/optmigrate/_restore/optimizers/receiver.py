@@ -127,6 +127,10 @@ class Receiver:
         self._put_all(self.saved.unbound, self.live.made_in_build())
 
     def _put_all(self, tensors: Sequence[Tensor], variables: Sequence[Variable]) -> None:
+        if not self.saved.iterations and not any(tensor.shape for tensor in tensors):
+            # It was saved before its first step, when it had only its step count and its rate.
+            count = 0 if self.live.scaler else len(tensors)
+            tensors, variables = tensors[:count], variables[:count]
         if [t.shape for t in tensors] != [tuple(v.shape) for v in variables]:
             raise MismatchError(
                 f"The saved optimizer has {len(tensors)} variables, and this "

@@ -54,6 +54,10 @@ def _bind_somewhere(saved: SavedState, model: Any, view: View, pick: Sequence[st
     walker, children = Walker(saved, view), saved.root.children
     optimizers = {optimizer.node for optimizer in saved.optimizers}
     places: dict[str, Node] = {"": saved.root}
+    # An unbuilt model would wait for any object, so its attributes have to say if it is the root.
+    model_can_be_root = getattr(model, "built", True) or any(
+        hasattr(model, n) and n != "optimizer" for n in children
+    )
     if not view.rebuilt:
         places = {n: c for n, c in children.items() if n in pick and c not in optimizers} or {
             **places,
@@ -61,6 +65,8 @@ def _bind_somewhere(saved: SavedState, model: Any, view: View, pick: Sequence[st
         }
     if "" in places and any(name.startswith("layer") and "-" in name for name in children):
         places = {"": saved.root}
+    elif not model_can_be_root and len(places) > 1:
+        places.pop("", None)
     tried = {name: walker.bind(node, model) for name, node in places.items()}
     fitting = [
         name
