@@ -75,6 +75,10 @@ class _Trial:
         )
 
     def run(self) -> Comparison:
+        self._tell(
+            "the program runs twice, and a third time if the two differ. What Keras and "
+            "TensorFlow save goes to a scratch folder; everything else that it does really happens."
+        )
         job = replace(self._job(self._new, "new"), follow=self._old_job.folder)
         with waiting(sys.executable, job, on_tf_keras=False) as new_side:
             old = self._run_reference(self._old_job, f"running {self._old} on Keras 2")
@@ -163,6 +167,9 @@ class _Trial:
 
     def _notes(self, old: Trace, new: Trace) -> list[str]:
         notes = []
+        labels = {label for _, label, _ in old.logs}
+        if old.ending is Ending.STOPPED and "callbacks" in labels and "epoch" not in labels:
+            notes.append("No epoch has ended. Raise --steps to compare what callbacks do then.")
         if skipped := old.skipped_layers | new.skipped_layers:
             notes.append(f"Switched off, and so not compared: {', '.join(sorted(skipped))}.")
         if self._old.is_notebook or self._new.is_notebook:

@@ -73,11 +73,11 @@ def compare(command, fork_server, monkeypatch, tmp_path_factory):
         return int(fork_server.stdout.readline())
 
     def run_or_recall(argv, log, env):
-        """Many ports are held against fit.py, whose two reference runs are always the same."""
+        """Many ports are held against two programs, whose reference runs are always the same."""
         job = json.loads(Path(argv[1]).read_text())
-        if not (job["is_reference"] and job["target"] == "fit.py"):
+        if not (job["is_reference"] and job["target"] in ("fit.py", "descent.py")):
             return run_side(argv, log, env)
-        kept = tmp_path_factory.getbasetemp() / f"fit-{job['steps']}-{job['nudge']}"
+        kept = tmp_path_factory.getbasetemp() / "{target}-{steps}-{nudge}".format(**job)
         if not kept.exists():
             run_side(argv, log, env)
             shutil.copytree(log.parent, kept)

@@ -16,6 +16,7 @@ def test_a_program_is_the_same_under_run(compare):
     done = compare("--steps", "6", "fit.py")
     assert done.status == 0, done.output
     assert done.output.endswith("The same in 6 updates.\n")
+    assert "No epoch has ended" not in done.output
     assert "runs twice" in done.messages
 
 

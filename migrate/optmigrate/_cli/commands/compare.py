@@ -8,7 +8,7 @@ import typer
 
 from optcatalog.eras import ERAS
 from optmigrate._cli import options as shared
-from optmigrate._cli.console import message, result
+from optmigrate._cli.console import line, message, result
 from optmigrate._errors import UsageError
 
 if TYPE_CHECKING:
@@ -17,11 +17,6 @@ if TYPE_CHECKING:
 
 # Everything after the script is the script's.
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
-
-_WARNING = (
-    "the program runs twice, and a third time if the two differ. What Keras and TensorFlow save "
-    "goes to a scratch folder; everything else that it does really happens."
-)
 
 
 def command(
@@ -96,8 +91,7 @@ def command(
         allow_code=allow_code,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends the sides too.
-    lines = iter([_WARNING + "\noptmigrate: "])
-    found = compare(request, lambda line: message(f"optmigrate: {next(lines, '')}{line}"))
+    found = compare(request, lambda text: message(f"optmigrate: {text}"))
     if as_json:
         result(json.dumps(found.as_json(), indent=2, allow_nan=False))
     else:
@@ -120,22 +114,22 @@ def _port(new: str, program: "Program") -> "Program":
 
 
 def show(found: "Comparison") -> None:
-    result(f"{found.new}, against {found.old}")
+    line(f"{found.new}, against {found.old}")
     for side, text in found.tracebacks.items():
-        result(f"  On Keras {2 if side == 'old' else 3}:")
+        line(f"  On Keras {2 if side == 'old' else 3}:")
         result(textwrap.indent(text, "    "))
     for difference in found.differences:
         heading = f"  step {difference.step:<5}{difference.cause:<19}"
         result(heading + difference.detail.replace("\n", "\n" + " " * len(heading)))
     if found.drift:
         worst = ", ".join(f"{name} {drift:.1e}" for name, drift in found.worst.items())
-        result(f"  drift {found.drift[-1]:.1e}" + (f"; worst: {worst}" if worst else ""))
+        line(f"  drift {found.drift[-1]:.1e}" + (f"; worst: {worst}" if worst else ""))
     for note in found.notes:
-        result(f"  note: {note}")
+        line(f"  note: {note}")
     if found.differences:
         first = found.differences[0]
-        result(f"DIFFERENT from step {first.step}; first to part: {first.cause}.")
+        line(f"DIFFERENT from step {first.step}; first to part: {first.cause}.")
     elif found.reason:
-        result(f"Not checked. {found.reason}")
+        line(f"Not checked. {found.reason}")
     else:
-        result(f"The same in {found.steps} update{'' if found.steps == 1 else 's'}.")
+        line(f"The same in {found.steps} update{'' if found.steps == 1 else 's'}.")

@@ -86,6 +86,8 @@ class Training:
         source = _steady(call, "x", None) or _steady(call, "generator", None)
         _steady(call, "validation_data", call["validation_steps"])
         given = call["callbacks"] or []
+        if given:
+            self._recorder.report("callbacks", {})
         if isinstance(given, (list, tuple)):
             wants_batches = any(map(_reads_batch_logs, given))
             call["callbacks"] = [*given, self._listener(model, source, wants_batches)]
