@@ -5,7 +5,8 @@
     python tests/benchmarks/bench_codemod.py keras-2.10.0-py2.py3-none-any.whl
 
 The commands take turns, each as a new process on a fresh copy, and the medians are compared.
-pyupgrade uses one core; the CPU column shows how much of the gain comes from using more.
+pyupgrade uses one core; the CPU column shows how much of the gain comes from using more. Then one
+generated file is rewritten at 5,000 and at 50,000 lines, to show that the time is linear.
 """
 
 import argparse
@@ -19,6 +20,36 @@ import tempfile
 import time
 import zipfile
 from pathlib import Path
+
+HEAD = """\
+import keras.backend as K
+from keras.layers.core import Dense
+from keras.models import Sequential, load_model
+from keras.optimizers import Adam, RMSprop
+"""
+# The same variables are used again in every block, as in a long notebook.
+BLOCK = """\
+model = Sequential([Dense(output_dim={n}, input_dim=4)])
+optimizer = Adam(lr=0.01, decay=1e-6)
+model.compile(optimizer, "mse", ["mae"])
+history = model.fit_generator(batches, nb_epoch=2)
+K.set_value(model.optimizer.lr, K.get_value(model.optimizer.lr) / 2)
+model.save_weights("weights_{n}.h5")
+model.load_weights("weights_{n}.h5")
+model.trainable = False
+def build_{n}(rate):
+    model = load_model("model_{n}.h5")
+    model.compile(RMSprop(lr=rate), lambda y, p: K.mean(K.square(y - p)))
+    return model
+class Agent{n}:
+    def __init__(self):
+        self.model = build_{n}(0.01)
+        self.optimizer = Adam(lr=0.1)
+    def learn(self, gradients):
+        self.optimizer.apply_gradients(zip(gradients, self.model.trainable_variables))
+        self.model.save("agent_{n}.h5")
+
+"""
 
 
 def unpack(source: Path, folder: Path) -> None:
@@ -44,6 +75,14 @@ def timed(arguments: list[str], original: Path) -> tuple[float, float]:
     if done.returncode > 1 or b"Traceback" in done.stderr or b"No module named" in done.stderr:
         sys.exit(f"{arguments[0]} failed:\n{done.stderr.decode()[-2000:]}")
     return seconds
+
+
+def one_long_file(lines: int) -> float:
+    """The CPU seconds to rewrite it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        blocks = (BLOCK.format(n=n) for n in range(lines // BLOCK.count("\n")))
+        Path(scratch, "long.py").write_text(HEAD + "".join(blocks))
+        return timed(["optmigrate", "rewrite", "--write", "."], Path(scratch))[1]
 
 
 def main() -> int:
@@ -78,7 +117,9 @@ def main() -> int:
     print(f"A report is {report:.1f} times as fast as pyupgrade (target: 3).")
     print(f"--write is {write:.1f} times as fast as pyupgrade (target: 1).")
     print(f"--help takes {wall['--help']:.2f} s (target: under 0.5).")
-    return int(report < 3 or write < 1 or wall["--help"] >= 0.5)
+    short, long = one_long_file(5_000), one_long_file(50_000)
+    print(f"5,000 lines take {short:.1f} CPU s and 50,000 take {long:.1f} (target: at most 10x).")
+    return int(report < 3 or write < 1 or wall["--help"] >= 0.5 or long > 10 * short)
 
 
 if __name__ == "__main__":

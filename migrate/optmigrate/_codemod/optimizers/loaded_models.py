@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from enum import auto
 
 from optmigrate._codemod.optimizers.saved_files import is_surely_a_model, suffix_of
+from optmigrate._codemod.resolve.names import MOST_SOURCES
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.module import argument, has_stars, last_name, string
@@ -91,13 +92,15 @@ def only_predicts(values: Values, call: ast.Call, *, or_evaluates: bool = False)
         case ast.Assign(targets=[ast.Name(id=name) as target]):
             if name in values.names.layout.exported.get(values.names.path, ()):
                 return False
-            uses = [use for use in module.loads(name) if target in module.reaching(use)]
+            uses = [*module.uses(target, name)]
         case ast.Assign(targets=[ast.Attribute(attr=name)]):
-            uses = [use for use in module.attributes[name] if isinstance(use.ctx, ast.Load)]
-            if not uses:
-                return False  # It is there for another file.
+            uses = [
+                u for u in module.attributes[name][: MOST_SOURCES + 1] if type(u.ctx) is ast.Load
+            ]
+            if not uses or len(module.attributes[name]) > MOST_SOURCES:
+                return False  # It is there for another file, or has too many uses to follow.
     # A call of the model can lead to gradients under a tape, or as part of another model.
-    may_be_called = not module.calls("GradientTape", "Model", "compile")
+    may_be_called = module.called_names.isdisjoint(("GradientTape", "Model", "compile"))
     results = ast.Assign | ast.Expr | ast.Subscript | ast.Attribute
     return all(
         getattr(module.parents[use], "attr", None) in harmless
