@@ -1,6 +1,6 @@
 """Peak memory of `verify`, as a multiple of the source's size.
 
-    python tests/benchmarks/bench_verify.py [--gigabytes 0.4] [--steps 5] [layers] [table]
+    python tests/benchmarks/bench_verify.py [--gigabytes 0.4] [--steps 3] [layers] [table]
 
 Each measurement is a fresh process. Memory is the peak resident size, above that of `verify` on a
 model of the same shape with almost no weights. `layers` has 24 equal Dense layers; in `table` one
@@ -35,7 +35,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help="layers or table")
     parser.add_argument("--gigabytes", type=float, default=0.4)
-    parser.add_argument("--steps", type=int, default=5)
+    parser.add_argument("--steps", type=int, default=3)
     options = parser.parse_args()
     print(f"{'':8}{'file MB':>9}{'seconds':>9}{'peak MB':>9}{'floor MB':>10}{'above, x file':>15}")
     for shape in options.shapes or ["layers"]:

@@ -5,6 +5,7 @@ a copy without module paths, in which every class and function is on one of the 
 """
 
 from collections.abc import Collection
+from enum import Enum, auto
 from typing import Any
 
 import tf_keras
@@ -16,6 +17,7 @@ from optmigrate._models.decoding import class_name, decode, is_functional, is_ob
 from optmigrate._models.definitions import lambda_name
 from optmigrate._models.losses import saved_name
 from optmigrate._models.stock_names import had_layer, had_loss
+from optmigrate._verify.old_release.job import LAMBDA
 from optmigrate._verify.report import Unavailable
 
 _STRUCTURE = {"Functional", "Model", "Sequential", "AddLoss", "AddMetric", "Policy"}
@@ -50,13 +52,23 @@ _NAMES_BY_ROLE = {
 """Keras looks up a string under a key that ends in one of these, such as `bias_initializer`."""
 
 
+class Lambdas(Enum):
+    """What becomes of a Lambda's bytecode, which runs only on the Python that wrote it."""
+
+    REFUSED = auto()
+    TRANSLATED = auto()
+    KEPT = auto()
+
+
 class Checker:
     def __init__(
-        self, release: Release, custom_objects: Collection[str], runs_bytecode: bool = False
+        self, release: Release, custom_objects: Collection[str], lambdas: Lambdas = Lambdas.REFUSED
     ) -> None:
-        self._release, self._given, self._runs_bytecode = release, custom_objects, runs_bytecode
+        self._release, self._given, self._lambdas = release, custom_objects, lambdas
         self.own: dict[str, str] = {}
         """Each name in the checked configs that is the user's, and what the user calls it."""
+        self.to_translate: dict[str, dict[str, Any]] = {}
+        """The names of the functions that stand for Lambdas, each with the layer's config."""
 
     def config(self, config: Any) -> Any:
         """A copy that is safe to deserialize."""
@@ -126,20 +138,25 @@ class Checker:
         return {"class_name": kind, **self._checked("", {**kept, "config": config})}
 
     def _lambda(self, config: dict[str, Any]) -> dict[str, Any]:
-        """Bytecode runs only on the Python that wrote it."""
-        if self._runs_bytecode and config.get("function_type") == "lambda":
+        is_bytecode = config.get("function_type") == "lambda"
+        if is_bytecode and self._lambdas is Lambdas.KEPT:
             return config
-        for name in (lambda_name(config), keras3_name(config["name"])):
-            if self._is_own(name):
-                kept = {k: v for k, v in config.items() if k in ("name", "dtype", "arguments")}
-                shape = {"output_shape": None, "output_shape_type": "raw"}
-                if "batch_input_shape" in config:
-                    kept["batch_input_shape"] = config["batch_input_shape"]
-                return {**kept, **shape, "function": name, "function_type": "function"}
-        raise Unavailable(
-            f"the bytecode of the Lambda layer `{config['name']}` is run only with --allow-code "
-            "and --old-python"
-        )
+        name = LAMBDA + config["name"]
+        names = lambda_name(config), keras3_name(config["name"])
+        if users := next((one for one in names if one in self._given), None):
+            self.own[name] = users
+        elif not is_bytecode:
+            raise _unlisted(lambda_name(config))
+        elif self._lambdas is Lambdas.REFUSED:
+            raise Unavailable(f"the Lambda layer `{config['name']}` needs --allow-code")
+        else:
+            name += f" {len(self.to_translate)}"  # Two nested models can each have a `lambda`.
+            self.to_translate[name] = config
+        kept = {
+            k: config[k] for k in ("name", "dtype", "arguments", "batch_input_shape") if k in config
+        }
+        shape = {"output_shape": None, "output_shape_type": "raw"}
+        return {**kept, **shape, "function": name, "function_type": "function"}
 
 
 def _unlisted(name: str) -> Unavailable:

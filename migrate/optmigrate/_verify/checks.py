@@ -1,6 +1,5 @@
 """Run every check that the two files allow, and say which they do not."""
 
-import gc
 import logging
 import warnings
 from collections.abc import Iterator
@@ -19,7 +18,8 @@ from optmigrate._saved.options import Options
 from optmigrate._saved.state import Format, SavedState
 from optmigrate._urls import Given, Location, location, reported
 from optmigrate._verify import plot
-from optmigrate._verify.converted import LARGE, loader_for
+from optmigrate._verify.converted import loader_for
+from optmigrate._verify.memory import released_after
 from optmigrate._verify.model_checks import compare_models
 from optmigrate._verify.old_model import Data, OldNumbers, measure_old_model
 from optmigrate._verify.optimizer_checks import comparisons
@@ -71,8 +71,10 @@ def run_checks(source: Given, converted: Given, options: Options, extras: Extras
     load_converted = loader_for(file)
     with _quiet(), prepared(saved, options) as (saved, options):
         prints = Fingerprints(saved)
-        old = _old_numbers(saved, options, prints, data, python)
-        result = load_converted(saved, file, options)
+        with released_after(saved.weights):
+            old = _old_numbers(saved, options, prints, data, python)
+        with released_after(saved.weights):
+            result = load_converted(saved, file, options)
         pairs, checks = compare_weights(saved, result, prints)
         if result.model is None or isinstance(old, str):
             why = old if isinstance(old, str) else "the converted file was not loaded into a model"
@@ -103,9 +105,6 @@ def _old_numbers(
         return measure_old_model(saved, options, prints, data, python)
     except Unavailable as why:
         return str(why)
-    finally:
-        if sum(tensor.nbytes for tensor in saved.weights) > LARGE:
-            gc.collect()
 
 
 def _read_data(path: Location) -> dict[str, np.ndarray]:

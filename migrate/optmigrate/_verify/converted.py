@@ -20,6 +20,7 @@ from optmigrate._saved.options import Options
 from optmigrate._saved.slots_by_position import tie_slots
 from optmigrate._saved.state import Family, Format, Layout, SavedState, label
 from optmigrate._verify.loaded import Attached, Result, Weight
+from optmigrate._verify.memory import LARGE
 from optmigrate._verify.old_model import load_for_tf_keras
 from optmigrate._verify.reference import start_new
 from optmigrate._verify.report import Check, Outcome, Unavailable, brief
@@ -29,9 +30,6 @@ from optmigrate._verify.trainers import (
     Variable,
     rate_for_tf_keras,
 )
-
-LARGE = 1 << 24
-"""Bytes, from which on it pays to save memory."""
 
 
 def loader_for(file: SavedState) -> Callable[[SavedState, SavedState, Options], Result]:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from optcatalog.eras import Release
 from optmigrate._saved.state import SavedState, label
+from optmigrate._verify.memory import released_after
 from optmigrate._verify.new_model import subject_for
 from optmigrate._verify.old_model import OldNumbers
 from optmigrate._verify.old_release.trials import Result, measure
@@ -46,7 +47,10 @@ def compare_models(
     pairs = prints.paired(model.weights)
     try:
         with subject_for(model, pairs) as subject:
-            results = [measure(subject, entry["trial"]) for entry in old.trials]
+            results = []
+            for entry in old.trials:
+                with released_after(saved.weights):
+                    results.append(measure(subject, entry["trial"]))
     except Exception as error:
         detail = f"the converted model fails on the old model's input ({brief(error)})"
         return [Check("predictions", Outcome.DIFFERENT, detail)]
@@ -64,6 +68,9 @@ def compare_models(
         names = [label(tensor) for tensor in saved.weights]
         checks.append(judged("loss", _loss_gaps, TOLERANCE, "loss"))
         checks.append(judged("gradients", _gradient_gaps(names), GRADIENT_TOLERANCE, "gradients"))
+    if old.translated_lambdas:
+        detail = "both models use the converter's translation; --old-python runs the bytecode"
+        checks.append(Check("Lambda layers", Outcome.NOT_CHECKED, detail))
     return checks + _release(saved, old)
 
 

@@ -54,11 +54,12 @@ class Keras3Subject(Subject):
         return None if isinstance(self.model, keras.Sequential) else super().structure(side)
 
     def record_gradients(self) -> None:
-        """Put the recorder in the optimizer's place. The rest stays as it was compiled."""
+        """Put the recorder in the optimizer's place. The loss stays as it was compiled."""
         recorder, trained = GradientRecorder(0.0), self.model.trainable_variables
         recorder.build(trained)
         self._kept = dict(zip(map(id, trained), recorder.kept, strict=True))
         self.model.optimizer = recorder
+        self.model._compile_metrics = None  # Made-up targets need not suit them.
         self.losses = flatten(self.model.loss)
 
     def _train(self, inputs: Any, targets: Arrays, weights: Any) -> float:

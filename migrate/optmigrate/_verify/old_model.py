@@ -5,7 +5,7 @@ Either gets a checked config and arrays, and never the source's path.
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,13 +21,15 @@ from optmigrate._errors import UsageError
 from optmigrate._formats.destinations.tf_keras.whole_model import with_old_defaults
 from optmigrate._formats.sources.keras_h5 import optimizer_arrays
 from optmigrate._interpreter import started
+from optmigrate._models import lambdas
+from optmigrate._models.context import Context
 from optmigrate._models.graph import build_shape
 from optmigrate._restore import keras3_files
 from optmigrate._saved.limits import too_many_weights, weight_limit
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Layout, SavedState
 from optmigrate._verify import stand_in
-from optmigrate._verify.allowed import Checker
+from optmigrate._verify.allowed import Checker, Lambdas
 from optmigrate._verify.new_model import Keras3Subject
 from optmigrate._verify.old_release import building, exchange, start, trials
 from optmigrate._verify.old_release import job as jobs
@@ -51,6 +53,7 @@ class OldNumbers:
     """Of the Keras in the user's old Python."""
     no_step: str | None = None
     """Why there was no training step."""
+    translated_lambdas: int = 0
 
 
 def measure_old_model(
@@ -59,17 +62,18 @@ def measure_old_model(
     can_build = options.code.model and saved.layout not in (Layout.NAMES, Layout.NONE)
     if saved.model_config is None and not can_build:
         raise Unavailable("the source holds no architecture")
-    with _translated(saved):
+    with _typed_errors(saved):
         if saved.by_keras3:
             return _in_keras3(saved, options, prints, data)
-        job = _job(saved, options, prints, runs_bytecode=bool(python and options.allow_code))
+        allowed = Lambdas.KEPT if python else Lambdas.TRANSLATED
+        job = _job(saved, options, prints, allowed if options.allow_code else Lambdas.REFUSED)
         if python:
             return _in_old_python(saved, job, options, data, python)
         return _in_tf_keras(saved, job, options, data)
 
 
 @contextmanager
-def _translated(saved: SavedState) -> Iterator[None]:
+def _typed_errors(saved: SavedState) -> Iterator[None]:
     try:
         yield
     except building.TooManyWeights as error:
@@ -84,10 +88,13 @@ def _translated(saved: SavedState) -> Iterator[None]:
 
 
 def _job(
-    saved: SavedState, options: Options, prints: Fingerprints | None, *, runs_bytecode: bool = False
+    saved: SavedState,
+    options: Options,
+    prints: Fingerprints | None,
+    bytecode: Lambdas = Lambdas.REFUSED,
 ) -> dict[str, Any]:
     """As `old_release.job` describes it."""
-    checker = Checker(Release.parse(saved.keras_version), options.custom_objects, runs_bytecode)
+    checker = Checker(Release.parse(saved.keras_version), options.custom_objects, bytecode)
     config, training = None, saved.training_config or {}
     if saved.model_config is not None:
         try:
@@ -103,6 +110,7 @@ def _job(
         "limit": weight_limit(saved),
         "first_equal": [prints.number(tensor) if prints else 0 for tensor in saved.weights],
         "own": checker.own,
+        "to_translate": checker.to_translate,
     }
     if training and not options.weights_only:
         try:
@@ -150,7 +158,9 @@ def _in_tf_keras(
         names = map(loss_name, subject.losses or ())
         entropic = any("entropy" in name or name in map(str.lower, job["own"]) for name in names)
         subject.always_trace = entropic and stand_in.needs_graph(release)
-        return OldNumbers(trials.run(subject, data), "tf-keras", no_step=no_step)
+        return OldNumbers(
+            trials.run(subject, data), "tf-keras", None, no_step, len(job["to_translate"])
+        )
 
 
 def _own_for_tf_keras(job: Mapping[str, Any], options: Options, release: Release) -> Any:
@@ -168,7 +178,24 @@ def _own_for_tf_keras(job: Mapping[str, Any], options: Options, release: Release
         build = builder and importer.members(builder[0])[builder[1]]
     except (Exception, SystemExit) as error:
         raise Unavailable(f"your code cannot be imported with tf-keras ({brief(error)})") from error
-    return {**stand_in.renamed_objects(release), **jobs.wanted(job["own"], found)}, build
+    context = Context(release, options.custom_objects, allow_code=True)
+    own = {
+        name: _translated_lambda(config, context) for name, config in job["to_translate"].items()
+    }
+    return {**stand_in.renamed_objects(release), **own, **jobs.wanted(job["own"], found)}, build
+
+
+def _translated_lambda(config: dict[str, Any], context: Context) -> Callable[..., Any]:
+    """The converter's translation of the bytecode, as a function of TensorFlow's tensors."""
+    translate = lambdas.rebuild(config, context)
+
+    def function(inputs: Any, **_: Any) -> Any:
+        symbolic = keras.tree.map_structure(
+            lambda x: keras.KerasTensor(x.shape, x.dtype.name), inputs
+        )
+        return keras.Function(symbolic, translate(symbolic))(inputs)
+
+    return function
 
 
 def _in_old_python(
@@ -216,7 +243,7 @@ def _in_keras3(saved: SavedState, options: Options, prints: Fingerprints, data: 
 
 def load_for_tf_keras(file: SavedState, options: Options) -> Any:
     """An .h5 file with its optimizer, which takes its state by position, as on loading."""
-    with _translated(file):
+    with _typed_errors(file):
         job = _job(file, options, None)
         own, _ = _own_for_tf_keras(job, options, Release.parse(None))
         model = jobs.load(tf_keras, job, lambda number: file.weights[number].read(), own).model

@@ -3,7 +3,6 @@
 The old optimizer needs a copy of each variable and slot, and only one group has copies at once.
 """
 
-import gc
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from optmigrate._restore.optimizers.choose_class import choose
 from optmigrate._saved.state import SavedOptimizer, Tensor
 from optmigrate._verify import drift
 from optmigrate._verify.loaded import Weight
+from optmigrate._verify.memory import released_after
 from optmigrate._verify.reference import start_reference
 from optmigrate._verify.report import Check, Outcome, Replay, Unavailable, brief
 from optmigrate._verify.trainers import Converted, InKeras3, started_in_keras3
@@ -45,22 +45,25 @@ class Replayer:
         limit = (
             total if self.saved.settings.get("use_ema") else max(total // _GROUPS, _SMALLEST_GROUP)
         )
-        groups = list(_grouped(weights, limit))
-        scalars = filter(_is_given, map(self.trainer.scalar, ("iterations", "momentum_cache")))
-        counters = [(variable, variable.numpy()) for variable in scalars]
+        scalars = map(self.trainer.scalar, ("iterations", "momentum_cache"))
+        counters = [(variable, variable.numpy()) for variable in scalars if variable is not None]
         parts = []
-        for group in groups:
+        for group in _grouped(weights, limit):
             for variable, value in counters:
                 variable.assign(value)
-            replayer, piece = self._within(group, limit)
             try:
-                title, part = replayer._replay(piece, steps, rivals, traced=total <= limit)
+                with released_after(weights):
+                    title, part = self._replay_part(group, limit, steps, rivals, total <= limit)
             except (ValueError, TypeError, KeyError, RuntimeError, tf.errors.OpError) as error:
                 return Check("replay", Outcome.DIFFERENT, f"a step fails ({brief(error)})"), None
             parts.append(part)
-            if groups[1:]:
-                gc.collect(1)
         return self._judged(title, drift.Distances.joined(parts), weights, steps)
+
+    def _replay_part(
+        self, group: Group, limit: int, steps: int, rivals: bool, traced: bool
+    ) -> tuple[str, drift.Distances]:
+        replayer, piece = self._within(group, limit)
+        return replayer._replay(piece, steps, rivals, traced)
 
     def _within(self, group: Group, limit: int) -> tuple["Replayer", Group]:
         """Of an outsize variable only the first rows are replayed, on a twin of the optimizer.
@@ -134,10 +137,6 @@ class Replayer:
             outcome = Outcome.NOT_CHECKED
             detail = f"{title} gives NaN or Inf in `{names[distances.finite.argmin()]}`"
         return Check("replay", outcome, detail), replay
-
-
-def _is_given(value: Any) -> bool:
-    return value is not None
 
 
 def _grouped(weights: Group, limit: int) -> Iterator[Group]:

@@ -35,7 +35,7 @@ class _View(ModuleType):
         for name in (f"tf_keras{below[1]}", f"tf_keras.src{below[1]}") if below else (path,):
             with suppress(ImportError):
                 self._places.append(importlib.import_module(name))
-        if below and below[1]:  # `keras.engine.topology.Layer` is found as `keras.layers.Layer`.
+        if below:  # `keras.engine.topology.Layer` is found as `keras.layers.Layer`.
             self._places += [getattr(tf_keras, name) for name in _PUBLIC]
 
     def __getattr__(self, name: str) -> Any:

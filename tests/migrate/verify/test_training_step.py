@@ -16,6 +16,7 @@ import tf_keras
 import optmigrate
 from optmigrate._verify import old_model
 from tests.migrate.models.old_models import MASK_ENDS_AT_LAST_OUTPUT, converted_step_case
+from tests.migrate.models.test_configs import BYTECODE
 from tests.migrate.verify.test_verify import FIXTURES, convert, having, run, verify
 
 pytestmark = MASK_ENDS_AT_LAST_OUTPUT
@@ -109,6 +110,21 @@ def test_a_float16_model_is_judged_at_its_own_precision(tmp_path):
     source = saved_by_tf_keras(tmp_path / "half.h5", layers, "float16")
     found = verify(source, convert(source, tmp_path / "model.keras"), steps=20)
     assert having("same", found).keys() >= {*MODEL_CHECKS, "replay"}
+
+
+def test_the_model_around_a_lambda_is_checked_only_with_allow_code(tmp_path):
+    saved = tf_keras.layers.Lambda(lambda x: x).get_config()
+    saved["function"] = [BYTECODE["3.6"], None, None]
+    source = saved_by_tf_keras(tmp_path / "old.h5", [tf_keras.layers.Dense(2)])
+    with h5py.File(source, "r+") as file:
+        config = json.loads(file.attrs["model_config"])
+        config["config"]["layers"].append({"class_name": "Lambda", "config": saved})
+        file.attrs["model_config"] = json.dumps(config)
+    converted = convert(source, tmp_path / "model.keras", allow_code=True)
+    assert "--allow-code" in having("not checked", verify(source, converted, 1))["predictions"]
+    found = verify(source, converted, 1, allow_code=True)
+    assert having("same", found).keys() >= MODEL_CHECKS
+    assert "Lambda layers" in having("not checked", found)
 
 
 def test_a_keras_3_h5_file_can_be_verified(tmp_path):

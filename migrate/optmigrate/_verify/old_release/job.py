@@ -5,6 +5,7 @@ A job has the checked `config` (None where `build` makes the model), the checked
 weights, and in `first_equal`, for each array, the number of the first with the same values.
 """
 
+import functools
 from typing import Any, Callable, Dict, Optional
 
 import numpy as np
@@ -12,6 +13,9 @@ import numpy as np
 from . import building
 from .subject import NOISE_OPTIONS, Subject
 from .trials import NotMeasured, describe
+
+LAMBDA = "the function of "
+"""Starts the name under which a checked config has the function of a Lambda layer."""
 
 
 def load(
@@ -22,6 +26,8 @@ def load(
     build: Optional[Callable[[], Any]] = None,
 ) -> Subject:
     """The model with its weights, compiled if it can be. `own` has the user's objects."""
+    # tf-keras would put a plain function into the Lambda's config, and then fail to parse it.
+    own = {k: functools.partial(v) if k.startswith(LAMBDA) else v for k, v in own.items()}
     try:
         if job["config"] is None and build is not None:
             model = build()
