@@ -23,7 +23,7 @@ from keras import tree
 from keras.src.trainers.data_adapters import data_adapter_utils
 from keras.src.trainers.epoch_iterator import EpochIterator
 
-from optcatalog.eras import Era
+from optcatalog.eras import KERAS23, Era
 from optcompat._training.seeds import FromTensorFlow
 
 _END = object()
@@ -49,6 +49,12 @@ class Feed:
     def _epoch(self) -> Iterator[Any]:
         raise NotImplementedError
 
+    @property
+    def _keeps_only_the_last_loss(self) -> bool:
+        """Keras 2.3's `evaluate_generator` did, so callbacks saw that as the `val_loss`."""
+        is_evaluating = self.epochs_left <= 0 and self._model.compiled
+        return self._era == KERAS23 and is_evaluating and not isinstance(self, ArrayFeed)
+
     def reset(self) -> None:
         """There is nothing to rewind: Keras calls this before each use."""
 
@@ -62,6 +68,8 @@ class Feed:
         while group := list(itertools.islice(batches_ahead, stride)):
             first = next((leaf for leaf in tree.flatten(group[-1]) if leaf is not None), None)
             self.batch_size = next(iter(getattr(first, "shape", ())), None)
+            if self._keeps_only_the_last_loss:
+                self._model.metrics[0].reset_state()
             span = (step, step + len(group) - 1) if _numbers_last_step() else (step,)
             yield *span, iter(group)
             step += len(group)

@@ -31,5 +31,9 @@ watch = keras.callbacks.LambdaCallback(
 options = {"epochs": 2, "verbose": 0, "shuffle": False}
 # The second epoch starts at the Sequence's last batch, and goes round.
 model.fit_generator(Quarters(), steps_per_epoch=3, callbacks=[watch], **options)
-history = model.fit_generator(Windows(), steps_per_epoch=2, **options).history
-result = {"batches": seen, "iterator": history["loss"], "weights": model.get_weights()}
+history = model.fit_generator(Windows(), 2, validation_data=Quarters(), **options).history
+result = {
+    "batches": seen,
+    "iterator": [history["loss"], history["val_loss"]],
+    "weights": model.get_weights(),
+}
