@@ -26,6 +26,7 @@ ROWS = (
     ),
     Moved("numpy.unicode", "builtins.str"),
     Moved("numpy.math", "math"),
+    Moved("numpy.warnings", "warnings"),
     *(
         Moved(f"numpy.{old}", f"numpy.{new}")
         for new, names in _RENAMED.items()

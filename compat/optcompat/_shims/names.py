@@ -20,7 +20,7 @@ from optcompat._shims.old_modules import Finder, StandIn, View
 from optcompat._shims.patches import Patches
 
 # What names such as `K.tf` stand for. They are no old modules, and need no view.
-_LIBRARIES = ("math", "numpy", "tensorflow")
+_LIBRARIES = ("math", "numpy", "tensorflow", "warnings")
 
 
 def install(patches: Patches, era: Era) -> None:

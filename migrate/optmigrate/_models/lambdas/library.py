@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 
+from optcatalog.api.releases import interface
 from optmigrate._models.context import Context
 from optmigrate._models.lambdas.marshalled import Unreadable
 from optmigrate._models.op_layers.dispatch import Vector, call_function
@@ -61,66 +62,46 @@ def _tf(function: str, *args: Any, **kwargs: Any) -> Any:
     return call_function(function, list(args), kwargs)
 
 
-def _forward(function: str, *parameters: str, **defaults: Any) -> Callable[..., Any]:
-    """A backend function that is a TensorFlow function with the same order of arguments."""
+def _forward(name: str, function: str, count: int) -> Callable[..., Any]:
+    """A backend function whose first `count` parameters are a TensorFlow function's, in order."""
 
     def forwarded(*args: Any, **kwargs: Any) -> Any:
-        names = [*parameters, *defaults]
-        given = {**defaults, **dict(zip(names, args, strict=False)), **kwargs}
-        if len(args) > len(names) or given.keys() != set(names):
+        old = interface("tf2.10").signature(f"keras.backend.{name}")
+        assert old is not None
+        names = old.positional[:count]
+        given = {**old.defaults, **dict(zip(names, args, strict=False)), **kwargs}
+        if len(args) > count or not kwargs.keys() <= set(names) <= given.keys():
             raise Unreadable(f"it passes unusual options for `tf.{function}`")
-        return _tf(function, *(given[name] for name in names))
+        return _tf(function, *(given[parameter] for parameter in names))
 
     return forwarded
 
 
+# Backend functions -> the TensorFlow function, where `{}` is the same name, and what it is given.
+_FORWARDED = {
+    "abs cos exp log round sigmoid sign sin softplus square tanh": ("math.{}", 1),
+    "argmax equal greater l2_normalize less maximum minimum not_equal pow": ("math.{}", 2),
+    "max mean min prod std sum": ("math.reduce_{}", 3),
+    "ones_like shape stop_gradient zeros_like": ("{}", 1),
+    "cast expand_dims one_hot reshape squeeze stack tile": ("{}", 2),
+    "clip": ("clip_by_value", 3),
+    "concatenate": ("concat", 2),
+    "permute_dimensions": ("transpose", 2),
+    "random_normal": ("random.normal", 3),
+    "relu": ("nn.relu", 1),
+    "softmax": ("nn.softmax", 2),
+    "var": ("math.reduce_variance", 3),
+}
 _BACKEND: dict[str, Callable[..., Any]] = {
     **{
-        name: _forward(f"math.{name}", "x")
-        for name in (
-            "abs",
-            "cos",
-            "exp",
-            "log",
-            "round",
-            "sigmoid",
-            "sign",
-            "sin",
-            "square",
-            "tanh",
-        )
+        name: _forward(name, function.format(name), count)
+        for names, (function, count) in _FORWARDED.items()
+        for name in names.split()
     },
-    **{name: _forward(name, "x") for name in ("ones_like", "zeros_like", "shape", "stop_gradient")},
-    **{
-        name: _forward(f"math.{name}", "x", "y")
-        for name in ("equal", "greater", "less", "maximum", "minimum", "not_equal")
-    },
-    **{
-        name: _forward(f"math.reduce_{name}", "x", axis=None, keepdims=False)
-        for name in ("max", "mean", "min", "prod", "std", "sum")
-    },
-    "var": _forward("math.reduce_variance", "x", axis=None, keepdims=False),
-    "argmax": _forward("math.argmax", "x", axis=-1),
-    "cast": _forward("cast", "x", "dtype"),
-    "clip": _forward("clip_by_value", "x", "min_value", "max_value"),
-    "concatenate": _forward("concat", "tensors", axis=-1),
     "epsilon": keras.config.epsilon,
-    "expand_dims": _forward("expand_dims", "x", axis=-1),
     "floatx": keras.config.floatx,
     "int_shape": lambda x: tuple(x.shape),
-    "l2_normalize": _forward("math.l2_normalize", "x", axis=None),
-    "one_hot": _forward("one_hot", "indices", "num_classes"),
-    "permute_dimensions": _forward("transpose", "x", "pattern"),
-    "pow": _forward("math.pow", "x", "a"),
-    "random_normal": _forward("random.normal", "shape", mean=0.0, stddev=1.0),
-    "relu": _forward("nn.relu", "x"),
-    "reshape": _forward("reshape", "x", "shape"),
-    "softmax": _forward("nn.softmax", "x", axis=-1),
-    "softplus": _forward("math.softplus", "x"),
     "sqrt": lambda x: _tf("math.sqrt", _tf("math.maximum", x, 0.0)),
-    "squeeze": _forward("squeeze", "x", "axis"),
-    "stack": _forward("stack", "x", axis=0),
-    "tile": _forward("tile", "x", "n"),
 }
 
 
