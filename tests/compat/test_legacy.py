@@ -3,6 +3,7 @@
 Right answers come from tf-keras or from arithmetic. `tests/surface` has those of older releases.
 """
 
+import pickle
 import sys
 
 import keras
@@ -79,6 +80,12 @@ def test_a_copy_from_a_sequential_model_s_config_is_built(installed):
     assert keras.Sequential.from_config(model.get_config()).count_params() == 8
 
 
+def test_sizes_and_axes_are_taken_as_tf_keras_took_them(installed):
+    for package in (tf_keras.layers, layers):
+        stack = package.Dense(5 / 2), package.BatchNormalization(axis=[2])
+        assert stack[1](stack[0](X)).shape == (2, 3, 2)
+
+
 def test_three_numbers_are_a_kernel_only_in_keras_1_s_style():
     with optcompat.install("keras2.2"):
         found = [
@@ -132,6 +139,16 @@ def test_the_classifier_maps_labels_and_passes_each_parameter_on(installed):
     assert estimator.score(x, y) == pytest.approx(2 / 3)
     with pytest.raises(ValueError, match="depth is not a legal parameter"):
         estimator.set_params(depth=2)
+
+
+def test_an_estimator_brings_its_shims_to_another_process():
+    with optcompat.install("keras2.2"):
+        sent = pickle.dumps(legacy.scikit_learn.KerasRegressor(keras.Sequential))
+    try:
+        assert pickle.loads(sent).build_fn is keras.Sequential
+        assert keras.optimizers.Adam is optcompat.keras22.Adam
+    finally:
+        optcompat.uninstall()
 
 
 def test_small_utilities_agree_with_tf_keras():
@@ -207,7 +224,10 @@ def test_json_does_not_run_its_code_unasked():
 def test_a_model_from_old_arguments_saves_to_a_file_for_plain_keras_3(era, tmp_path):
     with optcompat.install(era):
         first = layers.Dense(output_dim=2, batch_input_shape=(2, 3, 4), name="block/dense")
+        first.activation = keras.activations.relu
         model = keras.Sequential([first, layers.LeakyReLU(alpha=0.1), layers.AveragePooling1D()])
+        model.compile(keras.optimizers.Lion(), keras.losses.sparse_categorical_crossentropy)
+        model.optimizer.build(model.trainable_variables)
         want = model(X)
         model.save(tmp_path / "model.keras")
         assert model.get_layer("block/dense").name == "block/dense"

@@ -2,8 +2,9 @@
 
 import importlib
 import pkgutil
+from collections.abc import Hashable
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from optcatalog.api.rows import Row
 from optcatalog.eras import Era
@@ -20,10 +21,11 @@ def _all_rows() -> list[Row]:
 
 
 @cache
-def _rows_of_kind(kind: type[R]) -> list[R]:
+def _rows_of_kind(kind: Any) -> list[Any]:
     return [row for row in _all_rows() if isinstance(row, kind)]
 
 
 def rows_of(kind: type[R], era: Era | None = None) -> list[R]:
     """The rows of one kind that hold in an era, or in any."""
-    return [r for r in _rows_of_kind(kind) if era is None or era in r.eras]
+    rows: list[R] = _rows_of_kind(cast(Hashable, kind))
+    return [r for r in rows if era is None or era in r.eras]

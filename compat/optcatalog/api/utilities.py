@@ -95,6 +95,10 @@ ROWS = (
     ),
     Arguments("keras.callbacks.Callback", dropped=("stateful_metrics",)),  # BaseLogger's.
     Arguments("keras.callbacks.CallbackList", dropped=("queue_length",)),
+    *(
+        Arguments(f"keras.datasets.{name}.load_data", renamed={"nb_words": "num_words"})
+        for name in ("imdb", "reuters")
+    ),
     Arguments("keras.utils.get_source_inputs", dropped=("layer", "node_index")),
     *old_order("keras.utils.model_to_dot"),
     Arguments(

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
@@ -31,6 +31,9 @@ class Installation:
 
     def __exit__(self, *exception: object) -> None:
         _switch_to(self._entered_from.pop() if self._entered_from else self._before)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _enable_in_worker, (self.era, *self._shims)
 
     def __repr__(self) -> str:
         return f"<optcompat installed for {self.era}>"
@@ -83,6 +86,15 @@ def enable(*names: str, era: str | None = None) -> Installation:
 def uninstall() -> None:
     """Undo `install` and `enable`. Names that were imported in the meantime keep their values."""
     _switch_to(None)
+
+
+def current() -> Installation | None:
+    """Unpickling it switches the same shims on in a process that has none."""
+    return _current
+
+
+def _enable_in_worker(era: str, *names: str) -> Installation:
+    return _current or enable(*names, era=era)
 
 
 def _era_named(name: str | None) -> Era:

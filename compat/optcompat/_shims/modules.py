@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
+from keras.src import api_export
+
 from optcatalog.api.releases import interface
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._shims.patches import Patches
@@ -52,6 +54,10 @@ def put(patches: Patches, path: str, value: Any) -> None:
 
 def replace_everywhere(patches: Patches, replacements: Mapping[Any, Any]) -> None:
     """Replace functions under all their public names. Keras's own source keeps the originals."""
+    for old, new in replacements.items():
+        # A saved model then names the public function, which plain Keras 3 can load.
+        if name := api_export.get_name_from_symbol(old):
+            patches.set_item(api_export.REGISTERED_OBJS_TO_NAMES, new, name)
     by_id = {id(old): new for old, new in replacements.items()}
     public = {
         path.removeprefix("tensorflow.").partition(".")[2] for path in interface("keras3").modules

@@ -57,7 +57,7 @@ class Patches:
 
         return decorate
 
-    def set_item(self, mapping: MutableMapping[str, Any], key: str, value: Any) -> None:
+    def set_item(self, mapping: MutableMapping[Any, Any], key: Any, value: Any) -> None:
         if key in mapping:
             self._undo.callback(mapping.__setitem__, key, mapping[key])
         else:

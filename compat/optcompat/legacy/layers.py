@@ -31,7 +31,7 @@ def _locally_connected(
             "Only `implementation=1`, which has no padding, is brought back. Pad the input first."
         )
     kernel_size, strides = (np.broadcast_to(n, rank).tolist() for n in (kernel_size, strides))
-    defaults = {
+    defaults: dict[str, Any] = {
         "kernel_initializer": "glorot_uniform",
         "bias_initializer": "zeros",
         "name": _name_for(f"locally_connected{rank}d"),

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 
 from optcatalog.api.releases import interface
+from optcompat import _shims
 from optcompat.legacy.utils import has_arg, to_list
 
 
@@ -47,7 +48,7 @@ class BaseWrapper:
         return {k: v for k, v in self.sk_params.items() if has_arg(fn, k)} | (override or {})
 
     def fit(self, x: Any, y: Any, **kwargs: Any) -> Any:
-        build = self.build_fn or self
+        build: Any = self.build_fn or self
         self.model = build(**self.filter_sk_params(build))
         return self._call("fit", x, self._targets(y), **kwargs)
 
@@ -61,6 +62,10 @@ class BaseWrapper:
             loss, keras.losses.CategoricalCrossentropy
         )
         return keras.utils.to_categorical(y) if one_hot and np.ndim(y) != 2 else y
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With `n_jobs`, models are built in other processes, which need the shims first."""
+        return {"_shims": None} | vars(self) | {"_shims": _shims.current()}
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.base import BaseEstimator

@@ -1,4 +1,3 @@
-# fails: rewrite
 import numpy as np
 import problem
 from keras import regularizers
