@@ -110,7 +110,8 @@ def critic():
     return model
 def stack(maker, judge):
     judge.trainable = False
-    keras.Sequential([maker, judge]).compile("adam", "mse")
+    model = keras.Sequential([maker, judge])
+    model.compile("adam", "mse")
 """
 FINE_TUNING = """
 base = keras.applications.VGG16()
@@ -118,12 +119,26 @@ for layer in base.layers:
     layer.trainable = False
 model.compile("adam", "mse")
 model.fit(x, y)
+for layer in model.layers[-4:]:
+    layer.trainable = False
+model.compile("adam", "mse")
+"""
+BY_A_HELPER = """
+from helpers import prepare
+model = keras.Sequential()
+prepare(model)
+model.trainable = False
+model.fit(x, y)
 """
 
 
-@pytest.mark.parametrize(("text", "is_needed"), [(GAN, True), (FINE_TUNING, False)])
+@pytest.mark.parametrize(
+    ("text", "is_needed"),
+    [(GAN, True), (GAN[GAN.index("def stack") :], True), (BY_A_HELPER, True), (FINE_TUNING, False)],
+)
 def test_only_a_switch_that_can_follow_compile_needs_the_old_freezing(rewrite, text, is_needed):
-    assert ("trainable_at_compile" in enabled(rewrite(KERAS + text).text)) == is_needed
+    result = rewrite({"train.py": KERAS + text, "helpers.py": "def prepare(model): ...\n"})
+    assert ("trainable_at_compile" in enabled(result.text)) == is_needed
 
 
 def test_accuracy_keeps_its_key_in_a_project_that_gets_the_old_logs(rewrite):

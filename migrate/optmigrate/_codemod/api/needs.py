@@ -101,7 +101,8 @@ def signs_in(values: Values, ported: Set[ast.AST]) -> Found:
         numbers = _index(field).get(entry, ())
         for node in nodes if numbers else ():
             kind = Needs.PORTED if node in ported else Needs.SIGNS
-            text = f"`{values.module.brief(node)}`" if field == "patterns" else f"`{entry}`"
+            named = node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else None
+            text = f"`{named or values.module.brief(node) if field == 'patterns' else entry}`"
             yield from (Seen(kind, node, text, number) for number in numbers)
             if kind is Needs.SIGNS:
                 break

@@ -53,18 +53,43 @@ def frozen_after_compile(values: Values) -> Iterator[ast.AST]:
     """`trainable` is set where a compiled model may go on training without a new `compile()`."""
     module = values.module
     switches = [n for n in module.attributes.get("trainable", ()) if type(n.ctx) is ast.Store]
-    calls = compiles(values) if switches else []
-    one_model = len({ast.dump(call.func) for call in calls}) < 2
-    events = defaultdict(list)
-    for call in sorted([*calls, *module.calls(*_FITS)], key=start_of) if switches else ():
+    if not switches:
+        return
+    # For each scope, the calls that can compile or train a model, and the models that it compiles.
+    events, compiled = defaultdict(list), defaultdict(set)
+    handing_on = (call for call in module.all(ast.Call) if _hands_on_a_model(values, call))
+    for call in sorted([*compiles(values), *module.calls(*_FITS), *handing_on], key=start_of):
         events[module.scope_of(call)].append(call)
+    for call in compiles(values):
+        compiled[module.scope_of(call)].add(ast.unparse(call.func).removesuffix(".compile"))
     for switch in switches:
-        nearby = events[module.scope_of(switch)]
+        scope = module.scope_of(switch)
+        nearby, models = events[scope], compiled[scope]
         index = bisect_left(nearby, start_of(switch), key=start_of)
         is_compiled_next = index < len(nearby) and last_name(nearby[index].func) == "compile"
-        is_new = index == 0 and _is_made_here(values, switch.value, module.scope_of(switch))
-        if not (is_new or (is_compiled_next and one_model)):
+        if _is_made_here(values, switch.value, scope):
+            is_harmless = index == 0 or (is_compiled_next and len(models) == 1)
+        else:  # It may have been compiled elsewhere, as a GAN's critic is.
+            is_harmless = is_compiled_next and models == _models_of(values, switch.value)
+        if not is_harmless:
             yield switch
+
+
+def _hands_on_a_model(values: Values, call: ast.Call) -> bool:
+    """Whether a function of the project is given something that Keras has made."""
+    given = (*call.args, *(item.value for item in call.keywords))
+    return bool(values.names.local(call.func)) and any(
+        isinstance(origin, ast.Call) and values.names.in_keras(origin.func)
+        for node in given
+        for origin in values.origins(node)
+    )
+
+
+def _models_of(values: Values, node: ast.expr) -> set[str]:
+    """The code for the model that this is, or whose `layers` it is taken from."""
+    sources = [ast.unparse(origin) for origin in (node, *values.origins(node))]
+    whole = {re.split(r"\.(?:layers|get_layer)\b", code)[0] for code in sources if "layer" in code}
+    return whole - {sources[0]} or {sources[0]}
 
 
 def _is_made_here(values: Values, node: ast.AST, scope: ast.AST, depth: int = 0) -> bool:
