@@ -8,6 +8,7 @@ from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._core.extras import AVERAGE
 from optcompat._core.optimizer import Optimizer
 from optcompat._loss_scale import LossScaleOptimizer
+from optcompat._protocols.get_updates import GraphUpdates
 from optcompat._rule import Variable
 
 
@@ -48,6 +49,11 @@ class StateAccess:
     def scalar(self, name: str) -> Variable | None:
         """A variable that belongs to no weight."""
         return next((one._named[name] for one in self._chain if name in one._named), None)
+
+
+def is_on_get_updates(optimizer: Any) -> bool:
+    """Whether its state is whatever the user's `get_updates` puts into `weights`."""
+    return isinstance(optimizer, GraphUpdates) and optimizer._has_own_graph()
 
 
 def dynamic_scale(wrapper: LossScaleOptimizer) -> tuple[Variable, Variable] | None:

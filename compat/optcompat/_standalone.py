@@ -9,6 +9,7 @@ from optcompat._algorithms import CLASSES
 from optcompat._algorithms.base import register
 from optcompat._arguments import bind_arguments
 from optcompat._lookup import Lookup
+from optcompat._protocols.get_updates import BuiltInUpdates
 
 
 def standalone_lookup(era_name: str, module: str) -> Lookup:
@@ -27,7 +28,7 @@ def _with_constructor_of(era: Era, name: str, module: str) -> type:
         base.__init__(self, **{**era.classes[name].defaults, **traits, **limits, **given})
 
     members = {"__init__": __init__, "__module__": module, "__doc__": base.__doc__, "_era": era}
-    cls = type(name, (base,), members)
+    cls = type(name, (base, BuiltInUpdates), members)
     # Its config is complete, so it is saved under the base's name and loads as the base.
     keras.saving.register_keras_serializable("optcompat", name)(cls)
     register(base)

@@ -101,21 +101,27 @@ def test_a_hook_that_keras_3_would_skip_is_refused_or_called():
     assert_same(ours.history.history["loss"], theirs.history.history["loss"])
 
 
-def test_a_get_updates_subclass_is_refused():
-    class Old(optcompat.Optimizer):
-        def __init__(self, lr=0.1, **kwargs):
-            super().__init__(**kwargs)
-
+def test_get_updates_reads_everything_before_it_writes():
+    class Swap(optcompat.Optimizer):
         def get_updates(self, loss, params):
-            return []
+            (w,), (g,) = params, self.get_gradients(loss, params)
+            self.weights = [tf.Variable(10 * w)]
+            return [w.assign(self.weights[0] - g), self.weights[0].assign(w + 0)]
 
-    with pytest.raises(optcompat.UnsupportedError, match="Old puts its update in `get_updates`"):
-        Old()
+    optimizer, w = Swap(), tf.Variable(1.0)
+    optimizer.apply_gradients([(tf.constant(0.5), w)])
+    assert (w.numpy(), *optimizer.get_weights()) == (9.5, 1.0)
+
+
+def test_get_updates_that_reads_the_loss_is_never_given_a_wrong_one():
+    class Scaled(optcompat.Optimizer):
+        def get_updates(self, loss, params):
+            return [(params[0], params[0] - loss)]
+
+    with pytest.raises(optcompat.UnsupportedError, match="Scaled reads the value of the loss"):
+        Scaled().apply_gradients([(tf.constant(0.5), tf.Variable(1.0))])
 
 
 def test_a_patched_get_gradients_is_reported():
     with pytest.warns(UserWarning, match="never called"):
         optcompat.Adam().get_gradients = lambda loss, params: []
-    # Standalone Keras did call it, so going on would give other numbers.
-    with pytest.raises(optcompat.UnsupportedError, match="never called"):
-        optcompat.keras22.Adam().get_gradients = lambda loss, params: []

@@ -3,7 +3,7 @@
 A path that fixes no era leads to `keras.optimizers`, which holds the classes of the program's era.
 """
 
-from optcatalog.api.rows import Behaviour, Moved, Replaced, Signs
+from optcatalog.api.rows import Behaviour, Moved, Replaced
 from optcatalog.eras import TF215
 from optcatalog.optimizers import CLASSES
 
@@ -75,10 +75,5 @@ ROWS = (
         "optimizer_names",
         "A name in `compile()` stands for the era's class, which gets a loss scale under "
         "`mixed_float16`, and `fit()` goes through a subclass's own `minimize`.",
-    ),
-    Behaviour(
-        "variable_names",
-        "A variable's name holds its layer's, as in `head/kernel:0`.",
-        signs=(Signs(patterns=("variable_name_read",)),),
     ),
 )

@@ -76,9 +76,8 @@ def report_uncalled_get_gradients(optimizer: Any) -> None:
         "graph mode called it, and TensorFlow 2's fit() did not. To change gradients, pass "
         "`gradient_transformers=[...]` or override `_transform_gradients`."
     )
-    if optimizer._era.standalone:  # That did call it, so going on would give other numbers.
-        raise UnsupportedError(text)
-    warnings.warn(text, stacklevel=4)
+    if not optimizer._era.standalone:  # Those classes do call it.
+        warnings.warn(text, stacklevel=4)
 
 
 def skipped_by_fit(cls: Any) -> list[str]:

@@ -4,6 +4,26 @@ Importing this registers the classes with Keras. Their registered names and thei
 users' `.keras` files, so neither may change.
 """
 
-from optcompat._layers import cudnn, fourier, local, losses, masking, numerics, tf_op
+from optcompat._layers import (
+    cudnn,
+    fourier,
+    function_call,
+    local,
+    losses,
+    masking,
+    numerics,
+    side_outputs,
+    tf_op,
+)
 
-__all__ = ["cudnn", "fourier", "local", "losses", "masking", "numerics", "tf_op"]
+__all__ = [
+    "cudnn",
+    "fourier",
+    "function_call",
+    "local",
+    "losses",
+    "masking",
+    "numerics",
+    "side_outputs",
+    "tf_op",
+]

@@ -102,9 +102,13 @@ class _Recurrent(_PassesMask):
         self.pads_with_state = pads_with_state
 
     def inner_loop(self: Any, sequences: Any, initial_state: Any, mask: Any, **kwargs: Any) -> Any:
-        last, outputs, states = super().inner_loop(sequences, initial_state, mask, **kwargs)  # type: ignore[misc]
-        if mask is None or not self.pads_with_state:
-            return last, outputs, states
+        result = super().inner_loop(sequences, initial_state, mask, **kwargs)  # type: ignore[misc]
+        return self.padded(result, initial_state, mask) if self.pads_with_state else result
+
+    def padded(self: Any, result: Any, initial_state: Any, mask: Any) -> Any:
+        if mask is None:
+            return result
+        last, outputs, states = result
         mask, first = keras.tree.flatten(mask)[0], keras.tree.flatten(initial_state)[0]
         begun = ops.cumsum(ops.cast(ops.flip(mask, 1) if self.go_backwards else mask, "int32"), 1)
         while len(begun.shape) <= len(first.shape):

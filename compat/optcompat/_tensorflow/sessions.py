@@ -22,16 +22,19 @@ def use_session(session: Any) -> None:
     _GIVEN[session.graph] = weakref.ref(session)
 
 
-def _session(value: Tensor) -> Any:
+def session_of(graph: Any, *, make: bool = False) -> Any:
     session = tf.compat.v1.get_default_session()
-    if session is None or session.graph is not value.graph:
-        session = _GIVEN[value.graph]() if value.graph in _GIVEN else None
+    if session is None or session.graph is not graph:
+        session = _GIVEN[graph]() if graph in _GIVEN else None
+    if session is None and make:
+        session = graph.keras_session = tf.compat.v1.Session(graph=graph)  # The graph keeps it.
+        use_session(session)
     return session
 
 
 def read_in_session(value: Tensor) -> Any:
     """Like Keras 2, it gives a variable its initial value if nothing has done so yet."""
-    session = _session(value)
+    session = session_of(value.graph)
     if session is None:
         # So that `get_config` works while the graph is being built.
         is_setting = (
@@ -50,7 +53,7 @@ def read_in_session(value: Tensor) -> Any:
 
 
 def write_in_session(variable: Variable, value: Any) -> None:
-    session = _session(variable)
+    session = session_of(variable.graph)
     if session is None:
         raise UnsupportedError(_no_session(variable))
     if tf.is_tensor(value):

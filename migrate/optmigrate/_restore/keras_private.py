@@ -14,6 +14,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras.src import ops
 from keras.src.backend.common import global_state
 from keras.src.legacy.saving import legacy_h5_format
 from keras.src.optimizers.base_optimizer import BaseOptimizer
@@ -149,7 +150,23 @@ def load_h5(path: Path, custom_objects: Any, safe_mode: bool) -> Any:
     # Older releases have no safe mode for this format, and the caller has looked for bytecode.
     more = {"safe_mode": safe_mode} if "safe_mode" in inspect.signature(load).parameters else {}
     with SafeModeScope(safe_mode):
-        return load(str(path), custom_objects, compile=False, **more)
+        return load(str(path), _operations() | dict(custom_objects or {}), compile=False, **more)
+
+
+@functools.cache
+def _operations() -> dict[str, Any]:
+    """Keras 3 writes `x + y` to an .h5 file as `Add`, and reads that as the layer `Add`."""
+
+    def either(operation: Any) -> type:
+        def from_config(config: dict[str, Any]) -> Any:
+            layer = getattr(keras.layers, operation.__name__, None)
+            return (layer if "trainable" in config else operation).from_config(config)
+
+        return type(operation.__name__, (), {"from_config": staticmethod(from_config)})
+
+    members = (value for module in (ops.core, ops.nn, ops.numpy) for value in vars(module).values())
+    classes = [m for m in members if isinstance(m, type) and issubclass(m, keras.Operation)]
+    return {cls.__name__: either(cls) for cls in classes}
 
 
 def load_weights(model: Any, path: Path, suffix: str, **options: Any) -> None:

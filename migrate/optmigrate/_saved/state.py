@@ -154,6 +154,9 @@ class SavedOptimizer:
     iterations: int | None = None
     slots: Mapping[str, Mapping[Tensor, Tensor]] = field(default_factory=dict)
     """OptimizerV2 slot name -> one of `SavedState.weights` -> that weight's slot."""
+    listed: tuple[Tensor, ...] = ()
+    """All its arrays as `get_weights` gave them, where the file has them so. Only this tells what
+    they are to a class that is written on `get_updates`."""
     unbound: tuple[Tensor, ...] = ()
     """State that only its position ties to a variable, in the file's order."""
     ambiguity: str | None = None

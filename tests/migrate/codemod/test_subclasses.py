@@ -1,4 +1,4 @@
-"""OM401 to OM403, and what can only be reported: OM901 to OM903."""
+"""OM401 to OM403 and OM901, and what can only be reported: OM902 and OM903."""
 
 import pytest
 
@@ -72,8 +72,6 @@ def test_the_legacy_classes_are_installed_before_a_library_is_first_imported(rew
 @pytest.mark.parametrize(
     ("text", "rule", "remedy"),
     [
-        (f"class Old(tf.keras.optimizers.Optimizer):\n{GRAPH}", "OM901", "_resource_apply_dense"),
-        ("tf.keras.Model().optimizer.get_updates(loss, params)\n", "OM901", "GradientTape"),
         ("tf.train.AdamOptimizer(0.1)\n", "OM902", "epsilon=1e-8"),
         ("tf.compat.v1.train.MomentumOptimizer(0.1, 0.9)\n", "OM902", "optcompat.SGD"),
     ],
@@ -104,3 +102,8 @@ def test_files_that_run_on_keras_2_are_left_whole_and_the_others_go_on(rewrite, 
     old = TF + "tf.optimizers.Nadam(lr=0.1)\n"
     result = rewrite({"train.py": f"{switch}import helper\n", "helper.py": old, "other.py": old})
     assert result.changed == ["other.py"] and ("OM903", 2) in result.manual
+
+
+def test_a_subclass_on_get_updates_gets_a_base_that_calls_it(rewrite):
+    result = rewrite(f"{TF}class Old(tf.keras.optimizers.Adam):\n{GRAPH}")
+    assert "class Old(optcompat.keras23.Adam):" in result.text and not result.manual

@@ -25,8 +25,8 @@ def _hidden(layer: Any) -> set[int]:
 
 def _without_hidden(stock: property) -> property:
     def trainable(layer: Any) -> list[Any]:
-        hidden = _hidden(layer)
-        return [variable for variable in stock.__get__(layer) if id(variable) not in hidden]
+        listed, hidden = stock.__get__(layer), _hidden(layer)
+        return [variable for variable in listed if id(variable) not in hidden] if hidden else listed
 
     return stock.getter(trainable)
 
@@ -35,7 +35,7 @@ def _with_hidden(stock: property, whole: str) -> property:
     def non_trainable(layer: Any) -> list[Any]:
         listed = stock.__get__(layer)
         if not (hidden := _hidden(layer)):
-            return list(listed)
+            return listed
         hidden.update(map(id, listed))
         return [variable for variable in getattr(layer, whole) if id(variable) in hidden]
 

@@ -164,7 +164,7 @@ def _install_results(patches: Patches, era: Era) -> None:
 def _install_objects(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.losses.Loss, "__call__")
     def reduce(stock: Any, loss: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        if isinstance(loss, Keras2Loss | MeanOverAllSteps):
+        if isinstance(loss, Keras2Loss | MeanOverAllSteps) or isinstance(y_pred, keras.KerasTensor):
             return stock(loss, y_true, y_pred, sample_weight)
         # Keras 3 would cast the targets to floats, though a loss may use them as indices.
         result = values.call_with_autograph(loss.call, y_true, y_pred)

@@ -217,7 +217,8 @@ def _is_accepted(name: str, callee: Callee, era: Era) -> bool:
     if name in callee.new_keywords:
         return True
     is_passed_on = name not in callee.old_keywords or name in callee.rows[0].positional
-    return (callee.takes_anything and is_passed_on) or name in provided(era, "keywords")
+    by_a_shim = name in provided(era, "keywords") or callee.name in provided(era, "attributes")
+    return (callee.takes_anything and is_passed_on) or by_a_shim
 
 
 def _is_respelled(value: object, spellings: Mapping[Any, Any]) -> bool:

@@ -193,7 +193,10 @@ class Construction:
             )
 
     def _needs_the_era_itself(self) -> bool:
-        """Whether a clipping limit may be 0 at run time, which standalone Keras read as none."""
+        """Whether the step goes through `get_updates`, which only standalone Keras's classes do,
+        or a clipping limit may be 0 at run time, which they read as none."""
+        if self.era.standalone and self.ctx.evidence.find(Legacy.GRAPH_STEP):
+            return True
         limits = [self.given[setting] for setting in CLIPPING if setting in self.given]
         return self.era.global_clipnorm and not all(self.ctx.values.constant(n)[0] for n in limits)
 

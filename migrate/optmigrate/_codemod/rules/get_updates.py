@@ -1,48 +1,39 @@
 import ast
 
-from optmigrate._codemod.optimizers.holders import optimizer_members
-from optmigrate._codemod.optimizers.signs.training import Training
+from optcatalog.eras import KERAS23
+from optmigrate._codemod.optimizers.references import era_of, references
 from optmigrate._codemod.resolve.names import methods_of
+from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
+
+_OTHER_WAYS = {"_resource_apply_dense", "_create_slots", "update_step"}
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Training.KERAS):
-        return
-    reported = set()
-    for node in ctx.module.all(ast.ClassDef):
-        method = methods_of(node).get("get_updates")
-        if method is None or len(method.args.args) < 3:
+    for reference in references(ctx, "class", "base"):
+        if role_of(ctx.module, reference.node) != "base":
             continue
-        reported.add(node)
-        inherited = ctx.names.lineage(node).methods
-        if "_resource_apply_dense" not in inherited and not ctx.is_silenced(node):
-            ctx.report(
-                "manual",
-                node,
-                f"`{node.name}` is written on `get_updates`, which Keras 3 never calls",
-                "Derive it from `optcompat.Optimizer`: make its state in `_create_slots`, "
-                "and move the body of the loop over parameters to `_resource_apply_dense`.",
-            )
-    for use, _ in optimizer_members(ctx.values, "get_updates"):
-        call = ctx.module.call_of(use)
-        if not call or len(call.args) + len(call.keywords) < 2 or ctx.is_silenced(use):
+        owner = ctx.module.parents[reference.node]
+        assert isinstance(owner, ast.ClassDef)
+        methods = methods_of(owner)
+        if "get_updates" not in methods or methods.keys() & _OTHER_WAYS:
             continue
-        if ctx.module.enclosing(use, ast.ClassDef) not in reported:
-            ctx.report(
-                "manual",
-                use,
-                "`get_updates` needs the graph mode that Keras 3 no longer has",
-                "Compute the loss under a `tf.GradientTape`, and call `apply_gradients`.",
-            )
+        era, place = era_of(ctx, reference.api), "optcompat"
+        if reference.api.kind == "class":
+            place = era.home if era.standalone else KERAS23.home
+        ctx.move(
+            reference.node,
+            f"{place}.{reference.api.name}",
+            f"`{owner.name}` is written on `get_updates`, which only optcompat's classes call",
+        )
 
 
 RULE = Rule(
     "OM901",
-    "`get_updates`",
-    """Standalone Keras asked an optimizer for a graph of updates. Keras 3 has no such graph, so
-    neither a subclass that defines `get_updates` nor code that calls it can be rewritten by
-    rule.""",
+    "`get_updates` subclasses",
+    """Standalone Keras asked an optimizer for a graph of updates, which Keras 3 never does. A
+    subclass that defines `get_updates` gets the optcompat base, which traces that graph. Its body
+    stays as it is, and it needs the TensorFlow backend.""",
     before="""
     import keras
 
@@ -50,16 +41,17 @@ RULE = Rule(
     class Plain(keras.optimizers.Optimizer):
         def get_updates(self, loss, params):
             grads = self.get_gradients(loss, params)
-            return [p.assign_sub(self.lr * g) for p, g in zip(params, grads)]
+            return [(p, p - 0.1 * g) for p, g in zip(params, grads)]
     """,
     after="""
     import optcompat
+    optcompat.enable("backend_graph", era="tf2.10")
 
 
     class Plain(optcompat.Optimizer):
-        def _resource_apply_dense(self, grad, var):
-            return var.assign_sub(self._decayed_lr(var.dtype) * grad)
+        def get_updates(self, loss, params):
+            grads = self.get_gradients(loss, params)
+            return [(p, p - 0.1 * g) for p, g in zip(params, grads)]
     """,
     check=check,
-    edits=False,
 )

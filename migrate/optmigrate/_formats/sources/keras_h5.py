@@ -119,6 +119,7 @@ def _with_state(
 ) -> SavedOptimizer:
     if not state:
         return optimizer
+    optimizer = replace(optimizer, listed=tuple(state))
     if optimizer.family is Family.STANDALONE:
         return _standalone(optimizer, state, saved)
     weights = slots_by_name.copies_removed(saved.weights)

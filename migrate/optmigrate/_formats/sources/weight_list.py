@@ -160,7 +160,7 @@ def state_of(path: Path, content: Any) -> SavedState:
     elif not optimizer.has_config:
         optimizer = replace(optimizer, family=Family.STANDALONE)
     unbound = tuple(tensor for tensor in tensors if tensor not in steps[:1])
-    optimizer = replace(optimizer, unbound=unbound)
+    optimizer = replace(optimizer, unbound=unbound, listed=tuple(tensors))
     return SavedState(path, Format.WEIGHT_LIST, Layout.NONE, (path,), optimizers=(optimizer,))
 
 

@@ -27,7 +27,7 @@ def adapted(
 ) -> SavedOptimizer:
     """`optimizer`, completed with what `live` knows. Neither is changed."""
     _check_class(saved, optimizer, live)
-    if is_native(optimizer, live):
+    if is_native(optimizer, live) or (live.on_get_updates and optimizer.listed):
         return optimizer
     as_built_in = live.is_built_in or (live.kind and optimizer.class_name == live.kind)
     if live.kind and optimizer.unbound:

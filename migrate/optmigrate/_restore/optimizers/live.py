@@ -39,6 +39,7 @@ class Live:
         """The optimizer, and those inside it if it is a wrapper such as Lookahead."""
         self.is_compat = isinstance(self.optimizer, optcompat.Optimizer)
         self._compat = _access.StateAccess(self.chain) if self.is_compat else None
+        self.on_get_updates = _access.is_on_get_updates(self.optimizer)
         ours = [
             cls
             for cls in type(self.optimizer).__mro__

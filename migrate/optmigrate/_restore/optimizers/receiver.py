@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from optcompat._access import checkpointed
-from optmigrate._errors import MismatchError
+from optmigrate._errors import MismatchError, reported_as
 from optmigrate._restore.keras_private import after_next
+from optmigrate._restore.optimizers.complete import WEIGHTS_ONLY
 from optmigrate._restore.optimizers.live import Live, Variable
 from optmigrate._restore.transfer import Transfer, name_of
 from optmigrate._saved.state import Family, Node, SavedOptimizer, Tensor
@@ -42,6 +43,14 @@ class Receiver:
 
     def fill(self, *, more_to_come: bool = False) -> None:
         saved, live = self.saved, self.live
+        if live.on_get_updates and saved.listed:
+            if not more_to_come and self._first_time("everything"):
+                self._set_weights()
+            return
+        if saved.ambiguity:
+            raise MismatchError(
+                f"The optimizer state cannot be placed: {saved.ambiguity}.", WEIGHTS_ONLY
+            )
         if self._first_time("iterations") and saved.iterations is not None:
             live.set_iterations(saved.iterations)
         if live.is_compat:
@@ -59,6 +68,15 @@ class Receiver:
             self._fill_others()
         elif self._first_time("everything") and (saved.unbound or built_on(saved)):
             self._fill_in_order()
+
+    def _set_weights(self) -> None:
+        """As standalone Keras did: make the step, and fill the list `weights` that it leaves."""
+        self.live.build(self._trained(), ())
+        with reported_as(
+            MismatchError, f"{self.live.class_name} cannot take the saved state", _SAME_OPTIMIZER
+        ):
+            self.live.optimizer.set_weights([tensor.read() for tensor in self.saved.listed])
+        self._transfer.placed.update(tensor.key for tensor in self.saved.listed)
 
     def _first_time(self, what: object) -> bool:
         new = what not in self._done

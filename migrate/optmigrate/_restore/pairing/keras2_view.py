@@ -89,7 +89,9 @@ def own_variables(layer: Any) -> list[Variable]:
     own = [*layer._trainable_variables, *layer._non_trainable_variables]
     if not type(layer).__module__.startswith("keras."):
         held = flattened(list(attributes(layer).values()))
-        own += [v for v in held if is_variable(v) and not isinstance(v, keras.Variable)]
+        bare = {id(v): v for v in held if is_variable(v) and not isinstance(v, keras.Variable)}
+        # Under `optcompat.install()` a weight stands for each of them already.
+        own = [bare.pop(id(weight._value), weight) for weight in own] + list(bare.values())
     return own
 
 

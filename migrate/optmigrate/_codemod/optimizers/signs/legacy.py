@@ -30,7 +30,15 @@ SETTINGS = tuple(
 LOSS_SCALE_METHODS = ("get_scaled_loss", "get_unscaled_gradients")
 # No other object has these, so they count on any receiver that is not known to be something else.
 _ONLY_LEGACY = (
-    *("minimize", "get_slot", "get_slot_names", "add_slot", "get_gradients", "compute_gradients"),
+    *(
+        "minimize",
+        "get_slot",
+        "get_slot_names",
+        "add_slot",
+        "get_gradients",
+        "get_updates",
+        "compute_gradients",
+    ),
     *("_decayed_lr", "_set_hyper", "_get_hyper", "_hyper", "_create_all_weights", "_create_slots"),
     *("_compute_gradients", "_create_hypers", "_resource_apply_dense", "_transform_gradients"),
     *("_initial_decay", "initial_decay", "exclude_from_weight_decay", *LOSS_SCALE_METHODS),
@@ -61,11 +69,16 @@ class Legacy(Kind):
     REUSED = auto()
     """Counts only against the optimizers that are handed on to other code."""
     LOSS_SCALE_WRAPPER = auto()
+    GRAPH_STEP = auto()
+    """`get_updates` or `get_gradients` is called or replaced."""
 
 
 def collect(values: Values) -> Found:
     for node, text in legacy_uses(values):
         yield Seen(Legacy.API, node, text, sites=sites_of(values, node.value))
+    for name in ("get_updates", "get_gradients"):
+        for node in values.module.attributes.get(name, ())[:1]:
+            yield Seen(Legacy.GRAPH_STEP, node, f"`.{name}` is used")
     yield from _rate(values)
     yield from _inspected(values)
 

@@ -1,0 +1,319 @@
+"""What layers and symbolic tensors did in Keras 2."""
+
+from optcatalog.api.rows import Behaviour, Signs
+from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF_KERAS
+
+
+def _layers(*names: str) -> tuple[str, ...]:
+    return tuple(f"keras.layers.{name}" for name in names)
+
+
+def _backend(*names: str) -> tuple[str, ...]:
+    return tuple(f"keras.backend.{name}" for name in names)
+
+
+_TRAINS = Signs(patterns=("trains",))
+_MODEL_BASES = ("keras.models.Model",)
+_OWN_LAYER = Signs(bases=("keras.layers.Layer",))
+_CONVOLUTIONAL_LSTMS = _layers("ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
+_ACTS_ON_TRAINING = Signs(
+    paths=_layers(
+        *("Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D", "AlphaDropout"),
+        *("GaussianNoise", "GaussianDropout", "BatchNormalization", "RandomFlip", "RandomCrop"),
+        *("RandomRotation", "RandomZoom", "RandomTranslation", "RandomContrast"),
+    ),
+    keywords=("dropout", "recurrent_dropout", "include_top"),
+)
+_BY_POSITION = Signs(attributes=("get_weights", "set_weights"))
+_PHASE = _backend(
+    "learning_phase",
+    "set_learning_phase",
+    "learning_phase_scope",
+    "in_train_phase",
+    "in_test_phase",
+)
+_UPDATES = _backend("update", "update_add", "update_sub", "moving_average_update")
+
+ROWS = (
+    Behaviour(
+        "held_variables",
+        "A `tf.Variable` or `tf.Module` that a layer holds is trained and saved with it, and a "
+        "module has the variables of the layers in it.",
+        signs=(
+            Signs(patterns=("variable_in_layer",)),
+            Signs(bases=("tensorflow.Module",)),
+        ),
+        needs=("custom_layers",),
+        tensorflow_only=True,
+        eras=(KERAS23, *TF_KERAS),
+    ),
+    Behaviour(
+        "model_build",
+        "`build(input_shape)` makes the weights of a subclassed model.",
+        signs=(
+            Signs(patterns=("model_built_by_shape",), together_with=(Signs(bases=_MODEL_BASES),)),
+        ),
+    ),
+    Behaviour(
+        "training_flag",
+        "`training` may come by position, needs no default, reaches the layers inside a `call` "
+        "that does not take it, and holds only for the layer that is given it.",
+        signs=(
+            Signs(patterns=("training_by_position", "training_without_default")),
+            Signs(patterns=("model_call_without_training",), together_with=(_ACTS_ON_TRAINING,)),
+            Signs(patterns=("training_fixed_for_a_layer",), together_with=(_ACTS_ON_TRAINING,)),
+        ),
+    ),
+    Behaviour(
+        "custom_layers",
+        "`build` runs eagerly on `tf.TensorShape`s, weights may be made later, and output shapes "
+        "are found as in Keras 2.",
+        signs=(
+            Signs(patterns=("keras2_layer",)),
+            Signs(paths=_layers("TimeDistributed"), together_with=(_OWN_LAYER,)),
+            Signs(
+                paths=_layers("Lambda"),
+                together_with=(
+                    Signs(
+                        strings=("int32", "int64", "bool"), attributes=("argmax", "int32", "int64")
+                    ),
+                ),
+            ),
+        ),
+        needs=("symbolic_functions", "variable_members"),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "listed_weights",
+        "A layer may assign to `trainable_weights` and call `add_update`. In Keras 2.2 it must "
+        "list its inner layers' weights for them to train.",
+        signs=(
+            Signs(
+                attributes=(
+                    "add_update",
+                    "state_updates",
+                    "_trainable_weights",
+                    "_non_trainable_weights",
+                ),
+                assigned=("trainable_weights", "non_trainable_weights"),
+                patterns=("weights_listed",),
+            ),
+            Signs(patterns=("layer_in_layer",), eras=(KERAS22,)),
+            Signs(attributes=("updates",), together_with=(Signs(paths=_backend("function")),)),
+        ),
+        needs=("custom_layers", "backend_graph"),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "weight_order",
+        "A model lists its own weights after its layers', and a layer its trainable ones first.",
+        signs=(
+            Signs(patterns=("weights_beside_layers",), together_with=(_BY_POSITION,)),
+            Signs(
+                paths=_layers("BatchNormalization"), together_with=(_BY_POSITION,), eras=STANDALONE
+            ),
+        ),
+    ),
+    Behaviour(
+        "layer_control_flow",
+        "A layer's `call` may use `if`, `while` and `for` on tensors.",
+        signs=(Signs(patterns=("call_branches_on_tensor",)),),
+        tensorflow_only=True,
+        eras=TF_KERAS,
+    ),
+    Behaviour(
+        "layer_names",
+        "Unnamed inputs are `input_1` onwards and unnamed models `model`. Standalone Keras "
+        "numbers every layer from `_1`.",
+        signs=(
+            Signs(patterns=("automatic_input_or_model_name",)),
+            Signs(patterns=("automatic_layer_name",), keywords=("by_name",), eras=STANDALONE),
+        ),
+    ),
+    Behaviour(
+        "hard_sigmoid",
+        "`hard_sigmoid` has the slope 0.2, not 1/6.",
+        signs=(Signs(paths=("keras.activations.hard_sigmoid",), strings=("hard_sigmoid",)),),
+    ),
+    Behaviour(
+        "recurrent_defaults",
+        "The gates of ConvLSTM layers, and in Keras 2.2 of LSTM and GRU, are hard sigmoids. "
+        "Standalone Keras's GRU has `reset_after=False`.",
+        signs=(
+            Signs(paths=_CONVOLUTIONAL_LSTMS),
+            Signs(paths=_layers("GRU", "GRUCell"), eras=STANDALONE),
+            Signs(paths=_layers("LSTM", "LSTMCell"), eras=(KERAS22,)),
+        ),
+    ),
+    Behaviour(
+        "batch_normalization",
+        "BatchNormalization keeps an unbiased variance for images. In standalone Keras it uses "
+        "the batch's statistics when frozen too. Keras 2.2 debiases its moving averages.",
+        signs=(
+            Signs(
+                paths=_layers("BatchNormalization"),
+                keywords=("include_top",),
+                together_with=(_TRAINS,),
+                eras=STANDALONE,
+            ),
+            Signs(
+                paths=_layers("BatchNormalization"),
+                together_with=(
+                    _TRAINS,
+                    Signs(
+                        paths=_layers("Conv2D", "Conv3D", "Conv2DTranspose", "Masking"),
+                        keywords=("mask_zero",),
+                    ),
+                ),
+            ),
+        ),
+    ),
+    Behaviour(
+        "masks",
+        "Masks pass through recurrent, wrapping and attention layers, and a merged step is masked "
+        "if any input masks it.",
+        signs=(
+            Signs(paths=_layers("Masking"), keywords=("mask_zero",), attributes=("compute_mask",)),
+        ),
+        needs=("time_distributed",),
+    ),
+    Behaviour(
+        "time_distributed",
+        "`TimeDistributed` calls its layer once, on all steps as one batch.",
+        signs=(
+            Signs(
+                paths=_layers("TimeDistributed"),
+                together_with=(
+                    Signs(
+                        paths=_layers("BatchNormalization"),
+                        keywords=("activity_regularizer", "include_top"),
+                    ),
+                ),
+            ),
+        ),
+    ),
+    Behaviour(
+        "image_layers",
+        "Standalone Keras's bilinear `UpSampling2D` has no half-pixel offset, and `RandomCrop` "
+        "resizes outside training.",
+        signs=(
+            Signs(paths=_layers("RandomCrop")),
+            Signs(
+                paths=_layers("UpSampling2D"),
+                together_with=(Signs(strings=("bilinear",)),),
+                eras=STANDALONE,
+            ),
+        ),
+    ),
+    Behaviour(
+        "variable_names",
+        "A variable's name holds its layer's, as in `head/kernel:0`.",
+        signs=(Signs(patterns=("variable_name_read",)),),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "variable_members",
+        "A model's variables have the members of `tf.Variable`, and `GradientTape.watch` and "
+        "`tf.train.ExponentialMovingAverage` take them.",
+        signs=(
+            Signs(
+                paths=("tensorflow.train.ExponentialMovingAverage",),
+                attributes=(
+                    "read_value",
+                    "scatter_update",
+                    "scatter_nd_update",
+                    "sparse_read",
+                    "ref",
+                ),
+                keywords=("watch_accessed_variables",),
+                patterns=("weights_watched",),
+            ),
+        ),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "symbolic_functions",
+        "TensorFlow's and the backend's functions take a model's symbolic tensors, which have "
+        "`get_shape()`, `shape.as_list()` and `_keras_shape`.",
+        signs=(
+            Signs(patterns=("tensorflow_on_symbolic",), attributes=("_keras_shape",)),
+            Signs(
+                attributes=("input", "output"),
+                together_with=(Signs(paths=("keras.Sequential", "keras.models.Sequential")),),
+            ),
+        ),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "symbolic_closures",
+        "A loss, a metric or a layer may use a symbolic tensor of the model that is being run.",
+        signs=(Signs(patterns=("closure_over_symbolic",)),),
+        needs=("symbolic_functions",),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "added_losses",
+        "`add_loss` takes symbolic tensors and functions, and `add_metric` exists.",
+        signs=(
+            Signs(attributes=("add_metric",)),
+            Signs(attributes=("add_loss",), together_with=(Signs(patterns=("keras2_add_loss",)),)),
+        ),
+        needs=("symbolic_closures", "graph_tensors", "custom_layers", "losses_and_metrics"),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "backend_graph",
+        "`K.function`, `K.placeholder`, `K.gradients`, `K.update` and the learning phase work on "
+        "symbolic tensors.",
+        signs=(
+            Signs(
+                paths=(
+                    *_backend("function", "placeholder", "is_placeholder", "gradients"),
+                    *_backend("get_session", "set_session", "manual_variable_initialization"),
+                    *_PHASE,
+                ),
+                attributes=("get_updates",),
+            ),
+            Signs(paths=_UPDATES, together_with=(_OWN_LAYER,)),
+        ),
+        needs=("symbolic_closures", "graph_tensors", "training_flag", "variable_members"),
+        tensorflow_only=True,
+    ),
+    Behaviour(
+        "graph_tensors",
+        "What is computed outside a model from a variable, or by chance, is computed again at "
+        "every step.",
+        signs=(
+            Signs(
+                paths=_backend("variable", "transpose", "random_normal", "random_uniform"),
+                together_with=(_TRAINS,),
+            ),
+        ),
+        tensorflow_only=True,
+        eras=STANDALONE,
+    ),
+    Behaviour(
+        "sessions",
+        "`disable_eager_execution()`, a `Session` and the default graph may surround plain Keras "
+        "calls.",
+        signs=(
+            Signs(
+                attributes=(
+                    *("disable_eager_execution", "disable_v2_behavior"),
+                    *("Session", "InteractiveSession", "get_default_graph"),
+                ),
+                paths=(
+                    "tensorflow.python.framework.ops.disable_eager_execution",
+                    "tensorflow.compat.v1.disable_eager_execution",
+                ),
+                together_with=(
+                    Signs(
+                        paths=("keras.layers", "keras.models", "keras.Model", "keras.applications")
+                    ),
+                ),
+            ),
+        ),
+        needs=("backend_graph",),
+        tensorflow_only=True,
+    ),
+)

@@ -1,0 +1,138 @@
+"""A TensorFlow or backend function that a running program applied to symbolic tensors."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import keras
+
+from optcompat._keras_internals import compute_output_spec, naming, node_of
+from optcompat._layers import tf_op
+from optcompat._layers.numerics import register
+
+# The name comes from a file, so only backend functions that do nothing but compute are in reach.
+_BACKEND_FUNCTIONS = frozenset(
+    """abs all any argmax argmin batch_dot batch_flatten batch_normalization bias_add
+    binary_crossentropy cast categorical_crossentropy clip concatenate conv1d conv2d conv3d cos
+    ctc_batch_cost cumprod cumsum dot dropout elu equal exp expand_dims flatten gather greater
+    greater_equal hard_sigmoid l2_normalize less less_equal log max maximum mean min minimum
+    not_equal one_hot ones_like permute_dimensions pool2d pool3d pow prod random_normal
+    random_uniform relu repeat repeat_elements reshape resize_images reverse round shape sigmoid
+    sign sin softmax softplus softsign sparse_categorical_crossentropy spatial_2d_padding sqrt
+    square squeeze stack std stop_gradient sum switch tanh temporal_padding tile transpose
+    truncated_normal var zeros_like""".split()  # noqa: SIM905
+)
+
+
+def _is_allowed(name: str) -> bool:
+    package, _, path = name.partition(".")
+    if package == "K":
+        return path in _BACKEND_FUNCTIONS
+    return tf_op.is_allowed(path) if package == "tf" else package == "loss"
+
+
+def _resolve(name: str) -> Callable[..., Any]:
+    import tensorflow as tf
+    from keras.src.legacy import backend
+
+    if not _is_allowed(name):
+        raise ValueError(f"{name} is not among the functions that a saved model may call.")
+    package, *path = name.split(".")
+    if package == "loss":  # The first argument is the loss itself.
+        return _call_loss
+    found = tf if package == "tf" else backend
+    for part in path:
+        found = getattr(found, part)
+    return found
+
+
+def _call_loss(loss: Any, *args: Any, **kwargs: Any) -> Any:
+    if not isinstance(loss, keras.losses.Loss):
+        raise ValueError(f"A saved model gives {loss!r} where a loss belongs.")
+    return loss(*args, **kwargs)
+
+
+class _Unwrapped:
+    """Keeps a value from Keras's tracking, which would copy lists and adopt variables."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+@register
+class FunctionCall(keras.layers.Layer):
+    """Calls the function `target`. In `arguments`, `{MARK: i}` stands for the i-th input."""
+
+    MARK = "optcompat>input"
+
+    def __init__(
+        self,
+        target: str,
+        arguments: tuple[Any, dict[str, Any]],
+        function: Callable[..., Any] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        kwargs.setdefault("name", naming.uniquify(target))
+        super().__init__(**{**kwargs, "autocast": False})
+        self.target = target
+        self._arguments = _Unwrapped(arguments)
+        self._function = function or _resolve(target)
+        self._convert_input_args = False
+        self.supports_masking = True  # Only so that Keras does not warn of the mask's end.
+        self.built = True
+
+    def call(self, inputs: list[Any]) -> Any:
+        args, kwargs = self._filled(self._arguments.value, inputs)
+        return self._function(*args, **kwargs)
+
+    def _filled(self, value: Any, inputs: list[Any]) -> Any:
+        if isinstance(value, dict):
+            if self.MARK in value:
+                return inputs[value[self.MARK]]
+            return {key: self._filled(item, inputs) for key, item in value.items()}
+        if isinstance(value, slice):
+            return slice(*self._filled([value.start, value.stop, value.step], inputs))
+        if isinstance(value, list | tuple):
+            items = [self._filled(item, inputs) for item in value]
+            return items if isinstance(value, list) else tuple(items)
+        return value
+
+    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
+        return None
+
+    def compute_output_spec(self, inputs: list[Any]) -> Any:
+        return compute_output_spec(lambda: self.call([_stand_in(x) for x in inputs]))
+
+    def get_config(self) -> dict[str, Any]:
+        leaves = keras.tree.flatten(self._arguments.value)
+        if not _is_allowed(self.target) or any(hasattr(x, "assign") for x in leaves):
+            raise ValueError(
+                f"The model applies {self.target} to a symbolic tensor in a way that a file cannot "
+                "hold. Move that call into a layer of your own, or save only the weights."
+            )
+        arguments = json.dumps(keras.saving.serialize_keras_object(self._arguments.value))
+        return {**super().get_config(), "target": self.target, "arguments": arguments}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "FunctionCall":
+        arguments = keras.saving.deserialize_keras_object(json.loads(config["arguments"]))
+        return cls(**{**config, "arguments": arguments, "function": None})
+
+
+def _stand_in(tensor: Any) -> Any:
+    """A TensorFlow tensor for shape inference.
+
+    Small integer tensors are computed again, so that TensorFlow knows as much of the result of
+    `tf.reshape(x, tf.shape(y))` as it knows of the shape of `y`.
+    """
+    import tensorflow as tf
+
+    node = node_of(tensor)
+    if node and "int" in tensor.dtype and len(tensor.shape) <= 1 and None not in tensor.shape:
+        operation = node.operation
+        if isinstance(operation, FunctionCall) or not isinstance(operation, keras.Layer):
+            args, kwargs = node.arguments.fill_in({id(x): _stand_in(x) for x in node.input_tensors})
+            outputs = keras.tree.flatten(operation.call(*args, **kwargs))
+            return outputs[tensor._keras_history.tensor_index]
+    make = tf.compat.v1.sparse_placeholder if tensor.sparse else tf.compat.v1.placeholder
+    return make(tensor.dtype, tuple(tensor.shape))

@@ -1,0 +1,90 @@
+"""`add_loss` and `add_metric`, on symbolic tensors, on functions, and outside `call`."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from optcatalog.eras import Era
+from optcompat._keras_internals import Functional, call_context, in_symbolic_scope, node_of
+from optcompat._layers.side_outputs import SideOutput, attach, mean_named
+from optcompat._phase import state
+from optcompat._shims.patches import Patches
+from optcompat._symbolic.evaluation import resolved
+
+_LASTING = "_lasting_losses"
+"""The attribute for a layer's losses that outlive a call: functions and symbolic tensors."""
+
+
+def install(patches: Patches, era: Era) -> None:
+    add_to_this_call = keras.Layer.add_loss
+
+    def add_loss(layer: Any, losses: Any = None, inputs: Any = None, loss: Any = None) -> None:
+        for one in keras.tree.flatten(loss if losses is None else losses):
+            one = resolved(one)
+            if one is None:
+                continue
+            if isinstance(one, keras.KerasTensor):
+                if in_symbolic_scope():
+                    continue
+                if isinstance(layer, Functional | keras.Sequential):
+                    _add_side_output(layer, one, None)
+                    continue
+            elif not callable(one) and not (state.graph_mode and call_context() is None):
+                add_to_this_call(layer, keras.ops.convert_to_tensor(one))
+                continue
+            if callable(one) and (call_context() is not None or in_symbolic_scope()):
+                add_to_this_call(layer, one())
+            else:
+                vars(layer)[_LASTING] = (*vars(layer).get(_LASTING, ()), one)
+
+    def add_metric(layer: Any, value: Any, name: str | None = None, **options: Any) -> None:
+        if name is None:
+            raise ValueError("add_metric needs a name for the metric, as in `name='kl'`.")
+        value = resolved(value)
+        if isinstance(value, keras.KerasTensor) and not in_symbolic_scope():
+            _add_side_output(layer, value, name)
+        elif in_symbolic_scope():
+            mean_named(layer, name)
+        elif getattr(value, "_metric_obj", None) is None:
+            mean_named(layer, name).update_state(value)
+
+    for cls in (keras.Layer, Functional):
+        patches.set(cls, add_loss=add_loss, add_metric=add_metric)
+
+    @patches.wrap(keras.Layer, "_get_own_losses")
+    def own_losses(stock: Any, layer: Any) -> list[Any]:
+        losses = stock(layer)
+        for lasting in vars(layer).get(_LASTING, ()):
+            value = lasting() if callable(lasting) else resolved(lasting)
+            if value is not None:
+                losses.append(value if isinstance(value, keras.KerasTensor) else tf.identity(value))
+        return losses
+
+    @patches.wrap(keras.Sequential, "call")
+    def call_sequential(stock: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+        """The side outputs belong to the functional model inside, which Keras does not ask."""
+        outputs = stock(model, *args, **kwargs)
+        for side in _side_outputs(model._functional) if model._functional else ():
+            add_to_this_call(model, side._get_own_losses())
+            side._clear_losses()
+        return outputs
+
+
+def _side_outputs(functional: Any) -> list[Any]:
+    if type(functional) is Functional:
+        return []
+    return [layer for layer in functional.layers if isinstance(layer, SideOutput)]
+
+
+def _add_side_output(model: Any, tensor: Any, metric: str | None) -> None:
+    functional = model._functional if isinstance(model, keras.Sequential) else model
+    if not isinstance(functional, Functional):
+        raise ValueError(
+            f"`{model.name}` is not a built functional or sequential model, so it cannot take a "
+            "symbolic tensor here. Call add_loss or add_metric inside its `call`."
+        )
+    side = SideOutput(len(_side_outputs(functional)), metric)
+    attach(functional, node_of(side(tensor)))
+    if functional is not model:
+        model._metrics.extend(side.metrics)

@@ -1,0 +1,33 @@
+"""`K.function`, `K.placeholder`, `K.gradients`, the learning phase, and waiting updates."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from optcatalog.eras import KERAS22, Era
+from optcompat._backend import engine
+from optcompat._core.optimizer import Optimizer
+from optcompat._phase import state
+from optcompat._protocols.get_updates import taking_any_loss
+from optcompat._shims.modules import submodules
+from optcompat._shims.patches import Patches
+from optcompat._symbolic import backend, calls
+from optcompat._symbolic.tensors import symbolic_in
+
+
+def install(patches: Patches, era: Era) -> None:
+    for module in submodules("backend"):
+        patches.set(module, **{name: getattr(backend, name) for name in backend.__all__})
+    patches.set(state, fixed=None, debiased_averages=era == KERAS22)
+    patches.set(Optimizer, get_updates=taking_any_loss(Optimizer.get_updates))
+
+    def gradients(
+        stock: Any, ys: Any, xs: Any, grad_ys: Any = None, *rest: Any, **more: Any
+    ) -> Any:
+        if symbolic_in((ys, xs)):
+            return calls.gradients(ys, xs, grad_ys)
+        return stock(ys, keras.tree.map_structure(engine.native, xs), grad_ys, *rest, **more)
+
+    for module in (tf, tf.compat.v1):
+        patches.wrap(module, "gradients")(gradients)

@@ -1,0 +1,54 @@
+"""BatchNormalization's statistics while training."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from optcatalog.eras import KERAS22, TF215, Era
+from optcompat._debiased import Debiased
+from optcompat._phase import state
+from optcompat._shims.patches import Patches
+
+
+def install(patches: Patches, era: Era) -> None:
+    @patches.wrap(keras.layers.BatchNormalization, "call")
+    def call(stock: Any, layer: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+        mask = mask if era == TF215 else None  # Masked steps counted up to TensorFlow 2.11.
+        # Standalone Keras used the batch's statistics in a frozen layer too.
+        by_batch = training and (layer.trainable or era.standalone)
+        if not by_batch or mask is not None or getattr(layer, "renorm", False):
+            return stock(layer, inputs, training=training, mask=mask)
+        x = ops.cast(inputs, keras.backend.result_type(inputs.dtype, "float32"))
+        mean, variance = layer._moments(x, None)
+        if layer.trainable and state.layer_updates:
+            _move(layer.moving_mean, mean, layer.momentum, era)
+            _move(layer.moving_variance, variance * _correction(layer, x, era), layer.momentum, era)
+        beta, gamma = (
+            None if v is None else ops.cast(v, x.dtype) for v in (layer.beta, layer.gamma)
+        )
+        outputs = ops.batch_normalization(x, mean, variance, layer.axis, beta, gamma, layer.epsilon)
+        return ops.cast(outputs, layer.compute_dtype)
+
+
+def _correction(layer: Any, x: Any, era: Era) -> Any:
+    """From the batch's variance to the estimate that goes into the moving one."""
+    rank = len(x.shape)
+    axis = layer.axis % rank
+    count = ops.cast(ops.size(x) // x.shape[axis], x.dtype)
+    # TensorFlow's fused kernel made Bessel's correction.
+    if era.standalone:
+        fused = rank == 4 and axis == 3
+    else:
+        fused = rank in (4, 5) and axis in (1, rank - 1) and not layer.synchronized
+        fused = fused and layer.compute_dtype != "float64"
+    factor = count / ops.maximum(count - 1, 1) if fused else 1.0
+    return factor * count / (count - (1 + layer.epsilon)) if era.standalone else factor
+
+
+def _move(average: Any, value: Any, momentum: float, era: Era) -> None:
+    # JAX's steps carry only a layer's listed variables along, which `Debiased` is not among.
+    if era == KERAS22 and keras.backend.backend() != "jax":
+        average.assign(Debiased.of(average).add(value, momentum))
+    else:
+        average.assign(ops.cast(average, value.dtype) * momentum + value * (1 - momentum))

@@ -1,0 +1,123 @@
+"""What Keras 2 gave to a layer of the user's, and what it let that layer do."""
+
+import functools
+import inspect
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from optcatalog.eras import Era
+from optcompat._keras_internals import (
+    compute_output_spec,
+    is_default,
+    is_keras3_module,
+    is_users,
+    outside_any_call,
+    training_scope,
+)
+from optcompat._keras_internals import layer as layer_module
+from optcompat._shims.patches import Patches
+from optcompat._symbolic.tensors import Shape
+
+
+def install(patches: Patches, era: Era) -> None:
+    _allow_late_state(patches)
+    _infer_shapes(patches, era)
+    if not era.standalone:
+        _pass_tensor_shapes(patches)
+
+    @patches.wrap(keras.Operation, "__call__")
+    def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        """With several inputs and no mask, Keras 3 passes `[None, None]` for None."""
+        mask = kwargs.get("mask")
+        if isinstance(mask, list | tuple) and is_users(layer) and all(m is None for m in mask):
+            kwargs["mask"] = None
+        return stock(layer, *args, **kwargs)
+
+
+def _allow_late_state(patches: Patches) -> None:
+    @patches.wrap(keras.Layer, "_lock_state")
+    def lock(stock: Any, layer: Any) -> None:
+        if not is_users(layer):
+            stock(layer)
+
+    @patches.wrap(keras.Layer, "_maybe_build")
+    def maybe_build(stock: Any, layer: Any, *args: Any) -> None:
+        """`build` ran outside any trace, so it could make a `tf.Variable` or read a weight."""
+        if layer.built or not is_users(layer) or is_default(layer.build):
+            return stock(layer, *args)
+        with outside_any_call(), tf.init_scope():
+            stock(layer, *args)
+        vars(layer)["_build_shapes_dict"] = _plain(layer._build_shapes_dict)
+
+
+def _infer_shapes(patches: Patches, era: Era) -> None:
+    @patches.wrap(keras.Layer, "compute_output_spec")
+    def output_spec(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        """tf.keras traced the call, so a wrong `compute_output_shape` went unnoticed."""
+        if isinstance(layer, keras.layers.Lambda):
+            declared = layer._output_shape is not None
+            if isinstance(layer._output_shape, list) and era.standalone:
+                layer._output_shape = tuple(layer._output_shape)
+        elif is_users(layer):
+            declared = not is_default(layer.compute_output_shape)
+        else:
+            return stock(layer, *args, **kwargs)
+        if declared and era.standalone:
+            return stock(layer, *args, **kwargs)
+        try:
+            return compute_output_spec(layer.call, *args, **kwargs)
+        except Exception:
+            if not declared:
+                raise
+        return stock(layer, *args, **kwargs)  # A call that only works eagerly.
+
+    @patches.wrap(keras.Layer, "compute_output_shape")
+    def output_shape(stock: Any, layer: Any, input_shape: Any) -> Any:
+        """What `TimeDistributed` and a subclass's `super()` call."""
+        if era.standalone:
+            return input_shape
+        inputs = keras.tree.map_shape_structure(keras.KerasTensor, _plain(input_shape))
+        with training_scope(None):
+            return keras.tree.map_structure(lambda x: x.shape, compute_output_spec(layer, inputs))
+
+
+def _pass_tensor_shapes(patches: Patches) -> None:
+    @patches.wrap(layer_module, "update_shapes_dict_for_target_fn")
+    def shapes_for(stock: Any, target_fn: Any, *args: Any, **kwargs: Any) -> Any:
+        return _for_method(target_fn, stock(target_fn, *args, **kwargs))
+
+    @patches.wrap(keras.Layer, "build_from_config")
+    def build_from_config(stock: Any, layer: Any, config: Any) -> None:
+        stock(layer, _for_method(layer.build, config))
+        vars(layer)["_build_shapes_dict"] = _plain(layer._build_shapes_dict)
+
+
+def _for_method(method: Any, shapes: Any) -> Any:
+    """The shapes as `tf.TensorShape`s, if the user wrote the method that gets them."""
+    if not shapes or is_keras3_module(method.__module__):
+        return shapes
+    layer = inspect.unwrap(method, stop=inspect.ismethod).__self__
+    # A built-in `build`, which the user's may call, needs a tuple.
+    inherits = any(
+        "build" in vars(cls) and is_keras3_module(cls.__module__) and cls not in _BASES
+        for cls in type(layer).__mro__
+    )
+    convert = Shape if inherits else tf.TensorShape
+    return {name: _map_shapes(convert, shape) for name, shape in shapes.items()}
+
+
+_BASES = (keras.Layer, keras.Model, keras.layers.Wrapper)
+
+
+def _map_shapes(convert: Any, shapes: Any) -> Any:
+    if isinstance(shapes, dict):
+        return {name: _map_shapes(convert, shape) for name, shape in shapes.items()}
+    if not isinstance(shapes, list | tuple | tf.TensorShape):
+        return shapes
+    sizes = all(size is None or isinstance(size, int) for size in shapes)
+    return convert(tuple(shapes)) if sizes else [_map_shapes(convert, shape) for shape in shapes]
+
+
+_plain = functools.partial(_map_shapes, tuple)

@@ -1,0 +1,37 @@
+"""A layer's `call` may branch and loop on tensors: tf.keras put it through AutoGraph."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tensorflow.python.autograph.core import ag_ctx, config
+
+from optcatalog.eras import Era
+from optcompat._keras_internals import is_users
+from optcompat._shims.patches import Patches
+
+
+def install(patches: Patches, era: Era) -> None:
+    rules = (config.DoNotConvert("optcompat"), *config.CONVERSION_RULES)
+    patches.set(config, CONVERSION_RULES=rules)
+
+    @patches.wrap(keras.Layer, "__call__")
+    def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        if not is_users(layer) or "call" in vars(layer):
+            return stock(layer, *args, **kwargs)
+        vars(layer)["call"] = _converted_when_traced(layer.call)
+        try:
+            return stock(layer, *args, **kwargs)
+        finally:
+            vars(layer).pop("call", None)
+
+
+def _converted_when_traced(method: Any) -> Any:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if tf.executing_eagerly():
+            return method(*args, **kwargs)
+        enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
+        return tf.__internal__.autograph.tf_convert(method, enabled)(*args, **kwargs)
+
+    vars(call)["__wrapped__"] = method
+    return call

@@ -1,0 +1,90 @@
+"""Keras's own classes treat masks as the layers of `optcompat._layers.masking` do."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import keras
+
+from optcatalog.eras import KERAS22, Era
+from optcompat._keras_internals import Merge, any_symbolic_tensors, get_keras_mask, set_keras_mask
+from optcompat._layers import masking
+from optcompat._shims.patches import Patches
+
+_MERGES = {getattr(keras.layers, mode): mode for mode in masking.MaskedMerge.MODES}
+
+
+def install(patches: Patches, era: Era) -> None:
+    layers = keras.layers
+
+    def passing_masks(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+        stock(layer, *args, **kwargs)
+        layer.supports_masking = True
+        if era.standalone and isinstance(layer, layers.Bidirectional):
+            for direction in (layer.forward_layer, layer.backward_layer):
+                direction.zero_output_for_mask = False  # A masked step repeats the last output.
+
+    for cls in (layers.RNN, layers.Bidirectional, layers.TimeDistributed):
+        patches.wrap(cls, "__init__")(passing_masks)
+    patches.set(layers.TimeDistributed, compute_mask=masking.TimeDistributed.compute_mask)
+
+    @patches.wrap(keras.Layer, "__call__")
+    def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        """Keras 3 gives no mask to a layer with several tensor arguments, as `initial_state`."""
+        if args and len(args) + len(kwargs) > 1 and _lacks_mask(layer, args, kwargs):
+            mask = keras.tree.map_structure(get_keras_mask, args[0])
+            if any(m is not None for m in keras.tree.flatten(mask)):
+                kwargs["mask"] = mask
+        return stock(layer, *args, **kwargs)
+
+    @patches.wrap(Merge, "call")
+    def merge(stock: Any, layer: Any, inputs: Any) -> Any:
+        if type(layer) in _MERGES and any(get_keras_mask(x) is not None for x in inputs):
+            return masking.MaskedMerge.call(_settings(layer), inputs)
+        return stock(layer, inputs)
+
+    def merge_masks(layer: Any, inputs: Any, mask: Any = None) -> Any:
+        return masking.MaskedMerge.compute_mask(_settings(layer), inputs, mask)
+
+    for cls in (Merge, layers.Concatenate):
+        patches.set(cls, compute_mask=merge_masks)
+
+    @patches.wrap(layers.MultiHeadAttention, "call")
+    def attend(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        """Keras 3 takes the masks off the inputs, so that later layers miss them."""
+        masked = [(x, get_keras_mask(x)) for x in (*args, *kwargs.values())]
+        outputs = stock(layer, *args, **kwargs)
+        for x, mask in masked:
+            if mask is not None:
+                set_keras_mask(x, mask)
+        return outputs
+
+    if era == KERAS22:
+
+        @patches.wrap(layers.RNN, "inner_loop")
+        def loop(
+            stock: Any,
+            layer: Any,
+            sequences: Any,
+            initial_state: Any,
+            mask: Any,
+            training: Any = False,
+        ) -> Any:
+            result = stock(layer, sequences, initial_state, mask, training)
+            return masking._Recurrent.padded(layer, result, initial_state, mask)
+
+    if era.standalone:
+        patches.wrap(layers.Softmax, "call")(
+            lambda stock, layer, inputs, mask=None: stock(layer, inputs)
+        )
+
+
+def _lacks_mask(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    given = layer.call_signature_parameters[: len(args)]
+    if not layer._call_has_mask_arg or "mask" in given or kwargs.get("mask") is not None:
+        return False
+    return not any_symbolic_tensors(args, kwargs)
+
+
+def _settings(layer: Any) -> Any:
+    mode = next((mode for cls, mode in _MERGES.items() if isinstance(layer, cls)), None)
+    return SimpleNamespace(mode=mode, axis=getattr(layer, "axis", -1))

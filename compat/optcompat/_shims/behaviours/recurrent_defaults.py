@@ -1,0 +1,34 @@
+"""The defaults of the recurrent layers."""
+
+import inspect
+from typing import Any
+
+import keras
+
+from optcatalog.eras import KERAS22, Era
+from optcompat._layers.numerics import legacy_hard_sigmoid
+from optcompat._shims.patches import Patches
+
+
+def _defaults(name: str, era: Era) -> dict[str, Any]:
+    defaults: dict[str, Any] = {}
+    if era == KERAS22 or name.startswith("Conv"):
+        defaults["recurrent_activation"] = legacy_hard_sigmoid
+    if era.standalone and name.startswith("GRU"):
+        defaults["reset_after"] = False
+    return defaults
+
+
+def install(patches: Patches, era: Era) -> None:
+    for name in ("LSTM", "LSTMCell", "GRU", "GRUCell", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D"):
+        if defaults := _defaults(name, era):
+            _change_defaults(patches, getattr(keras.layers, name), defaults)
+
+
+def _change_defaults(patches: Patches, cls: type, defaults: dict[str, Any]) -> None:
+    names = list(inspect.signature(vars(cls)["__init__"]).parameters)[1:]
+
+    @patches.wrap(cls, "__init__")
+    def init(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+        unset = {key: value for key, value in defaults.items() if key not in names[: len(args)]}
+        stock(layer, *args, **{**unset, **kwargs})

@@ -1,0 +1,77 @@
+"""Sessions, graphs and `disable_eager_execution()` around plain Keras calls.
+
+Keras 3's models need eager execution, and a TensorFlow 1 graph on plain variables needs it off.
+Which of the two a program is shows only later. So the switch takes effect, and is taken back when
+the program makes a Keras object before it has made a placeholder.
+"""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tensorflow.python.eager import context
+
+from optcatalog.eras import Era
+from optcompat._lookup import Keras3Optimizer
+from optcompat._phase import state
+from optcompat._shims.modules import submodules
+from optcompat._shims.patches import Patches
+from optcompat._symbolic import formulas
+from optcompat._symbolic.session import KerasSession, default_graph
+
+v1 = tf.compat.v1
+
+
+def install(patches: Patches, era: Era) -> None:
+    eager_by_our_choice = era.standalone
+
+    def resume_eager(stock: Any, *args: Any, **kwargs: Any) -> Any:
+        nonlocal eager_by_our_choice
+        if context.default_execution_mode == context.GRAPH_MODE and _nothing_needs_the_graph():
+            context.default_execution_mode = context.EAGER_MODE
+            context.context()._thread_local_data.is_eager = True
+            v1.enable_v2_behavior()
+            eager_by_our_choice = True
+            if not state.graph_mode:
+                formulas.record(patches)
+        return stock(*args, **kwargs)
+
+    patches.wrap(keras.Layer, "__new__")(resume_eager)
+    for cls in (keras.Metric, Keras3Optimizer):  # optcompat's own optimizers work in both modes.
+        patches.wrap(cls, "__init__")(resume_eager)
+    for module in submodules("backend"):
+        if hasattr(module, "variable"):
+            patches.wrap(module, "variable")(resume_eager)
+
+    def stands_in() -> bool:
+        return eager_by_our_choice and tf.executing_eagerly()
+
+    def session_class(stock: Any) -> type:
+        def new(cls: type, target: str = "", graph: Any = None, config: Any = None) -> Any:
+            if stands_in() and type(graph) is not tf.Graph:
+                return KerasSession(target, graph, config)
+            return stock(target, graph, config)
+
+        return type(stock.__name__, (stock,), {"__new__": new})
+
+    patches.set(
+        v1,
+        Session=session_class(v1.Session),
+        InteractiveSession=session_class(v1.InteractiveSession),
+    )
+
+    @patches.wrap(v1, "get_default_graph")
+    def get_default_graph(stock: Any) -> Any:
+        return default_graph() if stands_in() else stock()
+
+    def initializer(stock: Any, *args: Any, **kwargs: Any) -> Any:
+        return None if stands_in() else stock(*args, **kwargs)
+
+    for name in ("global_variables", "local_variables", "tables", "variables"):
+        patches.wrap(v1, f"{name}_initializer")(initializer)
+
+
+def _nothing_needs_the_graph() -> bool:
+    if tf.executing_eagerly() or tf.inside_function() or v1.get_default_session():
+        return False
+    return all(op.type != "Placeholder" for op in v1.get_default_graph().get_operations())

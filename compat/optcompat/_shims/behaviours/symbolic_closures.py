@@ -1,0 +1,55 @@
+"""A loss, a metric or a layer may use a symbolic tensor of the model that is being run."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from optcatalog.eras import Era
+from optcompat._keras_internals import (
+    Functional,
+    SymbolicArguments,
+    call_context,
+    in_symbolic_scope,
+)
+from optcompat._shims.patches import Patches
+from optcompat._symbolic.evaluation import Pass, innermost_pass, resolved, running
+
+
+def install(patches: Patches, era: Era) -> None:
+    @patches.wrap(Functional, "_run_through_graph")
+    def run_model(stock: Any, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        if not any(map(tf.is_tensor, keras.tree.flatten(inputs))):  # Keras is checking shapes.
+            return stock(model, inputs, *args, **kwargs)
+        with running(Pass(getattr(call_context(), "training", None), owner=model)):
+            return resolved(stock(model, inputs, *args, **kwargs))
+
+    @patches.wrap(SymbolicArguments, "fill_in")
+    def fill_in(stock: Any, arguments: Any, values: dict[int, Any]) -> Any:
+        """The model's first call shows the dictionary in which the model collects its tensors."""
+        current = innermost_pass()
+        if current and not current.values:
+            current.values = values
+        return stock(arguments, values)
+
+    @patches.wrap(keras.Layer, "__call__")
+    def call_layer(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = resolved((args, kwargs))
+        return stock(layer, *args, **kwargs)
+
+    @patches.wrap(keras.Operation, "symbolic_call")
+    def call_operation(stock: Any, operation: Any, *args: Any, **kwargs: Any) -> Any:
+        given = args, kwargs
+        real = resolved(given)
+        if real is given:
+            return stock(operation, *args, **kwargs)
+        return operation.call(*real[0], **real[1])
+
+    @patches.wrap(keras.KerasTensor, "__tf_tensor__")
+    def convert(stock: Any, tensor: Any, dtype: Any = None, name: str | None = None) -> Any:
+        value = resolved(tensor)
+        if value is not tensor:
+            return tf.convert_to_tensor(value, dtype)
+        if in_symbolic_scope():  # The layer that closes over it is only asked for its shape.
+            return tf.compat.v1.placeholder(tensor.dtype, tuple(tensor.shape))
+        return stock(tensor, dtype, name)

@@ -1,0 +1,83 @@
+"""How `training` reaches a layer.
+
+Keras 3 differs in silence twice. A model whose `call` has no `training` is run with dropout off
+by `fit`. And in some releases `base(x, training=False)` also holds for the layers after `base`.
+"""
+
+import inspect
+from typing import Any
+
+import keras
+
+from optcatalog.eras import Era
+from optcompat._keras_internals import any_symbolic_tensors, call_context, is_users
+from optcompat._phase import state
+from optcompat._shims.patches import Patches
+
+_Parameter = inspect.Parameter
+
+
+def install(patches: Patches, era: Era) -> None:
+    @patches.wrap(keras.Layer, "__call__")
+    def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        layer._check_super_called()
+        if is_users(layer):
+            vars(layer)["_allow_non_tensor_positional_args"] = True
+        if len(args) > 1:
+            args, kwargs = _flags_by_keyword(layer, args, kwargs)
+        context = call_context()
+        inherited = getattr(context, "training", None)
+        training = kwargs.pop("training", None)
+        if isinstance(training, keras.KerasTensor):  # `K.learning_phase()`: the caller's.
+            training = None
+        parameter = layer._call_signature.parameters.get("training")
+        if any_symbolic_tensors(args, kwargs):
+            if state.graph_mode and context is None:
+                vars(layer)["_phase_when_called"] = state.fixed
+        elif training is None:
+            training = _implied(layer, parameter, inherited)
+        if training is not None or (parameter and parameter.default is _Parameter.empty):
+            kwargs["training"] = training
+        try:
+            return stock(layer, *args, **kwargs)
+        finally:
+            if context is not None:
+                context.training = inherited
+
+    def make_function(stock: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+        # Keras's steps then pass the flag, and `__call__` hands it on to the inner layers.
+        vars(model)["_call_has_training_arg"] = True
+        return stock(model, *args, **kwargs)
+
+    for kind in ("train", "test", "predict"):
+        patches.wrap(keras.Model, f"make_{kind}_function")(make_function)
+
+    if not era.standalone:
+        patches.wrap(keras.Operation, "__call__")(_call_with_flag_in_kwargs)
+
+
+def _flags_by_keyword(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    parameters = layer._call_signature.parameters.values()
+    names = [p.name for p in parameters if p.kind is _Parameter.POSITIONAL_OR_KEYWORD]
+    flags = [i for i, name in enumerate(names[: len(args)]) if i and name in ("training", "mask")]
+    if not flags or len(args) > len(names):
+        return args, kwargs
+    return args[: flags[0]], dict(zip(names[flags[0] :], args[flags[0] :], strict=False), **kwargs)
+
+
+def _implied(layer: Any, parameter: inspect.Parameter | None, inherited: Any) -> Any:
+    """The flag for a call that names none. In a graph, the phase was fixed when it was built."""
+    default = parameter.default if parameter and is_users(layer) else None
+    choices = vars(layer).get("_phase_when_called"), inherited, state.fixed, default
+    return next((c for c in choices if c is not None and c is not _Parameter.empty), None)
+
+
+def _call_with_flag_in_kwargs(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    """tf.keras gave `training` to `call(self, x, **kwargs)` too."""
+    if isinstance(layer, keras.Layer) and is_users(layer) and "training" not in kwargs:
+        parameters = layer._call_signature.parameters
+        takes_any = any(p.kind is _Parameter.VAR_KEYWORD for p in parameters.values())
+        traced = type(layer).compute_output_spec is keras.Layer.compute_output_spec
+        if takes_any and "training" not in parameters and traced:
+            kwargs["training"] = getattr(call_context(), "training", None)
+    return stock(layer, *args, **kwargs)

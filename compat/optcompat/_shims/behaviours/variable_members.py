@@ -1,0 +1,66 @@
+"""A model's variables have the members of `tf.Variable`, and TensorFlow's tools take them."""
+
+import functools
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from optcatalog.eras import Era
+from optcompat._backend import engine
+from optcompat._shims.patches import Patches
+from optcompat._symbolic.tensors import DTypeName
+
+_MEMBERS = (
+    "device",
+    "experimental_ref",
+    "gather_nd",
+    "get_shape",
+    "read_value",
+    "ref",
+    "scatter_add",
+    "scatter_nd_add",
+    "scatter_nd_sub",
+    "scatter_nd_update",
+    "scatter_sub",
+    "scatter_update",
+    "sparse_read",
+)
+
+
+def install(patches: Patches, era: Era) -> None:
+    variable, dtype = keras.Variable, keras.Variable.dtype
+    patches.set(
+        variable,
+        dtype=property(lambda v: DTypeName(dtype.fget(v))),
+        **{name: property(functools.partial(_member, name)) for name in _MEMBERS},
+    )
+
+    def assign(stock: Any, v: Any, *args: Any, **kwargs: Any) -> Any:
+        """`use_locking`, `name` and `read_value` change no value."""
+        return stock(v, args[0] if args else kwargs.get("value", kwargs.get("delta")))
+
+    for name in ("assign", "assign_add", "assign_sub"):
+        patches.wrap(variable, name)(assign)
+
+    def on_natives(stock: Any, tool: Any, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = tf.nest.map_structure(engine.native, (args, kwargs))
+        return stock(tool, *args, **kwargs)
+
+    average = tf.train.ExponentialMovingAverage
+    for name in ("average", "average_name", "variables_to_restore"):
+        patches.wrap(average, name)(on_natives)
+    patches.wrap(tf.GradientTape, "watch")(on_natives)
+
+    @patches.wrap(average, "apply")
+    def apply(stock: Any, ema: Any, var_list: Any = None) -> Any:
+        """`model.variables` now has the states of random layers too, which have no average."""
+        if var_list is not None:
+            var_list = [engine.native(v) for v in var_list if v.dtype != "uint32"]
+        return stock(ema, var_list)
+
+
+def _member(name: str, variable: Any) -> Any:
+    if variable._value is None:
+        raise AttributeError(name)
+    return getattr(engine.native(variable), name)

@@ -1,0 +1,50 @@
+"""The order of `weights`, and so of `get_weights` and `set_weights`."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import keras
+
+from optcatalog.eras import Era
+from optcompat._shims.patches import Patches
+
+
+class _ByIdentity(list[Any]):
+    """Keras's .h5 writer asks if a model's own weight is in this list, and `==` is elementwise."""
+
+    def __contains__(self, variable: object) -> bool:
+        return any(variable is other for other in self)
+
+
+def install(patches: Patches, era: Era) -> None:
+    def in_old_order(stock: Any) -> property:
+        def read(layer: Any) -> list[Any]:
+            found = stock.fget(layer)
+            if not layer._layers:
+                return found
+            if era.standalone or not isinstance(layer, keras.Model):
+                return sorted(found, key=lambda variable: not variable.trainable)
+            own = set(map(id, layer._trainable_variables + layer._non_trainable_variables))
+            return _ByIdentity(sorted(found, key=lambda v: id(v) in own)) if own else found
+
+        return property(read)
+
+    layer = keras.Layer
+    patches.set(layer, weights=in_old_order(layer.weights), variables=in_old_order(layer.variables))
+    if era.standalone:
+        patches.set(keras.Model, get_weights=_get_weights, set_weights=_set_weights)
+
+
+def _by_layer(model: Any) -> list[Any]:
+    """Standalone Keras's `get_weights` went layer by layer, though `weights` did not."""
+    own = model._trainable_variables + model._non_trainable_variables
+    found = [*own, *(weight for layer in model.layers for weight in layer.weights)]
+    return list({id(weight): weight for weight in found}.values())
+
+
+def _get_weights(model: Any) -> list[Any]:
+    return [weight.numpy() for weight in _by_layer(model)]
+
+
+def _set_weights(model: Any, weights: list[Any]) -> None:
+    keras.Layer.set_weights(SimpleNamespace(name=model.name, weights=_by_layer(model)), weights)

@@ -1,0 +1,63 @@
+"""What is left of a session around plain Keras calls."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Self
+
+import keras
+import tensorflow as tf
+
+from optcompat._errors import UnsupportedError
+from optcompat._symbolic.function import Function
+
+
+class KerasSession:
+    """Stands in for `tf.Session`. It holds nothing, and `run` is `K.function`."""
+
+    def __init__(self, target: str = "", graph: Any = None, config: Any = None) -> None:
+        self.graph = graph or default_graph()
+        self._functions: dict[tuple[int, ...], Function] = {}
+
+    def run(self, fetches: Any, feed_dict: dict[Any, Any] | None = None, **_: Any) -> Any:
+        feed_dict = feed_dict or {}
+        flat = keras.tree.flatten(fetches)
+        if any(isinstance(x, str | tf.Operation) for x in (*flat, *feed_dict)):
+            raise UnsupportedError(
+                "A Keras 3 model is not part of a TensorFlow 1 graph, so a session cannot run it "
+                "together with that graph's ops. Use `model.predict`, `K.function` or a "
+                "`tf.GradientTape`."
+            )
+        if all(x is None for x in flat):  # An initializer: variables are born with their values.
+            return fetches
+        key = tuple(map(id, (*flat, None, *feed_dict)))
+        if key not in self._functions:
+            self._functions[key] = Function(list(feed_dict), flat)
+        return keras.tree.pack_sequence_as(fetches, self._functions[key](list(feed_dict.values())))
+
+    def as_default(self) -> AbstractContextManager[Self]:
+        return nullcontext(self)
+
+    def list_devices(self) -> list[Any]:
+        return tf.config.list_logical_devices()
+
+    def close(self) -> None:
+        self._functions.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _NoGraph(tf.Graph):
+    """Programs enter the default graph to call a model from a thread. Keras 3 must stay eager."""
+
+    def as_default(self) -> AbstractContextManager[Self]:
+        return nullcontext(self)
+
+    def finalize(self) -> None:
+        pass
+
+
+def default_graph() -> Any:
+    return _NoGraph()

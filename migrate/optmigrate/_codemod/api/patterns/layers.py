@@ -1,0 +1,204 @@
+"""Patterns in a project's own layers and models."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+
+from optmigrate._codemod.api.patterns import pattern
+from optmigrate._codemod.api.patterns.symbolic import is_tensorflow_call
+from optmigrate._codemod.resolve.names import methods_of
+from optmigrate._codemod.resolve.values import Values, per_file
+from optmigrate._codemod.source.module import keyword, last_name
+
+_LAYER_BASE = re.compile(r"keras\b.*\.(layers\.|Layer$|Model$|Sequential$)")
+_STATIC = re.compile(r"int_shape|ndim|backend|dtype|floatx|image_\w+|is_\w+|executing_eagerly")
+_NUMBERED = r"_(\d|%|\{|$)"
+_LAYER_PREFIXES = (
+    r"(val_)?(dense|conv\w+|lstm|gru|simple_rnn|activation|dropout|flatten|embedding|lambda|reshape"
+    r"|batch_normalization|\w*pooling\dd|concatenate|add|bidirectional|time_distributed|sequential)"
+)
+
+
+@per_file
+def _layers(values: Values) -> dict[ast.ClassDef, bool]:
+    """The file's subclasses of layers and models, and whether each is a model."""
+    found = {}
+    for owner in values.module.all(ast.ClassDef):
+        bases = [path for path in values.names.lineage(owner).external if _LAYER_BASE.search(path)]
+        if bases:
+            found[owner] = any(path.endswith(("Model", "Sequential")) for path in bases)
+    return found
+
+
+def _methods(values: Values, *names: str) -> Iterator[ast.FunctionDef]:
+    for owner in _layers(values):
+        yield from (method for name, method in methods_of(owner).items() if name in names)
+
+
+def _calls(node: ast.AST) -> Iterator[ast.Call]:
+    return (inner for inner in ast.walk(node) if isinstance(inner, ast.Call))
+
+
+def _makes_variable(values: Values, call: ast.Call) -> bool:
+    name = last_name(call.func)
+    if path := values.names.in_keras(call.func):
+        return "backend." in path and name.endswith(("variable", "zeros", "ones"))
+    return name == "Variable" and "tensorflow" in values.names.packages(call.func)
+
+
+def _makes_layer(values: Values, call: ast.Call) -> bool:
+    is_class = last_name(call.func)[:1].isupper() and last_name(call.func) != "InputSpec"
+    return is_class and any(map(_LAYER_BASE.search, values.names.lineage(call.func).external))
+
+
+@pattern
+def variable_in_layer(values: Values) -> Iterator[ast.AST]:
+    module = values.module
+    for call in module.calls("Variable", "variable", "zeros", "ones"):
+        if not _makes_variable(values, call):
+            continue
+        targets = getattr(module.parents[call], "targets", ())
+        in_model = any(re.search("model|layer", last_name(getattr(t, "value", t))) for t in targets)
+        # One that is made elsewhere may be handed to a layer, unless it is a counter.
+        first = call.args[0] if call.args else None
+        counts = keyword(call, "trainable") or type(getattr(first, "value", None)) is int
+        inside = module.enclosing(call, ast.ClassDef) in _layers(values)
+        if inside or in_model or (_layers(values) and not counts):
+            yield call
+
+
+@pattern
+def model_built_by_shape(values: Values) -> Iterator[ast.AST]:
+    for call in values.module.calls("build"):
+        method = values.module.enclosing(call, ast.FunctionDef)
+        if (call.args or call.keywords) and not (method and method.name == "build"):
+            yield call
+
+
+@pattern
+def training_by_position(values: Values) -> Iterator[ast.AST]:
+    if not values.names.imports("keras", "tensorflow"):
+        return
+    functions = {function.name for function in values.module.all(ast.FunctionDef)}
+    for call in values.module.all(ast.Call):
+        flags = [
+            argument
+            for argument in call.args[1:]
+            if re.fullmatch("(is_)?train(ing)?", last_name(argument))
+            or type(getattr(argument, "value", None)) is bool
+        ]
+        name = last_name(call.func)
+        is_object = not isinstance(call.func, ast.Attribute) or last_name(call.func.value) == "self"
+        is_function = name in functions or hasattr(builtins, name) or name[:1].isupper()
+        if flags and is_object and not is_function and not values.names.paths(call.func):
+            yield call
+
+
+@pattern
+def training_without_default(values: Values) -> Iterator[ast.AST]:
+    """Also one that defaults to True, which inner layers inherited, or comes in `**kwargs`."""
+    for method in _methods(values, "call"):
+        names = [parameter.arg for parameter in method.args.args]
+        defaults = dict(zip(names[::-1], method.args.defaults[::-1], strict=False))
+        if "training" in names:
+            if getattr(defaults.get("training"), "value", True):
+                yield method
+        elif method.args.kwarg and "training" in values.module.strings:
+            yield method
+
+
+@pattern
+def model_call_without_training(values: Values) -> Iterator[ast.AST]:
+    for owner, is_model in _layers(values).items():
+        method = methods_of(owner).get("call")
+        if is_model and method and all(p.arg != "training" for p in method.args.args):
+            yield method
+
+
+@pattern
+def keras2_layer(values: Values) -> Iterator[ast.AST]:
+    """It takes a shape for a `TensorShape`, computes masks, or makes its state in `call`."""
+    for method in _methods(values, "build", "compute_output_shape"):
+        for parameter in method.args.args[1:]:
+            for use in values.module.uses(parameter, parameter.arg):
+                user = values.module.parents[use]
+                user = values.module.parents[user] if isinstance(user, ast.Subscript) else user
+                if isinstance(user, ast.Attribute):
+                    yield user
+    yield from _methods(values, "compute_mask")
+    for method in _methods(values, "call"):
+        for call in _calls(method):
+            is_kept = isinstance(
+                getattr(values.module.parents[call], "targets", [0])[0], ast.Attribute
+            )
+            if last_name(call.func) == "add_weight" or (is_kept and _makes_layer(values, call)):
+                yield call
+
+
+@pattern
+def weights_listed(values: Values) -> Iterator[ast.AST]:
+    for name in ("trainable_weights", "non_trainable_weights"):
+        for node in values.module.attributes.get(name, ()):
+            if last_name(values.module.parents[node]) in ("append", "extend"):
+                yield node
+
+
+@pattern
+def layer_in_layer(values: Values) -> Iterator[ast.AST]:
+    for owner, is_model in _layers(values).items():
+        yield from (call for call in _calls(owner) if not is_model and _makes_layer(values, call))
+
+
+@pattern
+def weights_beside_layers(values: Values) -> Iterator[ast.AST]:
+    for owner, is_model in _layers(values).items():
+        calls = list(_calls(owner))
+        own = any(last_name(c.func) == "add_weight" or _makes_variable(values, c) for c in calls)
+        normalizes = any(last_name(call.func) == "BatchNormalization" for call in calls)
+        if (own and any(_makes_layer(values, c) for c in calls)) or (normalizes and not is_model):
+            yield owner
+
+
+@pattern
+def call_branches_on_tensor(values: Values) -> Iterator[ast.AST]:
+    def is_tensor(node: ast.AST) -> bool:
+        origins = values.origins(node) if isinstance(node, ast.Name) else [node]
+        return any(
+            isinstance(origin, ast.Call)
+            and is_tensorflow_call(values, origin)
+            and not _STATIC.fullmatch(last_name(origin.func))
+            for origin in origins
+        )
+
+    for owner in _layers(values):
+        for node in ast.walk(owner):
+            if isinstance(node, ast.If | ast.While | ast.IfExp | ast.Assert | ast.For):
+                test = node.iter if isinstance(node, ast.For) else node.test
+                if any(map(is_tensor, ast.walk(test))):
+                    yield test
+
+
+@pattern
+def weights_watched(values: Values) -> Iterator[ast.AST]:
+    for call in values.module.calls("watch"):
+        if re.search("weights|variables|kernel|vars", ast.unparse(call)):
+            yield call
+
+
+def _names_like(values: Values, expression: str) -> Iterator[ast.AST]:
+    """Strings that match, unless the file itself gives a layer that name."""
+    module, matches = values.module, re.compile(expression).match
+    for nodes in (nodes for text, nodes in module.strings.items() if matches(text)):
+        if all(getattr(module.parents[node], "arg", None) != "name" for node in nodes):
+            yield nodes[0]
+
+
+@pattern
+def automatic_input_or_model_name(values: Values) -> Iterator[ast.AST]:
+    return _names_like(values, r"(val_)?(input_\d+$|model_(\d+$|\d*_?(loss|acc|accuracy)$))")
+
+
+@pattern
+def automatic_layer_name(values: Values) -> Iterator[ast.AST]:
+    return _names_like(values, _LAYER_PREFIXES + _NUMBERED)

@@ -1,0 +1,97 @@
+"""The shims for layers and symbolic tensors: alone, beside Keras 3 code, and undone.
+
+What they compute is checked against the old releases in tests/surface.
+"""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import optcompat
+from optcatalog.api import layers as rows
+from optcompat import _keras_internals
+
+X = np.sin(np.arange(12, dtype="float32")).reshape(4, 3)
+
+
+@pytest.mark.parametrize("name", _keras_internals.MODULES)
+def test_keras_still_has_the_private_name(name):
+    assert getattr(_keras_internals, name) is not None
+
+
+@pytest.mark.parametrize("row", rows.ROWS, ids=lambda row: row.name)
+def test_a_shim_alone_leaves_a_plain_model_alone_and_is_undone(row):
+    def members():
+        classes = (keras.Layer, keras.Model, keras.Variable, keras.KerasTensor, keras.Operation)
+        return [
+            {name: value for name, value in vars(owner).items() if name != "__annotations__"}
+            for owner in (*classes, tf.Module, keras.backend)
+        ]
+
+    before = members()
+    with optcompat.enable(row.name, era=row.eras[0].name):
+        model = keras.Sequential(
+            [keras.Input((3,)), keras.layers.Dense(1, kernel_initializer="ones")]
+        )
+        np.testing.assert_allclose(model(X), X.sum(axis=1, keepdims=True), atol=1e-6)
+    assert members() == before
+
+
+@pytest.mark.parametrize("era", ["keras2.2", "tf2.10"])
+def test_a_model_of_stock_layers_is_saved_as_plain_keras3(era, tmp_path):
+    with optcompat.install(era):
+        x = keras.Input((4,), dtype="int32")
+        rows = keras.layers.Embedding(5, 2)(x)
+        attended = keras.layers.MultiHeadAttention(1, 2)(rows, rows) + rows
+        pooled = keras.layers.BatchNormalization()(keras.ops.mean(attended, axis=1))
+        model = keras.Model(x, keras.Sequential([keras.layers.Dense(1)])(pooled))
+        ids = np.int32([[1, 2, 3, 4]])
+        expected = model(ids).numpy()
+        model.save(tmp_path / "plain.keras")
+    assert b"optcompat" not in (tmp_path / "plain.keras").read_bytes()
+    np.testing.assert_allclose(keras.saving.load_model(tmp_path / "plain.keras")(ids), expected)
+
+
+def test_functions_and_added_losses_are_saved_with_the_model(tmp_path):
+    with optcompat.enable("added_losses"):
+        x = keras.Input((3,))
+        model = keras.Model(x, tf.cast(tf.concat([x[:, :1], tf.square(x)], -1), tf.float32))
+        model.add_loss(tf.reduce_sum(keras.layers.Dense(1, kernel_initializer="ones")(x)))
+        model.save(tmp_path / "side.keras")
+    copy = keras.saving.load_model(tmp_path / "side.keras")
+    np.testing.assert_allclose(copy(X), np.concatenate([X[:, :1], X**2], -1), rtol=1e-6)
+    np.testing.assert_allclose(copy.losses, [X.sum()], atol=1e-6)
+
+
+def test_a_file_cannot_name_a_function_that_does_more_than_compute():
+    with optcompat.enable("symbolic_functions"):
+        layer = tf.square(keras.Input((3,)))._keras_history.operation
+    with pytest.raises(ValueError, match=r"tf\.io\.read_file is not among the functions"):
+        type(layer).from_config({**layer.get_config(), "target": "tf.io.read_file"})
+
+
+def test_an_input_that_is_not_fed_is_named():
+    with optcompat.enable("backend_graph"):
+        x, other = keras.Input((3,)), keras.Input((3,), name="other")
+        with pytest.raises(ValueError, match="depends on `other`"):
+            keras.backend.function([x], [x * other])([X])
+
+
+def test_a_random_tensor_made_outside_a_model_is_drawn_at_each_step():
+    with optcompat.enable("backend_graph", era="keras2.2"):
+        draw = keras.backend.function([], [2 * tf.keras.backend.random_normal((3,))])
+        assert not np.array_equal(draw([]), draw([]))
+
+
+def test_a_fixed_learning_phase_holds_for_the_layers_built_under_it():
+    with optcompat.enable("backend_graph", era="keras2.2"):
+        x = keras.Input((3,))
+        keras.backend.set_learning_phase(0)
+        kept = keras.layers.Dropout(0.99)(x)
+        keras.backend.set_learning_phase(1)
+        model = keras.Model(x, [kept, keras.layers.Dropout(0.99, seed=0)(x)])
+        for training in (True, False):
+            first, second = model(X, training=training)
+            np.testing.assert_array_equal(first, X)
+            assert np.count_nonzero(second) < X.size / 2
