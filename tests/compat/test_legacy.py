@@ -143,9 +143,9 @@ def test_the_classifier_maps_labels_and_passes_each_parameter_on(installed):
 
 def test_an_estimator_brings_its_shims_to_another_process():
     with optcompat.install("keras2.2"):
-        sent = pickle.dumps(legacy.scikit_learn.KerasRegressor(keras.Sequential))
+        sent = pickle.dumps(legacy.scikit_learn.KerasRegressor(dict, verbose=keras.utils.np_utils))
     try:
-        assert pickle.loads(sent).build_fn is keras.Sequential
+        assert pickle.loads(sent).sk_params["verbose"] is keras.utils.np_utils
         assert keras.optimizers.Adam is optcompat.keras22.Adam
     finally:
         optcompat.uninstall()

@@ -44,6 +44,10 @@ class View(ModuleType):
                     return getattr(source, name)
         raise AttributeError(f"module '{self.__name__}' has no attribute '{name}'")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A function that goes to a worker process takes the modules that it uses along."""
+        return load, (self.__name__,)
+
     def __dir__(self) -> list[str]:
         return sorted({*vars(self), *(n for source in self._sources[:1] for n in dir(source))})
 
