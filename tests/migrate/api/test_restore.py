@@ -5,6 +5,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf_keras
 
 import optcompat
 import optmigrate
@@ -227,3 +228,19 @@ def test_load_model_takes_the_arguments_of_keras_2():
     assert not model.compiled
     with pytest.raises(OSError, match="does not exist"):
         optmigrate.load_model("nowhere.h5")
+
+
+@pytest.mark.parametrize(("kind", "gates"), [("LSTM", 4), ("GRU", 3)])
+def test_cudnn_weights_go_into_the_plain_layer_as_in_tf_keras(kind, gates, tmp_path):
+    shapes = {"kernel": (3, 2 * gates), "recurrent_kernel": (2, 2 * gates), "bias": (4 * gates,)}
+    with h5py.File(path := tmp_path / "gpu.h5", "w") as file:
+        file.attrs.update(layer_names=["rnn"], keras_version="2.2.4", backend="tensorflow")
+        file.create_group("rnn").attrs["weight_names"] = [f"rnn/{name}:0" for name in shapes]
+        for name, shape in shapes.items():
+            file[f"rnn/rnn/{name}:0"] = np.random.RandomState(0).randn(*shape).astype("float32")
+    old, new = (
+        k.Sequential([k.Input((1, 3)), getattr(k.layers, kind)(2)]) for k in (tf_keras, keras)
+    )
+    old.load_weights(path)
+    optmigrate.restore(path, new)
+    np.testing.assert_equal(new.get_weights(), old.get_weights())

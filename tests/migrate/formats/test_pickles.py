@@ -99,3 +99,6 @@ def test_a_model_that_dill_pickled_as_live_objects_is_refused_by_name(tmp_path):
     (source := tmp_path / "old.pkl").write_bytes(b"\x80\x03" + model + made_by_a_call + b"b.")
     with pytest.raises(SourceError, match="Sequential` as live Python objects"):
         optmigrate.inspect(source)
+    source.write_bytes(b"\x80\x03" + model)
+    with pytest.raises(SourceError, match="failed halfway"):
+        optmigrate.inspect(source)

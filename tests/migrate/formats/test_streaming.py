@@ -8,6 +8,7 @@ import pytest
 import tf_keras
 
 import optmigrate
+from optmigrate._formats.destinations.keras3 import streaming
 from optmigrate._restore import keras_private
 from tests.migrate.support import FIXTURES, assert_resumes, converted
 
@@ -65,3 +66,12 @@ def test_initializers_are_back_after_a_load():
         blank = keras.Variable("ones", (300, 300))
     assert not blank.numpy().any()
     assert keras.Variable("ones", (300, 300)).numpy().all()
+
+
+def test_keras_saves_the_model_itself_if_its_private_names_change(tmp_path, monkeypatch):
+    def fail(store, key, value):
+        value.numpy()
+        raise AttributeError("_h5_entry_group")
+
+    monkeypatch.setattr(streaming._Store, "__setitem__", fail)
+    assert_resumes(converted("tf210/adam.h5", tmp_path)[0], "tf210/adam")

@@ -106,18 +106,18 @@ class _Unpickler(pickle._Unpickler):
         return wrapper
 
 
-def load_all(data: bytes) -> tuple[list[Any], list[str]]:
-    """Each object that was dumped into the file, and the names in it that are no plain data."""
-    stream, asked = io.BytesIO(data), list[str]()
+def load_all(data: bytes, asked: list[str]) -> list[Any]:
+    """Each object that was dumped into the file. `asked` gets the names that are no plain data."""
+    stream = io.BytesIO(data)
     found = [_Unpickler(stream, asked).load()]
     while START.match(data, stream.tell()):
         found.append(_Unpickler(stream, asked).load())
-    return found, list(dict.fromkeys(asked))
+    return found
 
 
 def load(path: Path, data: bytes) -> Any:
     """Lists, dicts and literals as they are; arrays as objects for `plain`."""
-    found, asked = load_all(data)
+    found = load_all(data, asked := list[str]())
     if asked:
         raise refusal(path, asked[0])
     return found[0]

@@ -38,7 +38,16 @@ _REBUILD_A_MODEL = ("deserialize_model_from_bytecode", "unpack_keras_model", "_u
 
 def read(probe: Probe) -> SavedState | Unpacked:
     path = probe.path
-    dumped, asked = pickles.load_all(path.read_bytes())
+    asked: list[str] = []
+    try:
+        dumped = pickles.load_all(path.read_bytes(), asked)
+    except EOFError:
+        if any(name.startswith("tensorflow.") for name in _live_models(asked)):
+            raise SourceError(
+                f"{path} is cut short: pickling a model failed halfway up to tf.keras 2.5.",
+                "Nothing can recover it; use a file that `model.save` wrote.",
+            ) from None
+        raise
     root = dumped[0] if len(dumped) == 1 else dumped
     models, others = _search(root)
     if not models and not probe.member:
@@ -77,9 +86,12 @@ def _what_else(others: list[str], asked: list[str]) -> Iterator[str]:
         )
 
 
+def _live_models(asked: list[str]) -> list[str]:
+    return [name for name in asked if re.search(r"keras\..*\.(Sequential|Model|Functional)$", name)]
+
+
 def _no_model(path: Path, asked: list[str]) -> SourceError:
-    live = [name for name in asked if re.search(r"keras\..*\.(Sequential|Model|Functional)$", name)]
-    if not live:
+    if not (live := _live_models(asked)):
         return pickles.refusal(path, asked[0])
     return SourceError(
         f"{path} holds {some(live)} as live Python objects, which only that Keras can revive.",

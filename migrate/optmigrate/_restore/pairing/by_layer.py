@@ -3,6 +3,7 @@
 from typing import Any
 
 from optcatalog.api.layer_names import keras3_name
+from optmigrate._restore.pairing import cudnn
 from optmigrate._restore.pairing.binding import Binding, pair_flat, pair_layers
 from optmigrate._restore.pairing.keras2_view import View, own_variables
 from optmigrate._saved.state import MODEL_ITSELF, SavedState
@@ -19,7 +20,14 @@ def bind(saved: SavedState, model: Any, view: View, *, by_name: bool = False) ->
         found = dict(pair_layers([layer.name for layer in layers], model, view, binding))
     for index, layer in enumerate(layers):
         if index in found:
-            pair_flat(layer.weights, view.variables(found[index]), binding)
+            live = view.variables(found[index])
+            weights = cudnn.in_plain_layout(layer.weights, [variable for _, variable in live])
+            if weights is not layer.weights:
+                binding.notes.append(
+                    f"The weights of `{layer.name}` were converted from cuDNN's layout. They give "
+                    'the same outputs with recurrent_activation="sigmoid".'
+                )
+            pair_flat(weights, live, binding)
         else:
             binding.surplus += layer.weights
     for layer in saved.layers:

@@ -40,6 +40,7 @@ class Streamed(Transfer):
     def __init__(self, progress: Callable[[int], None] | None, *, weights: bool) -> None:
         super().__init__(progress)
         self._weights = weights
+        self._left_in_the_file: dict[int, tuple[Any, Tensor]] = {}
         self._unread: dict[int, tuple[Any, Tensor]] = {}
 
     def put(self, variable: Any, tensor: Tensor) -> None:
@@ -55,18 +56,18 @@ class Streamed(Transfer):
             return (self.read(tensor) if first else tensor.read()).astype(dtype, copy=False)
 
         self._place(variable, tensor)
-        self._unread[id(variable)] = variable, tensor
+        self._left_in_the_file[id(variable)] = self._unread[id(variable)] = variable, tensor
         vars(variable)["numpy"] = numpy
         if keras.backend.backend() == "tensorflow" and isinstance(variable, keras.Variable):
             # optcompat recognises a weight by its values, which it takes from this one.
             vars(variable.value)["numpy"] = lambda: tensor.read().astype(dtype, copy=False)
 
-    def assign_unread(self) -> bool:
-        """Give their values to the variables that were saved in another way, if there are any."""
-        unread, self._unread = self._unread, {}
-        for variable, tensor in unread.values():
+    def assign(self, *, only_unread: bool) -> bool:
+        """Give the variables their values after all, and say whether there were any."""
+        pairs = list((self._unread if only_unread else self._left_in_the_file).values())
+        for variable, tensor in pairs:
             super().put(variable, tensor)
-        return bool(unread)
+        return bool(pairs)
 
 
 class _Store(saving_lib.H5IOStore):
@@ -88,9 +89,18 @@ class _Store(saving_lib.H5IOStore):
 
 
 def write(model: Any, destination: Path, transfer: Streamed) -> None:
-    _write(model, destination)
-    if transfer.assign_unread():
-        _write(model, destination)
+    is_whole = destination.name.endswith(".keras")
+    remedy = "Give its classes get_config and from_config, or convert to a .weights.h5 file."
+    with reported_as(ModelError, "Keras 3 cannot save the model so that it loads", remedy):
+        if is_whole and not is_network(model):
+            type(model).from_config(model.get_config())  # Or the file would never load.
+        try:
+            _write(model, destination, is_whole)
+            if transfer.assign(only_unread=True):  # A layer saved its variables in another way.
+                _write(model, destination, is_whole)
+        except (AttributeError, TypeError):  # A later Keras may change its private names.
+            transfer.assign(only_unread=False)
+            (keras.saving.save_model if is_whole else keras.saving.save_weights)(model, destination)
 
 
 @contextmanager
@@ -111,14 +121,9 @@ def _flushed_meanwhile(file: io.FileIO) -> Iterator[None]:
         flushing.result()
 
 
-def _write(model: Any, destination: Path) -> None:
-    remedy = "Give its classes get_config and from_config, or convert to a .weights.h5 file."
-    with (
-        io.FileIO(destination, "w+") as file,
-        _flushed_meanwhile(file),
-        reported_as(ModelError, "Keras 3 cannot save the model so that it loads", remedy),
-    ):
-        if destination.name.endswith(".keras"):
+def _write(model: Any, destination: Path, is_whole: bool) -> None:
+    with io.FileIO(destination, "w+") as file, _flushed_meanwhile(file):
+        if is_whole:
             _write_zip(model, file)
         else:
             _write_weights(model, FileWindow(file, 0), None)
@@ -134,8 +139,6 @@ def _write_weights(model: Any, window: FileWindow, assets: Any) -> None:
 
 
 def _write_zip(model: Any, file: io.FileIO) -> None:
-    if not is_network(model):
-        type(model).from_config(model.get_config())  # Or the file would be one that never loads.
     config, metadata = saving_lib._serialize_model_as_json(model)
     # Unlike the bare file, the buffer finishes a write that the system takes only in part.
     with zipfile.ZipFile(stream := io.BufferedRandom(file), "w") as archive:
