@@ -78,6 +78,11 @@ def test_an_existing_line_is_added_to(rewrite):
     assert enabled(rewrite(text).text) == {"old_members", "variable_names"}
 
 
+def test_a_stated_era_replaces_the_one_on_the_line(rewrite):
+    result = rewrite(LINE + KERAS + BY_FULL_NAME, era="tf2.15")
+    assert result.text.startswith(LINE.replace("2.10", "2.15")) and "old code" in result.said
+
+
 def test_optcompat_is_imported_once(rewrite):
     text = rewrite(f"{KERAS}import optcompat\n{BY_FULL_NAME}keras.optimizers.Nadam()\n").text
     assert text.startswith(LINE) and text.count("import optcompat") == 1

@@ -136,6 +136,10 @@ PORTS = {
         "import keras\nkeras.layers.Layer().add_weight('w', (3,))\n",
         "import keras\nkeras.layers.Layer().add_weight(name='w', shape=(3,))\n",
     ),
+    "a value that is spelled differently": (
+        "import tensorflow as tf\ntf.keras.losses.Huber(reduction=tf.keras.losses.Reduction.AUTO)\n",
+        "import tensorflow as tf\ntf.keras.losses.Huber(reduction='sum_over_batch_size')\n",
+    ),
     "a model's keywords": (
         "import keras\nkeras.Model(input=a, output=b)\n",
         "import keras\nkeras.Model(inputs=a, outputs=b)\n",
@@ -176,6 +180,7 @@ def test_a_name_that_another_file_hands_on_is_mended_where_it_is_imported(rewrit
             "OM904",
             "Input",
         ),
+        ("keras.layers.merge([a, b], mode='sum')", "OM103", "keras.layers.merge"),
         ("model._feed_input_names", "OM105", "_feed_input_names"),
         ("from keras.layers import *; interfaces.legacy", "OM904", "`interfaces`"),
         (
@@ -224,3 +229,11 @@ def test_old_code_is_ported_although_the_pins_were_raised_first(rewrite):
     result = rewrite(files)
     assert result["nets.py"] == "from keras.layers import Dense\nDense(1)\n"
     assert result.text == files["train.py"].replace("nb_epoch", "epochs")
+
+
+def test_a_new_import_hides_no_name_in_a_file_that_imports_everything(rewrite):
+    files = {
+        "nets.py": "from keras.utils import np_utils\nnp_utils.normalize(x)\n",
+        "train.py": "import utils\nfrom nets import *\nutils.plot()\n",
+    }
+    assert rewrite(files)["nets.py"].endswith("keras.utils.normalize(x)\n")

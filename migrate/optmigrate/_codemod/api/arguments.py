@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any
 
 from optcatalog.api import paths
 from optcatalog.api.releases import Signature, interface
@@ -107,6 +106,8 @@ def translate(values: Values, call: ast.Call, callee: Callee, era: Era) -> Trans
                 moved = f"`{name}` is named, since its position has changed"
                 result.remarks.append(f"`{old}` becomes `{name}`" if is_keyword else moved)
             _translate_value(values, node, name, callee, result)
+            if any(name in row.as_tuple for row in callee.rows):
+                _make_a_tuple(values, node, name, era, result)
         given[name] = node
     missing = {n: v for row in callee.rows for n, v in row.defaults.items() if n not in given}
     if missing and has_stars(call):
@@ -221,10 +222,6 @@ def _is_accepted(name: str, callee: Callee, era: Era) -> bool:
     return (callee.takes_anything and is_passed_on) or by_a_shim
 
 
-def _is_respelled(value: object, spellings: Mapping[Any, Any]) -> bool:
-    return spellings.get(value, value) is not value and repr(spellings[value]) != repr(value)
-
-
 def _is_a_number(node: ast.AST) -> bool | None:
     """For a shape: whether it is a bare number; None if only running tells."""
     match node:
@@ -243,23 +240,36 @@ def _is_a_number(node: ast.AST) -> bool | None:
     return False if is_shape else None
 
 
+def _make_a_tuple(values: Values, node: ast.expr, name: str, era: Era, result: Translation) -> None:
+    kinds = {_is_a_number(origin) for origin in values.origins(node)}
+    if kinds == {True}:
+        result.edit.templates[node] = "({},)"
+        result.remarks.append(f"`{name}` has to be a tuple")
+    elif True in kinds or (
+        None in kinds and not (era.standalone or _SHAPE.search(last_name(node)))
+    ):
+        result.at_run_time = f"`{name}` may be a number, and has to be a tuple"
+
+
 def _translate_value(
     values: Values, node: ast.expr, name: str, callee: Callee, result: Translation
 ) -> None:
-    if any(name in row.as_tuple for row in callee.rows):
-        kinds = {_is_a_number(origin) for origin in values.origins(node)}
-        if kinds == {True}:
-            result.edit.templates[node] = "({},)"
-            result.remarks.append(f"`{name}` has to be a tuple")
-        elif kinds != {False} and not _SHAPE.search(last_name(node)):
-            result.at_run_time = f"`{name}` may be a number, and has to be a tuple"
-    for spellings in (row.values[name] for row in callee.rows if name in row.values):
-        origins = values.origins(node)
-        if isinstance(node, ast.Constant) and _is_respelled(node.value, spellings):
-            result.edit.templates[node] = repr(spellings[node.value])
-            result.remarks.append(f"`{name}={node.value!r}` is now `{spellings[node.value]!r}`")
-        elif any(_is_respelled(o.value, spellings) for o in origins if isinstance(o, ast.Constant)):
-            result.at_run_time = f"`{name}` can have a value that is spelled differently now"
+    def respelled(origin: ast.AST) -> str | None:
+        is_member = isinstance(origin, ast.Attribute) and values.names.in_keras(origin)
+        if not (is_member or isinstance(origin, ast.Constant)):
+            return None
+        # `Reduction.AUTO` is "auto".
+        old = origin.value if isinstance(origin, ast.Constant) else last_name(origin).lower()
+        new = (row.values[name].get(old, old) for row in callee.rows if name in row.values)
+        return next((repr(value) for value in new if repr(value) != repr(old)), None)
+
+    if code := respelled(node):
+        result.edit.templates[node] = code
+        result.remarks.append(f"`{name}={values.module.brief(node)}` is now `{code}`")
+    elif any(name in row.values for row in callee.rows) and any(
+        map(respelled, values.origins(node))
+    ):
+        result.at_run_time = f"`{name}` can have a value that is spelled differently now"
 
 
 def callees(values: Values, call: ast.Call, era: Era) -> list[Callee]:

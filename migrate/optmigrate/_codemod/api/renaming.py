@@ -75,7 +75,9 @@ def _all_uses(values: Values, era: Era) -> Iterator[Use]:
         if not any(getattr(symbol, "in_variable", False) for symbol in names.symbols(node)):
             # Of the paths in a `try` and its `except`, one that Keras 3 lacks is passed over.
             path = max(found, key=lambda p: (port(p, era).new is not None, p))
-            yield Use(node, path, port(path, era))
+            # `keras.layers.merge` was a function too, and only the module has a successor.
+            is_lost = values.module.call_of(node) and is_package(path, era)
+            yield Use(node, path, Port(None) if is_lost else port(path, era))
 
 
 @cache
@@ -129,6 +131,8 @@ def _import(ctx: Context, alias: ast.alias, path: str, uses: list[Use]) -> None:
             successor = targets.pop()
         if successor:
             uses[:] = [use for use in uses if not isinstance(use.node, ast.Name)]
+    elif any(isinstance(use.node, ast.Name) and use.port.new is None for use in uses):
+        successor = None
     elif path != imported_path(ctx.module, alias):
         successor = bound_name(alias)
     elif module := _new_home(ctx, alias, uses):

@@ -58,6 +58,7 @@ class Imports:
         self._listeners: dict[ast.alias, Callable[[bool], None]] = {}
         self._moved: dict[ast.alias, str | None] = {}
         self._fates: dict[ast.alias, str | None] = {}
+        self._taken: dict[str, str] = {}
         self._relied_on: set[ast.AST] = set()
         self._removed: set[ast.stmt] = set()
         self._before: dict[ast.stmt, set[tuple[str, ...]]] = defaultdict(set)
@@ -102,7 +103,8 @@ class Imports:
         self.needs.add(package)
         if path.startswith(_ONLY_BY_IMPORT):
             source, _, member = path.rpartition(".")
-            name = next(filter(self._is_unused, (member + "_" * n for n in count())))
+            names = filter(self._is_unused, (member + "_" * n for n in count()))
+            name = next(name for name in names if self._taken.setdefault(name, path) == path)
             self._add(
                 f"from {source} import {member}" + ("" if name == member else f" as {name}"), at
             )
@@ -115,7 +117,9 @@ class Imports:
                 options.append((other_root, len(code), code, name))
         module = path.split(".")[1] if package == "keras" and path.count(".") > 1 else ""
         # People write `ops.mean`, and in a file without a plain `keras` also `utils.plot_model`.
-        is_wanted = module == "ops" or not options
+        # Not where an `import *` would carry so common a name into other files.
+        is_starred = self.names.layout.is_exported(self.names.path, "*")
+        is_wanted = (module == "ops" or not options) and not is_starred
         is_there = any(name == module for *_, name in options)
         if module and module in STABLE and is_wanted and not is_there and self._is_unused(module):
             source = "keras" if self.names.imports("keras") else "tensorflow.keras"
@@ -142,7 +146,9 @@ class Imports:
         ]
 
     def _is_unused(self, name: str) -> bool:
-        return name not in self.module.names and not self.module.bindings(name)
+        is_starred = self.names.layout.through_stars(self.names.path, name)
+        is_local = is_starred and not is_starred.startswith(_FRAMEWORKS)
+        return not (name in self.module.names or self.module.bindings(name) or is_local)
 
     def _is_free(self, name: str, package: str, at: ast.AST) -> bool:
         """Whether importing the package under this name would change nothing else."""

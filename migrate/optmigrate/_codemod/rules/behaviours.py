@@ -3,13 +3,14 @@ import textwrap
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
+from optcatalog.eras import ERAS
 from optmigrate._codemod.api.needs import LOGS, Needs, implied, needed, switched_on
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import reachable
 from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.resolve.signs import Sign, cite
-from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import start_of, string
+from optmigrate._codemod.rule import Caveat, Context, Rule
+from optmigrate._codemod.source.module import keyword, start_of, string
 
 _FRAMEWORKS = ("keras", "tensorflow", "optcompat", "optmigrate")
 _KINDS_OF_ROWS = {
@@ -28,6 +29,13 @@ def check(ctx: Context) -> None:
     present = {name for name in map(string, line.args if line else ()) if name}
     present.update(needed(ctx.evidence.packages, ctx.era))
     names = sorted(wanted.keys() - present - implied([*wanted, *present]))
+    stated = keyword(line, "era") if line else None
+    if stated and string(stated) in ERAS.keys() - {ctx.era.name} and not ctx.is_silenced(stated):
+        ctx.editor.replace(stated, ctx.editor.quoted(ctx.era.name, stated))
+        earlier = Caveat(
+            f"edits that were made for {string(stated)} stay; start from the old code to redo them"
+        )
+        ctx.report("edit", stated, f"the era becomes {ctx.era.name}", earlier)
     place = line or _first_use_of_keras(ctx)
     if not names or ctx.suppressions.cover(place or ctx.module.tree, ctx.code):
         return

@@ -24,7 +24,11 @@ def collect(values: Values) -> Found:
         holder = module.parents[node]
         is_alias = isinstance(holder, ast.Assign) and isinstance(holder.targets[0], ast.Name)
         is_followed = is_alias or (below_keras(path) == "" and _goes_to_a_parameter(values, node))
-        if not is_followed and below_keras(path) is not None and not classify(path):
+        if (
+            not (is_followed or module.call_of(node))
+            and below_keras(path) is not None
+            and not classify(path)
+        ):
             for era in filter(partial(_has_lost_names, path), EVERY_ERA):
                 text = f"`{module.brief(node)}` is searched or passed on"
                 yield Seen(Needs.SHIM, node, text, Shim("old_names", era))
