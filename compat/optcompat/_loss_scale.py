@@ -197,7 +197,7 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         Optimizer.apply(self, grads, trainable_variables)
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
-        self._optimizer._before_step(variables)
+        self._optimizer._build_for_step(variables)
         self._optimizer._note(variables)
         self._optimizer._make_state(variables)
         self.built = True
@@ -226,9 +226,9 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         self._make_state([variable for _, variable in pairs])
         engine.check_context(aggregate=False)
         aggregate = experimental_aggregate_gradients and not skip_gradients_aggregation
-        return engine.in_order(lambda pairs: self._apply(pairs, name, aggregate), pairs)
+        return engine.in_order(lambda pairs: self._process_and_step(pairs, name, aggregate), pairs)
 
-    def _apply(self, pairs: Pairs, name: str | None, aggregate: bool) -> Any:
+    def _process_and_step(self, pairs: Pairs, name: str | None, aggregate: bool) -> Any:
         inner = self._optimizer
         if aggregate:
             pairs = inner._aggregate_gradients(inner._transform_unaggregated_gradients(pairs))

@@ -62,7 +62,9 @@ class _Experimental(Optimizer, Algorithm):
     def __init__(self, *args: Any, mesh: Any = None, **kwargs: Any) -> None:
         own = TF215.classes[self._signature].positional
         order = (*own, *(name for name in _SHARED_POSITIONAL if name not in own))
-        self._start(bind_arguments(self._signature, order, args, {**kwargs, "mesh": mesh}))
+        self._init_legacy_base(
+            bind_arguments(self._signature, order, args, {**kwargs, "mesh": mesh})
+        )
 
     def _update_rule(self) -> Any:
         rule: Any = super()._update_rule()
@@ -79,9 +81,9 @@ class _Experimental(Optimizer, Algorithm):
         super().build(var_list)
         self._built = True
 
-    def _before_step(self, variables: Sequence[Variable]) -> None:
+    def _build_for_step(self, variables: Sequence[Variable]) -> None:
         if variables and (self._writes_update_step or type(self).build is not _Experimental.build):
-            super()._before_step(variables)
+            super()._build_for_step(variables)
 
     def _make_variable_of(self, name: str) -> None:
         # The other settings were plain numbers, on which such a subclass may branch.

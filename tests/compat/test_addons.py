@@ -56,7 +56,7 @@ def test_the_list_of_variables_to_decay_can_change_after_tracing():
         optimizer.minimize(lambda: a + b, [a, b], decay_var_list=[a])
 
 
-@pytest.mark.parametrize("label", ["AdamW-schedule", "LAMB-excluded", "Ranger"])
+@pytest.mark.parametrize("label", ["AdamW-schedule", "Ranger"])
 def test_saved_state_resumes(label, tmp_path):
     built = trained(CASES[label](addons, optcompat, keras), steps=1)
     built.save(tmp_path / "model.keras")

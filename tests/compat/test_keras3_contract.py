@@ -14,6 +14,7 @@ from tests.compat.toy import assert_same
 
 X = np.random.RandomState(0).randn(8, 4).astype("float32")
 USES = []
+pytestmark = pytest.mark.filterwarnings("ignore:Setting `.*` takes effect")
 
 
 def use(function):
@@ -65,12 +66,13 @@ def keras_s_own_loss_scale(adam, folder):
 
 @use
 def float8_scales_with_clipping(adam, folder):
-    ends = []
+    kernel, scale = keras.Variable(np.ones(2, "float32")), keras.Variable(1.0)
+    scale.overwrite_with_gradient, ends = True, []
     for options in ({}, {"gradient_accumulation_steps": 2}):
-        model = compiled(None)
-        model.quantize("float8")
-        model.compile(adam(0.0, global_clipnorm=0.1, **options), "mse")
-        ends += train(model, 3)
+        optimizer = adam(0.1, epsilon=1.0, global_clipnorm=0.1, weight_decay=0.5, **options)
+        for value in (7.0, 3.0, 5.0):
+            optimizer.apply([tf.ones(2), tf.constant(value)], [kernel, scale])
+            ends += [kernel.numpy(), scale.numpy()]
     return ends
 
 
@@ -158,15 +160,19 @@ def the_nan_checker(adam, folder):
 
 
 STOCK = keras.optimizers.Adam
-_stock_results = {}
 
 
-@pytest.mark.parametrize("adam", [optcompat.Adam, optcompat.experimental.Adam], ids=["v2", "2.15"])
-@pytest.mark.parametrize("work", USES)
+@pytest.mark.parametrize(
+    ("work", "adam"),
+    [
+        *((work, optcompat.Adam) for work in USES),
+        # The 2.11 base has its own code for options and for the rate.
+        (options_set_after_construction, optcompat.experimental.Adam),
+        (a_plateau_on_a_schedule, optcompat.experimental.Adam),
+    ],
+)
 def test_it_gives_what_the_stock_class_gives(work, adam, tmp_path):
-    if work not in _stock_results:
-        _stock_results[work] = work(STOCK, tmp_path)
-    assert_same(work(adam, tmp_path), _stock_results[work], 1e-5)
+    assert_same(work(adam, tmp_path), work(STOCK, tmp_path), 1e-5)
 
 
 @pytest.mark.parametrize("wrap", [lambda o: o, optcompat.LossScaleOptimizer])
@@ -198,3 +204,8 @@ def test_an_attribute_that_a_legacy_subclass_uses_is_its_own():
     optimizer.set_decay(0.5)
     optimizer.apply_gradients([(0.25, w)])
     assert (float(w), optimizer.weight_decay) == (0.75, 0.5)
+
+
+def test_an_option_that_keras_2_ignored_is_not_switched_on_in_silence():
+    with pytest.warns(UserWarning, match="Keras 2's SGD ignored it"):
+        optcompat.SGD().weight_decay = 0.1

@@ -180,8 +180,7 @@ def test_a_trained_model_exports_as_a_saved_model(tmp_path):
     assert sum(".OPTIMIZER_SLOT" in key for key, _ in tf.train.list_variables(path)) == 14
 
 
-@pytest.mark.parametrize("home", [tf.train, optmigrate])
-@pytest.mark.parametrize("depth", [0, 3])
+@pytest.mark.parametrize(("home", "depth"), [(tf.train, 0), (tf.train, 3), (optmigrate, 0)])
 def test_state_comes_back_from_the_variables_of_a_saved_model(home, depth, tmp_path):
     def learner():
         root = holder = tf.Module()

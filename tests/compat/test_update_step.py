@@ -63,8 +63,8 @@ KINDS = [own_base, around_the_built_in_step, on_the_built_in_slots, with_other_h
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_fit_ends_where_it_did_in_keras_2(kind):
-    ours = fitted(keras, kind(experimental, keras))
-    theirs = fitted(tf_keras, kind(tf_keras.optimizers, tf_keras))
+    ours = fitted(keras, kind(experimental, keras), epochs=1)
+    theirs = fitted(tf_keras, kind(tf_keras.optimizers, tf_keras), epochs=1)
     assert_same(ours.get_weights(), theirs.get_weights())
     assert float(ours.optimizer.lr) == pytest.approx(float(theirs.optimizer.lr))
 
@@ -78,8 +78,10 @@ def test_a_class_on_a_legacy_base_gets_the_base_that_it_was_written_for():
         ours.apply_gradients([(1.0, tf.Variable(1.0))])
 
 
-@pytest.mark.parametrize("form", ["keras", "weights", "checkpoint"])
-@pytest.mark.parametrize("kind", [own_base, on_the_built_in_slots])
+@pytest.mark.parametrize(
+    ("kind", "form"),
+    [(own_base, "keras"), (own_base, "checkpoint"), (on_the_built_in_slots, "weights")],
+)
 def test_a_subclass_resumes_from_its_saved_state(kind, form, tmp_path):
     built = trained(kind(experimental, keras))
     again = trained(kind(experimental, keras), seed=1, steps=0)

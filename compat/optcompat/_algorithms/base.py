@@ -51,7 +51,7 @@ class Algorithm(Optimizer):
         """The scalars that the rule reads, under the names that legacy subclasses read too."""
         raise NotImplementedError
 
-    def _exceptions(self, variables: Sequence[Variable]) -> Hashable:
+    def _choices_by_variable(self, variables: Sequence[Variable]) -> Hashable:
         """What the step does differently for some variables. A trace holds for one value."""
         return None
 
@@ -103,7 +103,10 @@ class Algorithm(Optimizer):
         if _replaces(self, *_TRACED) or not pairs:
             step(strategy, pairs, apply_state)
         else:
-            settings = (self._update_rule(), self._exceptions([variable for _, variable in pairs]))
+            settings = (
+                self._update_rule(),
+                self._choices_by_variable([variable for _, variable in pairs]),
+            )
             self._traced_steps.run(
                 settings, pairs, apply_state, lambda *args: step(strategy, *args)
             )

@@ -2,13 +2,14 @@
 
 import copy
 import dataclasses
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Self
 
 import keras
 
-from optcatalog.eras import TF210, Era
+from optcatalog.eras import TF210, TF215, Era
 from optcompat._backend import engine, math
 from optcompat._core import gradients, saving, schedules, subclasses
 from optcompat._core.extras import AVERAGE, OPTIONS, Extras, Options
@@ -99,6 +100,15 @@ class Optimizer(Updates):
         if name == "get_gradients":
             subclasses.report_uncalled_get_gradients(self)
         if name in OPTIONS and "_keras3" in self.__dict__ and self._is_keras3_option(name):
+            switched_on = (
+                name in ("weight_decay", "use_ema") and name not in self._keras3.options.changed()
+            )
+            if switched_on and value is not None and self._era is not TF215:
+                warnings.warn(
+                    f"Setting `{name}` takes effect, as in Keras 3. Keras 2's {self._name} "
+                    "ignored it: leave it out for the old numbers, or pass it to the constructor.",
+                    stacklevel=2,
+                )
             self._keras3.options = dataclasses.replace(self._keras3.options, **{name: value})
         else:
             super().__setattr__(name, value)
@@ -138,10 +148,11 @@ class Optimizer(Updates):
         engine.check_context(aggregate=experimental_aggregate_gradients)
         with engine.updating():
             return engine.in_order(
-                lambda pairs: self._apply(pairs, name, experimental_aggregate_gradients), pairs
+                lambda pairs: self._process_and_step(pairs, name, experimental_aggregate_gradients),
+                pairs,
             )
 
-    def _apply(self, pairs: Pairs, name: str | None, aggregate: bool) -> Any:
+    def _process_and_step(self, pairs: Pairs, name: str | None, aggregate: bool) -> Any:
         options = self._keras3.options
         for value, variable in pairs:
             if gradients.is_overwritten(variable):
@@ -158,7 +169,7 @@ class Optimizer(Updates):
         self._keras3.accumulate(self, list(pairs), lambda mean: self._take_step(mean, name))
         return math.convert_to_tensor(self.iterations)
 
-    def _before_step(self, variables: Sequence[Variable]) -> None:
+    def _build_for_step(self, variables: Sequence[Variable]) -> None:
         """Make what the step needs, which cannot be done inside a wrapper's conditional branch."""
 
     def _apply_summed(self, pairs: Pairs, name: str | None) -> None:
@@ -186,7 +197,7 @@ class Optimizer(Updates):
         variables = [variable for _, variable in pairs]
         apply_state = self._prepare(variables)
         pairs = list(self._transform_gradients(pairs))
-        self._decay_weights(variables)
+        self._apply_decay_option(variables)
         # `apply_state` covers every device, so the first replica's serves them all.
         done = engine.merged(
             lambda strategy, pairs: self._distributed_apply(strategy, pairs, apply_state, name),
@@ -195,7 +206,7 @@ class Optimizer(Updates):
         self._keras3.average(self, variables)
         return done
 
-    def _decay_weights(self, variables: Sequence[Variable]) -> None:
+    def _apply_decay_option(self, variables: Sequence[Variable]) -> None:
         self._keras3.decay_weights(self, variables, self._keras3.decays)
 
     def _distributed_apply(

@@ -102,7 +102,7 @@ def load(optimizer: Slots, store: Any) -> None:
                 slots = {name: optimizer.add_slot(variables[index], name, shape=store[key].shape)}
             restore(slots[name], key)
 
-    optimizer._forget(optimizer._unclaimed)
+    optimizer._forget_slot_sets(optimizer._unclaimed)
     weights = list(optimizer._weights)
     optimizer._unclaimed = []
     for position in sorted(set(range(len(saved))) - set(found.values())):

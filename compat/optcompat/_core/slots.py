@@ -103,7 +103,7 @@ class Slots(Hyperparameters):
                 "shape, so these slots start afresh.",
                 stacklevel=2,
             )
-            self._forget([entry for entry in left if entry.identity.name in reshaped])
+            self._forget_slot_sets([entry for entry in left if entry.identity.name in reshaped])
             left = [entry for entry in left if entry.identity.name not in reshaped]
         placed = {}
         for index, saved in found.items():
@@ -121,7 +121,7 @@ class Slots(Hyperparameters):
         met = [SlotSet(Identity.of(v), self._slots.get(key, {})) for key, v in self._met.items()]
         return met + self._unclaimed
 
-    def _forget(self, entries: Sequence[SlotSet]) -> None:
+    def _forget_slot_sets(self, entries: Sequence[SlotSet]) -> None:
         stale = {id(slot) for entry in entries for slot in entry.slots.values()}
         self._weights[:] = [weight for weight in self._weights if id(weight) not in stale]
 

@@ -48,10 +48,10 @@ class Optimizer(optimizer.Optimizer):
         limits = {"clipnorm": clipnorm, "clipvalue": clipvalue, "global_clipnorm": global_clipnorm}
         kwargs.update(limits, name=name, weight_decay=weight_decay, jit_compile=jit_compile)
         kwargs.update(use_ema=use_ema, ema_momentum=ema_momentum)
-        self._start({**kwargs, "ema_overwrite_frequency": ema_overwrite_frequency})
+        self._init_legacy_base({**kwargs, "ema_overwrite_frequency": ema_overwrite_frequency})
         _ = self.iterations
 
-    def _start(self, kwargs: dict[str, Any]) -> None:
+    def _init_legacy_base(self, kwargs: dict[str, Any]) -> None:
         """Call the legacy constructor that comes next."""
         if kwargs.pop("lr", None) is not None:
             warnings.warn(
@@ -83,9 +83,9 @@ class Optimizer(optimizer.Optimizer):
             return
         super().__setattr__(name, value)
         if name in self.__dict__ and engine.is_variable(value) and name not in _BASE_ATTRIBUTES:
-            self._adopt(name, value)
+            self._adopt_variable(name, value)
 
-    def _adopt(self, name: str, variable: Variable) -> None:
+    def _adopt_variable(self, name: str, variable: Variable) -> None:
         """Save a variable that the subclass made itself and keeps in an attribute."""
         if not any(variable is own for own in self._state()):
             self._named[name] = engine.native(variable)
@@ -211,7 +211,7 @@ class Optimizer(optimizer.Optimizer):
         experimental_aggregate_gradients: bool = True,
     ) -> Any:
         pairs = gradients.native_pairs(grads_and_vars)
-        self._before_step([variable for _, variable in pairs])
+        self._build_for_step([variable for _, variable in pairs])
         aggregate = experimental_aggregate_gradients and not skip_gradients_aggregation
         self._steps_running += 1  # A count, since each replica has a thread.
         try:
@@ -219,7 +219,7 @@ class Optimizer(optimizer.Optimizer):
         finally:
             self._steps_running -= 1
 
-    def _before_step(self, variables: Sequence[Variable]) -> None:
+    def _build_for_step(self, variables: Sequence[Variable]) -> None:
         if variables and type(self).build is not Optimizer.build and self._protocol is PROTOCOL:
             with engine.outside_tracing():
                 self.build(variables)
@@ -245,7 +245,7 @@ class Optimizer(optimizer.Optimizer):
     def _apply_weight_decay(self, variables: Sequence[Variable]) -> None:
         self._keras3.decay_weights(self, variables, self._use_weight_decay)
 
-    def _decay_weights(self, variables: Sequence[Variable]) -> None:
+    def _apply_decay_option(self, variables: Sequence[Variable]) -> None:
         self._apply_weight_decay(variables)
 
     def _check_sparse_variable(self, variable: Variable) -> None:
@@ -296,7 +296,10 @@ def takes_no_rate(cls: Any) -> bool:
 def _is_used_by(cls: type) -> bool:
     if subclasses.overrides(cls, "_resource_apply_dense", "_create_slots", "get_updates"):
         return False
-    return issubclass(cls, Optimizer) or bool(subclasses.overrides(cls, *_OWN_METHODS))
+    own_step = bool(subclasses.overrides(cls, *_OWN_METHODS))
+    return (
+        own_step or issubclass(cls, Optimizer) or subclasses.mentions(cls, "_build_learning_rate")
+    )
 
 
 def _adapt(cls: Any) -> None:

@@ -74,7 +74,7 @@ class LAMB(Moments):
         choices = self._do_use_weight_decay(var), self._do_layer_adaptation(var)
         return LAMBRule(("m", "v"), AbsentRows.COAST, *choices)
 
-    def _exceptions(self, variables: Sequence[Variable]) -> Hashable:
+    def _choices_by_variable(self, variables: Sequence[Variable]) -> Hashable:
         return tuple(map(self._rule_for, variables))
 
     def _step_coefficients(self, dtype: Any, rate: Tensor) -> dict[str, Tensor]:

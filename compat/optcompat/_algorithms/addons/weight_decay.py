@@ -62,7 +62,7 @@ class DecoupledWeightDecayExtension(Algorithm if TYPE_CHECKING else object):  # 
     def _do_use_weight_decay(self, var: Variable) -> bool:
         return self._decay_var_list is None or engine.key(var) in self._decay_var_list
 
-    def _exceptions(self, variables: Sequence[Variable]) -> Hashable:
+    def _choices_by_variable(self, variables: Sequence[Variable]) -> Hashable:
         return tuple(map(self._do_use_weight_decay, variables))
 
     def _decayed_wd(self, var_dtype: Any) -> Tensor:
