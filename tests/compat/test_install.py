@@ -250,13 +250,15 @@ def test_optimizers_written_for_keras_3_work_beside_it(make, tmp_path):
     assert_same(again.get_weights(), want)
 
 
-def test_a_subclass_written_for_keras_2_11_is_refused(installed):
+def test_a_subclass_written_for_keras_2_11_gets_that_era_s_base(installed):
     class Plain(keras.optimizers.experimental.Optimizer):
         def update_step(self, gradient, variable):
             variable.assign_sub(gradient * self.learning_rate)
 
-    with pytest.raises(optcompat.UnsupportedError, match="Derive it from Keras 3's Optimizer"):
-        Plain(name="Plain")
+    w, optimizer = tf.Variable(1.0), Plain(name="Plain")
+    optimizer._learning_rate = optimizer._build_learning_rate(0.25)
+    optimizer.apply_gradients([(2.0, w)])
+    assert float(w) == 0.5
 
 
 def test_a_stock_optimizer_in_a_keras_3_file_stays_stock(tmp_path):
