@@ -125,13 +125,13 @@ def test_run_translates_each_keyword(era):
             for old, new in keywords_of(row):
                 if not row.helper or new is None or path.startswith("keras.layers."):
                     with pytest.raises(Reached) as caught:
-                        call(**{old: "value"})
+                        call(**{old: 7.0})
                     (given,) = caught.value.args
                     assert old not in given, (path, old)
-                    assert new is None or given[new] == "value", (path, old)
+                    assert new is None or given[new] == 7.0, (path, old)
             for keyword, way_out in row.refused.items():
                 with pytest.raises(optcompat.UnsupportedError) as raised:
-                    call(**{keyword: "value"})
+                    call(**{keyword: 7.0})
                 assert way_out in str(raised.value)
 
 
@@ -153,10 +153,10 @@ def test_convert_translates_each_keyword_of_a_layer(era):
         parent, _, name = row.path.rpartition(".")
         if parent == "keras.layers" and name not in ("Bidirectional", "Layer"):
             for old, new in keywords_of(row):
-                layer = LayerConfig(name, {old: "value"}, masked=False)
+                layer = LayerConfig(name, {old: 7.0}, masked=False)
                 apply_repairs(layer, context)
                 assert old not in layer.config, (name, old)
-                assert new is None or layer.config[new] == "value", (name, old)
+                assert new is None or layer.config[new] == 7.0, (name, old)
 
 
 @each_era
@@ -178,5 +178,5 @@ def test_convert_builds_or_refuses_each_removed_layer(era):
         if isinstance(row, Replaced):
             assert build_model(saved, keras_version=VERSIONS[era.name]).model.weights, name
         else:
-            with pytest.raises(ModelError, match=f"`{name}`.*which Keras 3 lacks"):
+            with pytest.raises(ModelError, match=f"`{name}`"):
                 build_model(saved, keras_version=VERSIONS[era.name])

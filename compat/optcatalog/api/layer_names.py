@@ -59,6 +59,7 @@ _NOT_COVERED = {
     _FEATURE_COLUMNS: "layers.DenseFeatures experimental.SequenceFeatures",
     "Build it from `Dense` layers.": "experimental.LinearModel experimental.WideDeepModel",
     "Calling the layer checks `input_spec`.": "layers.Layer.assert_input_compatibility",
+    "Use `losses`, which holds those of the last call.": "layers.Layer.get_losses_for",
     "Use `compute_output_spec`.": "layers.Layer.compute_output_signature",
     "Call `keras.ops.depthwise_conv` or `keras.ops.separable_conv`.": " ".join(
         f"layers.{kind}Conv{rank}D.convolution_op"

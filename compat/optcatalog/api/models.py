@@ -61,6 +61,9 @@ ROWS = (
     _member("reset_states"),
     *(_member(f"_make_{step}_function", "do_nothing") for step in ("predict", "test", "train")),
     Replaced("keras.Model.input_names", f"{_HELPERS}.input_names", is_attribute=True),
+    Replaced(
+        "keras.Model.uses_learning_phase", f"{_HELPERS}.uses_learning_phase", is_attribute=True
+    ),
     Replaced("keras.Sequential.output_names", f"{_HELPERS}.output_names", is_attribute=True),
     *(
         Replaced(f"keras.models.{name}", f"optmigrate.{name}")

@@ -81,5 +81,10 @@ def output_names(model: Any) -> list[str]:
     return [x._keras_history.operation.name for x in model.outputs]
 
 
+def uses_learning_phase(model: Any) -> bool:
+    """Programs ask in order to feed the phase, which does no harm where it is not used."""
+    return True
+
+
 def do_nothing(model: Any) -> None:
     """Standalone Keras made its graph functions in advance, for use from several threads."""
