@@ -112,6 +112,7 @@ class CompiledMetrics:
         if name and name.lower() in _BY_OUTPUT:
             stem, short_name = _BY_OUTPUT[name.lower()]
             identifier = getattr(keras.metrics, f"{self._kind(output, target, prediction)}_{stem}")
+        function: Callable[..., Any]
         found = keras.metrics.get(identifier)
         if isinstance(found, keras.metrics.Metric):
             # Keras 3 gives an object for every name. In Keras 2, only a class's name did.

@@ -134,11 +134,10 @@ class ArrayFeed(Feed):
         slices = [slice(start, start + self.size) for start in range(0, self.samples, self.size)]
         if not self._shuffle or self.samples == 1:
             return slices
-        if self._era.standalone:
-            shuffle = np.random.shuffle
-        else:
+        shuffle: Any = np.random.shuffle
+        if not self._era.standalone:
             seeded = _SHUFFLING.get()
-            shuffle = np.random.default_rng(seeded and seeded.getrandbits(64)).shuffle
+            shuffle = np.random.default_rng(seeded.getrandbits(64) if seeded else None).shuffle
         if self._shuffle == "batch":
             whole = np.arange(self.samples // self.size)
             shuffle(whole)

@@ -22,7 +22,7 @@ def _zero(dtype: Any) -> Any:
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.metrics.Mean, "reset_state")
     def reset_state(stock: Any, mean: Any) -> None:
-        sums = [getattr(variable, "_value", None) for variable in (mean.total, mean.count)]
+        sums: list[Any] = [getattr(one, "_value", None) for one in (mean.total, mean.count)]
         if not (tf.executing_eagerly() and all(type(one) is ResourceVariable for one in sums)):
             stock(mean)
             return
