@@ -91,6 +91,12 @@ def may_trace() -> bool:
     return bool(_stop_recording) and not watched
 
 
+def global_seed() -> tuple[int | None, object]:
+    """What `tf.random.set_seed` was given, and an object that is a new one after each such call."""
+    context = _eager_context and _eager_context()
+    return getattr(context, "_seed", None), getattr(context, "_rng", None)
+
+
 def without_tapes() -> AbstractContextManager[Any]:
     paused: AbstractContextManager[Any] = _stop_recording()
     return paused

@@ -33,11 +33,11 @@ class FromTensorFlow:
         """None until TensorFlow is seeded."""
         if not ON_TENSORFLOW:
             return None
-        from tensorflow.python.eager import context
+        from optcompat._tensorflow import private
 
-        if (seed := context.global_seed()) is None:
+        seed, seeding = private.global_seed()
+        if seed is None:
             return None
-        seeding = context.context()._rng  # A new object each time, also for the same seed.
         if seeding is not self._seeding:
             self._seeding, self._generator = seeding, random.Random(int(seed))
         return self._generator

@@ -97,10 +97,10 @@ def call_with_autograph(function: Callable[..., Any], *args: Any, **kwargs: Any)
     try:
         return function(*args, **kwargs)
     except tf.errors.OperatorNotAllowedInGraphError:
-        from tensorflow.python.autograph.core import ag_ctx
-
-        enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
-        return tf.__internal__.autograph.tf_convert(function, enabled)(*args, **kwargs)
+        autograph = tf.__internal__.autograph
+        current = autograph.control_status_ctx()  # Keras 3's steps switch it off.
+        enabled = type(current)(type(current.status).ENABLED)
+        return autograph.tf_convert(function, enabled)(*args, **kwargs)
 
 
 def replicas() -> int:

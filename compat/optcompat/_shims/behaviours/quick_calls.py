@@ -8,7 +8,6 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from optcatalog.eras import Era
 from optcompat._shims.patches import Patches
@@ -23,7 +22,8 @@ def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.metrics.Mean, "reset_state")
     def reset_state(stock: Any, mean: Any) -> None:
         sums: list[Any] = [getattr(one, "_value", None) for one in (mean.total, mean.count)]
-        if not (tf.executing_eagerly() and all(type(one) is ResourceVariable for one in sums)):
+        are_plain = all(type(one).__name__ == "ResourceVariable" for one in sums)
+        if not (are_plain and tf.executing_eagerly()):
             stock(mean)
             return
         for one in sums:
