@@ -62,7 +62,7 @@ ROWS = (
     Moved("keras.backend.control_flow_ops", "tensorflow.python.ops.control_flow_ops"),
     Replaced("keras.backend._get_available_gpus", f"{_HELPERS}.available_gpus"),
     *(
-        Replaced(f"keras.backend.{name}", "optcompat.legacy.utils.unchanged", eras=(KERAS23,))
+        Replaced(f"keras.backend.{name}", "optcompat.legacy.utils.unchanged", eras=STANDALONE)
         for name in ("eager", "symbolic")
     ),
     *(

@@ -171,7 +171,9 @@ class StandaloneOptimizer(GraphUpdates):
     @learning_rate.setter
     def learning_rate(self, value: Any) -> None:
         """Keras 3's callbacks assign a number, where Keras 2's called `K.set_value`."""
-        current = getattr(self, "learning_rate", None)
+        current = vars(self).get("learning_rate", vars(self).get("lr"))
+        if current is None and not engine.is_tensor(value) and self.built:
+            current = self.lr  # A wrapper's property.
         if engine.is_variable(current) and not engine.is_tensor(value):
             engine.assign(current, value)
         else:
