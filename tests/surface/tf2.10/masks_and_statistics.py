@@ -28,3 +28,8 @@ convolutional = layers.ConvLSTM1D(1, 2)
 convolutional(images)
 result["gates"] = [problem.fixed(convolutional)(images).numpy()]
 result["crop"] = [layers.RandomCrop(2, 2)(images, training=False).numpy()]
+
+attention = layers.MultiHeadAttention(4, 16)
+attention(np.ones((1, 2, 32), "float32"), np.ones((1, 2, 32), "float32"))
+result["largest initial value"] = [round(float(np.abs(attention.get_weights()[0]).max()), 2)]
+model.compile("sgd", "mse")
