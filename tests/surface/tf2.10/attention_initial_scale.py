@@ -1,0 +1,9 @@
+# tolerance: 0.002
+import numpy as np
+from tensorflow import keras
+
+x = keras.Input((3, 32))
+model = keras.Model(x, keras.layers.MultiHeadAttention(4, 16)(x, x))
+model.compile("sgd", "mse")
+# The largest of 2,048 uniform values is all but the initializer's limit.
+result = [np.abs(kernel).max() for kernel in model.get_weights() if kernel.ndim == 3]
