@@ -312,6 +312,13 @@ def attention_masks(layer: LayerConfig, context: Context) -> None:
         layer.around = _on_copies(keep_masks=context.release.version >= (2, 10))
 
 
+@repair("Identity|Normalization|Rescaling")
+def end_of_the_mask(layer: LayerConfig, context: Context) -> None:
+    """These layers dropped a mask, which Keras 3 passes on."""
+    if layer.masked:
+        layer.around = _on_copies(keep_masks=False)
+
+
 def _on_copies(keep_masks: bool) -> Callable[..., Any]:
     """Call a layer on copies of its inputs, which have the masks of the originals or none."""
 

@@ -75,7 +75,7 @@ def _keras_file(source: SavedState, file: SavedState, options: Options) -> Resul
     if options.build is not None:  # Its classes are those that the file names.
         classes = set(map(type, options.call_build()._flatten_layers()))
         custom |= {c.__name__: c for c in classes if not c.__module__.startswith("keras.")}
-    with tempfile.TemporaryDirectory(prefix="optmigrate-") as folder:
+    with tempfile.TemporaryDirectory(prefix="optmigrate-") as folder, keras_private.lazy_zeros():
         # Keras would hold all of a zipped file in memory, beside the model that it fills.
         if file.path.is_file() and file.path.stat().st_size > LARGE:
             with zipfile.ZipFile(file.path) as archive:

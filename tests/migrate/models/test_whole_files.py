@@ -40,6 +40,14 @@ def test_ops_do_not_take_the_names_of_saved_layers(tmp_path):
     assert_comes_through(model, np.ones((2, 3), "float32"), "old.h5", tmp_path)
 
 
+def test_a_mask_ends_at_the_layers_that_dropped_it(tmp_path):
+    words = L.Input((3,))
+    x = L.Embedding(4, 2, mask_zero=True)(words)
+    layers = L.Rescaling(2.0), L.Normalization(mean=1.0, variance=4.0), L.Identity(), L.ELU()
+    pooled = L.Concatenate()([L.GlobalAveragePooling1D()(layer(x)) for layer in layers])
+    assert_comes_through(tf_keras.Model(words, pooled), np.array([[0.0, 1, 2]]), "old.h5", tmp_path)
+
+
 @pytest.mark.parametrize("name", ["old.h5", "saved_model"])
 def test_an_adapted_normalization_tells_the_size_of_the_input(name, tmp_path):
     data = np.random.RandomState(0).rand(8, 3).astype("float32")

@@ -14,6 +14,7 @@ Gradients = Dict[int, Arrays]
 """By the number of the variable's saved array. Variables with equal values share a number."""
 
 _SAMPLE = 1 << 12
+_LONG = 40
 NOISE_OPTIONS = ("rate", "dropout", "recurrent_dropout", "_dropout", "stddev")
 
 
@@ -147,6 +148,9 @@ class Subject:
         """Moving statistics are put back, so the model stays as it was."""
         state = [v for v in self.model.non_trainable_weights if len(getattr(v, "shape", "..")) < 2]
         before = [self.read(variable) for variable in state]
+        # Step by step, a long sequence takes more time than tracing does.
+        if any(hasattr(layer, "cell") for layer in self.layers):
+            self.always_trace |= any(x.ndim > 1 and x.shape[1] > _LONG for x in inputs)
         self.reset()
         loss = self._train(pack(self.structure("input"), inputs), targets, weights)
         for variable, value in zip(state, before):
