@@ -231,10 +231,22 @@ ROWS = (
                     "scatter_update",
                     "scatter_nd_update",
                     "sparse_read",
-                    "ref",
                 ),
                 keywords=("watch_accessed_variables",),
                 patterns=("weights_watched",),
+            ),
+            Signs(
+                attributes=("ref",),
+                together_with=(
+                    Signs(
+                        attributes=(
+                            "trainable_variables",
+                            "trainable_weights",
+                            "variables",
+                            "weights",
+                        )
+                    ),
+                ),
             ),
         ),
         tensorflow_only=True,

@@ -91,7 +91,7 @@ def training_by_position(values: Values) -> Iterator[ast.AST]:
         name = last_name(call.func)
         is_object = not isinstance(call.func, ast.Attribute) or last_name(call.func.value) == "self"
         is_function = name in functions or hasattr(builtins, name) or name[:1].isupper()
-        if flags and is_object and not is_function and not values.names.paths(call.func):
+        if flags and is_object and not is_function and not values.names.symbols(call.func):
             yield call
 
 
