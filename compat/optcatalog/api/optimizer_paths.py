@@ -3,7 +3,7 @@
 A path that fixes no era leads to `keras.optimizers`, which holds the classes of the program's era.
 """
 
-from optcatalog.api.rows import Behaviour, Moved, Replaced
+from optcatalog.api.rows import Behaviour, Moved, Replaced, Signs
 from optcatalog.eras import TF215
 from optcatalog.optimizers import CLASSES
 
@@ -68,6 +68,9 @@ _REPLACED = {
     f"{_LEGACY}.utils.filter_empty_gradients": "filter_empty_gradients",
 }
 
+_FITS = Signs(attributes=("fit", "fit_generator", "train_on_batch"))
+_SUBCLASS = Signs(attributes=("_resource_apply_dense", "update_step"))
+
 ROWS = (
     *(Moved(old, new) for old, new in _MOVED.items()),
     *(Replaced(old, f"{_HELPERS}.{helper}") for old, helper in _REPLACED.items()),
@@ -75,5 +78,9 @@ ROWS = (
         "optimizer_names",
         "A name in `compile()` stands for the era's class, which gets a loss scale under "
         "`mixed_float16`, and `fit()` goes through a subclass's own `minimize`.",
+        signs=(
+            Signs(attributes=("_compute_gradients", "_get_gradients"), together_with=(_FITS,)),
+            Signs(attributes=("minimize", "compute_gradients"), together_with=(_FITS, _SUBCLASS)),
+        ),
     ),
 )

@@ -107,3 +107,8 @@ def test_files_that_run_on_keras_2_are_left_whole_and_the_others_go_on(rewrite, 
 def test_a_subclass_on_get_updates_gets_a_base_that_calls_it(rewrite):
     result = rewrite(f"{TF}class Old(tf.keras.optimizers.Adam):\n{GRAPH}")
     assert "class Old(optcompat.keras23.Adam):" in result.text and not result.manual
+
+
+def test_fit_is_made_to_call_a_subclass_s_own_way_to_gradients(rewrite):
+    own = "class Mine(tf.optimizers.SGD):\n    def _compute_gradients(self, *args): ...\n"
+    assert '"optimizer_names"' in rewrite(f"{TF}{own}model.fit(x, y)\n").text
