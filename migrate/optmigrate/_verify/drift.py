@@ -15,6 +15,8 @@ from optmigrate._verify.trainers import Trainer, Variable
 TOLERANCE = 1e-4
 """The drift of a variable that still counts as none. Rounding its values is allowed for apart."""
 _USUAL_GRADIENT = 0.01
+_SETTINGS_ROUNDED = 32
+"""Times the precision, the error of a step. In float16, 1 - 0.999 is off by 2%."""
 _ROWS = 256
 _EAGER_UPDATES = 150
 """Up to this many updates of a variable, running them costs less than tracing them."""
@@ -124,12 +126,11 @@ def measure(
             apply(given)
         table.append(measured().numpy())
     moved, *gaps = np.swapaxes(table, 0, 1)
-    rounding = [
-        float(ml_dtypes.finfo(start.dtype.as_numpy_dtype).eps) * float(_distance(start, 0 * start))
-        for start in starts
-    ]
+    precision = np.array([float(ml_dtypes.finfo(x.dtype.as_numpy_dtype).eps) for x in starts])
+    norms = np.array([float(_distance(start, 0 * start)) for start in starts])
+    rounding = precision * (np.sqrt(steps) * norms / 2 + _SETTINGS_ROUNDED * moved.max(axis=0))
     finite = [bool(tf.reduce_all(tf.math.is_finite(_values(v)))) for v in reference.variables]
-    return Distances(moved, gaps, np.sqrt(steps) * np.array(rounding) / 2, np.array(finite))
+    return Distances(moved, gaps, rounding, np.array(finite))
 
 
 def _gradient(scale: Any, index: int, step: Any, sparse: bool) -> Any:

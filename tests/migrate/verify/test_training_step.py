@@ -87,9 +87,9 @@ def test_another_loss_and_a_frozen_layer_fail(tmp_path):
     assert "`head/head/" in having("different", verify("tf210/adam.h5", converted))["gradients"]
 
 
-def saved_by_tf_keras(path, layers, dtype="float32"):
+def saved_by_tf_keras(path, layers, dtype="float32", optimizer=None):
     model = tf_keras.Sequential([tf_keras.Input((3,), dtype=dtype), *layers])
-    model.compile(tf_keras.optimizers.legacy.SGD(0.1, 0.9), "mse")
+    model.compile(optimizer or tf_keras.optimizers.legacy.SGD(0.1, 0.9), "mse")
     model.optimizer.apply_gradients((v / 8, v) for v in model.trainable_variables)
     model.save(path)
     return path
@@ -107,8 +107,9 @@ def test_masked_steps_count_in_the_mean_after_a_nested_model_of_tf_keras_2_10(tm
 
 def test_a_float16_model_is_judged_at_its_own_precision(tmp_path):
     layers = [tf_keras.layers.Dense(4, "tanh", dtype="float16") for _ in range(2)]
-    source = saved_by_tf_keras(tmp_path / "half.h5", layers, "float16")
-    found = verify(source, convert(source, tmp_path / "model.keras"), steps=20)
+    adam = tf_keras.optimizers.legacy.Adam(0.02, epsilon=1e-3)
+    source = saved_by_tf_keras(tmp_path / "half.h5", layers, "float16", adam)
+    found = verify(source, convert(source, tmp_path / "model.keras"), steps=10)
     assert having("same", found).keys() >= {*MODEL_CHECKS, "replay"}
 
 
