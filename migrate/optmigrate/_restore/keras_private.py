@@ -25,6 +25,7 @@ from optmigrate._saved.configs import objects_in
 from optmigrate._saved.state import SavedState
 
 _LARGE = 1 << 16
+_RANDOM = (keras.initializers.VarianceScaling, keras.initializers.Orthogonal)
 _ONE_AT_A_TIME = threading.RLock()
 
 
@@ -77,7 +78,7 @@ def after_next(owner: Any, method: str, then: Callable[[], None]) -> None:
 
 @contextmanager
 def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
-    """Skip the initializers of large weights that a file is about to replace.
+    """Skip the large and the random initializers of weights that a file is about to replace.
 
     `allow` sees the number of elements of each variable before any memory is taken for it.
     """
@@ -86,7 +87,7 @@ def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
     def initialize(variable: Any, initializer: Any) -> None:
         if threading.get_ident() == thread:
             allow(count := math.prod(variable.shape))
-            if count >= _LARGE:
+            if count >= _LARGE or isinstance(initializer, _RANDOM):
                 initializer = keras.initializers.Zeros()
         original(variable, initializer)
 

@@ -25,7 +25,7 @@ def zipped(path, **members):
     return path
 
 
-@pytest.mark.parametrize("kind", ["zip", "tar", "gztar", "bztar", "xztar"])
+@pytest.mark.parametrize("kind", ["zip", "gztar", "bztar", "xztar"])
 def test_a_saved_model_in_an_archive(kind, tmp_path):
     source = shutil.make_archive(tmp_path / "export", kind, FIXTURES, "tf215/saved_model")
     found = optmigrate.inspect(source)

@@ -47,7 +47,7 @@ def test_a_checkpoint_that_is_saved_again_meanwhile_is_refused(tmp_path):
         optmigrate.convert(source, tmp_path / "new.keras", build=build, objects="critic")
 
 
-@pytest.mark.parametrize("name", ["units=[64,32]", "what?*", os.fsdecode(b"caf\xe9")], ids=ascii)
+@pytest.mark.parametrize("name", ["units=[64,32]?*", os.fsdecode(b"caf\xe9")], ids=ascii)
 def test_any_name_of_a_folder_will_do(name, tmp_path):
     (folder := tmp_path / name).mkdir()
     source = copied("tf115/adam", folder)

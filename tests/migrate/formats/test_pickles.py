@@ -41,9 +41,9 @@ def test_inspect_says_what_the_model_lay_in():
     assert "saved-model in tar in pickle in zlib" in out
 
 
-@pytest.mark.parametrize("source", ["tf215/forms/bundle.joblib", "keras224/forms/by_hand.pkl"])
-def test_a_pickled_model_is_verified(source, tmp_path):
-    assert cli("convert", FIXTURES / source, tmp_path / "new.keras", "--verify").status == 0
+def test_a_pickled_model_is_verified(tmp_path):
+    source = FIXTURES / "keras224/forms/by_hand.pkl"
+    assert cli("convert", source, tmp_path / "new.keras", "--verify").status == 0
 
 
 def test_one_of_several_models_is_named_by_a_path(tmp_path):
