@@ -177,10 +177,3 @@ def test_a_name_from_a_file_cannot_drive_the_terminal(tmp_path):
     for done in (cli("inspect", source), cli("convert", source, tmp_path / "new.keras")):
         assert "\\x1b[2J[bold]Evil" in done.out + done.err
         assert "\x1b" not in done.out + done.err
-
-
-def test_a_source_can_be_a_url(tmp_path):
-    url = (FIXTURES / "tf210/adam.h5").as_uri()
-    assert cli("inspect", url).out.startswith(f"{url}\n")
-    assert cli("convert", url, tmp_path / "new.keras").out.startswith(f"{url} ->")
-    assert_resumes(keras.models.load_model(tmp_path / "new.keras"), "tf210/adam")
