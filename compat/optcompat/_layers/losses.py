@@ -18,19 +18,6 @@ def without_logits(probabilities: Any) -> Any:
     return ops.multiply(probabilities, 1)
 
 
-def clipped_categorical_crossentropy(target: Any, output: Any, axis: int = -1) -> Any:
-    return ops.categorical_crossentropy(target, without_logits(output), axis=axis)
-
-
-def clipped_sparse_categorical_crossentropy(target: Any, output: Any, axis: int = -1) -> Any:
-    return ops.sparse_categorical_crossentropy(target, without_logits(output), axis=axis)
-
-
-def clipped_binary_crossentropy(target: Any, output: Any) -> Any:
-    """For each element, as `K.binary_crossentropy` of standalone Keras."""
-    return ops.binary_crossentropy(target, without_logits(output))
-
-
 @register
 def legacy_hinge(y_true: Any, y_pred: Any) -> Any:
     """Up to Keras 2.2, a label of 0 stayed 0. Keras 3 turns it into -1."""
