@@ -152,7 +152,7 @@ class Checker:
         else:
             name += f" {len(self.to_translate)}"  # Two nested models can each have a `lambda`.
             self.to_translate[name] = config
-        kept = {
+        kept: dict[str, Any] = {
             k: config[k] for k in ("name", "dtype", "arguments", "batch_input_shape") if k in config
         }
         shape = {"output_shape": None, "output_shape_type": "raw"}

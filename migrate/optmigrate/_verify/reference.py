@@ -44,7 +44,7 @@ def start_reference(
     """
     name = str(saved.class_name)
     if saved.family is Family.KERAS3 and name in NEW_LAYOUTS:
-        stock = stock_class(name)
+        stock: Any = stock_class(name)
         settings = {k: v for k, v in saved.settings.items() if k in stock().get_config()}
         return started_in_keras3(stock.from_config(settings), values, saved)
     if name not in NEW_LAYOUTS or (name not in CLASSES and saved.family is not Family.NEW):

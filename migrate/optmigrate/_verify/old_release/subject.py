@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any, Dict, List, Tuple
 
 import numpy as np
 import tensorflow as tf
@@ -40,7 +40,7 @@ def pack(structure: Any, flat: List[Any]) -> Any:
     return flat if len(flat) > 1 else flat[0]
 
 
-def shape_of(tensor: Any) -> List[Optional[int]]:
+def shape_of(tensor: Any) -> List[Any]:
     return [getattr(size, "value", size) for size in tensor.shape]
 
 

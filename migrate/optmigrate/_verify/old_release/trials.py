@@ -27,7 +27,7 @@ class UnfitData(Exception):
     """The user's batch does not fit the model."""
 
 
-def describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     """The first sentence; Keras goes on with advice that does not apply here."""
     # AutoGraph puts a traceback before the message.
     text = str(error).strip().splitlines()[-1] if hasattr(error, "ag_pass_through") else str(error)
