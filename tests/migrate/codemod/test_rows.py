@@ -197,8 +197,10 @@ def test_what_is_gone_and_has_no_edit_needs_a_person(rewrite, text, rule, said):
 
 def test_what_needs_a_person_is_still_reported_once_the_rest_looks_like_keras_3(rewrite):
     text = "import keras\nimport keras.backend as K\nK.mean(keras.layers.Highway()(x))\n"
+    text += "import keras_contrib\n"
     ported = rewrite(text).text
-    assert "ops.mean" in ported and [rule for rule, _ in rewrite(ported).manual] == ["OM103"]
+    assert "ops.mean" in ported
+    assert [rule for rule, _ in rewrite(ported).manual] == ["OM103", "OM904"]
 
 
 @pytest.mark.parametrize(

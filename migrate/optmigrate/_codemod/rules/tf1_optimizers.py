@@ -58,4 +58,5 @@ RULE = Rule(
     check=check,
     claims=claims,
     edits=False,
+    after_porting=True,
 )

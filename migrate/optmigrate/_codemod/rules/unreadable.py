@@ -41,5 +41,6 @@ RULE = Rule(
     """,
     check=check,
     edits=False,
+    after_porting=True,
     guard=True,
 )

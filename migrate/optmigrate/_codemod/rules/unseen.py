@@ -54,7 +54,9 @@ def check(ctx: Context) -> None:
         return
     found = [*_stars(ctx), *_graphs(ctx)]
     if not ctx.evidence.find(Unseen.INSTALLED):
-        found += [*_bases(ctx), *_libraries(ctx)]
+        found += _libraries(ctx)
+        if not ctx.on_keras3 or ctx.names.imports("optcompat"):
+            found += _bases(ctx)
     for node, message, remedy in found:
         if not ctx.is_silenced(node):
             ctx.report("manual", node, message, remedy)
@@ -159,4 +161,5 @@ RULE = Rule(
     check=check,
     collect=collect,
     edits=False,
+    after_porting=True,
 )
