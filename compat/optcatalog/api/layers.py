@@ -146,14 +146,6 @@ ROWS = (
         ),
     ),
     Behaviour(
-        "attention_initializers",
-        "The kernels of attention and `EinsumDense` start at the scale that their shape gives.",
-        signs=(
-            Signs(paths=_layers("MultiHeadAttention", "EinsumDense"), together_with=(_TRAINS,)),
-        ),
-        eras=TF_KERAS,
-    ),
-    Behaviour(
         "batch_normalization",
         "BatchNormalization keeps an unbiased variance for images. In standalone Keras it uses "
         "the batch's statistics when frozen too. Keras 2.2 debiases its moving averages.",

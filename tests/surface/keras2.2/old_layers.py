@@ -57,3 +57,13 @@ model = keras.models.Model(
 )
 given = [np.int32([[1, 2, 3, 0]]), problem.X[:4, 0].reshape(1, 2, 2, 1)]
 result["gates"] = problem.fixed(model).predict_on_batch(given)
+
+# Frozen between compile() and the first step: its weights train, and its statistics stay.
+critic = keras.models.Sequential([layers.BatchNormalization(input_shape=(3,))])
+maker = problem.dense(keras, outputs=3)
+maker.trainable = False
+both = keras.models.Model(x, critic(maker(x)))
+both.compile(keras.optimizers.SGD(0.1), "mse")
+critic.trainable = False
+both.train_on_batch(problem.X, problem.X)
+result["frozen late"] = critic.get_weights()

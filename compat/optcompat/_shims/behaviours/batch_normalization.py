@@ -21,7 +21,7 @@ def install(patches: Patches, era: Era) -> None:
             return stock(layer, inputs, training=training, mask=mask)
         x = ops.cast(inputs, keras.backend.result_type(inputs.dtype, "float32"))
         mean, variance = layer._moments(x, None)
-        if layer.trainable and state.layer_updates:
+        if vars(layer).get("_moves_statistics", layer.trainable) and state.layer_updates:
             _move(layer.moving_mean, mean, layer.momentum, era)
             _move(layer.moving_variance, variance * _correction(layer, x, era), layer.momentum, era)
         beta, gamma = (

@@ -36,20 +36,16 @@ def set_own_flag(layer: Any, value: Any) -> None:
         variable.trainable = bool(value)
 
 
-def _set_flag_alone(layer: Any, value: bool) -> None:
-    vars(layer)["_trainable"] = value
-
-
 @contextmanager
-def _in_force(flags: Flags, setter: Any) -> Iterator[None]:
+def _in_force(flags: Flags) -> Iterator[None]:
     changed = [(layer, flag) for layer, flag in flags if layer.trainable != flag]
     for layer, flag in changed:
-        setter(layer, flag)
+        set_own_flag(layer, flag)
     try:
         yield
     finally:
         for layer, flag in changed:
-            setter(layer, not flag)
+            set_own_flag(layer, not flag)
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -68,7 +64,7 @@ def install(patches: Patches, era: Era) -> None:
                 for layer in model._flatten_layers()
                 if isinstance(layer, keras.layers.BatchNormalization)
             ]
-        with _in_force(compiled.layers, set_own_flag):
+        with _in_force(compiled.layers):
             return stock(model, *args, **kwargs)
 
     for method in ("fit", "train_on_batch"):
@@ -77,5 +73,11 @@ def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Model, "train_step")
     def train_step(stock: Any, model: Any, *args: Any) -> Any:
         normalizations = getattr(vars(model).get("_at_compile"), "normalizations", None)
-        with _in_force(normalizations or [], _set_flag_alone):
+        # For the `batch_normalization` shim. Not through `trainable`: the weights may still train.
+        for layer, moves in normalizations or []:
+            vars(layer)["_moves_statistics"] = moves
+        try:
             return stock(model, *args)
+        finally:
+            for layer, _ in normalizations or []:
+                vars(layer).pop("_moves_statistics", None)
