@@ -56,7 +56,7 @@ class GraphUpdates(Optimizer):
         return not ours and not overrides(type(self), *_HOOKS)
 
     def _graph_step(self, variables: Sequence[Variable]) -> Any:
-        steps = vars(self).setdefault("_graph_steps", {})
+        steps = self.__dict__.setdefault("_graph_steps", {})
         key = frozenset(map(engine.key, variables))
         if key not in steps:
             self._note([engine.native(variable) for variable in variables])
@@ -81,7 +81,7 @@ class GraphUpdates(Optimizer):
             return super().apply_gradients(grads_and_vars, *args, **kwargs)
         pairs = list(grads_and_vars)
         step = self._graph_step([variable for _, variable in pairs])
-        return step(vars(self).pop("_loss", None), pairs)
+        return step(self.__dict__.pop("_loss", None), pairs)
 
     def get_gradients(self, loss: Tensor, params: Any) -> list[Tensor]:
         """Clipped by the norm over all of them, and then by value."""
@@ -143,20 +143,20 @@ class StandaloneOptimizer(GraphUpdates):
     """Standalone Keras's base class. The subclass keeps its variables in plain attributes."""
 
     _era = KERAS22
-    clipnorm = clipvalue = global_clipnorm = _Unset()  # type: ignore[assignment]
-    __setattr__ = object.__setattr__
+    clipnorm = clipvalue = global_clipnorm = _Unset()
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         optimizer = super().__new__(cls)
         Optimizer.__init__(optimizer, None)  # Here, since some subclasses never call `__init__`.
         for option in ("clipnorm", "clipvalue", "global_clipnorm"):
-            del vars(optimizer)[option]
+            del optimizer.__dict__[option]
         return optimizer
 
     def __init__(self, name: str | None = None, **limits: Any) -> None:
         if unknown := limits.keys() - {"clipnorm", "clipvalue"}:
             raise TypeError(f"Unexpected keyword argument passed to optimizer: {min(unknown)}.")
-        vars(self).update(limits, updates=[], _name=name or self._name)
+        self.__dict__.update(limits, updates=[], _name=name or self._name)
 
     def __getattr__(self, name: str) -> Any:
         if name == "lr" and "learning_rate" in vars(self):
@@ -177,7 +177,7 @@ class StandaloneOptimizer(GraphUpdates):
         if engine.is_variable(current) and not engine.is_tensor(value):
             engine.assign(current, value)
         else:
-            vars(self)["learning_rate"] = value
+            self.__dict__["learning_rate"] = value
 
     @property
     def iterations(self) -> Variable:

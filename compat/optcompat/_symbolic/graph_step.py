@@ -118,7 +118,8 @@ def _read_before_writing(graph: Any, wanted: list[Any]) -> None:
     needed = _reached(wanted, lambda op: [*(x.op for x in op.inputs), *op.control_inputs])
     ops = [op for op in graph.get_operations() if op in needed]
     followers = defaultdict(list)
-    readers, writers = defaultdict(list), defaultdict(list)
+    readers: dict[Any, list[Any]] = defaultdict(list)
+    writers: dict[Any, list[Any]] = defaultdict(list)
     for op in ops:
         for earlier in (*(x.op for x in op.inputs), *op.control_inputs):
             followers[earlier].append(op)

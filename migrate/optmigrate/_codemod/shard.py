@@ -133,7 +133,13 @@ class Shard:
         imports = Imports(editor, names, suppressions.mark)
         ctx = Context(
             *(values, names, module, evidence, dating, settings.target),
-            *(editor, imports, suppressions, on_keras3, set(), "", []),
+            editor=editor,
+            imports=imports,
+            suppressions=suppressions,
+            on_keras3=on_keras3,
+            claimed=set(),
+            code="",
+            findings=[],
         )
         findings = _check(ctx, [r for r in self._rules if r.after_porting or not on_keras3])
         era = "keras3" if on_keras3 else dating.era.name if findings else None

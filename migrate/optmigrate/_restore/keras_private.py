@@ -160,7 +160,7 @@ def _operations() -> dict[str, Any]:
 
     def either(operation: Any) -> type:
         def from_config(config: dict[str, Any]) -> Any:
-            layer = getattr(keras.layers, operation.__name__, None)
+            layer = getattr(keras.layers, operation.__name__, operation)
             return (layer if "trainable" in config else operation).from_config(config)
 
         return type(operation.__name__, (), {"from_config": staticmethod(from_config)})

@@ -28,7 +28,7 @@ class _LiveList(list[Any]):
         for variable in list(variables):
             self.append(variable)
 
-    def __iadd__(self, variables: Iterable[Any]) -> Self:  # type: ignore[override, misc]
+    def __iadd__(self, variables: Iterable[Any]) -> Self:  # type: ignore[misc]
         self.extend(variables)
         return self
 
@@ -75,7 +75,7 @@ def install(patches: Patches, era: Era) -> None:
         _trainable_weights=_assignable(None, True),
         _non_trainable_weights=_assignable(None, False),
         add_update=_add_update,
-        get_updates_for=lambda layer, inputs: updates.fget(layer),
+        get_updates_for=lambda layer, inputs: updates.__get__(layer),
     )
     patches.set(keras.Model, updates=updates, state_updates=property(lambda model: []))
     if era.standalone:

@@ -124,7 +124,7 @@ def _stars(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
                 f"`{name}` can only be from an `import *`, and Keras 3's has none",
                 "Import it.",
             )
-        earlier = bindings.get(module.tree, [])
+        earlier: list[ast.AST] = list(bindings.get(module.tree, []))
         for alias, path in ours.items() if earlier else ():
             new, old = port(path, ctx.era).new, paths.canonical(path)[0]
             is_new = f"{new}.{name}" in interface("keras3") and f"{old}.{name}" not in interface(

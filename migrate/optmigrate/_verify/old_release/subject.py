@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import Any, Dict, List, Tuple
+from typing import Any, Dict, List, Optional, Tuple
 
 import numpy as np
 import tensorflow as tf
@@ -70,7 +70,7 @@ class Subject:
         self.keras, self.model, self.pairs = keras, model, pairs
         self.layers = all_layers(model)
         self.always_trace = always_trace
-        self.losses = None  # type: Optional[List[Any]]
+        self.losses: Optional[List[Any]] = None
         self._kept = {}  # type: Dict[int, Any]
         self._traced = None  # type: Any
         self._has_logits = False
