@@ -33,16 +33,21 @@ def submodules(name: str) -> list[ModuleType]:
     for part in filter(None, name.split(".")):
         # The attributes first, since an import may rebind them.
         attributes = [getattr(module, part) for module in found if hasattr(module, part)]
-        imports = [_imported(f"{module.__name__}.{part}") for module in found]
+        imports = [_imported(module, part) for module in found]
         found = list(dict.fromkeys(filter(None, attributes + imports)))
     return found
 
 
-def _imported(name: str) -> ModuleType | None:
+def _imported(parent: ModuleType, name: str) -> ModuleType | None:
+    """A first import sets the parent's attribute, which must not displace what a row put there."""
+    before = vars(parent).get(name)
     try:
-        return importlib.import_module(name)
+        module = importlib.import_module(f"{parent.__name__}.{name}")
     except ModuleNotFoundError:
         return None
+    if before is not None and type(before) is not ModuleType:
+        setattr(parent, name, before)
+    return module
 
 
 def put(patches: Patches, path: str, value: Any) -> None:
