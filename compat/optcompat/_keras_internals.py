@@ -18,6 +18,7 @@ MODULES = {
     "Tracker": "utils.tracking",
     "any_symbolic_tensors": "backend.common.keras_tensor",
     "compute_output_spec": "backend",
+    "functional": "models",
     "get_keras_mask": "backend.common.masking",
     "in_symbolic_scope": "backend.common.symbolic_scope",
     "is_default": "utils.python_utils",

@@ -134,5 +134,7 @@ def _stand_in(tensor: Any) -> Any:
             args, kwargs = node.arguments.fill_in({id(x): _stand_in(x) for x in node.input_tensors})
             outputs = keras.tree.flatten(operation.call(*args, **kwargs))
             return outputs[tensor._keras_history.tensor_index]
-    make = tf.compat.v1.sparse_placeholder if tensor.sparse else tf.compat.v1.placeholder
+    # Keras 3.10 marks the product of an array and a dense tensor as sparse.
+    sparse = tensor.sparse and (node is None or isinstance(node.operation, keras.Layer))
+    make = tf.compat.v1.sparse_placeholder if sparse else tf.compat.v1.placeholder
     return make(tensor.dtype, tuple(tensor.shape))

@@ -71,6 +71,8 @@ def attach(model: Any, node: Any) -> None:
             model._operations.append(operation)
             if isinstance(operation, keras.Layer):
                 model._tracker.track(operation)
+                if all(operation is not other for other in model._layers):
+                    model._layers.append(operation)  # In Keras 3.10 it is not the tracker's list.
     node.is_attached = True
     if type(model) is Functional:
         object.__setattr__(model, "__class__", FunctionalWithSideOutputs)

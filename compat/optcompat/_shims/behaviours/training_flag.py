@@ -10,7 +10,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
-from optcompat._keras_internals import any_symbolic_tensors, call_context, is_users
+from optcompat._keras_internals import any_symbolic_tensors, call_context, functional, is_users
 from optcompat._phase import state
 from optcompat._shims.patches import Patches
 
@@ -52,8 +52,18 @@ def install(patches: Patches, era: Era) -> None:
     for kind in ("train", "test", "predict"):
         patches.wrap(keras.Model, f"make_{kind}_function")(make_function)
 
+    if hasattr(functional, "operation_fn"):
+        patches.wrap(functional, "operation_fn")(_keeping_a_fixed_flag)
     if not era.standalone:
         patches.wrap(keras.Operation, "__call__")(_call_with_flag_in_kwargs)
+
+
+def _keeping_a_fixed_flag(stock: Any, operation: Any, **flags: Any) -> Any:
+    """In Keras 3.10 a model's flag replaces the one that a layer was given when it was built."""
+    passing, keeping = stock(operation, **flags), stock(operation, **{**flags, "training": None})
+    return lambda *args, **kwargs: (passing if kwargs.get("training") is None else keeping)(
+        *args, **kwargs
+    )
 
 
 def _flags_by_keyword(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
