@@ -143,9 +143,10 @@ ROWS = (
                 bases=("keras.utils.Sequence",),
             ),
             Signs(
-                patterns=("yields", "list_as_data"),
+                patterns=("yields",),
                 together_with=(Signs(attributes=("evaluate", "fit", "predict")),),
             ),
+            Signs(patterns=("list_as_data",)),
         ),
         tensorflow_only=True,
     ),

@@ -85,13 +85,17 @@ def yields(values: Values) -> Iterator[ast.AST]:
 
 @pattern
 def list_as_data(values: Values) -> Iterator[ast.AST]:
-    """A plain list of numbers, as in `model.predict([10.0])`."""
-    for call in values.module.calls("evaluate", "fit", "predict"):
+    """A plain list of numbers, as in `model.predict([10.0])` or the labels `[1] * n + [0] * n`."""
+    on_batch = ("predict_on_batch", "test_on_batch", "train_on_batch")
+    for call in values.module.calls("evaluate", "fit", "predict", *on_batch):
         for origin in (origin for node in call.args[:2] for origin in values.origins(node)):
-            inner = origin
+            first = origin
+            while isinstance(first, ast.BinOp):
+                first = first.left
+            inner = first
             while isinstance(inner, ast.List) and inner.elts:
                 inner = inner.elts[0]
-            if inner is not origin and isinstance(inner, ast.Constant | ast.UnaryOp):
+            if inner is not first and isinstance(inner, ast.Constant | ast.UnaryOp):
                 yield origin
 
 
