@@ -20,7 +20,7 @@ def install(patches: Patches, era: Era) -> None:
         if not by_batch or mask is not None or getattr(layer, "renorm", False):
             return stock(layer, inputs, training=training, mask=mask)
         x = ops.cast(inputs, keras.backend.result_type(inputs.dtype, "float32"))
-        mean, variance = _moments(layer, x) if _is_fused(layer, x, era) else layer._moments(x, None)
+        mean, variance = layer._moments(x, None)
         if vars(layer).get("_moves_statistics", layer.trainable) and state.layer_updates:
             _move(layer.moving_mean, mean, layer.momentum, era)
             _move(layer.moving_variance, variance * _correction(layer, x, era), layer.momentum, era)
@@ -31,28 +31,18 @@ def install(patches: Patches, era: Era) -> None:
         return ops.cast(outputs, layer.compute_dtype)
 
 
-def _is_fused(layer: Any, x: Any, era: Era) -> bool:
-    """Whether Keras 2 used TensorFlow's fused kernel."""
-    rank = len(x.shape)
-    axis = layer.axis % rank
-    if layer.synchronized or layer.compute_dtype == "float64":
-        return False
-    return rank == 4 and axis == 3 if era.standalone else rank in (4, 5) and axis in (1, rank - 1)
-
-
-def _moments(layer: Any, x: Any) -> tuple[Any, Any]:
-    """`tf.nn.moments` stops the gradient at the mean. That changes second derivatives, and so a
-    gradient penalty. The fused kernel did not."""
-    axes = tuple(layer._reduction_axes)
-    mean = ops.mean(x, axes, keepdims=True)
-    return ops.reshape(mean, (-1,)), ops.mean(ops.square(x - mean), axes)
-
-
 def _correction(layer: Any, x: Any, era: Era) -> Any:
     """From the batch's variance to the estimate that goes into the moving one."""
-    count = ops.cast(ops.size(x) // x.shape[layer.axis], x.dtype)
-    # The fused kernel made Bessel's correction.
-    factor = count / ops.maximum(count - 1, 1) if _is_fused(layer, x, era) else 1.0
+    rank = len(x.shape)
+    axis = layer.axis % rank
+    count = ops.cast(ops.size(x) // x.shape[axis], x.dtype)
+    # TensorFlow's fused kernel made Bessel's correction.
+    if era.standalone:
+        fused = rank == 4 and axis == 3
+    else:
+        fused = rank in (4, 5) and axis in (1, rank - 1) and not layer.synchronized
+        fused = fused and layer.compute_dtype != "float64"
+    factor = count / ops.maximum(count - 1, 1) if fused else 1.0
     return factor * count / (count - (1 + layer.epsilon)) if era.standalone else factor
 
 
