@@ -49,6 +49,8 @@ def wrap(holder: Any, name: str, around: Callable[..., Any]) -> None:
         return around(real, *args, **kwargs)
 
     vars(wrapper)["autograph_info__"] = None  # AutoGraph leaves such a function as it is.
+    if inspect.isfunction(real):  # Keras reads arguments with `getfullargspec`, blind to `wraps`.
+        vars(wrapper)["__signature__"] = inspect.signature(real)
     _wrappers[id(wrapper)] = wrapper
     setattr(holder, name, wrapper)
 

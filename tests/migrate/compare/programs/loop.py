@@ -4,8 +4,14 @@ import tensorflow as tf
 from tensorflow import keras
 
 
+class Halve(keras.layers.Layer):
+    def call(self, x):
+        return x / 2
+
+
 def network(name, layer):
-    return keras.Sequential([keras.Input((3,)), keras.layers.Dense(3, name=layer)], name=name)
+    layers = [keras.Input((3,)), keras.layers.Dense(3, name=layer), Halve(name="halve")]
+    return keras.Sequential(layers, name=name)
 
 
 def update(optimizer, model, loss):
