@@ -11,6 +11,7 @@ _CROSSENTROPIES = (
 )
 _MEANS_OF_ERRORS = ("mean_absolute_error", "mean_squared_error", "mean_absolute_percentage_error")
 _KERAS22_LOGS = ("acc", "ce", "weighted_acc", *_MEANS_OF_ERRORS)
+_RANDOM = ("dropout", "random_binomial", "random_normal", "random_uniform", "truncated_normal")
 
 ROWS = (
     Behaviour(
@@ -184,6 +185,21 @@ ROWS = (
                 eras=TF_KERAS,
             ),
         ),
+    ),
+    Behaviour(
+        "backend_seeds",
+        "The backend's random functions take nothing from NumPy's numbers during training.",
+        signs=(
+            Signs(
+                paths=tuple(f"keras.backend.{name}" for name in _RANDOM),
+                together_with=(
+                    Signs(paths=("numpy.random",)),
+                    Signs(attributes=("train_on_batch",)),
+                ),
+            ),
+        ),
+        eras=STANDALONE,
+        tensorflow_only=True,
     ),
     Behaviour(
         "shared_initializers",

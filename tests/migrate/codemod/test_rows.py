@@ -137,7 +137,8 @@ PORTS = {
         "import keras\nkeras.layers.Layer().add_weight(name='w', shape=(3,))\n",
     ),
     "a value that is spelled differently": (
-        "import tensorflow as tf\ntf.keras.losses.Huber(reduction=tf.keras.losses.Reduction.AUTO)\n",
+        "import tensorflow as tf\n"
+        "tf.keras.losses.Huber(reduction=tf.keras.losses.Reduction.AUTO)\n",
         "import tensorflow as tf\ntf.keras.losses.Huber(reduction='sum_over_batch_size')\n",
     ),
     "a model's keywords": (
@@ -226,7 +227,8 @@ def test_old_code_is_ported_although_the_pins_were_raised_first(rewrite):
     files = {
         "requirements.txt": "keras>=3\n",
         "nets.py": "from keras.layers.core import Dense\nDense(1)\n",
-        "train.py": "import keras\nmodel.compile('sgd', 'mse', weights)\nmodel.fit(x, nb_epoch=2)\n",
+        "train.py": "import keras\nmodel.compile('sgd', 'mse', weights)\n"
+        "model.fit(x, nb_epoch=2)\n",
     }
     result = rewrite(files)
     assert result["nets.py"] == "from keras.layers import Dense\nDense(1)\n"
