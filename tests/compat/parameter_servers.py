@@ -65,3 +65,4 @@ slots = [shape for key, shape in tf.train.list_variables(path) if ".OPTIMIZER_SL
 assert sorted(slots) == [[], [], [6, 2], [6, 2]], slots
 resumed = train_on_servers(3, restore=path)
 np.testing.assert_allclose(tf.concat(resumed.table.variables, 0), want, atol=1e-6)
+result = [want]

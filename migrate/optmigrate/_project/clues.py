@@ -21,6 +21,7 @@ class Clue(Enum):
     STANDALONE = auto()
     SINCE_2_3 = auto()
     BEFORE_2_9 = auto()
+    BEFORE_2_11 = auto()
     SINCE_2_11 = auto()
 
 
@@ -110,6 +111,8 @@ def _in_call(call: ast.Call, callee: str) -> Found:
             yield Clue.STANDALONE, item, f"only standalone Keras took `{item.arg}`"
         elif item.arg in NEW_ARGUMENTS and _OPTIMIZER.fullmatch(callee):
             yield Clue.SINCE_2_11, item, f"`{item.arg}=` came with Keras 2.11"
+        elif item.arg in ("decay", "schedule_decay") and _OPTIMIZER.fullmatch(callee):
+            yield Clue.BEFORE_2_11, item, f"Keras 2.11 refused `{item.arg}=`"
         elif item.arg == "learning_rate" and _OPTIMIZER.fullmatch(callee):
             yield Clue.SINCE_2_3, item, "`learning_rate=` came with Keras 2.3"
 

@@ -64,7 +64,7 @@ def choose_era(folder: Path, pins: Pins, own: Cite, anywhere: Cite) -> Chosen:
         or _from_pins(pins, on_keras)
         or _from_code(own, anywhere, on_keras)
         or _from_code(anywhere, anywhere, on_keras)
-        or _from_saved_files(folder, on_keras)
+        or _from_saved_files(folder, anywhere, on_keras)
         or _assumed(pins, anywhere, on_keras)
     )
     unread = [f"{file} cannot be read for a pin of Keras." for file in pins.unreadable]
@@ -103,13 +103,16 @@ def _from_code(cite: Cite, anywhere: Cite, on_keras: bool | None) -> Chosen | No
     return Chosen(TF215, why, Basis.CODE) if (why := cite(Clue.SINCE_2_11)) else None
 
 
-def _from_saved_files(folder: Path, on_keras: bool | None) -> Chosen | None:
+def _from_saved_files(folder: Path, cite: Cite, on_keras: bool | None) -> Chosen | None:
     """Code is no older than the newest file that it saved."""
     files = [file for file in saved_files(folder) if not _PRETRAINED.search(file.path.name)]
+    possible = [era for era in EVERY_ERA if on_keras or not era.standalone]
+    if cite(Clue.BEFORE_2_11):
+        possible.remove(TF215)
     written = [
         (release.version, file.path.name, release.era)
         for file in files[:_FILES_AT_MOST]
-        if (release := file.release) and release.era and (on_keras or not release.era.standalone)
+        if (release := file.release) and release.era and release.era in possible
     ]
     if not written:
         return None

@@ -19,10 +19,9 @@ from optmigrate._project.program import path_of_module
 # threads and exit handlers have finished.
 _run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
 
-_TF1_NAMES = ("Session", "placeholder", "Optimizer", "get_default_graph", "get_session")
 _TF1_NOTE = (
-    "optmigrate: this looks like TF1 graph mode, which is not supported: Keras 3 needs eager "
-    "execution. `optmigrate rewrite` lists what has to change."
+    "optmigrate: this program is in TF1 graph mode, where Keras's optimizers work and its models "
+    "do not. `optmigrate rewrite` lists what has to change."
 )
 
 
@@ -66,7 +65,7 @@ class Program:
         except SystemExit:
             raise
         except BaseException as error:
-            if _comes_from_tf1(error):
+            if _is_in_graph_mode():
                 error.add_note(_TF1_NOTE)
             _hide_our_frames()
             raise
@@ -90,12 +89,9 @@ def _put_first_on_path(folder: str) -> None:
         sys.path.insert(0, folder)
 
 
-def _comes_from_tf1(error: BaseException) -> bool:
+def _is_in_graph_mode() -> bool:
     tf = sys.modules.get("tensorflow")
-    if tf and not tf.compat.v1.executing_eagerly_outside_functions():
-        return True
-    missing = isinstance(error, AttributeError) and isinstance(error.obj, ModuleType) and error.name
-    return bool(missing and missing.endswith(_TF1_NAMES))
+    return bool(tf and not tf.compat.v1.executing_eagerly_outside_functions())
 
 
 def _hide_our_frames() -> None:

@@ -111,7 +111,12 @@ def test_code_that_only_one_era_had_tells_it(chosen, code, era, imported):
 
 @pytest.mark.parametrize(
     ("folder", "script", "era"),
-    [("keras224", ON_KERAS, "keras2.2"), ("keras224", ON_TF, "tf2.10"), ("tf215", ON_TF, "tf2.15")],
+    [
+        ("keras224", ON_KERAS, "keras2.2"),
+        ("keras224", ON_TF, "tf2.10"),
+        ("tf215", ON_TF, "tf2.15"),
+        ("tf215", ON_TF.replace("lr", "decay"), "tf2.10"),
+    ],
 )
 def test_a_saved_file_tells_the_era(chosen, tmp_path, folder, script, era):
     create(tmp_path, {".gitignore": "*.h5", "models/pointer.h5": "version 1"})

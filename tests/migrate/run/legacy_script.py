@@ -24,4 +24,5 @@ if __name__ == "__main__":
     child = multiprocessing.get_context("spawn").Process(target=descend)
     child.start()
     child.join()
-    tf.Session()
+    tf.compat.v1.disable_eager_execution()
+    tf.layers.dense(tf.compat.v1.placeholder(tf.float32, (1, 1)), 1)

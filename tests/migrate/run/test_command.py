@@ -1,10 +1,11 @@
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 
-def test_a_legacy_script_runs_until_it_needs_tf1():
-    script = Path(__file__).with_name("legacy_script.py")
+def test_a_legacy_script_runs_until_it_needs_tf1(tmp_path):
+    script = shutil.copy(Path(__file__).with_name("legacy_script.py"), tmp_path)
     done = subprocess.run(
         [sys.executable, "-m", "optmigrate", "run", script], capture_output=True, text=True
     )
@@ -12,4 +13,4 @@ def test_a_legacy_script_runs_until_it_needs_tf1():
     assert done.returncode == 1
     assert done.stderr.startswith("optmigrate: running as code for tf2.10: assumed")
     assert f'Traceback (most recent call last):\n  File "{script}"' in done.stderr
-    assert "TF1 graph mode, which is not supported" in done.stderr
+    assert "`tensorflow.layers` is gone" in done.stderr and "in TF1 graph mode" in done.stderr

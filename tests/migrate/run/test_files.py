@@ -9,7 +9,7 @@ from tf_keras.optimizers import legacy
 
 import optcompat
 import optmigrate
-from optmigrate._run import saving
+from optmigrate._api import saving
 from optmigrate._run.environment import Environment
 from tests.compat import subclasses
 from tests.compat.old_runs import FIXTURES, assert_resumes

@@ -120,12 +120,13 @@ def _install_results(patches: Patches, era: Era) -> None:
     def metrics(model: Any) -> list[Any]:
         if not _is_ours(model):
             return list(stock_metrics(model))
-        compiled = model._compile_metrics
+        compiled = model._compile_metrics  # Keras 3 has None for no metrics.
+        given = [] if compiled is None else compiled.metrics if compiled.built else [compiled]
         losses = model._compile_loss.metrics
         if model._loss_tracker.metrics:
             losses = model._loss_tracker.metrics + losses[1:]
         own = [metric for layer in model._flatten_layers() for metric in layer._metrics]
-        listed = _Metrics([*losses, *(compiled.metrics if compiled.built else [compiled]), *own])
+        listed = _Metrics([*losses, *given, *own])
         listed.as_given = model._compile_config.config["metrics"]
         return listed
 
