@@ -28,7 +28,8 @@ class Listing:
 
     def latest_checkpoint_stands_for_it(self) -> bool:
         """Whether the sources are the checkpoints of one manager, or just one checkpoint."""
-        folders = {source.parent for source in self.sources}
+        # Saver's first format has no index file, so only `checkpoint` leads to it.
+        folders = {source.parent for source in self.sources} or {self.folder}
         if len(folders) != 1 or any(source.exists() for source in self.sources):
             return False
         return len(self.sources) == 1 or (folders.pop() / "checkpoint").is_file()

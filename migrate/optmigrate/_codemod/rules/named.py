@@ -108,7 +108,8 @@ def collect(values: Values) -> Found:
         if call.args or keyword(call, "optimizer") or forwards or not is_compile(values, call):
             continue
         for options in (origin for node in starred for origin in values.origins(node)):
-            entries: dict[str | None, ast.AST] = dict(values.entries(options) or [(None, options)])
+            entries: dict[str | None, ast.AST] = dict(values.entries(options) or ())
+            entries = entries or {None: options}
             value = entries.get("optimizer") or entries.get(None) or ast.Constant("rmsprop")
             for origin in values.origins(value):
                 name = (string(origin) or "").lower()
