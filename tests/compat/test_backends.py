@@ -46,6 +46,7 @@ def reference_file(tmp_path_factory):
 
 
 @pytest.mark.parametrize("backend", ["jax", "torch"])
+@pytest.mark.slow
 def test_the_backend_keeps_the_legacy_maths_without_tensorflow(backend, request):
     if importlib.util.find_spec(backend) is None:
         pytest.skip(f"{backend} is not installed.")

@@ -32,6 +32,7 @@ def agree(strategy, make, **options):
 
 
 @pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.slow
 def test_gradients_are_summed_and_then_clipped(strategy, name):
     options = {"momentum": 0.5} if name == "SGD" else {}
     agree(strategy, lambda home: getattr(home, name)(0.1, clipnorm=1.0, **options))
@@ -137,6 +138,7 @@ def test_central_storage_trains_without_clipping():
     agree(central, lambda home: home.Adam(0.1))
 
 
+@pytest.mark.slow
 def test_two_worker_processes_follow_the_legacy_classes(tmp_path, pytestconfig):
     with ExitStack() as stack:
         held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
@@ -166,6 +168,7 @@ def test_two_worker_processes_follow_the_legacy_classes(tmp_path, pytestconfig):
             assert_same([results[f"{case} ours"]], [first[f"{case} legacy"]])
 
 
+@pytest.mark.slow
 def test_sharded_variables_train_save_and_resume_on_parameter_servers(tmp_path):
     finished = forks.python(tmp_path, str(Path(__file__).with_name("parameter_servers.py")))
     assert finished.status == 0, finished.output

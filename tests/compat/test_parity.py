@@ -38,6 +38,7 @@ def test_the_matrix_covers_every_class():
     [*(("float64", regime) for regime in REGIMES), ("float32", "decay-value-norm")],
 )
 @pytest.mark.parametrize("label", CONFIGURATIONS)
+@pytest.mark.slow
 def test_200_steps_follow_the_legacy_class(label, dtype, regime):
     ours, theirs = both(label, **REGIMES[regime])
     limit = 1e-6 if dtype == "float64" else FLOAT32_ROUNDING
@@ -47,6 +48,7 @@ def test_200_steps_follow_the_legacy_class(label, dtype, regime):
 
 @pytest.mark.parametrize("mode", ["eager", "xla"])
 @pytest.mark.parametrize("label", CONFIGURATIONS)
+@pytest.mark.slow
 def test_every_mode_gives_the_same_steps(label, mode):
     ours, theirs = both(label)
     assert worst_gap(run(ours, 8, "float64", mode), run(theirs, 8, "float64", "eager")) < 1e-6

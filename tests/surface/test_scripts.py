@@ -62,6 +62,7 @@ def test_under_run(script, project):
 
 
 @pytest.mark.parametrize("script", scripts("rewrite"))
+@pytest.mark.slow
 def test_after_rewrite(script, project):
     command = ("rewrite", "--from", script.parent.name, ".")
     rewriting = forks.optmigrate(project, *command, "--write")

@@ -235,7 +235,8 @@ def _listing(source: Location, destination: Location) -> Listing | None:
 
 
 def _is_one_checkpoint(listing: Listing) -> bool:
-    return listing.latest_checkpoint_stands_for_it() and listing.sources[0].parent == listing.folder
+    at_the_top = all(source.parent == listing.folder for source in listing.sources)
+    return at_the_top and listing.latest_checkpoint_stands_for_it()
 
 
 def _relative(source: Location, folder: Location) -> PurePosixPath:

@@ -72,6 +72,7 @@ def places(value):
 )
 @settings(max_examples=EXAMPLES)
 @given(rng=st.randoms(use_true_random=True))
+@pytest.mark.slow
 def test_damaged_configs(source, config, rng):
     def damage(parsed):
         holder, key = rng.choice(list(places(parsed)))

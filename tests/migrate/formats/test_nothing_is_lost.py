@@ -93,6 +93,7 @@ def test_ctrl_c_in_mid_write_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_kill_in_mid_write_leaves_the_old_file(tmp_path):
     new = tmp_path / "new.keras"
     new.write_text("precious")
