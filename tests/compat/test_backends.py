@@ -47,6 +47,7 @@ def reference_file(tmp_path_factory):
 
 @pytest.mark.parametrize("backend", ["jax", "torch"])
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The file lacks the current loss scale")
 def test_the_backend_keeps_the_legacy_maths_without_tensorflow(backend, request):
     if importlib.util.find_spec(backend) is None:
         pytest.skip(f"{backend} is not installed.")

@@ -55,10 +55,12 @@ def test_the_sum_can_be_left_to_the_caller_or_to_an_aggregator(strategy):
     agree(strategy, lambda home: home.SGD(0.1, gradient_aggregator=replicas.mean))
 
 
+@pytest.mark.filterwarnings("ignore:LossScaleOptimizer is given gradients")
 def test_the_loss_scale_skips_a_step_on_all_replicas(strategy):
     agree(strategy, replicas.scaled, overflow_at=1)
 
 
+@pytest.mark.filterwarnings("ignore:LossScaleOptimizer is given gradients")
 def test_replicas_that_meet_through_merge_call_give_the_same():
     on_one = tf.distribute.ReductionToOneDevice()
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"], cross_device_ops=on_one)

@@ -45,6 +45,7 @@ def test_stored_state_resumes(run, file):
 
 
 @pytest.mark.parametrize("file", sorted(FIXTURES.glob("stored/pickles*/*")), ids=lambda f: f.stem)
+@pytest.mark.filterwarnings("ignore:LossScaleOptimizer is given gradients")
 def test_a_stored_pickle_resumes(file):
     optimizer, variables = pickle.loads(file.read_bytes())
     write_pickles.train(optimizer, variables, 4)

@@ -90,6 +90,7 @@ def test_a_saved_model_resumes(name, options):
         lambda home: home.experimental.AdamW(0.05, use_ema=True),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Exclusions from weight decay")
 def test_any_optimizer_resumes_from_an_h5_file(make):
     built = fitted(keras, make(optcompat), epochs=1)
     built.save("m.h5")
@@ -116,7 +117,8 @@ def test_weights_load_by_name_into_another_model():
     built = model(keras)
     built.save_weights("w.h5")
     other = keras.Sequential([keras.Input((4,)), keras.layers.Dense(4, name="second")])
-    other.load_weights("w.h5", True)
+    with pytest.warns(optmigrate.MigrationWarning, match="Left behind"):
+        other.load_weights("w.h5", True)
     assert_same(other.get_weights(), built.get_layer("second").get_weights(), 0)
 
 
