@@ -31,3 +31,12 @@ def install(patches: Patches, era: Era) -> None:
         if isinstance(kwargs.get("name"), str):
             kwargs["name"] = re.sub(r":\d+", "", kwargs["name"]).replace("/", "_")
         stock(variable, *args, **kwargs)
+
+    @patches.wrap(keras.Variable, "_deferred_initialize")
+    def initialize_after_a_trace(stock: Any, variable: Any) -> None:
+        import tensorflow as tf
+
+        # By now its layer's scope is closed, and two layers would both get `model/kernel:0`.
+        scope = re.sub(r"[^\w./-]", "_", variable.path.rpartition("/")[0], flags=re.ASCII)
+        with tf.init_scope(), tf.name_scope(f"{scope}/" if scope else ""):
+            stock(variable)

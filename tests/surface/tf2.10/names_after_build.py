@@ -1,0 +1,16 @@
+from tensorflow import keras
+
+
+class Net(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.body = keras.layers.Dense(2, name="body")
+        self.head = keras.layers.Dense(1, name="head")
+
+    def call(self, x):
+        return self.head(self.body(x))
+
+
+net = Net()
+net.build((None, 3))
+result = [float("head" in v.name) for v in net.weights]
