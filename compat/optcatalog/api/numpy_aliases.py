@@ -15,7 +15,6 @@ _RENAMED = {
     "prod": "product",
     "round": "round_",
     "str_": "unicode_",
-    "trapezoid": "trapz",
     "vstack": "row_stack",
 }
 
@@ -34,6 +33,6 @@ ROWS = (
     ),
     *(
         Replaced(f"numpy.{name}", f"optcompat.legacy.numpy.{name}")
-        for name in ("NINF", "asfarray", "asscalar", "in1d")
+        for name in ("NINF", "asfarray", "asscalar", "in1d", "trapz")
     ),
 )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 NINF = -np.inf
+trapz = vars(np).get("trapezoid") or vars(np)["trapz"]  # NumPy 2 renamed it.
 
 
 def asfarray(a: Any, dtype: Any = np.float64) -> Any:
