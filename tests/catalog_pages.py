@@ -23,7 +23,9 @@ def short(path):
 
 
 def listed(names):
-    return ", ".join(f"`{short(name)}`" for name in sorted(set(names), key=str.lower))
+    return ", ".join(
+        f"`{short(name)}`" for name in sorted(set(names), key=lambda n: (n.lower(), n))
+    )
 
 
 def by_parent(names):
