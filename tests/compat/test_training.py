@@ -113,6 +113,23 @@ def test_a_generator_that_runs_out_ends_the_training_with_a_warning():
     assert history.epoch == [0, 1]
 
 
+@pytest.mark.parametrize("era", ["keras2.2", "tf2.10"])
+def test_a_tracker_that_wrapped_fit_earlier_reads_and_changes_the_program_s_data(era, monkeypatch):
+    stock = keras.Model.fit
+
+    def on_six_rows(model, x, y, **options):
+        return stock(model, x[:6], y[:6], **options | {"shuffle": False})
+
+    monkeypatch.setattr(keras.Model, "fit", on_six_rows)
+    with optcompat.enable("fit_inputs", era=era):
+        model = linear()
+        model.optimizer.learning_rate = 0.0
+        history = model.fit(X, Y, validation_split=0.5, verbose=0).history
+    errors = (X.sum(1, keepdims=True) - Y) ** 2
+    assert history["loss"] == pytest.approx([errors[:3].mean()])
+    assert history["val_loss"] == pytest.approx([errors[3:6].mean()])
+
+
 def test_several_workers_keep_a_sequence_s_order():
     class Rows(keras.utils.Sequence):
         def __len__(self):

@@ -9,6 +9,7 @@ from keras.src.utils.python_utils import default, is_default
 
 from optcatalog.eras import KERAS22, Era
 from optcompat._shims.patches import Patches
+from optcompat._training.calls import Fit, current_call
 from optcompat._training.feeds import ArrayFeed, Feed
 from optcompat._training.values import BatchMean
 
@@ -18,34 +19,41 @@ _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_tr
 class _Params(keras.callbacks.Callback):
     """Comes before the program's callbacks, which share `params` and `logs` with it."""
 
-    def __init__(self, feed: Any, validation: Any, era: Era) -> None:
+    def __init__(self, fit: Fit, callbacks: list[Any]) -> None:
         super().__init__()
-        self.feed = feed
-        self.validation = validation
-        self.era = era
+        self.fit = fit
+        self.callbacks = callbacks
 
     def set_params(self, params: dict[str, Any]) -> None:
-        names = self.model.metrics_names
-        validated = [f"val_{name}" for name in names if self.validation is not None]
-        params.update(metrics=names + validated, do_validation=self.validation is not None)
-        if isinstance(self.feed, ArrayFeed):
-            params.update(samples=self.feed.samples, batch_size=self.feed.size)
+        names, validates = self.model.metrics_names, self.fit.validation_data is not None
+        validated = [f"val_{name}" for name in names if validates]
+        params.update(metrics=names + validated, do_validation=validates)
+        if isinstance(feed := self.fit.training, ArrayFeed):
+            params.update(samples=feed.samples, batch_size=feed.size)
+        if arrays := _validation_arrays(self.fit):
+            for callback in self.callbacks:
+                callback.validation_data = list(arrays)
 
 
 class _ParamsAndBatches(_Params):
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        logs.update(batch=batch, size=self.feed.batch_size)
+        if isinstance(self.fit.training, Feed):
+            logs.update(batch=batch, size=self.fit.training.batch_size)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.on_train_batch_begin(batch, logs)
         # From Keras 2.3 on, all but the total loss were running means.
-        for metric in self.model.metrics[: None if self.era == KERAS22 else 1]:
+        for metric in self.model.metrics[: None if self.fit.sources.era == KERAS22 else 1]:
             if isinstance(metric, BatchMean):
                 logs[metric.name] = float(metric.latest.numpy())
 
 
-def _as_fed(feed: ArrayFeed) -> list[Any]:
-    """The inputs, then the targets, then the sample weights, as one list."""
+def _validation_arrays(fit: Fit) -> list[Any]:
+    """The inputs, then the targets, then the sample weights. Empty unless they are arrays."""
+    parts = fit.sources.standardized(*keras.utils.unpack_x_y_sample_weight(fit.validation_data))
+    feed = None if fit.sources.is_stream(parts[0]) else fit.sources.feed(parts, None, None)[0]
+    if not isinstance(feed, ArrayFeed):
+        return []
     x, y, weights = keras.utils.unpack_x_y_sample_weight(feed.data)
     targets = [one if one.ndim > 1 else one[:, None] for one in tree.flatten(y) if one is not None]
     ones = [np.ones(feed.samples, keras.config.floatx()) for _ in targets]
@@ -55,18 +63,14 @@ def _as_fed(feed: ArrayFeed) -> list[Any]:
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Model, "fit")
     def fit(stock: Any, model: Any, /, *args: Any, **given: Any) -> Any:
-        """`fit_inputs` is around this, so the arguments come by keyword and the data as feeds."""
-        callbacks = given.get("callbacks")
+        """`fit_inputs` is around this, so the arguments come by keyword."""
+        callbacks, call = given.get("callbacks"), current_call.get()
         if not callbacks or isinstance(callbacks, keras.callbacks.CallbackList):
             return stock(model, *args, **given)
+        assert isinstance(call, Fit)
         callbacks = tree.flatten(callbacks)
-        feed, validation = given.get("x"), (given.get("validation_data") or [None])[0]
-        if isinstance(validation, ArrayFeed):
-            for callback in callbacks:
-                callback.validation_data = _as_fed(validation)
         hooks = [getattr(callback, name) for callback in callbacks for name in _BATCH_HOOKS]
-        watches_batches = isinstance(feed, Feed) and not all(map(is_default, hooks))
-        first = [(_ParamsAndBatches if watches_batches else _Params)(feed, validation, era)]
+        first = [(_Params if all(map(is_default, hooks)) else _ParamsAndBatches)(call, callbacks)]
         has_bar = any(isinstance(one, keras.callbacks.ProgbarLogger) for one in callbacks)
         if given.get("verbose", 1) and not has_bar:  # It shows the running means.
             first.insert(0, keras.callbacks.ProgbarLogger())

@@ -1,30 +1,28 @@
 """The data that `fit`, `evaluate`, `predict` and the `_on_batch` calls take, and its order."""
 
 import functools
-import inspect
 import itertools
 import math
-import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
 import tensorflow as tf
 from keras import tree
+from keras.src.backend.tensorflow import trainer
 from keras.src.trainers.data_adapters import array_slicing
 
+from optcatalog.api.paths import keras3_signature
 from optcatalog.eras import Era
 from optcompat._shims.patches import Patches
 from optcompat._training import data, feeds
+from optcompat._training.calls import DATA, Call, Fit, Given, current_call
 from optcompat._training.sources import Sources
 
 _PARAMETERS = {
-    name: list(inspect.signature(getattr(keras.Model, name)).parameters)[1:]
+    name: keras3_signature(f"keras.Model.{name}").positional
     for name in ("fit", "evaluate", "predict", "train_on_batch", "test_on_batch")
 }
-_DATA = ("x", "y", "sample_weight")
-
-Given = dict[str, Any]
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -36,9 +34,17 @@ def install(patches: Patches, era: Era) -> None:
     def predict_on_batch(stock: Any, model: Any, x: Any) -> Any:
         return stock(model, feeds.as_tensors(data.inputs_for(model, x, era)))
 
-    @patches.wrap(sys.modules[keras.Model.fit.__module__], "TFEpochIterator")
+    @patches.wrap(trainer, "TFEpochIterator")
     def epoch_iterator(stock: Any, **kwargs: Any) -> Any:
-        return kwargs["x"] if isinstance(kwargs["x"], feeds.Feed) else stock(**kwargs)
+        call = current_call.get()
+        return call.batches(stock, kwargs) if call else stock(**kwargs)
+
+    @patches.wrap(array_slicing, "train_validation_split")
+    def split(stock: Any, arrays: Any, validation_split: float) -> Any:
+        call = current_call.get()
+        if isinstance(call, Fit):
+            return call.split(stock, arrays, validation_split)
+        return stock(arrays, validation_split)
 
     for kind in ("train", "test", "predict"):
         patches.wrap(keras.Model, f"make_{kind}_function")(_one_for_each_rank(f"{kind}_function"))
@@ -98,62 +104,32 @@ def _trimmed(batch: Any) -> Any:
 
 
 def _fit(stock: Any, sources: Sources, given: Given) -> Any:
-    training = sources.standardized(*map(given.get, _DATA))
-    classes = data.class_weights_of(sources.model, given.pop("class_weight", None))
-    validation = given.pop("validation_data", None)
-    split = given.pop("validation_split", 0)
-    if isinstance(validation, list | tuple) and not validation:
-        validation = None
-    if validation is not None:
-        validation = sources.standardized(*keras.utils.unpack_x_y_sample_weight(validation))
-    elif split:
-        if sources.era.standalone:  # It weighted the classes first, so in validation too.
-            weights = data.weights_for(sources.model, *training[1:], classes, sources.era)
-            training, classes = (*training[:2], weights), None
-        training, validation = array_slicing.train_validation_split(training, split)
-
+    if isinstance(given.get("validation_data"), list | tuple) and not given["validation_data"]:
+        del given["validation_data"]
     if isinstance(given.get("validation_freq"), Iterable):
         given["validation_freq"] = list(given["validation_freq"])
-    size, shuffle = given.get("batch_size"), given.get("shuffle", True)
-    if training[1] is None and not sources.is_stream(training[0]):  # A `tf.data.Dataset`, say.
-        given["class_weight"], classes = classes, None
-    training = sources.feed(training, size, given.get("steps_per_epoch"), shuffle, classes)
-    feed = training[0]
-    if isinstance(feed, feeds.Feed):
-        feed.epochs_left = given.get("epochs", 1) - given.get("initial_epoch", 0)
-        if sources.era.standalone and not isinstance(feed, feeds.ArrayFeed):
-            size = feed  # `fit_generator` validated in batches as large as its last one.
-    elif training[1] is None and not isinstance(feed, keras.utils.PyDataset):
-        given["shuffle"] = shuffle and hasattr(tree.flatten(feed)[0], "shape")  # Else it warns.
-    if validation is not None:
-        size = given.get("validation_batch_size") or size
-        validation = sources.feed(validation, size, given.get("validation_steps"))
-    return stock(**given | dict(zip(_DATA, training, strict=True)), validation_data=validation)
+    with Fit(sources, given).running():
+        return stock(**given)
 
 
 def _evaluate(stock: Any, sources: Sources, given: Given) -> Any:
-    if not given.get("_use_cached_eval_dataset"):  # That is `fit`, which has done this.
-        parts = sources.standardized(*map(given.get, _DATA))
-        parts = sources.feed(parts, given.get("batch_size"), given.get("steps"))
-        given.update(zip(_DATA, parts, strict=True))
-    return stock(**given)
+    with Call(sources).running():
+        return stock(**given)
 
 
 def _predict(stock: Any, sources: Sources, given: Given) -> Any:
     if sources.era.standalone:
         given.setdefault("verbose", 0)
-    parts = sources.standardized(given.get("x"), None, None)
-    size, steps = given.get("batch_size"), given.get("steps")
-    given["x"] = sources.feed(parts, size, steps, for_predict=True)[0]
-    return stock(**given)
+    with Call(sources, predicts=True).running():
+        return stock(**given)
 
 
 def _on_batch(stock: Any, sources: Sources, given: Given) -> Any:
     model = sources.model
-    x, y, weights = sources.standardized(*map(given.get, _DATA))
+    x, y, weights = sources.standardized(*map(given.get, DATA))
     classes = data.class_weights_of(model, given.pop("class_weight", None))
     weights = data.weights_for(model, y, weights, classes, sources.era)
-    given.update(zip(_DATA, feeds.as_tensors((x, y, weights)), strict=True))
+    given.update(zip(DATA, feeds.as_tensors((x, y, weights)), strict=True))
     if given.pop("reset_metrics", True):
         model.reset_metrics()
     # Keras 3 either always resets them or never does, depending on its release.
