@@ -9,13 +9,13 @@ from typing import Any, Self
 import keras
 import numpy as np
 
-from optcompat._algorithms.base import register
 from optcompat._backend import engine, math
 from optcompat._core import gradients, subclasses
 from optcompat._core.extras import OPTIONS
 from optcompat._core.optimizer import Optimizer
 from optcompat._core.variables import fit
 from optcompat._lookup import Keras3Optimizer, deserialize, serialize
+from optcompat._registry import register
 from optcompat._rule import Pairs, Tensor, Variable
 
 _Keras3Wrapper = keras.optimizers.LossScaleOptimizer

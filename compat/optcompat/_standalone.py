@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import keras
-
 from optcatalog.eras import ERAS, Era
 from optcompat._algorithms import CLASSES
-from optcompat._algorithms.base import register
 from optcompat._arguments import bind_arguments
 from optcompat._lookup import Lookup
 from optcompat._protocols.get_updates import BuiltInUpdates
+from optcompat._registry import register
 
 
 def standalone_lookup(era_name: str, module: str) -> Lookup:
@@ -29,7 +27,8 @@ def _with_constructor_of(era: Era, name: str, module: str) -> type:
 
     members = {"__init__": __init__, "__module__": module, "__doc__": base.__doc__, "_era": era}
     cls = type(name, (base, BuiltInUpdates), members)
-    # Its config is complete, so it is saved under the base's name and loads as the base.
-    keras.saving.register_keras_serializable("optcompat", name)(cls)
+    # Its config is complete, so it is saved as `optcompat>Adam`, say, and loads as the base class.
+    # The base is registered again because the last class to take a name is the one that loads.
+    register(cls)
     register(base)
     return cls

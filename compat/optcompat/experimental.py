@@ -8,8 +8,6 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import keras
-
 from optcatalog.eras import TF215
 from optcatalog.optimizers import NEW_LAYOUTS
 from optcompat import _algorithms
@@ -18,6 +16,7 @@ from optcompat._arguments import bind_arguments
 from optcompat._backend import engine
 from optcompat._lookup import Lookup
 from optcompat._protocols.update_step import BUILT_IN, Optimizer
+from optcompat._registry import register
 from optcompat._rule import AbsentRows, Tensor, Variable
 
 __all__ = [
@@ -49,9 +48,9 @@ _SHARED_POSITIONAL = (
 
 
 def _register(cls: Any) -> Any:
-    cls._signature, BUILT_IN[cls.__name__] = cls.__name__, cls
-    name = f"experimental.{cls.__name__}"
-    return keras.saving.register_keras_serializable("optcompat", name)(cls)
+    cls._signature = cls.__name__
+    BUILT_IN[cls.__name__] = cls
+    return register(cls, prefix="experimental.")
 
 
 class _Experimental(Optimizer, Algorithm):

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from optcompat._algorithms.base import Moments, moments, register
+from optcompat._algorithms.base import Moments, moments
 from optcompat._backend import engine, math
+from optcompat._registry import register
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
 

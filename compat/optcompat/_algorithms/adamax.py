@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from optcompat._algorithms.base import Moments, register
+from optcompat._algorithms.base import Moments
 from optcompat._backend import math
+from optcompat._registry import register
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
 

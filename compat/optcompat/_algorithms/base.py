@@ -8,6 +8,7 @@ import numpy as np
 
 from optcompat._backend import engine, math
 from optcompat._core.optimizer import Optimizer
+from optcompat._core.subclasses import is_from_optcompat
 from optcompat._rule import ApplyState, Pairs, Rule, Tensor, Tensors, Variable
 
 # What runs inside the loop over variables. If a subclass or a patch replaces any of it, the loop
@@ -20,8 +21,6 @@ _TRACED = (
     "_resource_apply_sparse_duplicate_indices",
     "get_slot",
 )
-
-register = keras.saving.register_keras_serializable("optcompat")
 
 
 class Algorithm(Optimizer):
@@ -120,9 +119,10 @@ class Algorithm(Optimizer):
 
 
 def _replaces(optimizer: Algorithm, *names: str) -> bool:
+    """Whether a subclass, or a patch of the class or the object, replaces one of these methods."""
     holders = (vars(holder) for holder in (optimizer, *type(optimizer).__mro__))
     members = (held[name] for held in holders for name in names if name in held)
-    return any(not getattr(m, "__module__", "").startswith("optcompat.") for m in members)
+    return not all(map(is_from_optcompat, members))
 
 
 class WithoutSavedCount(Algorithm):
@@ -133,7 +133,7 @@ class WithoutSavedCount(Algorithm):
 
 
 def uses_momentum(momentum: Any) -> bool:
-    """Whether a momentum slot is kept: always, for a value that can change behind our back."""
+    """Whether a momentum slot is kept: always, if its value can change later."""
     if callable(momentum) or engine.is_variable(momentum) or engine.is_tensor(momentum):
         return True
     if not 0 <= momentum <= 1:

@@ -2,8 +2,9 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from optcompat._algorithms.base import Algorithm, filled_with, register
+from optcompat._algorithms.base import Algorithm, filled_with
 from optcompat._backend import math
+from optcompat._registry import register
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
 

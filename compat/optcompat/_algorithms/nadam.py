@@ -3,9 +3,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from optcompat._algorithms.base import Moments, moments, register
+from optcompat._algorithms.base import Moments, moments
 from optcompat._backend import engine, math
 from optcompat._core.hyperparameters import Schedule
+from optcompat._registry import register
 from optcompat._rule import AbsentRows, ApplyState, Rule, Tensor, Tensors, Variable
 
 

@@ -1,13 +1,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from optcompat._algorithms.base import (
-    WithoutSavedCount,
-    epsilon_or_default,
-    register,
-    uses_momentum,
-)
+from optcompat._algorithms.base import WithoutSavedCount, epsilon_or_default, uses_momentum
 from optcompat._backend import engine, math
+from optcompat._registry import register
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 
 

@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from optcompat._algorithms.base import Algorithm, register, uses_momentum
+from optcompat._algorithms.base import Algorithm, uses_momentum
 from optcompat._backend import engine
+from optcompat._registry import register
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors, Variable
 
 

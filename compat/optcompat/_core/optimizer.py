@@ -51,7 +51,7 @@ class Optimizer(Updates):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if not cls.__module__.startswith("optcompat."):
+        if not subclasses.is_from_optcompat(cls):
             protocol = cls._protocol = next(p for p in cls._protocols if p.is_used_by(cls))
             protocol.adapt(cls)
 

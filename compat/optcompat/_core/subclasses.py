@@ -22,19 +22,22 @@ class Protocol:
     """Called before each `__init__`, to refuse what cannot work. Importing a class never fails."""
 
 
+def is_from_optcompat(class_or_method: object) -> bool:
+    return getattr(class_or_method, "__module__", "").startswith("optcompat.")
+
+
 def replace_bases(cls: type, replacement: Callable[[type], type]) -> None:
     """Exchange each direct base that is one of optcompat's."""
-    ours = [base.__module__.startswith("optcompat.") for base in cls.__bases__]
-    bases = (replacement(b) if own else b for b, own in zip(cls.__bases__, ours, strict=True))
+    bases = (replacement(base) if is_from_optcompat(base) else base for base in cls.__bases__)
     if (new := tuple(dict.fromkeys(bases))) != cls.__bases__:
         cls.__bases__ = new
 
 
 def foreign_members(cls: type) -> dict[str, Any]:
-    """What the class has that neither optcompat nor its own bases define."""
+    """The members that come from the user's classes, not optcompat's, Keras's or TensorFlow's."""
     members: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
-        if _is_ours(base):
+        if _is_library_class(base):
             for name in vars(base):
                 members.pop(name, None)
         else:
@@ -58,7 +61,10 @@ def names_in(code: CodeType) -> Iterator[str]:
 def mentions(cls: type, name: str) -> bool:
     """Whether the subclass, or a base of its own, defines or uses an attribute of that name."""
     members = [
-        member for base in cls.__mro__ if not _is_ours(base) for member in vars(base).items()
+        member
+        for base in cls.__mro__
+        if not _is_library_class(base)
+        for member in vars(base).items()
     ]
     methods = [inspect.unwrap(m) for _, m in members if isinstance(m, FunctionType)]
     return name in dict(members) or any(
@@ -66,7 +72,7 @@ def mentions(cls: type, name: str) -> bool:
     )
 
 
-def _is_ours(cls: type) -> bool:
+def _is_library_class(cls: type) -> bool:
     return cls.__module__.partition(".")[0] in ("optcompat", "keras", "tensorflow", "builtins")
 
 

@@ -10,10 +10,15 @@ from optcompat._core.slots import Slots
 from optcompat._rule import ApplyState, Pairs, Tensor, Variable
 
 
+def state_keyword(apply_state: ApplyState | None, parameters: Sequence[str]) -> dict[str, Any]:
+    """`apply_state` is passed only to a hook that has the parameter. Older subclasses lack it."""
+    return {"apply_state": apply_state} if "apply_state" in parameters else {}
+
+
 class Updates(Slots):
     def _update_variables(self, strategy: Any, pairs: Pairs, apply_state: ApplyState) -> None:
-        dense = {"apply_state": apply_state} if "apply_state" in self._dense_apply_args else {}
-        sparse = {"apply_state": apply_state} if "apply_state" in self._sparse_apply_args else {}
+        dense = state_keyword(apply_state, self._dense_apply_args)
+        sparse = state_keyword(apply_state, self._sparse_apply_args)
 
         def update(var: Variable, grad: Tensor, whole: Callable[[], Variable]) -> None:
             if not engine.is_sparse(grad):

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from optcompat._backend import engine
+from optcompat._by_identity import distinct
 from optcompat._rule import Variable
 
 
@@ -113,8 +114,7 @@ class OwnVariables(engine.Base):
 
     def _state(self) -> list[Variable]:
         """Every variable that a step reads or writes, but for those being trained."""
-        everything = [*self.weights, *self._named.values()]
-        return list({id(variable): variable for variable in everything}.values())
+        return distinct([*self.weights, *self._named.values()])
 
     @property
     def variables(self) -> VariableList:

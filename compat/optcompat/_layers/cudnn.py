@@ -9,7 +9,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from optcompat._layers.numerics import register
+from optcompat._registry import register
 
 _WEIGHTS = {"kernel": "kernel", "recurrent_kernel": "recurrent", "bias": "bias"}
 _ROLES = {

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from optcompat._layers.numerics import register
+from optcompat._registry import register
 
 
 def _cauchy(shape: tuple[int, ...], dtype: Any = None) -> Any:

@@ -1,5 +1,6 @@
 """A TensorFlow or backend function that a running program applied to symbolic tensors."""
 
+import functools
 import json
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import keras
 
 from optcompat._keras_internals import compute_output_spec, naming, node_of
 from optcompat._layers import tf_op
-from optcompat._layers.numerics import register
+from optcompat._registry import register
 
 # The name comes from a file, so only backend functions that do nothing but compute are in reach.
 _BACKEND_FUNCTIONS = frozenset(
@@ -40,10 +41,7 @@ def _resolve(name: str) -> Callable[..., Any]:
     package, *path = name.split(".")
     if package == "loss":  # The first argument is the loss itself.
         return _call_loss
-    found = tf if package == "tf" else backend
-    for part in path:
-        found = getattr(found, part)
-    return found
+    return functools.reduce(getattr, path, tf if package == "tf" else backend)
 
 
 def _call_loss(loss: Any, *args: Any, **kwargs: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from optcompat._layers.numerics import register
+from optcompat._registry import register
 
 _OPTIONS = {
     "activation": keras.activations,

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from optcompat._layers.masking import MeanOverAllSteps
-from optcompat._layers.numerics import register
+from optcompat._registry import register
 
 
 def without_logits(probabilities: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 
 from optcompat._backend import engine
+from optcompat._by_identity import is_among
 from optcompat._keras_internals import (
     Functional,
     in_symbolic_scope,
@@ -12,7 +13,7 @@ from optcompat._keras_internals import (
     nodes_between,
     outside_any_call,
 )
-from optcompat._layers.numerics import register
+from optcompat._registry import register
 
 
 def mean_named(layer: Any, name: str) -> Any:
@@ -67,11 +68,11 @@ def attach(model: Any, node: Any) -> None:
         operation = new.operation
         model._nodes_by_depth[min(model._nodes_by_depth) - 1] = [new]
         model._nodes.add(make_node_key(operation, operation._inbound_nodes.index(new)))
-        if all(operation is not other for other in model._operations):
+        if not is_among(operation, model._operations):
             model._operations.append(operation)
             if isinstance(operation, keras.Layer):
                 model._tracker.track(operation)
-                if all(operation is not other for other in model._layers):
+                if not is_among(operation, model._layers):
                     model._layers.append(operation)  # In Keras 3.10 it is not the tracker's list.
     node.is_attached = True
     if type(model) is Functional:

@@ -8,7 +8,7 @@ from typing import Any
 
 import keras
 
-from optcompat._layers.numerics import register
+from optcompat._registry import register
 
 # The name comes from a file, so only functions that do nothing but compute are within reach.
 # `random.set_seed` changes global state, and `fixed_unigram_candidate_sampler` opens a file.

@@ -7,9 +7,10 @@ from typing import Any, Self
 import keras
 
 from optcatalog.eras import KERAS22
+from optcatalog.optimizers import CLIPPING
 from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._core.optimizer import Optimizer
-from optcompat._core.subclasses import Protocol, overrides
+from optcompat._core.subclasses import Protocol, is_from_optcompat, overrides
 from optcompat._errors import UnsupportedError
 from optcompat._rule import Pairs, Tensor, Variable
 
@@ -51,8 +52,7 @@ class GraphUpdates(Optimizer):
     _loss: Tensor = None
 
     def _has_own_graph(self) -> bool:
-        modules = (getattr(getattr(self, name), "__module__", "") for name in _METHODS)
-        ours = all(module.startswith("optcompat.") for module in modules)
+        ours = all(is_from_optcompat(getattr(self, name)) for name in _METHODS)
         return not ours and not overrides(type(self), *_HOOKS)
 
     def _graph_step(self, variables: Sequence[Variable]) -> Any:
@@ -149,7 +149,7 @@ class StandaloneOptimizer(GraphUpdates):
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         optimizer = super().__new__(cls)
         Optimizer.__init__(optimizer, None)  # Here, since some subclasses never call `__init__`.
-        for option in ("clipnorm", "clipvalue", "global_clipnorm"):
+        for option in CLIPPING:
             del optimizer.__dict__[option]
         return optimizer
 
@@ -208,8 +208,8 @@ def _adapt(cls: Any) -> None:
     if "get_updates" in vars(cls):
         cls.get_updates = taking_any_loss(cls.get_updates)
     if not issubclass(cls, GraphUpdates) and not hasattr(cls, "_update_rule"):
-        ours = [b for b in cls.__bases__ if b.__module__.startswith("optcompat.")]
-        cls.__bases__ = (*(b for b in cls.__bases__ if b not in ours), StandaloneOptimizer)
+        others = [base for base in cls.__bases__ if not is_from_optcompat(base)]
+        cls.__bases__ = (*others, StandaloneOptimizer)
 
 
 def _check(cls: type) -> None:

@@ -9,6 +9,7 @@ import keras
 
 from optcatalog.eras import TF215
 from optcompat._backend import engine, math
+from optcompat._by_identity import is_among
 from optcompat._core import gradients, optimizer, subclasses
 from optcompat._core.schedules import Schedule
 from optcompat._errors import UnsupportedError
@@ -87,7 +88,7 @@ class Optimizer(optimizer.Optimizer):
 
     def _adopt_variable(self, name: str, variable: Variable) -> None:
         """Save a variable that the subclass made itself and keeps in an attribute."""
-        if not any(variable is own for own in self._state()):
+        if not is_among(variable, self._state()):
             self._named[name] = engine.native(variable)
             self._track(name, variable)
             if name in self._loaded_early:

@@ -56,7 +56,10 @@ def predict_proba(model: Any, x: Any, batch_size: int = 32, verbose: int = 0) ->
 
 
 def predict_classes(model: Any, x: Any, batch_size: int = 32, verbose: int = 0) -> Any:
-    scores = predict_proba(model, x, batch_size, verbose)
+    return _classes_of(predict_proba(model, x, batch_size, verbose))
+
+
+def _classes_of(scores: Any) -> Any:
     return scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores > 0.5).astype("int32")
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from optcatalog.api.releases import interface
 from optcompat import _shims
+from optcompat.legacy.models import _classes_of
 from optcompat.legacy.utils import has_arg, to_list
 
 
@@ -89,9 +90,7 @@ class KerasClassifier(BaseWrapper):
         return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
 
     def predict(self, x: Any, **kwargs: Any) -> Any:
-        scores = self._call("predict", x, **kwargs)
-        chosen = scores.argmax(axis=-1) if scores.shape[-1] > 1 else (scores > 0.5).astype(int)
-        return self.classes_[chosen]
+        return self.classes_[_classes_of(self._call("predict", x, **kwargs))]
 
     def score(self, x: Any, y: Any, **kwargs: Any) -> float:
         y = self._targets(np.searchsorted(self.classes_, y))

@@ -1,18 +1,18 @@
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import keras
 
+from optcompat import _registry
 from optcompat._algorithms.base import Algorithm
 from optcompat._backend import engine, math
 from optcompat._core.schedules import Schedule
 from optcompat._names import as_in_keras2
 from optcompat._rule import Tensor, Variable
 
-
-def register(cls: Any) -> Any:
-    return keras.saving.register_keras_serializable("optcompat", f"addons.{cls.__name__}")(cls)
+register = partial(_registry.register, prefix="addons.")
 
 
 def matches(variable: Variable, patterns: Sequence[str] | None) -> bool:

@@ -4,7 +4,9 @@ from typing import Any, Self
 from optcompat import _lookup
 from optcompat._algorithms.addons.common import register
 from optcompat._backend import engine, math
+from optcompat._by_identity import distinct
 from optcompat._core.optimizer import Optimizer
+from optcompat._core.updates import state_keyword
 from optcompat._rule import ApplyState, Tensor, Variable
 
 
@@ -56,7 +58,7 @@ class Lookahead(Optimizer):
         return self._weights + self._optimizer.weights
 
     def _state(self) -> list[Variable]:
-        return list({id(v): v for v in (*super()._state(), *self._optimizer._state())}.values())
+        return distinct([*super()._state(), *self._optimizer._state()])
 
     def _create_hypers(self) -> None:
         """Its own two settings stay plain numbers, and the inner optimizer counts with it."""
@@ -74,13 +76,15 @@ class Lookahead(Optimizer):
 
     def _resource_apply_dense(self, grad: Tensor, var: Variable, apply_state: Any = None) -> Any:
         inner = self._optimizer
-        inner._resource_apply_dense(grad, var, **_passed_on(apply_state, inner._dense_apply_args))
+        inner._resource_apply_dense(
+            grad, var, **state_keyword(apply_state, inner._dense_apply_args)
+        )
         return self._look_ahead(var)
 
     def _resource_apply_sparse(
         self, grad: Tensor, var: Variable, indices: Tensor, apply_state: Any = None
     ) -> Any:
-        state = _passed_on(apply_state, self._optimizer._sparse_apply_args)
+        state = state_keyword(apply_state, self._optimizer._sparse_apply_args)
         self._optimizer._resource_apply_sparse(grad, var, indices, **state)
         return self._look_ahead(var)
 
@@ -102,7 +106,3 @@ class Lookahead(Optimizer):
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         inner = _lookup.LEGACY.get(config["optimizer"], custom_objects=custom_objects)
         return cls(**{**config, "optimizer": inner})
-
-
-def _passed_on(apply_state: Any, arguments: Sequence[str]) -> dict[str, Any]:
-    return {"apply_state": apply_state} if "apply_state" in arguments else {}

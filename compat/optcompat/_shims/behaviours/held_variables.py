@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
+from optcompat._by_identity import distinct, is_among
 from optcompat._held import adopt, is_plain_variable
 from optcompat._keras_internals import Tracker, is_users
 from optcompat._shims.patches import Patches
@@ -20,7 +21,7 @@ class _HoldingTracker(Tracker):
     def track(self, attr: Any) -> Any:
         if is_plain_variable(attr):
             adopt(self.layer, attr)
-        elif isinstance(attr, tf.Module) and all(attr is not other for other in self.modules):
+        elif isinstance(attr, tf.Module) and not is_among(attr, self.modules):
             self.modules.append(attr)
         return super().track(attr)
 
@@ -76,6 +77,6 @@ def _with_layers(stock: Any, kind: str) -> property:
     def variables(module: Any) -> tuple[Any, ...]:
         layers = module._flatten(predicate=lambda x: isinstance(x, keras.Layer))
         found = [*stock.fget(module), *(v for layer in layers for v in getattr(layer, kind))]
-        return tuple({id(variable): variable for variable in found}.values())
+        return tuple(distinct(found))
 
     return property(variables)

@@ -4,7 +4,7 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.autograph.core import ag_ctx, config
+from tensorflow.python.autograph.core import ag_ctx
 
 from optcatalog.eras import Era
 from optcompat._keras_internals import is_users
@@ -12,9 +12,6 @@ from optcompat._shims.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:
-    rules = (config.DoNotConvert("optcompat"), *config.CONVERSION_RULES)
-    patches.set(config, CONVERSION_RULES=rules)
-
     @patches.wrap(keras.Layer, "__call__")
     def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
         if not is_users(layer) or "call" in vars(layer):

@@ -8,15 +8,14 @@ import re
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from optcatalog.eras import Era
-from optcompat._backend import ON_TENSORFLOW, engine
+from optcompat._backend import engine
 from optcompat._shims.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:
-    if not ON_TENSORFLOW:
-        return
     short_name = keras.Variable.name.fget
 
     def name(variable: Any) -> str:
@@ -34,8 +33,6 @@ def install(patches: Patches, era: Era) -> None:
 
     @patches.wrap(keras.Variable, "_deferred_initialize")
     def initialize_after_a_trace(stock: Any, variable: Any) -> None:
-        import tensorflow as tf
-
         # By now its layer's scope is closed, and two layers would both get `model/kernel:0`.
         scope = re.sub(r"[^\w./-]", "_", variable.path.rpartition("/")[0], flags=re.ASCII)
         with tf.init_scope(), tf.name_scope(f"{scope}/" if scope else ""):

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcompat._by_identity import distinct, is_among
 from optcompat._shims.patches import Patches
 
 
@@ -13,7 +14,7 @@ class _ByIdentity(list[Any]):
     """Keras's .h5 writer asks if a model's own weight is in this list, and `==` is elementwise."""
 
     def __contains__(self, variable: object) -> bool:
-        return any(variable is other for other in self)
+        return is_among(variable, self)
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -38,8 +39,7 @@ def install(patches: Patches, era: Era) -> None:
 def _by_layer(model: Any) -> list[Any]:
     """Standalone Keras's `get_weights` went layer by layer, though `weights` did not."""
     own = model._trainable_variables + model._non_trainable_variables
-    found = [*own, *(weight for layer in model.layers for weight in layer.weights)]
-    return list({id(weight): weight for weight in found}.values())
+    return distinct([*own, *(weight for layer in model.layers for weight in layer.weights)])
 
 
 def _get_weights(model: Any) -> list[Any]:
