@@ -22,4 +22,4 @@ NOT_IN_VARIABLES = {
     "LAMB": ("epsilon", _EXCLUSIONS, "exclude_from_layer_adaptation"),
     "RectifiedAdam": ("epsilon",),
 }
-"""The settings that a checkpoint lacks. One of Lookahead lacks even the inner class."""
+"""The settings that a checkpoint lacks. Lookahead's checkpoint lacks even its inner class."""

@@ -13,7 +13,7 @@ from optcompat._backend import engine, math
 from optcompat._core import gradients, subclasses
 from optcompat._core.extras import OPTIONS
 from optcompat._core.optimizer import Optimizer
-from optcompat._core.variables import fit
+from optcompat._core.variables import shapes_match
 from optcompat._lookup import Keras3Optimizer, deserialize, serialize
 from optcompat._registry import register
 from optcompat._rule import Pairs, Tensor, Variable
@@ -147,7 +147,7 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
         # The values of `variables` end in the scale's, which those of `weights` do not have.
         scale, rest = list(self._named.values()), len(weights) - len(self._named)
         inner = self._optimizer
-        with_scale = len(weights) >= len(self._state()) and fit(weights[rest:], scale)
+        with_scale = len(weights) >= len(self._state()) and shapes_match(weights[rest:], scale)
         inner.set_weights(weights[:rest] if with_scale else weights)
         for variable, value in zip(scale, weights[rest:] if with_scale else (), strict=False):
             engine.assign(variable, value)
@@ -198,7 +198,7 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
         self._optimizer._build_for_step(variables)
-        self._optimizer._note(variables)
+        self._optimizer._note_variables(variables)
         self._optimizer._make_state(variables)
         self.built = True
 
@@ -221,7 +221,7 @@ class LossScaleOptimizer(engine.Wrapper, Optimizer, _Keras3Wrapper):  # type: ig
                 "pass them through `get_unscaled_gradients`.",
                 stacklevel=2,
             )
-        self._note([variable for _, variable in pairs])
+        self._note_variables([variable for _, variable in pairs])
         pairs = gradients.without_missing(pairs)
         self._make_state([variable for _, variable in pairs])
         engine.check_context(aggregate=False)

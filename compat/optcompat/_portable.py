@@ -23,7 +23,8 @@ math = ops
 is_tensor = ops.is_tensor
 key = id
 to_numpy = ops.convert_to_numpy
-once_per_step = settled = variables_by_key = dict
+once_per_step = variables_by_key = dict  # Both give an empty dictionary here.
+settled = dict  # Only XLA needs the barrier, so this just copies the slots.
 outside_tracing = on_device = scope = nullcontext
 
 

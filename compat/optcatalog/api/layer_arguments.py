@@ -149,7 +149,7 @@ _OTHERS = (
     *old_order("keras.layers.ConvLSTM2D", TF_KERAS),
     *_rows("Embedding", "embedding", for_helper=("input_length",)),
     *_rows("Conv1D RNN", "over_time", for_helper=("input_dim", "input_length")),
-    *_rows("Conv2D Dense", "whole_size", eras=TF_KERAS),
+    *_rows("Conv2D Dense", "int_size", eras=TF_KERAS),
     *_rows("BatchNormalization", "one_axis"),
     *_rows("Bidirectional", "bidirectional", for_helper=("weights",)),
     *_rows(

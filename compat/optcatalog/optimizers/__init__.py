@@ -7,12 +7,12 @@ from optcatalog.optimizers._description import OptimizerClass, Signature
 
 __all__ = ["OptimizerClass", "Signature"]
 
-KNOWN_CLASSES: dict[str, OptimizerClass] = {
-    row.name: row
+_FILES = [
+    importlib.import_module(f"{__name__}.{file.name}")
     for file in pkgutil.iter_modules(__path__)
     if not file.name.startswith("_")
-    for row in [importlib.import_module(f"{__name__}.{file.name}").CLASS]
-}
+]
+KNOWN_CLASSES: dict[str, OptimizerClass] = {file.CLASS.name: file.CLASS for file in _FILES}
 CLASSES = {name: row for name, row in KNOWN_CLASSES.items() if "tf2.10" in row.signatures}
 """The eight classes of OptimizerV2."""
 NEW_LAYOUTS = {name: row.layout for name, row in KNOWN_CLASSES.items()}

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from optcompat._algorithms.base import Moments, moments
 from optcompat._backend import engine, math
+from optcompat._by_identity import is_among
 from optcompat._core.hyperparameters import Schedule
 from optcompat._registry import register
 from optcompat._rule import AbsentRows, ApplyState, Rule, Tensor, Tensors, Variable
@@ -68,7 +69,8 @@ class Nadam(Moments):
         if self._m_cache is None and var_list:
             self._m_cache = self._add_scalar("momentum_cache", 1, var_list[0].dtype)
             # After the step count, which an optimizer inside a wrapper does not list.
-            self._weights.insert(sum(w is self._iterations for w in self._weights), self._m_cache)
+            position = 1 if is_among(self._iterations, self._weights) else 0
+            self._weights.insert(position, self._m_cache)
         super()._create_slots(var_list)
 
     def _step_rate(self, dtype: Any) -> Tensor:

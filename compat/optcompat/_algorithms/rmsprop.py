@@ -60,7 +60,8 @@ class RMSprop(WithoutSavedCount):
         self.centered = centered
 
     def _update_rule(self) -> RMSpropRule:
-        slots = ("rms",) + ("momentum",) * self._momentum + ("mg",) * bool(self.centered)
+        is_kept = {"rms": True, "momentum": self._momentum, "mg": self.centered}
+        slots = tuple(name for name, kept in is_kept.items() if kept)
         absent = AbsentRows.FROZEN if self._momentum else AbsentRows.DECAY
         return RMSpropRule(slots, absent, epsilon_inside_root=self._momentum)
 

@@ -76,8 +76,8 @@ class Hyperparameters(OwnVariables):
             self._make_variable_of(name)
 
     def _may_drop_schedule(self) -> bool:
-        """Legacy code may. A callback that steers the rate may not, in Keras 2 or 3: the step that
-        `fit()` has traced would go on with the schedule."""
+        """Whether a number may replace a schedule. Legacy code does that between steps. A callback
+        may not, in Keras 2 or 3: the step that `fit()` has traced would keep the schedule."""
         return self not in schedules.read_as_number
 
     def _get_hyper(self, name: str, dtype: Any = None) -> Any:
@@ -104,8 +104,9 @@ class Hyperparameters(OwnVariables):
             self._hyper[name] = self._add_scalar(name, array, array.dtype.name)
 
     def _dtype_of(self, name: str, value: Any) -> Any:
-        """As in OptimizerV2, the value's own, where a Python float counts as float32: float64 runs
-        depend on that rounding too. But a rate given as 1 can later be set to 0.5."""
+        """The dtype of a hyperparameter's variable. As in OptimizerV2 it is the value's own, and
+        float32 for a Python float, even in a float64 model. Only a built-in hyperparameter that is
+        given as an int becomes a float, so that a rate of 1 can later be set to 0.5."""
         dtype = np.asarray(value).dtype
         if dtype.kind != "f" and name not in ("learning_rate", "decay", *self._hyper_names):
             return "int32" if type(value) is int and abs(value) < 2**31 else dtype

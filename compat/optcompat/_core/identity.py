@@ -16,8 +16,11 @@ _SAMPLE_SIZE = 65536
 
 @dataclass(frozen=True)
 class Identity:
-    """Names alone will not do: `dense` is `dense_2` when the model is built a second time. But
-    weights are saved with their slots, so on loading a variable holds the values that it had."""
+    """A variable's name, and a digest of its values.
+
+    The name alone will not do: `dense` is `dense_2` when the model is built a second time. But
+    weights are saved with their slots, so on loading a variable holds the values that it had.
+    """
 
     name: str
     shape: tuple[int, ...]

@@ -17,6 +17,7 @@ from optcompat._core.updates import Updates
 from optcompat._rule import ApplyState, Pairs, Tensor, Variable
 
 _CLIPPING = ("clipvalue", "clipnorm", "global_clipnorm")
+"""In the order in which OptimizerV2 applied them."""
 _STANDALONE = ("sparse_as_dense", "clip_norm_first")
 _KEYWORDS = ("lr", "decay", *_CLIPPING, *_STANDALONE, *OPTIONS)
 _NOT_COPIED = ("_distribution_strategy", "_mesh", "_met", "_trainable_variables")
@@ -140,7 +141,7 @@ class Optimizer(Updates):
     ) -> Any:
         """Take one step. Variables that the optimizer has not seen before get their slots."""
         pairs = gradients.native_pairs(grads_and_vars)
-        self._note([variable for _, variable in pairs])
+        self._note_variables([variable for _, variable in pairs])
         pairs = gradients.without_missing(pairs)
         self._make_state([variable for _, variable in pairs])
         if not pairs:
@@ -176,8 +177,8 @@ class Optimizer(Updates):
         """A step for a wrapper, which has already summed the replicas' gradients."""
         self.apply_gradients(pairs, name=name, experimental_aggregate_gradients=False)
 
-    def _note(self, variables: Sequence[Variable]) -> None:
-        if new := self._meet(variables):
+    def _note_variables(self, variables: Sequence[Variable]) -> None:
+        if new := self._add_new_variables(variables):
             self._trainable_variables += [engine.owner(variable) for variable in new]
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
@@ -287,7 +288,7 @@ class Optimizer(Updates):
     def build(self, variables: Iterable[Variable]) -> None:
         """Make the slots for these variables. It can be called again, for others."""
         variables = [engine.native(variable) for variable in variables]
-        self._note(variables)
+        self._note_variables(variables)
         owners = [engine.owner(variable) for variable in variables]
         self._trainable_variables = [v for v in owners if v.trainable] or [
             v for v in self._trainable_variables if v.trainable

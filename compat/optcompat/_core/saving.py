@@ -11,6 +11,7 @@ The entry `manifest` is JSON, as bytes. Every other entry is an array, and the m
 Arrays are numbered in the order of `weights`, which loading restores.
 """
 
+import itertools
 import json
 from dataclasses import asdict
 from typing import Any
@@ -44,7 +45,7 @@ def _named_variables(optimizer: Slots) -> dict[str, Variable]:
 
 def save(optimizer: Slots, store: Any) -> None:
     ranks = {id(weight): rank for rank, weight in enumerate(optimizer._weights)}
-    spare = iter(range(len(optimizer._weights), 1 << 62))
+    spare = itertools.count(len(optimizer._weights))
     shapes: dict[str, list[int]] = {}
 
     def put(value: Any) -> str:

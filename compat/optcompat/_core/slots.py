@@ -10,7 +10,7 @@ import numpy as np
 from optcompat._backend import engine
 from optcompat._core.hyperparameters import Hyperparameters
 from optcompat._core.identity import Identity, match
-from optcompat._core.variables import fit, resolve_initializer
+from optcompat._core.variables import resolve_initializer, shapes_match
 from optcompat._errors import StateMismatchError
 from optcompat._rule import Variable
 
@@ -31,8 +31,9 @@ class Slots(Hyperparameters):
         self._slots: dict[Hashable, dict[str, Variable]] = {}
         self._slot_names: list[str] = []
         self._met: MutableMapping[Hashable, Variable] = engine.variables_by_key()
-        # Loaded slots of variables not met yet: a frozen layer's, or all before the first step.
+        """Every variable that the optimizer has been given so far, with slots or without."""
         self._unclaimed: list[SlotSet] = []
+        """Loaded slots of any other variables: a frozen layer's, or all before the first step."""
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
         """Hook: call `add_slot` for each variable. It runs at every step, so it must be cheap."""
@@ -57,7 +58,7 @@ class Slots(Hyperparameters):
         """The variable's slot of that name, which is made if it does not exist."""
         key = engine.key(var)
         if key not in self._met:
-            self._meet([engine.native(var)])
+            self._add_new_variables([engine.native(var)])
         slots = self._slots.setdefault(key, {})
         if slot_name not in slots:
             var = engine.native(var)
@@ -81,7 +82,7 @@ class Slots(Hyperparameters):
             path = f"{self._name}/{owner}/{name}"
             return engine.new_variable(path, shape, dtype, initial, like=like)
 
-    def _meet(self, variables: Sequence[Variable]) -> list[Variable]:
+    def _add_new_variables(self, variables: Sequence[Variable]) -> list[Variable]:
         """Note the variables, hand each new one its loaded slots, and return the new ones."""
         new = {key: v for v in variables if (key := engine.key(v)) not in self._met}
         if new and self._unclaimed:
@@ -90,6 +91,7 @@ class Slots(Hyperparameters):
         return list(new.values())
 
     def _claim(self, variables: Sequence[Variable]) -> None:
+        """Give these variables the loaded slots that were saved for them."""
         live = [Identity.of(variable) for variable in variables]
         found = match(live, [entry.identity for entry in self._unclaimed])
         taken = set(found.values())
@@ -131,7 +133,13 @@ class Slots(Hyperparameters):
         own = self._state()
         count, waiting = len(self.weights), len(weights) - len(own)
         known = [*weights[:count], *weights[count + waiting :]]
-        if self.built and not self._slots and not self._met and waiting > 0 and fit(known, own):
+        if (
+            self.built
+            and not self._slots
+            and not self._met
+            and waiting > 0
+            and shapes_match(known, own)
+        ):
             for at, value in enumerate(weights[count : count + waiting]):
                 self._loaded_early[f"{_UNPLACED}{at}"] = np.asarray(value)
             weights = known
@@ -142,7 +150,7 @@ class Slots(Hyperparameters):
         if not names or not self._met:
             return
         values, slots = [self._loaded_early[name] for name in names], self.weights[1:]
-        if not fit(values, slots):
+        if not shapes_match(values, slots):
             raise StateMismatchError(
                 f"The loaded optimizer state has {len(values)} arrays, which do not fit the "
                 f"{len(slots)} that this step needs. Train the layers that were trained when it "

@@ -42,7 +42,9 @@ class OwnVariables(engine.Base):
         self._iterations: Variable = None
         self._weights: list[Variable] = []
         self._named: dict[str, Variable] = {}
+        """The variables that belong to no weight, such as `iter` and `learning_rate`."""
         self._loaded_early: dict[str, np.ndarray] = {}
+        """Loaded values whose variables are not made yet."""
 
     def _init_set_name(self, name: str | None, zero_based: bool = True) -> None:
         self._name = name or type(self).__name__
@@ -129,7 +131,7 @@ class OwnVariables(engine.Base):
     def set_weights(self, weights: Sequence[np.ndarray]) -> None:
         """Take the values of `weights` or of `variables`. Nothing is assigned unless all fits."""
         own = self._state()
-        if not fit(weights, own):
+        if not shapes_match(weights, own):
             own = self.weights
             weights = self._from_older_weights(weights)
         if len(weights) != len(own):
@@ -139,7 +141,7 @@ class OwnVariables(engine.Base):
                 "`optimizer.build(model.trainable_variables)` first."
             )
         for variable, value in zip(own, weights, strict=True):
-            if not fit([value], [variable]):
+            if not shapes_match([value], [variable]):
                 raise ValueError(
                     f"{engine.name_of(variable)} has shape {tuple(variable.shape)}, which is not "
                     f"compatible with the given {np.shape(value)}. Pass the list that "
@@ -153,5 +155,5 @@ class OwnVariables(engine.Base):
         return weights
 
 
-def fit(values: Sequence[Any], variables: Sequence[Variable]) -> bool:
+def shapes_match(values: Sequence[Any], variables: Sequence[Variable]) -> bool:
     return [tuple(np.shape(value)) for value in values] == [tuple(v.shape) for v in variables]

@@ -91,6 +91,20 @@ class _PassesMask:
         self.supports_masking = True
 
 
+def padded(layer: Any, result: Any, initial_state: Any, mask: Any) -> Any:
+    """The result of `inner_loop`, with the initial state as the output of leading masked steps."""
+    if mask is None:
+        return result
+    last, outputs, states = result
+    mask, first = keras.tree.flatten(mask)[0], keras.tree.flatten(initial_state)[0]
+    begun = ops.cumsum(ops.cast(ops.flip(mask, 1) if layer.go_backwards else mask, "int32"), 1)
+    while len(begun.shape) <= len(first.shape):
+        begun = ops.expand_dims(begun, -1)
+    if layer.return_sequences:
+        outputs = ops.where(begun > 0, outputs, ops.expand_dims(first, 1))
+    return ops.where(begun[:, -1] > 0, last, first), outputs, states
+
+
 class _Recurrent(_PassesMask):
     """With `pads_with_state`, masked steps before a row's first give its initial state.
 
@@ -103,19 +117,7 @@ class _Recurrent(_PassesMask):
 
     def inner_loop(self: Any, sequences: Any, initial_state: Any, mask: Any, **kwargs: Any) -> Any:
         result = super().inner_loop(sequences, initial_state, mask, **kwargs)  # type: ignore[misc]
-        return self.padded(result, initial_state, mask) if self.pads_with_state else result
-
-    def padded(self: Any, result: Any, initial_state: Any, mask: Any) -> Any:
-        if mask is None:
-            return result
-        last, outputs, states = result
-        mask, first = keras.tree.flatten(mask)[0], keras.tree.flatten(initial_state)[0]
-        begun = ops.cumsum(ops.cast(ops.flip(mask, 1) if self.go_backwards else mask, "int32"), 1)
-        while len(begun.shape) <= len(first.shape):
-            begun = ops.expand_dims(begun, -1)
-        if self.return_sequences:
-            outputs = ops.where(begun > 0, outputs, ops.expand_dims(first, 1))
-        return ops.where(begun[:, -1] > 0, last, first), outputs, states
+        return padded(self, result, initial_state, mask) if self.pads_with_state else result
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "pads_with_state": self.pads_with_state}  # type: ignore[misc]

@@ -59,7 +59,7 @@ class GraphUpdates(Optimizer):
         steps = self.__dict__.setdefault("_graph_steps", {})
         key = frozenset(map(engine.key, variables))
         if key not in steps:
-            self._note([engine.native(variable) for variable in variables])
+            self._note_variables([engine.native(variable) for variable in variables])
             steps[key] = _new_step(self, list(variables))
             self.built = True
         return steps[key]

@@ -44,9 +44,11 @@ def _translator(row: Arguments, *, is_method: bool) -> Wrapper:
         return stock(*args, **{k: v for k, v in kwargs.items() if k not in row.dropped})
 
     def call(stock: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        rest, kwargs = translate(row, args[is_method:], kwargs)
+        instance, rest = (args[:1], args[1:]) if is_method else ((), args)
+        new_args, kwargs = translate(row, rest, kwargs)
         stock = partial(without_dropped, stock) if row.dropped else stock
-        return (partial(helper, stock) if helper else stock)(*args[:is_method], *rest, **kwargs)
+        stock = partial(helper, stock) if helper else stock
+        return stock(*instance, *new_args, **kwargs)
 
     return call
 

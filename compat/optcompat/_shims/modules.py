@@ -18,7 +18,7 @@ TF_KERAS = "keras._tf_keras.keras"
 
 def keras_roots() -> list[ModuleType]:
     """`keras`, `tf.keras` and `tensorflow.keras`: three modules, each with its own submodules."""
-    names = ["keras", TF_KERAS, "tensorflow.keras"][: None if ON_TENSORFLOW else -1]
+    names = ["keras", TF_KERAS, "tensorflow.keras"] if ON_TENSORFLOW else ["keras", TF_KERAS]
     roots = [importlib.import_module(name) for name in names]
     if not roots[-1].__version__.startswith("3."):
         raise RuntimeError(

@@ -16,7 +16,7 @@ from optcompat._tensorflow import private, sessions
 from optcompat._tensorflow.private import dtensor
 
 COUNTER_DTYPE = "int64"
-variables_by_key = weakref.WeakValueDictionary  # A key is never used again, so they may die.
+variables_by_key = weakref.WeakValueDictionary  # A dead variable's key is never used again.
 
 
 def native(variable: Variable) -> Variable:

@@ -48,7 +48,7 @@ def model(stock: Any, instance: Any, **kwargs: Any) -> None:
     stock(instance, **kwargs)
 
 
-def whole_size(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+def int_size(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
     """tf.keras rounded `units` and `filters` down, so `Dense(width / 2)` worked."""
     sizes = {name: int(kwargs[name]) for name in ("filters", "units") if name in kwargs}
     stock(layer, *map(int, args[:1]), *args[1:], **kwargs | sizes)

@@ -66,6 +66,7 @@ class BaseWrapper:
 
     def __getstate__(self) -> dict[str, Any]:
         """With `n_jobs`, models are built in other processes, which need the shims first."""
+        # Unpickling goes in the order of the keys, so `_shims` must be the first.
         return {"_shims": None} | vars(self) | {"_shims": _shims.current()}
 
     def __sklearn_tags__(self) -> Any:

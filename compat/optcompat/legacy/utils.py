@@ -18,7 +18,9 @@ def _to_categorical(stock: Any, x: Any, num_classes: Any = None, dtype: Any = "f
 
 
 def _load_img(stock: Any, *args: Any, grayscale: bool = False, **kwargs: Any) -> Any:
-    return stock(*args, **kwargs | ({"color_mode": "grayscale"} if grayscale else {}))
+    if grayscale:
+        kwargs["color_mode"] = "grayscale"
+    return stock(*args, **kwargs)
 
 
 def to_ordinal(y: Any, num_classes: int | None = None, dtype: Any = "float32") -> Any:
@@ -143,7 +145,7 @@ def conv_output_length(
     if input_length is None:
         return None
     overhang = {"valid": -1, "same": 0, "causal": 0, "full": 1}[padding]
-    return -(-(input_length + overhang * dilation * (filter_size - 1)) // stride)
+    return (input_length + overhang * dilation * (filter_size - 1) + stride - 1) // stride
 
 
 def deconv_length(

@@ -15,7 +15,7 @@ from optcompat._rule import Tensor, Variable
 register = partial(_registry.register, prefix="addons.")
 
 
-def matches(variable: Variable, patterns: Sequence[str] | None) -> bool:
+def name_matches(variable: Variable, patterns: Sequence[str] | None) -> bool:
     """Whether a pattern is found in the variable's Keras 2 name, such as `head/kernel:0`."""
     name = f"{as_in_keras2(engine.name_of(variable))}:0"
     return any(re.search(pattern, name) for pattern in patterns or ())
@@ -27,7 +27,7 @@ def step_decay(optimizer: Algorithm, dtype: Any) -> Tensor:
     return math.cast(decay(optimizer.iterations), dtype) if isinstance(decay, Schedule) else decay
 
 
-def revived(value: Any, custom_objects: Any = None) -> Any:
+def schedule_from_config(value: Any, custom_objects: Any = None) -> Any:
     """A schedule from its config; anything else as it is."""
     is_config = isinstance(value, dict)
     return keras.optimizers.schedules.deserialize(value, custom_objects) if is_config else value

@@ -2,7 +2,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from optcompat._algorithms.addons.common import matches, register
+from optcompat._algorithms.addons.common import name_matches, register
 from optcompat._algorithms.base import Moments, moments
 from optcompat._backend import engine, math
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors, Variable
@@ -62,10 +62,10 @@ class LAMB(Moments):
         )
 
     def _do_use_weight_decay(self, variable: Variable) -> bool:
-        return not matches(variable, vars(self)["exclude_from_weight_decay"])
+        return not name_matches(variable, vars(self)["exclude_from_weight_decay"])
 
     def _do_layer_adaptation(self, variable: Variable) -> bool:
-        return not matches(variable, self.exclude_from_layer_adaptation)
+        return not name_matches(variable, self.exclude_from_layer_adaptation)
 
     def _update_rule(self) -> LAMBRule:
         return LAMBRule(("m", "v"), AbsentRows.COAST)

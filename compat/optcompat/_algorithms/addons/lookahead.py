@@ -66,7 +66,7 @@ class Lookahead(Optimizer):
         self._optimizer._create_hypers()
 
     def _create_slots(self, var_list: Sequence[Variable]) -> None:
-        self._optimizer._note(var_list)
+        self._optimizer._note_variables(var_list)
         self._optimizer._create_slots(var_list)
         for var in var_list:
             self.add_slot(var, "slow", var)

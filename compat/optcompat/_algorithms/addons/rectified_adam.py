@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from optcompat._algorithms.addons.common import register, revived, step_decay
+from optcompat._algorithms.addons.common import register, schedule_from_config, step_decay
 from optcompat._algorithms.base import Moments, moments
 from optcompat._backend import engine, math
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
@@ -56,10 +56,12 @@ class RectifiedAdam(Moments):
         name: str = "RectifiedAdam",
         **kwargs: Any,
     ) -> None:
-        decay, steps = revived(weight_decay), float(total_steps)
+        decay, steps = schedule_from_config(weight_decay), float(total_steps)
         values = (beta_1, beta_2, decay, sma_threshold, steps, warmup_proportion, min_lr)
         hypers = dict(zip(RectifiedAdam._hyper_names, values, strict=True))
-        super().__init__(name, kwargs, revived(learning_rate), epsilon=epsilon, **hypers)
+        super().__init__(
+            name, kwargs, schedule_from_config(learning_rate), epsilon=epsilon, **hypers
+        )
         self.amsgrad = amsgrad
         self._has_weight_decay = not isinstance(decay, int | float) or decay != 0
         self._initial_total_steps = total_steps
@@ -99,5 +101,5 @@ class RectifiedAdam(Moments):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        decay = revived(config.get("weight_decay", 0.0), custom_objects)
+        decay = schedule_from_config(config.get("weight_decay", 0.0), custom_objects)
         return super().from_config({**config, "weight_decay": decay}, custom_objects)

@@ -3,7 +3,12 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from optcompat._algorithms.adam import Adam
-from optcompat._algorithms.addons.common import matches, register, revived, step_decay
+from optcompat._algorithms.addons.common import (
+    name_matches,
+    register,
+    schedule_from_config,
+    step_decay,
+)
 from optcompat._algorithms.base import Algorithm
 from optcompat._algorithms.sgd import SGD
 from optcompat._backend import engine, math
@@ -54,8 +59,8 @@ class DecoupledWeightDecayExtension(Algorithm if TYPE_CHECKING else object):  # 
         **kwargs: Any,
     ) -> Any:
         pairs, patterns = list(grads_and_vars), self.exclude_from_weight_decay
-        spared = (engine.native(variable) for _, variable in pairs)
-        decayed = decay_var_list or [v for v in spared if not matches(v, patterns)]
+        variables = (engine.native(variable) for _, variable in pairs)
+        decayed = decay_var_list or [v for v in variables if not name_matches(v, patterns)]
         self._decay_var_list = set(map(engine.key, decayed)) if decay_var_list or patterns else None
         return super().apply_gradients(pairs, name=name, **kwargs)
 
@@ -111,7 +116,7 @@ class DecoupledWeightDecayExtension(Algorithm if TYPE_CHECKING else object):  # 
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        decay = revived(config["weight_decay"], custom_objects)
+        decay = schedule_from_config(config["weight_decay"], custom_objects)
         return super().from_config({**config, "weight_decay": decay}, custom_objects)
 
 

@@ -43,7 +43,8 @@ class _ParamsAndBatches(_Params):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.on_train_batch_begin(batch, logs)
         # From Keras 2.3 on, all but the total loss were running means.
-        for metric in self.model.metrics[: None if self.fit.sources.era == KERAS22 else 1]:
+        metrics = self.model.metrics
+        for metric in metrics if self.fit.sources.era == KERAS22 else metrics[:1]:
             if isinstance(metric, BatchMean):
                 logs[metric.name] = float(metric.latest.numpy())
 

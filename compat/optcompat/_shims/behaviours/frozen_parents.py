@@ -31,21 +31,21 @@ def _without_hidden(stock: property) -> property:
     return stock.getter(trainable)
 
 
-def _with_hidden(stock: property, whole: str) -> property:
+def _with_hidden(stock: property, kind: str) -> property:
     def non_trainable(layer: Any) -> list[Any]:
         listed = stock.__get__(layer)
         if not (hidden := _hidden(layer)):
             return listed
         hidden.update(map(id, listed))
-        return [variable for variable in getattr(layer, whole) if id(variable) in hidden]
+        return [variable for variable in getattr(layer, kind) if id(variable) in hidden]
 
     return stock.getter(non_trainable)
 
 
 def install(patches: Patches, era: Era) -> None:
-    for whole in ("weights", "variables"):
-        trainable, others = f"trainable_{whole}", f"non_trainable_{whole}"
+    for kind in ("weights", "variables"):
+        trainable, others = f"trainable_{kind}", f"non_trainable_{kind}"
         patches.set(Layer, **{trainable: _without_hidden(getattr(Layer, trainable))})
-        patches.set(Layer, **{others: _with_hidden(getattr(Layer, others), whole)})
+        patches.set(Layer, **{others: _with_hidden(getattr(Layer, others), kind)})
     if era.standalone:  # `model.trainable = True` did not thaw the layers that were frozen.
         patches.set(keras.Model, trainable=keras.Model.trainable.setter(set_own_flag))

@@ -86,10 +86,13 @@ def install(patches: Patches, era: Era) -> None:
         )
     if era == KERAS22:
         everything = layer.weights.fget
-        patches.set(layer, weights=property(lambda x: _listed(x) if _hides(x) else everything(x)))
+        patches.set(
+            layer,
+            weights=property(lambda x: _listed(x) if _hides_inner_weights(x) else everything(x)),
+        )
 
 
-def _hides(layer: Any) -> bool:
+def _hides_inner_weights(layer: Any) -> bool:
     """Keras 2.2 did not look into a layer for inner layers. Their weights never trained, unless
     the layer listed them or was of a class that does."""
     lists_inner = isinstance(layer, keras.Model | keras.layers.Wrapper | keras.layers.RNN)

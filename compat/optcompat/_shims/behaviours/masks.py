@@ -70,7 +70,7 @@ def install(patches: Patches, era: Era) -> None:
             training: Any = False,
         ) -> Any:
             result = stock(layer, sequences, initial_state, mask, training)
-            return masking._Recurrent.padded(layer, result, initial_state, mask)
+            return masking.padded(layer, result, initial_state, mask)
 
     if era.standalone:
         patches.wrap(layers.Softmax, "call")(

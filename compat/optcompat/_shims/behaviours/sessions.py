@@ -1,8 +1,8 @@
 """Sessions, graphs and `disable_eager_execution()` around plain Keras calls.
 
 Keras 3's models need eager execution, and a TensorFlow 1 graph on plain variables needs it off.
-Which of the two a program is shows only later. So the switch takes effect, and is taken back when
-the program makes a Keras object before it has made a placeholder.
+When the program switches it off, there is no telling yet which of the two will follow. So it goes
+off, and comes back on if the program makes a Keras object before it has made a placeholder.
 """
 
 from typing import Any

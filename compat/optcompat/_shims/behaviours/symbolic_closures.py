@@ -26,7 +26,7 @@ def install(patches: Patches, era: Era) -> None:
 
     @patches.wrap(SymbolicArguments, "fill_in")
     def fill_in(stock: Any, arguments: Any, values: dict[int, Any]) -> Any:
-        """The model's first call shows the dictionary in which the model collects its tensors."""
+        """`values` is the dictionary in which the running model collects its real tensors."""
         current = innermost_pass()
         if current and not current.values:
             current.values = values

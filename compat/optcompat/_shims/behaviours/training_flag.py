@@ -61,9 +61,12 @@ def install(patches: Patches, era: Era) -> None:
 def _keeping_a_fixed_flag(stock: Any, operation: Any, **flags: Any) -> Any:
     """In Keras 3.10 a model's flag replaces the one that a layer was given when it was built."""
     passing, keeping = stock(operation, **flags), stock(operation, **{**flags, "training": None})
-    return lambda *args, **kwargs: (passing if kwargs.get("training") is None else keeping)(
-        *args, **kwargs
-    )
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        is_fixed = kwargs.get("training") is not None
+        return (keeping if is_fixed else passing)(*args, **kwargs)
+
+    return call
 
 
 def _flags_by_keyword(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:

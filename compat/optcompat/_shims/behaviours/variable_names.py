@@ -1,7 +1,7 @@
 """A variable's name holds its layer's, as in `head/kernel:0`.
 
 Scripts pick the variables to train or to decay with tests like `"head" in v.name`. Keras 3's name
-is just `kernel`, so those tests would fail without a sound.
+is just `kernel`, so those tests would fail in silence.
 """
 
 import re
