@@ -121,7 +121,7 @@ def test_a_tracker_that_wrapped_fit_earlier_reads_and_changes_the_program_s_data
         return stock(model, x[:6], y[:6], **options | {"shuffle": False})
 
     monkeypatch.setattr(keras.Model, "fit", on_six_rows)
-    with optcompat.enable("fit_inputs", era=era):
+    with optcompat.install(era):
         model = linear()
         model.optimizer.learning_rate = 0.0
         history = model.fit(X, Y, validation_split=0.5, verbose=0).history

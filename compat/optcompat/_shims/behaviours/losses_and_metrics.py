@@ -13,6 +13,7 @@ from keras import ops, tree
 from keras.src.backend.common.masking import get_keras_mask
 from keras.src.losses import losses as stock_losses
 from keras.src.losses.loss import reduce_weighted_values
+from keras.src.models.model import Trainer
 from keras.src.utils import python_utils
 
 from optcatalog.eras import TF210, TF215, Era
@@ -25,7 +26,7 @@ from optcompat._training.compiled_loss import CompiledLoss
 from optcompat._training.compiled_metrics import CompiledMetrics
 from optcompat._training.outputs import graph_of
 
-_COMPILE = inspect.signature(keras.Model.compile)
+_COMPILE = inspect.signature(Trainer.compile)
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -156,7 +157,7 @@ def _install_results(patches: Patches, era: Era) -> None:
         converted = stock(logs)
         return {**{key: None for key in logs or () if key in converted}, **converted}
 
-    trainer = sys.modules[keras.Model.fit.__module__]
+    trainer = sys.modules[Trainer.__module__]
     for module in (python_utils, trainer):
         if hasattr(module, "pythonify_logs"):
             patches.wrap(module, "pythonify_logs")(unsorted)
