@@ -10,6 +10,7 @@ generated file is rewritten at 5,000 and at 50,000 lines, to show that the time 
 """
 
 import argparse
+import compileall
 import os
 import resource
 import shutil
@@ -20,6 +21,9 @@ import tempfile
 import time
 import zipfile
 from pathlib import Path
+
+import optcatalog
+import optmigrate
 
 HEAD = """\
 import keras.backend as K
@@ -90,6 +94,8 @@ def main() -> int:
     parser.add_argument("source", type=Path, help="the wheel, or an installed `keras` folder")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
+    for package in (optcatalog, optmigrate):  # As pip does, except in an editable install.
+        compileall.compile_dir(Path(package.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         original = Path(scratch)
         unpack(options.source, original)

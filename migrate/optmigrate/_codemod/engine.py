@@ -2,6 +2,7 @@
 
 import gc
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -10,7 +11,8 @@ from typing import Any
 
 from optmigrate._codemod.resolve.layout import Interface, Layout, neighbours
 from optmigrate._codemod.shard import Job, Outcome, Shard
-from optmigrate._project.files import find_context, project_roots
+from optmigrate._project.files import find_context, project_root
+from optmigrate._project.saved_files import forget_folders
 from optmigrate._project.settings import Settings
 
 _BYTES_PER_PROCESS = 400_000  # About what is analysed in the time that a process takes to start.
@@ -49,7 +51,8 @@ def rewrite(
     targets: Sequence[Job], settings: Settings, *, processes: int | None = None
 ) -> list[Outcome]:
     """What the rules make of each target. Nothing is written."""
-    roots = project_roots(job.path.parent for job in targets)
+    forget_folders()
+    roots = {folder: project_root(folder) for folder in {job.path.parent for job in targets}}
     loose = {folder for folder, root in roots.items() if root is None}
     context = find_context(set(filter(None, roots.values())), settings.exclude)
     others = sorted(context - {job.path for job in targets})
@@ -89,8 +92,13 @@ def _run(jobs: Sequence[Job], loose: set[Path], count: int, broadcast: Broadcast
         }
         interfaces |= new
         # Outside any project, a script's imports are all that shows what belongs with it.
+        imports = defaultdict[Path, set[str]](set)
+        for path in new:
+            imports[path.parent] |= new[path].imports
         wanted = {
-            file for path in new if path.parent in loose for file in neighbours(path, new[path])
+            file
+            for folder in loose & imports.keys()
+            for file in neighbours(folder, imports[folder])
         }
         jobs = [Job(path, rewrite=False) for path in sorted(wanted - seen)]
         seen |= wanted

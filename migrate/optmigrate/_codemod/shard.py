@@ -22,7 +22,6 @@ from optmigrate._codemod.source.suppressions import Suppressions
 from optmigrate._codemod.survey import Survey, survey_of
 from optmigrate._project.era import Chosen
 from optmigrate._project.pins import Requirements
-from optmigrate._project.saved_files import forget_saved_files
 from optmigrate._project.settings import Settings
 
 T = TypeVar("T")
@@ -61,7 +60,6 @@ class Shard:
     """Call `read`, `survey` and `rewrite` in turn, each with what all shards gave before."""
 
     def __init__(self, settings: Settings) -> None:
-        forget_saved_files()
         self._settings = settings
         self._rules = [
             rule

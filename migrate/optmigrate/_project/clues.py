@@ -68,14 +68,15 @@ def clues_in(nodes: Nodes) -> Found:
         roots[name] = name if path == alias.name and not alias.asname else path
 
     def path_of(node: ast.AST) -> str:
-        if isinstance(node, ast.Attribute):
-            return (inner := path_of(node.value)) and f"{inner}.{node.attr}"
-        return roots.get(node.id, "") if isinstance(node, ast.Name) else ""
+        members = ""
+        while type(node) is ast.Attribute:
+            node, members = node.value, f".{node.attr}{members}"
+        return roots[node.id] + members if type(node) is ast.Name and node.id in roots else ""
 
     paths: dict[str, ast.AST] = {path: alias for alias, path in imported.items()}
     for node in nodes(ast.Attribute) if roots else ():
-        if getattr(node.value, "id", None) != "self":
-            paths.setdefault(path_of(node), node)
+        if path := path_of(node):
+            paths.setdefault(path, node)
     for path, node in paths.items():
         yield from ((clue, node, f"`{path}` {text}") for clue, text in _clues_of(path))
     for call in nodes(ast.Call):

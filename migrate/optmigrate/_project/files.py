@@ -38,17 +38,13 @@ def ancestors(folder: Path) -> Iterator[Path]:
         yield folder
 
 
-def project_roots(folders: Iterable[Path]) -> dict[Path, Path | None]:
-    """For each folder, the nearest at or above it that marks a project."""
-
-    @cache
-    def root_of(folder: Path) -> Path | None:
-        marks = (os.path.join(folder, mark) for mark in (*_ROOT_MARKS, ".git"))
-        if any(map(os.path.exists, marks)) and folder != Path.home():
-            return folder
-        return None if _is_beyond(folder.parent) else root_of(folder.parent)
-
-    return {folder: root_of(folder) for folder in set(folders)}
+@cache
+def project_root(folder: Path) -> Path | None:
+    """The nearest folder at or above this one that marks a project."""
+    marks = (os.path.join(folder, mark) for mark in (*_ROOT_MARKS, ".git"))
+    if any(map(os.path.exists, marks)) and folder != Path.home():
+        return folder
+    return None if _is_beyond(folder.parent) else project_root(folder.parent)
 
 
 def patterns(folder: Path, lines: Sequence[str]) -> Ignores:

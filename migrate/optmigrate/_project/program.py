@@ -13,7 +13,7 @@ from optcatalog.eras import Era
 from optmigrate._project import pins
 from optmigrate._project.clues import Clue, clues_in
 from optmigrate._project.era import Basis, Chosen, choose_era
-from optmigrate._project.files import is_notebook, project_roots
+from optmigrate._project.files import is_notebook, project_root
 from optmigrate._project.settings import stated_era
 
 
@@ -26,7 +26,7 @@ def era_of_program(path: Path, given: str | None) -> Chosen:
     folder = path if path.is_dir() else path.parent
     if stated := stated_era(folder, given):
         return Chosen(stated, "as stated", Basis.STATED)
-    roots = [folder, Path.cwd(), *filter(None, project_roots([folder]).values())]
+    roots = [folder, Path.cwd(), project_root(folder) or folder]
     files = [path / "__main__.py" if path.is_dir() else path]
     clues: list[dict[Clue | Era, str]] = []
     for file in files:  # It grows as imports are found.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from optcatalog.eras import Release
 from optmigrate._errors import OptmigrateError
-from optmigrate._project.files import is_searched, project_roots
+from optmigrate._project.files import is_searched, project_root
 
 _SUFFIXES = (".h5", ".hdf5", ".keras")
 _METADATA = "keras_metadata.pb"  # In a SavedModel, from TensorFlow 2.5 on.
@@ -73,10 +73,12 @@ def _below(root: Path, folders_at_most: int) -> list[SavedFile]:
 @cache
 def saved_files(folder: Path) -> list[SavedFile]:
     """Those of the project that the folder belongs to. Without one, those in the folder itself."""
-    root = project_roots([folder])[folder]
+    root = project_root(folder)
     return _below(root, _FOLDERS_AT_MOST) if root else _below(folder, 1)
 
 
-def forget_saved_files() -> None:
+def forget_folders() -> None:
+    """Look at the disk again."""
+    project_root.cache_clear()
     saved_files.cache_clear()
     _below.cache_clear()

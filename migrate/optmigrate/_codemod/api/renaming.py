@@ -27,6 +27,7 @@ class Use(NamedTuple):
     port: Port
 
 
+@cache
 def is_backend(path: str) -> bool:
     return f"{below_keras(path)}.".startswith("backend.")
 

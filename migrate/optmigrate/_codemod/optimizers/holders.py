@@ -57,7 +57,12 @@ def is_tf1_optimizer(path: str) -> bool:
 
 
 def looks_like_optimizer(node: ast.AST) -> bool:
-    return bool(_OPTIMIZER_NAME.search(last_name(node)))
+    return is_optimizer_name(last_name(node))
+
+
+@cache
+def is_optimizer_name(name: str) -> bool:
+    return bool(_OPTIMIZER_NAME.search(name))
 
 
 def is_optimizer_class(values: Values, node: ast.AST) -> bool:

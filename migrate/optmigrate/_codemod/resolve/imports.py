@@ -285,9 +285,10 @@ class Imports:
         if not self._released.issuperset(self._uses(alias)):
             return True
         name, source = bound_name(alias), self.module.source
-        word = re.compile(rf"(?<![\w.]){re.escape(name)}\b")
-        has_magics = source.code != source.text
-        in_magics = has_magics and len(word.findall(source.text)) > len(word.findall(source.code))
+        word = rf"(?<![\w.]){re.escape(name)}\b"
+        in_magics = source.code != source.text and (
+            len(re.findall(word, source.text)) > len(re.findall(word, source.code))
+        )
         quoted = any(
             not isinstance(self.module.parents[node], _NOT_CODE)
             for text, nodes in self.module.strings.items()

@@ -58,20 +58,17 @@ def _stem(path: Path) -> str:
     return str(path.parent if path.stem == "__init__" else path.with_suffix(""))
 
 
-def neighbours(path: Path, interface: Interface) -> set[Path]:
-    """The files that `path` imports from its own folder, for a script outside any project."""
+def neighbours(folder: Path, imports: Iterable[str]) -> set[Path]:
+    """The files that scripts outside any project import from their own folder."""
     found = set()
-    here = (
-        {name.removesuffix(".py") for name in os.listdir(path.parent)}
-        if os.access(path.parent, os.R_OK)
-        else set()
-    )
-    for dotted in interface.imports:
+    for dotted in imports:
         level = len(dotted) - len(dotted.lstrip("."))
         parts = dotted.lstrip(".").split(".")
-        if not level and (parts[0] in NEVER_LOCAL or parts[0] not in here):
+        if not level and parts[0] in NEVER_LOCAL:
             continue
-        place = path.parents[min(max(level - 1, 0), len(path.parents) - 1)]
+        place = folder
+        for _ in range(level - 1):
+            place = place.parent
         for part in parts:
             place = place / part
             found |= {f for f in (Path(f"{place}.py"), place / "__init__.py") if os.path.isfile(f)}
@@ -142,9 +139,11 @@ class Layout:
         if level:
             return str(importer.parents[min(level, len(importer.parents)) - 1])
         first = dotted.partition(".")[0]
+        if first not in self._homes:
+            return None
         homes = [
             home
-            for home in self._homes.get(first, ())
+            for home in self._homes[first]
             if os.path.join(home, first).startswith(self._top)
             or Path(home, first, "__init__.py") in self.interfaces
         ]

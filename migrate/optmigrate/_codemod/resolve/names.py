@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
@@ -27,9 +27,14 @@ def imported_path(module: Module, alias: ast.alias) -> str:
     """The dotted path of what the alias's bound name holds."""
     statement = module.parents[alias]
     if isinstance(statement, ast.ImportFrom):
-        source = as_imported(source_of(statement))
-        return source + alias.name if source.endswith(".") else f"{source}.{alias.name}"
+        return _path_from(statement.level, statement.module, alias.name)
     return as_imported(alias.name) if alias.asname else bound_name(alias)
+
+
+@cache
+def _path_from(level: int, source: str | None, name: str) -> str:
+    dots = "." * level
+    return f"{as_imported(dots + source)}.{name}" if source else dots + name
 
 
 def root_of(node: ast.AST) -> ast.AST:
@@ -136,16 +141,30 @@ class Names:
         self.path = path
         self.module = module
         self.layout = layout
-        self._symbols: dict[ast.AST, set[Symbol]] = {}
+        self._symbols: dict[Hashable, set[Symbol]] = {}
         self._paths: dict[ast.AST, set[str]] = {}
         self._follow = cache(partial(layout.follow, path))
 
     def symbols(self, node: ast.AST) -> set[Symbol]:
         """Everything that a name, a chain, an import or a definition can stand for."""
         if node not in self._symbols:
-            written = _written_paths(self.module, node)
-            self._symbols[node] = {end for path in written for end in self._follow(path)}
+            if (key := self._spelling(node)) not in self._symbols:
+                written = _written_paths(self.module, node)
+                self._symbols[key] = {end for path in written for end in self._follow(path)}
+            self._symbols[node] = self._symbols[key]
         return self._symbols[node]
+
+    def _spelling(self, node: ast.AST) -> Hashable:
+        """The same for all chains, such as each `tf.nn.relu`, that are sure to mean the same."""
+        root, members = node, []
+        while type(root) is ast.Attribute:
+            members.append(root.attr)
+            root = root.value
+        if type(root) is ast.Name and type(root.ctx) is ast.Load:
+            bindings = self.module.reaching(root)
+            if len(bindings) == 1:
+                return bindings[0], *members
+        return node
 
     def paths(self, node: ast.AST) -> set[str]:
         """The dotted paths of those symbols that belong to other packages."""
@@ -179,14 +198,14 @@ class Names:
         return {path.partition(".")[0] for path in self.paths(node)}
 
     @cached_property
-    def imported(self) -> set[str]:
-        """The paths in other packages that the file imports, directly or through the project."""
+    def _imported_packages(self) -> set[str]:
+        """The packages that the file imports, directly or through the project."""
         found = {path for alias in self.module.all(ast.alias) for path in self.paths(alias)}
         found |= self.layout.interfaces[self.path].imports
-        return {path for path in found if not path.startswith(".")}
+        return {path.partition(".")[0] for path in found}
 
     def imports(self, *packages: str) -> bool:
-        return any(path.partition(".")[0] in packages for path in self.imported)
+        return not self._imported_packages.isdisjoint(packages)
 
     @cached_property
     def chains(self) -> list[tuple[ast.expr, str]]:

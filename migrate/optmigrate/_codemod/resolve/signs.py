@@ -18,6 +18,8 @@ Sites = frozenset[Position] | None
 class Kind(Enum):
     """The base of the enums that name the kinds of sign."""
 
+    __hash__ = object.__hash__  # Enum's is written in Python, and these are looked up very often.
+
 
 class Seen(NamedTuple):
     """A sign as it is collected, while its file's syntax tree is at hand."""

@@ -1,11 +1,11 @@
 """What a name can stand for: first within its own file, then within the whole project."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from pathlib import Path
 from typing import NamedTuple
 
 
-class Origin(Enum):
+class Origin(IntEnum):
     IMPORT = auto()
     DEFINITION = auto()
     """A class or function of the same file."""

@@ -8,6 +8,7 @@ from optcatalog.api.paths import preferred
 from optcatalog.api.rows import Arguments
 from optcatalog.eras import EVERY_ERA, KERAS22, TF210, Era
 from optmigrate._codemod.api.arguments import (
+    Callee,
     Translation,
     callee_of,
     callees,
@@ -24,7 +25,7 @@ from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import edit_call
-from optmigrate._codemod.source.module import has_stars, last_name
+from optmigrate._codemod.source.module import has_stars, last_name, start_of
 
 
 def check(ctx: Context) -> None:
@@ -33,24 +34,24 @@ def check(ctx: Context) -> None:
     for call in ctx.each(keras_calls(ctx.values)):
         if call in ctx.claimed:
             continue
-        for result in _translations(ctx.values, call, ctx.era)[:1]:
-            for problem, way_out in result.problems:
-                ctx.report("manual", call, problem, way_out)
-            # Code on Keras 3 has the new order and defaults, but an old keyword may be left in it.
-            edited = {*result.edit.keywords, *result.edit.dropped}
-            is_old = not ctx.on_keras3 or any(item.value in edited for item in call.keywords)
-            if result.edit and is_old and not result.at_run_time:
-                edit_call(ctx.editor, call, result.edit)
-                message = f"`{ctx.module.brief(call.func)}` gets Keras 3's arguments"
-                ctx.report("edit", call, message, *result.remarks)
+        result = _translation(ctx.values, call, callees(ctx.values, call, ctx.era), ctx.era)
+        for problem, way_out in result.problems:
+            ctx.report("manual", call, problem, way_out)
+        # Code on Keras 3 has the new order and defaults, but an old keyword may be left in it.
+        edited = {*result.edit.keywords, *result.edit.dropped}
+        is_old = not ctx.on_keras3 or any(item.value in edited for item in call.keywords)
+        if result.edit and is_old and not result.at_run_time:
+            edit_call(ctx.editor, call, result.edit)
+            message = f"`{ctx.module.brief(call.func)}` gets Keras 3's arguments"
+            ctx.report("edit", call, message, *result.remarks)
 
 
-def _translations(values: Values, call: ast.Call, era: Era) -> list[Translation]:
+def _translation(values: Values, call: ast.Call, found: Sequence[Callee], era: Era) -> Translation:
     """If the call can be of several things that need different edits, none is made."""
-    found = [translate(values, call, callee, era) for callee in callees(values, call, era)]
-    if any(other != found[0] for other in found):
-        return [Translation(at_run_time="it can call several things, with different arguments")]
-    return found
+    first, *others = [translate(values, call, callee, era) for callee in found] or [Translation()]
+    if any(other != first for other in others):
+        return Translation(at_run_time="it can call several things, with different arguments")
+    return first
 
 
 def _old_keywords(row: Arguments) -> set[str]:
@@ -78,17 +79,25 @@ def _rows_by_name() -> dict[str, list[Arguments]]:
 def collect(values: Values) -> Found:
     """The calls whose arguments can be translated only at run time."""
     module, old = values.module, _every_old_keyword()
-    for call in keras_calls(values):
+    undecided = list(EVERY_ERA)  # One call that needs the shim settles it for the file.
+    for call in sorted(keras_calls(values), key=start_of):
         given = {item.arg for item in call.keywords}
         is_suspect = (
             has_stars(call) or given & old or given & _respelled() or _may_need_code(values, call)
         )
-        if is_suspect and any(
-            callees(values, call, era) or _unseen_rows(values, call, era)
-            for era in (TF210, KERAS22)
+        if (
+            undecided
+            and is_suspect
+            and any(
+                callees(values, call, era) or _unseen_rows(values, call, era)
+                for era in (TF210, KERAS22)
+            )
         ):
-            for era in EVERY_ERA:
-                yield from _shims(values, call, era)
+            for era in list(undecided):
+                shims = list(_shims(values, call, era))
+                yield from shims
+                if any(seen.subject == Shim("old_arguments", era) for seen in shims):
+                    undecided.remove(era)
     for node, path in values.names.chains:
         if below_keras(path) and not module.call_of(node):
             yield from _passed_on(values, node, path)
@@ -113,9 +122,8 @@ def _may_need_code(values: Values, call: ast.Call) -> bool:
 def _shims(values: Values, call: ast.Call, era: Era) -> Found:
     shim, given = Shim("old_arguments", era), {item.arg for item in call.keywords}
     found = callees(values, call, era)
-    for result in _translations(values, call, era)[:1] if found else ():
-        if result.at_run_time:
-            yield Seen(Needs.SHIM, call, result.at_run_time, shim)
+    if reason := _translation(values, call, found, era).at_run_time:
+        yield Seen(Needs.SHIM, call, reason, shim)
     unseen = _unseen_rows(values, call, era) if not found else []
     for row in unseen:
         reordered = row.positional and len(call.args) > 2 and not values.names.local(call.func)

@@ -1,5 +1,6 @@
 import ast
 import textwrap
+from pathlib import Path
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
@@ -36,8 +37,10 @@ def check(ctx: Context) -> None:
             f"edits that were made for {string(stated)} stay; start from the old code to redo them"
         )
         ctx.report("edit", stated, f"the era becomes {ctx.era.name}", earlier)
+    if not names:
+        return
     place = line or _first_use_of_keras(ctx)
-    if not names or ctx.suppressions.cover(place or ctx.module.tree, ctx.code):
+    if ctx.suppressions.cover(place or ctx.module.tree, ctx.code):
         return
     arguments = [ctx.editor.quoted(name, ctx.module.tree) for name in names]
     if line:
@@ -74,12 +77,16 @@ def _first_use_of_keras(ctx: Context) -> ast.stmt | None:
     """The line goes here: before Keras is imported, but after code that sets its environment."""
     module, layout = ctx.module, ctx.names.layout
     users = {sign.path for sign in ctx.evidence.program if sign.kind is Training.KERAS}
+
+    def leads_to_keras(file: Path) -> bool:
+        return file in users or not users.isdisjoint(reachable([file], layout.imported))
+
     statements = []
     for alias in sorted(module.all(ast.alias), key=start_of):
         written = (imported_path(module, alias), alias.name)
         files = {file for path in written if (file := layout.file_of(ctx.names.path, path))}
         is_keras = any(path.startswith(_FRAMEWORKS) for path in ctx.names.paths(alias))
-        if is_keras or not users.isdisjoint(reachable(files, layout.imported)):
+        if is_keras or any(leads_to_keras(file) for file in files):
             statements.append([n for n in module.above(alias) if isinstance(n, ast.stmt)])
     # The innermost block that holds all those imports, such as the body of `main`.
     for statement in statements[0] if statements else ():

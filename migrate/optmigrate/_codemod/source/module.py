@@ -5,18 +5,20 @@ import re
 import sys
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from functools import cached_property
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any, TypeVar
 
-from optmigrate._codemod.source.script import Source, UnreadableError, parse
+from optmigrate._codemod.source.script import Source, UnreadableError, parse, without_lone_returns
 
 N = TypeVar("N", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 LOOPS = (ast.For, ast.AsyncFor, ast.While, *COMPREHENSIONS)
 _SCOPES = (*FUNCTIONS, ast.ClassDef)
+_OWN_NAMES = {*_SCOPES, *COMPREHENSIONS}
 _LEAVES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
 _CHILD_FIELDS = {
     kind: tuple(f for f in kind._fields if f not in _LEAVES)
@@ -27,11 +29,11 @@ _CHILD_FIELDS = {
 
 def last_name(node: ast.AST) -> str:
     """`c` for `a.b.c`, for `c` and for a parameter `c`."""
-    if isinstance(node, ast.Attribute):
+    if type(node) is ast.Attribute:
         return node.attr
-    if isinstance(node, ast.arg):
-        return node.arg
-    return node.id if isinstance(node, ast.Name) else ""
+    if type(node) is ast.Name:
+        return node.id
+    return node.arg if type(node) is ast.arg else ""
 
 
 def bound_name(alias: ast.alias) -> str:
@@ -59,8 +61,7 @@ def string(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 
 
-def start_of(node: Any) -> tuple[int, int]:
-    return node.lineno, node.col_offset
+start_of: Callable[[Any], tuple[int, int]] = attrgetter("lineno", "col_offset")
 
 
 class Module:
@@ -69,6 +70,7 @@ class Module:
         self.tree = parse(source.code)
         self.parents: dict[ast.AST, ast.AST] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
+        self._in_order: dict[type, list[Any]] = {}
         self._reaching: dict[ast.Name, list[ast.AST]] = {}
         self._scopes: dict[ast.AST, ast.AST] = {}
         self._blocks: dict[ast.AST, tuple[list[ast.stmt], int]] = {}
@@ -93,6 +95,14 @@ class Module:
 
     def all(self, kind: type[N]) -> list[N]:
         return self._nodes.get(kind, [])
+
+    def inside(self, outer: Any, kind: type[N]) -> list[N]:
+        """The nodes of one type on the lines of a definition, in the order of the text."""
+        if kind not in self._in_order:
+            self._in_order[kind] = sorted(self.all(kind), key=start_of)
+        nodes, line = self._in_order[kind], attrgetter("lineno")
+        first = bisect_left(nodes, outer.lineno, key=line)
+        return nodes[first : bisect_right(nodes, outer.end_lineno, first, key=line)]
 
     def above(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -170,7 +180,8 @@ class Module:
 
     def calls(self, *names: str) -> list[ast.Call]:
         """The calls of functions and methods with these names."""
-        return [call for name in names for call in self._calls.get(name, ())]
+        calls = self._calls
+        return [call for name in names if name in calls for call in calls[name]]
 
     def loads(self, name: str) -> list[ast.Name]:
         return [node for node in self.names.get(name, ()) if isinstance(node.ctx, ast.Load)]
@@ -183,18 +194,20 @@ class Module:
         return self._scopes[node]
 
     def _find_scope(self, node: ast.AST) -> ast.AST:
+        parents = self.parents
         if isinstance(node, ast.arg):
-            return self.parents[self.parents[node]]
-        child, leaks = node, isinstance(self.parents.get(node), ast.NamedExpr)
-        for parent in self.above(node):
-            if isinstance(parent, _SCOPES):
-                # Defaults, decorators and bases are evaluated outside.
-                if child is parent.body or isinstance(child, ast.stmt):
-                    return parent
-            elif isinstance(parent, COMPREHENSIONS) and not leaks:
-                first = parent.generators[0].iter
-                if first is not node and first not in self.above(node):
-                    return parent
+            return parents[parents[node]]
+        child, leaks = node, type(parents.get(node)) is ast.NamedExpr
+        while (parent := parents.get(child)) is not None:
+            if type(parent) in _OWN_NAMES:
+                if isinstance(parent, _SCOPES):
+                    # Defaults, decorators and bases are evaluated outside.
+                    if child is parent.body or isinstance(child, ast.stmt):
+                        return parent
+                elif isinstance(parent, COMPREHENSIONS) and not leaks:
+                    first = parent.generators[0].iter
+                    if first is not node and first not in self.above(node):
+                        return parent
             child = parent
         return self.tree
 
@@ -243,8 +256,10 @@ class Module:
     def visible(self, name: str, at: ast.AST) -> list[ast.AST]:
         """All bindings of the variable that `name` would mean at `at`."""
         scopes = self.bindings(name)
-        if len(scopes) <= (self.tree in scopes):
-            return scopes.get(self.tree, [])
+        if len(scopes) == 1 and self.tree in scopes:
+            return scopes[self.tree]
+        if not scopes:
+            return []
         scope = inner = self.scope_of(at)
         while scope is not self.tree:
             if scope in scopes:
@@ -324,7 +339,7 @@ class Module:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        lines = re.sub(r"\r(?!\n)", "\n", self.source.code).split("\n")
+        lines = without_lone_returns(self.source.code).split("\n")
         return [0, *accumulate([len(line) + 1 for line in lines[:-1]])]
 
     def _offset(self, line: int, column: int) -> int:
@@ -335,11 +350,18 @@ class Module:
         return start + len(head.encode("utf-8", "replace")[:column].decode("utf-8", "ignore"))
 
     def span(self, node: Any) -> tuple[int, int]:
-        if sys.version_info < (3, 12):
-            fields = [n for n in self.above(node) if isinstance(n, ast.FormattedValue)]
-            if fields:
-                return self._span_in_f_string(node, fields[-1])
+        if sys.version_info < (3, 12) and (field := self._f_string_field(node)):
+            return self._span_in_f_string(node, field)
         return self.stated_span(node)
+
+    def _f_string_field(self, node: ast.AST) -> ast.FormattedValue | None:
+        """The outermost `{...}` of an f-string that holds the node."""
+        return self._fields.get(node)
+
+    @cached_property
+    def _fields(self) -> dict[ast.AST, ast.FormattedValue]:
+        innermost_first = reversed(self.all(ast.FormattedValue))
+        return {n: field for field in innermost_first for n in ast.walk(field) if n is not field}
 
     def stated_span(self, node: Any) -> tuple[int, int]:
         return self._offset(*start_of(node)), self._offset(node.end_lineno, node.end_col_offset)
@@ -380,7 +402,7 @@ class Module:
 
     def brief(self, node: ast.AST) -> str:
         """The node's code on one short line, for a message."""
-        inside = any(isinstance(n, ast.FormattedValue) for n in self.above(node))
+        inside = self._f_string_field(node)
         code = ast.unparse(node) if inside else " ".join(self.text(node)[:400].split())
         return code if len(code) <= 60 else f"{code[:57]}..."
 
@@ -400,4 +422,4 @@ class Module:
         )
 
     def place_of(self, node: ast.AST) -> tuple[int | None, int, int]:
-        return self.place(0 if node is self.tree else self.stated_span(node)[0])
+        return self.place(0 if node is self.tree else self._offset(*start_of(node)))

@@ -28,11 +28,16 @@ class Segment:
     cell: int | None = None
 
 
+def without_lone_returns(code: str) -> str:
+    """The line ends of classic Mac OS become line feeds."""
+    return re.sub(r"\r(?!\n)", "\n", code) if "\r" in code else code
+
+
 def parse(code: str) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Such as the user's invalid escape sequences.
-            return ast.parse(re.sub(r"\r(?!\n)", "\n", code) if "\r" in code else code)
+            return ast.parse(without_lone_returns(code))
     except SyntaxError as error:
         raise UnreadableError(
             f"it is not valid Python 3 ({error.msg})", error.lineno or 1

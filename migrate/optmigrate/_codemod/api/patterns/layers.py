@@ -13,6 +13,11 @@ from optmigrate._codemod.source.module import keyword, last_name
 
 _LAYER_BASE = re.compile(r"keras\b.*\.(layers\.|Layer$|Model$|Sequential$)")
 _STATIC = re.compile(r"int_shape|ndim|backend|dtype|floatx|image_\w+|is_\w+|executing_eagerly")
+_VARIABLE_MAKERS = (
+    *("Variable", "variable", "zeros", "ones"),
+    *("random_normal_variable", "random_uniform_variable"),
+)
+_TRAINING_FLAGS = ("train", "training", "is_train", "is_training")
 _NUMBERED = r"_(\d|%|\{|$)"
 _LAYER_PREFIXES = (
     r"(val_)?(dense|conv\w+|lstm|gru|simple_rnn|activation|dropout|flatten|embedding|lambda|reshape"
@@ -36,14 +41,12 @@ def _methods(values: Values, *names: str) -> Iterator[ast.FunctionDef]:
         yield from (method for name, method in methods_of(owner).items() if name in names)
 
 
-def _calls(node: ast.AST) -> Iterator[ast.Call]:
-    return (inner for inner in ast.walk(node) if isinstance(inner, ast.Call))
-
-
 def _makes_variable(values: Values, call: ast.Call) -> bool:
     name = last_name(call.func)
+    if name not in _VARIABLE_MAKERS:
+        return False
     if path := values.names.in_keras(call.func):
-        return "backend." in path and name.endswith(("variable", "zeros", "ones"))
+        return "backend." in path
     return name == "Variable" and "tensorflow" in values.names.packages(call.func)
 
 
@@ -55,7 +58,7 @@ def _makes_layer(values: Values, call: ast.Call) -> bool:
 @pattern
 def variable_in_layer(values: Values) -> Iterator[ast.AST]:
     module = values.module
-    for call in module.calls("Variable", "variable", "zeros", "ones"):
+    for call in module.calls(*_VARIABLE_MAKERS):
         if not _makes_variable(values, call):
             continue
         targets = getattr(module.parents[call], "targets", ())
@@ -81,17 +84,17 @@ def training_by_position(values: Values) -> Iterator[ast.AST]:
     if not values.names.imports("keras", "tensorflow"):
         return
     functions = {function.name for function in values.module.all(ast.FunctionDef)}
-    for call in values.module.all(ast.Call):
-        flags = [
-            argument
-            for argument in call.args[1:]
-            if re.fullmatch("(is_)?train(ing)?", last_name(argument))
-            or type(getattr(argument, "value", None)) is bool
-        ]
+    flags: list[ast.AST] = [n for n in values.module.all(ast.Constant) if type(n.value) is bool]
+    for name in _TRAINING_FLAGS:
+        flags += (*values.module.names.get(name, ()), *values.module.attributes.get(name, ()))
+    for flag in flags:
+        call = values.module.parents[flag]
+        if not (isinstance(call, ast.Call) and flag in call.args[1:]):
+            continue
         name = last_name(call.func)
         is_object = not isinstance(call.func, ast.Attribute) or last_name(call.func.value) == "self"
         is_function = name in functions or hasattr(builtins, name) or name[:1].isupper()
-        if flags and is_object and not is_function and not values.names.symbols(call.func):
+        if is_object and not is_function and not values.names.symbols(call.func):
             yield call
 
 
@@ -128,7 +131,7 @@ def keras2_layer(values: Values) -> Iterator[ast.AST]:
                     yield user
     yield from _methods(values, "compute_mask")
     for method in _methods(values, "call"):
-        for call in _calls(method):
+        for call in values.module.inside(method, ast.Call):
             is_kept = isinstance(
                 getattr(values.module.parents[call], "targets", [0])[0], ast.Attribute
             )
@@ -147,15 +150,17 @@ def weights_listed(values: Values) -> Iterator[ast.AST]:
 @pattern
 def layer_in_layer(values: Values) -> Iterator[ast.AST]:
     for owner, is_model in _layers(values).items():
-        yield from (call for call in _calls(owner) if not is_model and _makes_layer(values, call))
+        if not is_model:
+            yield from (c for c in values.module.inside(owner, ast.Call) if _makes_layer(values, c))
 
 
 @pattern
 def weights_beside_layers(values: Values) -> Iterator[ast.AST]:
     for owner, is_model in _layers(values).items():
-        calls = list(_calls(owner))
-        own = any(last_name(c.func) == "add_weight" or _makes_variable(values, c) for c in calls)
-        normalizes = any(last_name(call.func) == "BatchNormalization" for call in calls)
+        calls = values.module.inside(owner, ast.Call)
+        called = {last_name(call.func) for call in calls}
+        own = "add_weight" in called or any(_makes_variable(values, call) for call in calls)
+        normalizes = "BatchNormalization" in called
         if (own and any(_makes_layer(values, c) for c in calls)) or (normalizes and not is_model):
             yield owner
 
@@ -163,6 +168,8 @@ def weights_beside_layers(values: Values) -> Iterator[ast.AST]:
 @pattern
 def call_branches_on_tensor(values: Values) -> Iterator[ast.AST]:
     def is_tensor(node: ast.AST) -> bool:
+        if not isinstance(node, ast.Name | ast.Call):
+            return False
         origins = values.origins(node) if isinstance(node, ast.Name) else [node]
         return any(
             isinstance(origin, ast.Call)
@@ -172,8 +179,8 @@ def call_branches_on_tensor(values: Values) -> Iterator[ast.AST]:
         )
 
     for owner in _layers(values):
-        for node in ast.walk(owner):
-            if isinstance(node, ast.If | ast.While | ast.IfExp | ast.Assert | ast.For):
+        for kind in (ast.If, ast.While, ast.IfExp, ast.Assert, ast.For):
+            for node in values.module.inside(owner, kind):
                 test = node.iter if isinstance(node, ast.For) else node.test
                 if any(map(is_tensor, ast.walk(test))):
                     yield test

@@ -9,7 +9,7 @@ from optmigrate._codemod.optimizers.holders import (
     Verdict,
     compiled_optimizer,
     holds_optimizer,
-    looks_like_optimizer,
+    is_optimizer_name,
     makes_optimizer,
 )
 from optmigrate._codemod.optimizers.reuse import STEPS, Reuse, Usage
@@ -28,7 +28,9 @@ def _received(values: Values) -> Found:
     module = values.module
     users: list[ast.AST | None] = [compiled_optimizer(values, c) for c in module.calls("compile")]
     users += [c.func.value for c in module.calls(*STEPS) if isinstance(c.func, ast.Attribute)]
-    users += [n for nodes in module.names.values() if looks_like_optimizer(nodes[0]) for n in nodes]
+    users += [
+        node for name in filter(is_optimizer_name, module.names) for node in module.names[name]
+    ]
     holders: set[ast.AST] = set()
     for node in users:
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
