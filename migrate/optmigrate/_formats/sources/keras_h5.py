@@ -205,6 +205,8 @@ def _unflipped(saved: SavedState) -> SavedState:
         axes = tuple(range(len(tensor.shape) - 2))
         return replace(tensor, read=lambda: np.flip(tensor.read(), axes).copy())
 
+    # In the bare list of an optimizer's arrays, only its shape shows a kernel's slot.
+    shapes = {kernel.shape for kernel in kernels}
     new = {w: flipped(w) if w in kernels else w for w in saved.weights}
     optimizers = [
         replace(
@@ -213,6 +215,7 @@ def _unflipped(saved: SavedState) -> SavedState:
                 name: {new[w]: flipped(s) if w in kernels else s for w, s in column.items()}
                 for name, column in optimizer.slots.items()
             },
+            listed=tuple(flipped(t) if t.shape in shapes else t for t in optimizer.listed),
         )
         for optimizer in saved.optimizers
     ]
