@@ -107,7 +107,7 @@ def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptim
         class_name = _OUR_ADDONS.sub(addons.PREFIX, full_name)
     if bare.startswith("LossScaleOptimizer"):
         inner = described(settings.get("inner_optimizer") or settings["optimizer"], keras_version)
-        return replace(inner, loss_scale=_loss_scale(settings))
+        return _in_loss_scale(inner, settings)
 
     release = Release.parse(keras_version)
     family = _family(settings, release)
@@ -167,14 +167,19 @@ def _family(settings: Mapping[str, Any], release: Release) -> Family:
     return Family.V2
 
 
-def _loss_scale(settings: Mapping[str, Any]) -> LossScale:
+def _in_loss_scale(inner: SavedOptimizer, settings: Mapping[str, Any]) -> SavedOptimizer:
     if "loss_scale" not in settings:
-        return LossScale(
+        scale = LossScale(
             bool(settings.get("dynamic", True)),
             settings.get("initial_scale"),
             settings.get("dynamic_growth_steps"),
         )
+        return replace(inner, loss_scale=scale)
     old = settings["loss_scale"]["config"]  # The experimental wrapper, up to TensorFlow 2.3.
     if "loss_scale_value" in old:
-        return LossScale(False, old["loss_scale_value"])
-    return LossScale(True, old["initial_loss_scale"], old["increment_period"])
+        return replace(inner, loss_scale=LossScale(False, old["loss_scale_value"]))
+    if (factor := old.get("multiplier", 2)) != 2:
+        note = f"The loss scale moved by a factor of {factor}. From now on it doubles and halves."
+        inner = replace(inner, notes=(*inner.notes, note))
+    scale = LossScale(True, old["initial_loss_scale"], old["increment_period"])
+    return replace(inner, loss_scale=scale)

@@ -104,6 +104,7 @@ def _merged(described: SavedOptimizer, state: SavedOptimizer | None) -> SavedOpt
         settings=described.settings,
         has_config=True,
         loss_scale=scale,
+        notes=(*described.notes, *state.notes),
     )
 
 

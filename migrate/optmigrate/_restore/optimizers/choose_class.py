@@ -242,7 +242,9 @@ def _stock_settings(
 def _with_loss_scale(choice: Choice, scale: LossScale) -> Choice:
     inner, notes = choice.optimizer, list(choice.notes)
     initial = scale.initial_scale or scale.current_scale or 2.0**15
-    if scale.dynamic and scale.current_scale is None:
+    if not scale.dynamic:
+        initial = scale.current_scale or initial  # Only --set gives a fixed scale a current value.
+    if scale.current_scale is None and (scale.dynamic or scale.initial_scale is None):
         notes.append(
             f"The file lacks the current loss scale: assumed {initial:g}. "
             "Override with --set loss_scale=VALUE."
