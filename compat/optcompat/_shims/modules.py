@@ -67,8 +67,15 @@ def replace_everywhere(patches: Patches, replacements: Mapping[Any, Any]) -> Non
     public = {
         path.removeprefix("tensorflow.").partition(".")[2] for path in interface("keras3").modules
     }
-    names = [f"{root.__name__}.{path}".rstrip(".") for root in keras_roots() for path in public]
-    for module in {sys.modules[name] for name in names if name in sys.modules}:
+    holders = {
+        path
+        for root in keras_roots()
+        for path in public
+        if (module := sys.modules.get(f"{root.__name__}.{path}".rstrip(".")))
+        and not by_id.keys().isdisjoint(map(id, vars(module).values()))
+    }
+    # `import tensorflow.keras.utils` makes a module of its own, which must exist by now.
+    for module in {module for path in holders for module in submodules(path)}:
         found = {name: by_id[id(v)] for name, v in vars(module).items() if id(v) in by_id}
         patches.set(module, **found)
 
