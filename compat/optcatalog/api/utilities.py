@@ -2,7 +2,7 @@
 
 from optcatalog.api.orders import old_order
 from optcatalog.api.releases import interface
-from optcatalog.api.rows import Arguments, Moved, NotCovered, Replaced
+from optcatalog.api.rows import Arguments, Behaviour, Moved, NotCovered, Replaced, Signs
 from optcatalog.eras import KERAS22, STANDALONE
 
 _HELPERS = "optcompat.legacy.utils"
@@ -82,6 +82,23 @@ ROWS = (
         renamed={"y": "x"},
         helper=f"{_HELPERS}._to_categorical",
         for_helper=("dtype",),
+    ),
+    Behaviour(
+        "float32_categories",
+        "`to_categorical` gives float32, not float64.",
+        # `fit` casts arrays itself. These do not.
+        signs=(
+            Signs(
+                paths=("keras.utils.to_categorical",),
+                together_with=(Signs(paths=("tensorflow.GradientTape", "tensorflow.data")),),
+            ),
+        ),
+    ),
+    Behaviour(
+        "downloads",
+        "`get_file` extracts an archive beside itself, returns the archive's path unless "
+        "`untar=True`, and takes a path as the name.",
+        signs=(Signs(patterns=("download_extracted_or_placed",)),),
     ),
     Arguments("keras.utils.load_img", helper=f"{_HELPERS}._load_img", for_helper=("grayscale",)),
     Arguments(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.patterns.training import compiles
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import argument, keyword, last_name, string
+from optmigrate._codemod.source.module import argument, has_stars, keyword, last_name, string
 
 _CONTAINERS = (ast.List, ast.Tuple, ast.Dict)
 _ACCURACIES = ("acc", "accuracy")
@@ -97,6 +97,26 @@ def list_as_data(values: Values) -> Iterator[ast.AST]:
                 inner = inner.elts[0]
             if inner is not first and isinstance(inner, ast.Constant | ast.UnaryOp):
                 yield origin
+
+
+@pattern
+def download_extracted_or_placed(values: Values) -> Iterator[ast.AST]:
+    """`get_file` may be asked to extract, or be given a path as the name."""
+    for node, _ in values.names.chains_to("get_file"):
+        call = values.module.call_of(node)
+        if call is None or has_stars(call):
+            yield node
+            continue
+        switches = filter(None, (argument(call, 2, "untar"), argument(call, 7, "extract")))
+        name = argument(call, 0, "fname")
+        origins = values.origins(name) if name else []
+        is_placed = any(
+            "/" in (string(part) or "") or last_name(part) in ("abspath", "join", "resolve")
+            for origin in origins
+            for part in ast.walk(origin)
+        )
+        if is_placed or any(values.constant(switch) != (True, False) for switch in switches):
+            yield call
 
 
 @pattern

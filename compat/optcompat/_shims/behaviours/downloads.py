@@ -1,0 +1,51 @@
+"""`get_file` extracts an archive into the folder that it was downloaded to.
+
+Keras 3 extracts into a new folder such as `cats_extracted`, and returns that.
+"""
+
+import inspect
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+import keras
+from keras.src.backend.config import keras_home
+from keras.src.utils.file_utils import extract_archive
+
+from optcatalog.eras import Era
+from optcompat._shims.modules import replace_everywhere
+from optcompat._shims.patches import Patches, around
+
+_TAR = ".tar.gz"
+
+
+def _get_file(stock: Any, *args: Any, **kwargs: Any) -> str:
+    call = inspect.signature(stock).bind(*args, **kwargs)
+    call.apply_defaults()
+    given = call.arguments
+    name = given["fname"] or os.path.basename(urlsplit(given["origin"] or "").path)
+    folders, name = os.path.split(name)  # Keras 3 refuses a name with a folder in it.
+    if given["untar"]:
+        name = name.removesuffix(_TAR) + _TAR
+    place = {"fname": name, "cache_subdir": os.path.join(given["cache_subdir"], folders)}
+    path: str = stock(**given | place | {"untar": False, "extract": False})
+    if given["untar"]:
+        if not os.path.exists(path.removesuffix(_TAR)):
+            extract_archive(path, _cache_folder(path, folders, given), "tar")
+        return path.removesuffix(_TAR)
+    if given["extract"]:
+        extract_archive(path, _cache_folder(path, folders, given), given["archive_format"])
+    return path
+
+
+def _cache_folder(archive: str, folders: str, given: dict[str, Any]) -> str:
+    """Where Keras 2 extracted to, also if the name had folders that led elsewhere."""
+    if not folders:
+        return os.path.dirname(archive)
+    home = os.path.expanduser(given["cache_dir"] or keras_home())
+    return os.path.join(home, given["cache_subdir"])
+
+
+def install(patches: Patches, era: Era) -> None:
+    stock = keras.utils.get_file
+    replace_everywhere(patches, {stock: around(stock, _get_file)})
