@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from optmigrate._codemod.resolve.layout import Interface, Layout, neighbours
+from optmigrate._codemod.resolve.layout import Interface, Layout, neighbours, reachable
 from optmigrate._codemod.shard import Job, Outcome, Shard
 from optmigrate._project.files import find_context, project_root
 from optmigrate._project.saved_files import forget_folders
@@ -83,7 +83,7 @@ def rewrite(
 
 def _run(jobs: Sequence[Job], loose: set[Path], count: int, broadcast: Broadcast) -> list[Outcome]:
     interfaces: dict[Path, Interface] = {}
-    seen = {job.path for job in jobs}
+    seen, targets = {job.path for job in jobs}, [job.path for job in jobs if job.rewrite]
     while jobs:
         new = {
             path: face
@@ -110,4 +110,6 @@ def _run(jobs: Sequence[Job], loose: set[Path], count: int, broadcast: Broadcast
         for path, found in part.items()
     }
     outcomes = [outcome for part in broadcast("rewrite", [surveys] * count) for outcome in part]
-    return sorted(outcomes, key=lambda outcome: outcome.path)
+    # An unreadable file that a target imports may hold what decides the target's edits.
+    needed = reachable(targets, layout.imported)
+    return sorted((o for o in outcomes if o.path in needed), key=lambda outcome: outcome.path)

@@ -96,7 +96,9 @@ class Shard:
 
         self._targets.update(job.path for job in jobs if job.rewrite)
         self._each({job.path: job for job in jobs}, step)
-        return interfaces
+        # One that cannot be read still counts as a file of the project, for those that import it.
+        empty = interface_of(Module(Source(b"")))
+        return {job.path: interfaces.get(job.path, empty) for job in jobs}
 
     def survey(self, layout: Layout) -> dict[Path, Survey]:
         surveys = {}
@@ -116,10 +118,7 @@ class Shard:
         outcomes = []
         self._each(self._values, lambda _, values: outcomes.append(self._rewrite(values, project)))
         if unreadable.RULE in self._rules:
-            failed = [
-                (path, error) for path, error in self._failed.items() if path in self._targets
-            ]
-            outcomes += [Outcome(path, [unreadable.finding(error)]) for path, error in failed]
+            outcomes += [Outcome(p, [unreadable.finding(e)]) for p, e in self._failed.items()]
         return outcomes
 
     def _rewrite(self, values: Values, project: Project) -> Outcome:

@@ -8,8 +8,11 @@ import sys
 
 import pytest
 
+from optmigrate._codemod import engine
+from optmigrate._codemod.shard import Job
 from optmigrate._codemod.source import writing
 from optmigrate._errors import DestinationError
+from optmigrate._project.settings import Settings
 from tests.migrate.codemod.rewriting import code, create
 
 OLD = "import keras\nopt = keras.optimizers.Nadam(lr=0.1)\n"
@@ -58,6 +61,14 @@ def test_an_unreadable_file_is_left_and_named_and_the_rest_go_on(rewrite, projec
     result = rewrite({"bad.py": content, "empty.py": "", "train.py": OLD})
     assert (project / "bad.py").read_bytes() == content and result.text == NEW
     assert [rule for rule, _ in result.manual] == ["OM900"] and cause in result.said
+
+
+def test_an_unreadable_file_is_named_if_the_file_to_rewrite_imports_it(project):
+    old = 'print "python 2"\n'
+    create(project, {"train.py": "import keras, nets\n", "nets.py": old, "other.py": old})
+    outcomes = engine.rewrite([Job(project / "train.py", rewrite=True)], Settings())
+    named = [(o.path.name, f.code, f.action) for o in outcomes for f in o.findings]
+    assert named == [("nets.py", "OM900", "manual")]
 
 
 def test_folders_respect_gitignore_and_skip_environments(rewrite):

@@ -32,7 +32,8 @@ RULE = Rule(
     "OM900",
     "Files that cannot be read",
     """A file that is not valid Python 3 or not a notebook, or whose encoding is wrong, is left as
-    it is and named. The other files are still rewritten, as are the other cells of a notebook.""",
+    it is and named. The other files are still rewritten, as are the other cells of a notebook.
+    A file that was not asked for is named too, if one that was imports it.""",
     before="""
     print "training"
     """,
