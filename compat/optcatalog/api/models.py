@@ -57,7 +57,8 @@ ROWS = (
         for verb in _VERBS
     ),
     _member("predict_classes"),
-    _member("predict_proba"),
+    Replaced("keras.Model.predict_proba", f"{_HELPERS}.predict_proba", "predict", is_common=True),
+    Arguments("keras.Model.predict_proba", ("x", "batch_size", "verbose"), defaults={"verbose": 0}),
     _member("reset_states"),
     *(_member(f"_make_{step}_function", "do_nothing") for step in ("predict", "test", "train")),
     Replaced("keras.Model.input_names", f"{_HELPERS}.input_names", is_attribute=True),

@@ -55,6 +55,11 @@ class Arguments(Row):
     only_this_name: bool = False
     """Keras 3 made this name an alias. The row does not hold for the thing's other names."""
 
+    @property
+    def old_keywords(self) -> set[str]:
+        """Those that Keras 3 does not take as they are."""
+        return {*self.renamed, *self.dropped, *self.refused, *self.for_helper}
+
 
 @dataclass(frozen=True, eq=False)
 class Replaced(Row):
@@ -67,6 +72,8 @@ class Replaced(Row):
     """The same in plain Keras 3, where that is sure to be right: a path, or a member's name."""
     is_attribute: bool = False
     """Whether the member is read, not called."""
+    is_common: bool = False
+    """Whether other libraries' models have the member too, so that its name tells nothing."""
 
 
 @dataclass(frozen=True)

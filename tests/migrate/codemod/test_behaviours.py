@@ -35,8 +35,15 @@ def enabled(text):
         model.load_weights("weights.h5")
         model.predict(x)
         """,
+        """
+        model = keras.Model(given, output)
+        model.compile("sgd", "mse")
+        encoder = keras.Model(given, [output, state])
+        encoder.predict(x)
+        """,
+        'path = keras.utils.get_file("words.txt", origin=url)',
     ],
-    ids=["a classifier", "an application", "old weights"],
+    ids=["a classifier", "an application", "old weights", "outputs never trained", "a download"],
 )
 def test_a_simple_program_needs_nothing_of_ours(rewrite, text):
     assert not rewrite(KERAS + code(text)).changed
@@ -98,6 +105,7 @@ def test_optcompat_is_imported_once(rewrite):
             "old_arguments",
         ),
         ("def reset(net): net.reset_states()", "old_members"),
+        ("model = joblib.load(p)\nmodel.predict_proba(x)", "old_members"),
         ("getattr(keras.layers, name)", "old_names"),
         ("options = {'optimizer': 'nadam'}\nmodel.compile(**options)", "optimizer_names"),
         ("keras.layers.Dense(1, name=f'{block}/dense')", "slashes_in_names"),

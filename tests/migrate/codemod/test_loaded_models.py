@@ -45,6 +45,17 @@ def test_a_load_that_can_reach_the_optimizer_keeps_it_legacy(rewrite, files):
     assert "optcompat.Adam" in result.text
 
 
+@pytest.mark.parametrize("optimizer", ['"adam"', "tf.keras.optimizers.Adam(0.1)"])
+@pytest.mark.parametrize(("use", "legacy"), [("old.fit(x, y)", 1), ("m.add(old)", 2)])
+def test_a_loaded_model_that_stays_by_itself_concerns_only_its_own_optimizer(
+    rewrite, optimizer, use, legacy
+):
+    compiles = (f'{name}.compile({optimizer}, "mse")\n' for name in ("m", "old"))
+    text = f"{TF}m = tf.keras.Sequential()\nold = {LOAD}(p)\n{use}\n{''.join(compiles)}"
+    after = rewrite(text).text
+    assert "old.compile(optcompat.Adam(" in after and after.count("optcompat.Adam") == legacy
+
+
 def test_a_held_file_is_converted_once_and_then_loads_on_plain_keras(rewrite):
     demo = f"""{TF}import os
 m = {LOAD}(os.path.join("models", "m.h5"))

@@ -93,6 +93,10 @@ PORTS = {
         "import keras\nfrom keras.utils import np_utils\nnp_utils.to_categorical(y, 3)\n",
         "import keras\nkeras.utils.to_categorical(y, 3)\n",
     ),
+    "probabilities": (
+        "import keras\nm = keras.Sequential()\nm.predict_proba(x, 8)\n",
+        "import keras\nm = keras.Sequential()\nm.predict(x, 8, verbose=0)\n",
+    ),
     "a whole dotted import": (
         "import keras.layers.core\nkeras.layers.core.Dense(1)\n",
         "import keras\nkeras.layers.Dense(1)\n",
@@ -208,6 +212,9 @@ def test_what_needs_a_person_is_still_reported_once_the_rest_looks_like_keras_3(
     "text",
     [
         "from sklearn.svm import SVC\nmodel = SVC()\nmodel.predict_proba(x)",
+        "from sklearn.pipeline import make_pipeline\nmake_pipeline().fit(x).predict_proba(x)",
+        "def forecast(model): return model.predict(n_periods=3)",
+        "model = keras.Sequential()\nmodel.history.history, keras.layers.SimpleRNN(1).states",
         "class Own:\n    def predict_classes(self): ...\nOwn().predict_classes()",
         "import keras_tuner, tensorflow_hub as hub\nhub.load(url)",
         "args.input_shape, tokenizer.vocab_size, archive.next()",

@@ -53,7 +53,7 @@ def callee_of(old_path: str, new_path: str, era: Era) -> Callee:
     for row in filter(None, (paths.arguments_of(base, era) for base in bases)):
         # What the class takes itself, as `Embedding` does `weights`, never reaches its base.
         rows.append(replace(row, for_helper=tuple(n for n in row.for_helper if n not in named)))
-    old_path = old_path if keras2.signature(old_path) else new_path
+    old_path = next(filter(keras2.signature, (old_path, new_path, rows[0].path)), new_path)
     before = [keras2.signature(path) for path in (old_path, *keras2.bases(old_path))]
     now, is_open = set[str](), True
     for signature in map(keras3.signature, (new_path, *bases)):
@@ -285,12 +285,22 @@ def callees(values: Values, call: ast.Call, era: Era) -> list[Callee]:
         classes = () if "__init__" in methods else keras_classes(bases)
         found += [callee_of(cls, cls, era) for cls in classes[:1]]
     elif isinstance(function, ast.Attribute) and not names.paths(function):
-        classes = receiver_of(values, function).classes[:1]
+        receiver = receiver_of(values, function)
+        classes = receiver.classes[:1]
         suffix = "" if function.attr == "__init__" else f".{function.attr}"
         if suffix or last_name(getattr(function.value, "func", function)) == "super":
             known = [cls + suffix for cls in classes if cls + suffix in interface("keras3")]
-            found += [callee_of(path, path, era) for path in known]
+            methods = (callee_of(path, path, era) for path in known)
+            found += [one for one in methods if receiver.is_sure or _took(one, call)]
     return found
+
+
+def _took(callee: Callee, call: ast.Call) -> bool:
+    """Whether any Keras took these keywords. If not, `model` is another library's."""
+    old = (name for row in callee.rows for name in row.old_keywords)
+    known = {None, *callee.old_keywords, *callee.new_keywords, *old}
+    takes_more = callee.old is None or callee.old.takes_more
+    return takes_more or known.issuperset(item.arg for item in call.keywords)
 
 
 @per_file

@@ -20,6 +20,11 @@ _NAMED_LIKE = {
     MODEL: re.compile(r"model\d*$|^_?model_", re.I),
     LAYER: re.compile(r"layer\d*$", re.I),
 }
+_WITHOUT_KERAS_MODELS = (
+    *("catboost", "fbprophet", "gensim", "imblearn", "lightgbm", "pmdarima", "prophet"),
+    *("sklearn", "statsmodels", "torch", "xgboost"),
+)
+"""Packages whose functions return models of their own, which have `fit` and `predict` too."""
 _LITERALS = (ast.Dict, ast.List, ast.Tuple, ast.JoinedStr, ast.FunctionDef, ast.BinOp)
 
 
@@ -46,6 +51,7 @@ def _classes(path: str) -> list[str]:
 
 def receiver_of(values: Values, member: ast.Attribute) -> Receiver:
     if member not in values.remembered:
+        values.remembered[member] = Receiver()  # What `model = model.fit(x)` sees meanwhile.
         values.remembered[member] = _receiver_of(values, member)
     found: Receiver = values.remembered[member]
     return found
@@ -86,6 +92,12 @@ def _of_origin(values: Values, origin: ast.AST, member: str) -> Receiver:
         return Receiver(keras_classes({LAYER}))
     if maker is None:
         return Receiver(is_foreign=isinstance(origin, _LITERALS))
+    if not names.packages(maker).isdisjoint(_WITHOUT_KERAS_MODELS):
+        return Receiver(is_foreign=True)
+    # Their `fit` returns the model or its results, where Keras's returns a history.
+    is_fitted = isinstance(maker, ast.Attribute) and maker.attr == "fit"
+    if is_fitted and receiver_of(values, maker).is_foreign:
+        return Receiver(is_foreign=True)
     bases, methods = names.lineage(maker)
     if member in methods and not is_super:
         return Receiver(is_foreign=True)

@@ -12,7 +12,7 @@ from optmigrate._codemod.optimizers.reuse import Reuse, Usage
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
-from optmigrate._codemod.resolve.signs import cite
+from optmigrate._codemod.resolve.signs import Sign, cite
 from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.module import start_of
 
@@ -22,17 +22,22 @@ EXACT = "stock Keras 3 makes the same updates, and nothing in the project needs 
 
 
 def reasons(
-    ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr], call: ast.Call | None = None
+    ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr], at: ast.AST | None
 ) -> list[str]:
-    """`given` holds the arguments that take effect, under OptimizerV2's names."""
+    """`given` holds the arguments that take effect, under OptimizerV2's names. `at` is the call of
+    the class, or the string that names it."""
+    call, site = at if isinstance(at, ast.Call) else None, start_of(at) if at else None
+    sparse = ctx.evidence.find(Gradients.SPARSE, site)
     settings = worst_case(ctx, name, era, given)
-    found = _maths(ctx, name, era, settings)
-    if not found and _would_be_misread(ctx, name, era, settings):
+    found = _maths(ctx, name, era, settings, sparse)
+    if not found and _would_be_misread(ctx, name, era, settings, sparse):
         found.append("a later run of `rewrite` would take the stock class for unported code")
     return found + _arguments(ctx, given, call) + _uses(ctx, call)
 
 
-def _would_be_misread(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> bool:
+def _would_be_misread(
+    ctx: Context, name: str, era: Era, settings: Mapping[str, Any], sparse: Sign | None
+) -> bool:
     """Whether a later run would take the stock class for an old one that was never migrated."""
     if ctx.era.standalone and not era.standalone:
         return True
@@ -42,7 +47,7 @@ def _would_be_misread(ctx: Context, name: str, era: Era, settings: Mapping[str, 
     # That run would not see the settings that the stock class lacks.
     left = closest_stock(name, era.family, settings).dropped
     kept = {setting: value for setting, value in settings.items() if setting not in left}
-    return name in CLASSES and not shows_its_era and bool(_maths(ctx, name, TF210, kept))
+    return name in CLASSES and not shows_its_era and bool(_maths(ctx, name, TF210, kept, sparse))
 
 
 def may_be_whole(ctx: Context, setting: str, node: ast.expr) -> bool:
@@ -63,8 +68,10 @@ def worst_case(ctx: Context, name: str, era: Era, given: Mapping[str, ast.expr])
     return {setting: value for setting, value in settings.items() if value is not None}
 
 
-def _maths(ctx: Context, name: str, era: Era, settings: Mapping[str, Any]) -> list[str]:
-    sparse, strategy = ctx.evidence.find(Gradients.SPARSE), ctx.evidence.find(Training.STRATEGY)
+def _maths(
+    ctx: Context, name: str, era: Era, settings: Mapping[str, Any], sparse: Sign | None
+) -> list[str]:
+    strategy = ctx.evidence.find(Training.STRATEGY)
     causes = {**dict.fromkeys(_OF_SPARSE, sparse), Difference.CLIP_PER_REPLICA: strategy}
     use = Use(sparse=bool(sparse), replicas=bool(strategy))
     return [

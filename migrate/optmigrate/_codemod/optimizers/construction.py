@@ -29,11 +29,14 @@ class Construction:
         ctx: Context,
         name: str,
         era: Era,
-        call: ast.Call | None = None,
+        at: ast.AST | None = None,
         *,
         global_norm: bool = True,
     ) -> None:
+        """`at` is the call of the class, or the string that names it."""
+        call = at if isinstance(at, ast.Call) else None
         self.ctx, self.name, self.call = ctx, name, call
+        self._site = start_of(at) if at else None
         written = {item.arg for item in call.keywords} if call else set()
         # An argument that only one generation accepted outweighs what is assumed of the project.
         if written.intersection(NEW_ARGUMENTS) and era is ctx.era:
@@ -54,7 +57,7 @@ class Construction:
         self._read_rate()
         self._read_rest()
         self.remarks += map(Caveat, caveats(name, self.era.family))
-        self.reasons = reasons(ctx, name, self.era, self.given, call)
+        self.reasons = reasons(ctx, name, self.era, self.given, at)
         known = {
             *positional,
             *TF215.classes[name].positional,
@@ -165,7 +168,7 @@ class Construction:
         else:
             signature = self.era if self.era.family is Family.NEW else TF210
             path = f"{signature.home}.{self.name}"
-            if self.era.sparse_as_dense and self.ctx.evidence.find(Gradients.SPARSE):
+            if self.era.sparse_as_dense and self.ctx.evidence.find(Gradients.SPARSE, self._site):
                 added["sparse_as_dense"] = "True"
             if (
                 self.era.standalone
@@ -180,9 +183,9 @@ class Construction:
     def _warn_of_a_whole_rate(self) -> None:
         rate = self.given.get("learning_rate")
         is_whole = rate and type(self.ctx.values.constant(rate)[1]) is int
-        site = start_of(self.call) if self.call else None
         is_set = any(
-            self.ctx.evidence.find(k, site) for k in (Legacy.RATE_USED, Training.RATE_CALLBACK)
+            self.ctx.evidence.find(k, self._site)
+            for k in (Legacy.RATE_USED, Training.RATE_CALLBACK)
         )
         if is_whole and is_set and self.era.family is Family.V2:
             self.remarks.append(

@@ -21,6 +21,11 @@ _PREDICTING = (
     *("predict_classes", "predict_proba", "predict_generator", "_make_predict_function"),
 )
 _EVALUATING = ("evaluate", "evaluate_generator", "test_on_batch", "metrics_names")
+_BY_ITSELF = (
+    *(*_PREDICTING, *_EVALUATING, "compile", "fit", "fit_generator", "train_on_batch"),
+    *("history", "load_weights", "save", "save_weights", "to_json"),
+)
+"""The members of a model that give nothing of it to another model or optimizer."""
 
 
 class Files(Kind):
@@ -83,22 +88,37 @@ def files_loaded(values: Values, call: ast.Call) -> list[SavedFile]:
     return [file for files in each for file in files] if all(each) else []
 
 
-def only_predicts(values: Values, call: ast.Call, *, or_evaluates: bool = False) -> bool:
-    """Whether the model that a call returns is never trained, changed or handed on."""
+def _uses_of_result(values: Values, call: ast.Call) -> list[ast.expr] | None:
+    """The expressions for the model that a call returns; None if other files may have more."""
     module = values.module
-    harmless = (*_PREDICTING, *(_EVALUATING if or_evaluates else ()))
-    uses: list[ast.expr] = [call]
     match module.parents[call]:
         case ast.Assign(targets=[ast.Name(id=name) as target]):
-            if name in values.names.layout.exported.get(values.names.path, ()):
-                return False
-            uses = [*module.uses(target, name)]
+            is_exported = name in values.names.layout.exported.get(values.names.path, ())
+            return None if is_exported else [*module.uses(target, name)]
         case ast.Assign(targets=[ast.Attribute(attr=name)]):
-            uses = [
-                u for u in module.attributes[name][: MOST_SOURCES + 1] if type(u.ctx) is ast.Load
-            ]
-            if not uses or len(module.attributes[name]) > MOST_SOURCES:
-                return False  # It is there for another file, or has too many uses to follow.
+            if len(module.attributes[name]) > MOST_SOURCES:
+                return None
+            return [use for use in module.attributes[name] if type(use.ctx) is ast.Load] or None
+    return [call]
+
+
+def own_compiles(values: Values, call: ast.Call) -> list[ast.Call] | None:
+    """The `compile` calls of the model that a call returns, if it is never part of another model
+    and never handed on. Otherwise None."""
+    module, uses = values.module, _uses_of_result(values, call)
+    members = [module.parents[use] for use in uses or ()]
+    if uses is None or not all(getattr(m, "attr", None) in _BY_ITSELF for m in members):
+        return None
+    calls = [module.call_of(member) for member in members if last_name(member) == "compile"]
+    return None if None in calls else list(filter(None, calls))
+
+
+def only_predicts(values: Values, call: ast.Call, *, or_evaluates: bool = False) -> bool:
+    """Whether the model that a call returns is never trained, changed or handed on."""
+    module, uses = values.module, _uses_of_result(values, call)
+    if uses is None:
+        return False
+    harmless = (*_PREDICTING, *(_EVALUATING if or_evaluates else ()))
     # A call of the model can lead to gradients under a tape, or as part of another model.
     may_be_called = module.called_names.isdisjoint(("GradientTape", "Model", "compile"))
     results = ast.Assign | ast.Expr | ast.Subscript | ast.Attribute

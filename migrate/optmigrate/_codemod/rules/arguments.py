@@ -54,13 +54,9 @@ def _translation(values: Values, call: ast.Call, found: Sequence[Callee], era: E
     return first
 
 
-def _old_keywords(row: Arguments) -> set[str]:
-    return {*row.renamed, *row.dropped, *row.refused, *row.for_helper}
-
-
 @cache
 def _every_old_keyword() -> set[str]:
-    return {name for row in rows_of(Arguments) for name in _old_keywords(row)}
+    return {name for row in rows_of(Arguments) for name in row.old_keywords}
 
 
 @cache
@@ -127,12 +123,12 @@ def _shims(values: Values, call: ast.Call, era: Era) -> Found:
     unseen = _unseen_rows(values, call, era) if not found else []
     for row in unseen:
         reordered = row.positional and len(call.args) > 2 and not values.names.local(call.func)
-        if reordered or given & _old_keywords(row) - values.names.parameters_near(call.func):
+        if reordered or given & row.old_keywords - values.names.parameters_near(call.func):
             yield Seen(Needs.SHIM, call, f"`{values.module.brief(call.func)}` may be Keras's", shim)
     # What a constructor hands to its base is looked at where that constructor is called.
     if None in given and last_name(call.func) != "__init__":
         rows = [*unseen, *(row for callee in found for row in callee.rows)]
-        for name in {name for row in rows for name in _old_keywords(row)}:
+        for name in {name for row in rows for name in row.old_keywords}:
             yield Seen(
                 Needs.SHIM,
                 call,
@@ -174,7 +170,7 @@ def _for_unseen_calls(path: str) -> list[Shim]:
 
 
 def _conditions(row: Arguments) -> list[tuple[Kind, str]]:
-    return [(Needs.KEYWORD, name) for name in sorted(_old_keywords(row))]
+    return [(Needs.KEYWORD, name) for name in sorted(row.old_keywords)]
 
 
 def _travels(values: Values, item: ast.keyword) -> bool:

@@ -19,8 +19,8 @@ from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.module import argument, has_stars, last_name, string
 
 Row = Replaced | NotCovered
-# Private members that old code uses, and that Keras 3's layers still have.
-_KEPT = ("_layers", "_losses", "_metrics", "_trainable", "_dtype_policy")
+# Keras 3 still has these. They are private or set on the instance, so its listing lacks them.
+_KEPT = ("_layers", "_losses", "_metrics", "_trainable", "_dtype_policy", "history", "states")
 
 
 @cache
@@ -33,7 +33,8 @@ def _rows_for(values: Values, node: ast.Attribute, era: Era) -> tuple[list[Row],
     rows, receiver = paths.members(era).get(node.attr, []), receiver_of(values, node)
     if receiver.is_foreign or values.stores(node):
         return [], False
-    is_only_in_keras = node.attr not in values.names.layout.members
+    is_common = any(isinstance(row, Replaced) and row.is_common for row in rows)
+    is_only_in_keras = not is_common and node.attr not in values.names.layout.members
     owners = {row: interface("keras3").preferred(row.old.rpartition(".")[0]) for row in rows}
     nearest = [row for cls in receiver.classes for row in rows if owners[row] == cls][:1]
     is_its_own = nearest and owners[nearest[0]] == receiver.classes[0]

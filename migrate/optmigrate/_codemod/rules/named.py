@@ -48,7 +48,7 @@ def _class_named(ctx: Context, node: ast.AST | None) -> str | None:
 
 def _construct(ctx: Context, at: ast.AST, name: str, what: str) -> str | None:
     """The code to put in a name's place, unless the name can stay."""
-    new = Construction(ctx, name, ctx.era)
+    new = Construction(ctx, name, ctx.era, at if string(at) else None)
     path = new.plan()
     why = [Caveat(f"will differ: {r}") for r in new.reasons] if new.is_stock else new.reasons
     why = why or [EXACT if new.is_stock else "--target compat asks for it"]

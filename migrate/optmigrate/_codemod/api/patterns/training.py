@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.receivers import receiver_of
 from optmigrate._codemod.optimizers.holders import is_compile
+from optmigrate._codemod.optimizers.loaded_models import only_predicts
 from optmigrate._codemod.optimizers.reuse import STEPS
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.module import argument, keyword, last_name, start_of
@@ -37,7 +38,8 @@ def trains(values: Values) -> Iterator[ast.AST]:
 
 @pattern
 def several_outputs(values: Values) -> Iterator[ast.AST]:
-    models = (c for c in values.module.calls("Model") if values.names.in_keras(c.func))
+    made = (call for call in values.module.calls("Model") if values.names.in_keras(call.func))
+    models = (call for call in made if not only_predicts(values, call))
     given = [argument(call, 1, "outputs") or keyword(call, "output") for call in models]
     for call in compiles(values):
         given += [argument(call, 1, "loss"), keyword(call, "loss_weights")]

@@ -5,11 +5,11 @@ import re
 from enum import auto
 from functools import cache
 
-from optmigrate._codemod.optimizers.holders import is_compile
-from optmigrate._codemod.optimizers.loaded_models import files_loaded, only_predicts
-from optmigrate._codemod.resolve.signs import Found, Kind, Seen
+from optmigrate._codemod.optimizers.holders import is_compile, sites_of
+from optmigrate._codemod.optimizers.loaded_models import files_loaded, only_predicts, own_compiles
+from optmigrate._codemod.resolve.signs import Found, Kind, Position, Seen, Sites
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import argument, last_name
+from optmigrate._codemod.source.module import argument, last_name, start_of, string
 
 _SPARSE = re.compile(r"Embedding|embedding_(?:lookup|column)|^IndexedSlices$|^shared_embeddings$")
 _GATHERS = ("gather", "gather_nd", "take", "boolean_mask")
@@ -42,7 +42,37 @@ def collect(values: Values) -> Found:
     for call in values.module.calls(*_MODEL_LOADERS):
         if not only_predicts(values, call, or_evaluates=True) and _may_have_tables(values, call):
             text = "a model that is loaded may have embeddings"
-            yield Seen(Gradients.LOADED, call, text, only_if_used=True)
+            sites = _optimizers_of(values, call)
+            if sites is None:
+                yield Seen(Gradients.LOADED, call, text, only_if_used=True)
+            elif sites:
+                yield Seen(Gradients.SPARSE, call, text, sites=sites)
+
+
+def _optimizers_of(values: Values, load: ast.Call) -> Sites:
+    """Where the only optimizers are named or made that can meet the loaded model."""
+    compiles = own_compiles(values, load)
+    if compiles is None or last_name(load.func) == "KerasLayer":
+        return None
+    sites: set[Position] = set()
+    for call in compiles:
+        optimizer = argument(call, 0, "optimizer")
+        if optimizer and string(optimizer):
+            sites.add(start_of(optimizer))
+        elif optimizer and (made := _made_by_keras(values, optimizer)):
+            sites |= made
+        else:
+            return None
+    return frozenset(sites)
+
+
+def _made_by_keras(values: Values, optimizer: ast.expr) -> Sites:
+    """A name in a variable and a subclass are not told apart by their places."""
+    makers = [getattr(origin, "func", origin) for origin in values.origins(optimizer)]
+    is_known = all(
+        values.names.in_keras(m) or "optcompat" in values.names.packages(m) for m in makers
+    )
+    return sites_of(values, optimizer) if is_known else None
 
 
 def _may_have_tables(values: Values, call: ast.Call) -> bool:
