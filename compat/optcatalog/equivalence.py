@@ -9,11 +9,11 @@ from enum import Enum
 from typing import Any
 
 from optcatalog.eras import Family
-from optcatalog.optimizers import CLASSES, CLIPPING, KNOWN_CLASSES
+from optcatalog.optimizers import CLASSES, CLIPPING, KNOWN_CLASSES, STANDALONE_FLAGS
 
 # Adagrad's two placements of epsilon differ by about epsilon / (2 * accumulator) of a step.
 _ROUNDING = 1e-6
-_NOT_IN_STOCK = ("schedule_decay", "clip_norm_first", "sparse_as_dense")
+_NOT_IN_STOCK = ("schedule_decay", *STANDALONE_FLAGS)
 
 
 class Difference(Enum):

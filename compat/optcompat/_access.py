@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from optcatalog.optimizers import EMA_SLOT
+from optcatalog.stored_format import AVERAGE
 from optcompat._backend import ON_TENSORFLOW, engine
-from optcompat._core.extras import AVERAGE
 from optcompat._core.optimizer import Optimizer
 from optcompat._loss_scale import LossScaleOptimizer
 from optcompat._protocols.get_updates import GraphUpdates

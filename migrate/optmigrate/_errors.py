@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from optmigrate._text import printable
 
 DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+WEIGHTS_ONLY = "--weights-only converts the weights alone."
+"""The remedy for any trouble with a saved optimizer."""
 
 
 class OptmigrateError(Exception):

@@ -2,6 +2,8 @@
 
 import importlib
 import pkgutil
+from collections.abc import Mapping
+from typing import Any
 
 from optcatalog.optimizers._description import OptimizerClass, Signature
 
@@ -20,8 +22,26 @@ TRAIN_CLASSES = {old.name: old for row in CLASSES.values() if (old := row.in_tf_
 
 CLIPPING = ("global_clipnorm", "clipnorm", "clipvalue")
 """Where a class takes only one of these limits, the first that is set is kept."""
+SHARED_SETTINGS: Mapping[str, Any] = {
+    "decay": 0.0,
+    "clipnorm": None,
+    "clipvalue": None,
+    "global_clipnorm": None,
+    "weight_decay": None,
+    "use_ema": False,
+    "ema_momentum": 0.99,
+    "ema_overwrite_frequency": None,
+}
+"""The settings that belong to no one class, with their defaults."""
+STANDALONE_FLAGS = ("sparse_as_dense", "clip_norm_first")
+"""The keywords that make optcompat's classes behave as standalone Keras's did."""
 EMA_SLOT = "average"
 EMA_LIST = "_model_variables_moving_average"
 FACTORED_SLOTS = frozenset({"r", "c"})
 """Adafactor's slots, which do not have their variable's shape."""
 NEVER_NEGATIVE = frozenset({"v", "vhat", "rms", "accumulator", "accum_grad", "accum_var"})
+
+
+def class_named(name: str) -> str:
+    """`Adam` for `adam` or `ADAM`. A name that is no built-in class stays as it is."""
+    return next((known for known in KNOWN_CLASSES if known.lower() == name.lower()), name)

@@ -9,12 +9,11 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from optcatalog.stored_format import ACCUMULATOR, AVERAGE
 from optcompat._backend import engine, math
 from optcompat._core.slots import Slots
 from optcompat._rule import Pairs, Tensor, Variable
 
-AVERAGE = "ema_average"
-ACCUMULATOR = "accumulated_gradient"
 _COUNTER = "accumulation_step"
 
 

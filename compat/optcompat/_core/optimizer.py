@@ -10,16 +10,17 @@ from typing import Any, ClassVar, Self
 import keras
 
 from optcatalog.eras import TF210, TF215, Era
+from optcatalog.optimizers import STANDALONE_FLAGS
+from optcatalog.stored_format import AVERAGE
 from optcompat._backend import engine, math
 from optcompat._core import gradients, saving, schedules, subclasses
-from optcompat._core.extras import AVERAGE, OPTIONS, Extras, Options
+from optcompat._core.extras import OPTIONS, Extras, Options
 from optcompat._core.updates import Updates
 from optcompat._rule import ApplyState, Pairs, Tensor, Variable
 
 _CLIPPING = ("clipvalue", "clipnorm", "global_clipnorm")
 """In the order in which OptimizerV2 applied them."""
-_STANDALONE = ("sparse_as_dense", "clip_norm_first")
-_KEYWORDS = ("lr", "decay", *_CLIPPING, *_STANDALONE, *OPTIONS)
+_KEYWORDS = ("lr", "decay", *_CLIPPING, *STANDALONE_FLAGS, *OPTIONS)
 _NOT_COPIED = ("_distribution_strategy", "_mesh", "_met", "_trainable_variables")
 
 Transformer = Callable[[Pairs], Pairs]
@@ -353,7 +354,7 @@ class Optimizer(Updates):
         return {
             "name": self._name,
             **{option: limit for option, limit in limits.items() if limit is not None},
-            **{flag: True for flag in _STANDALONE if getattr(self, f"_{flag}")},
+            **{flag: True for flag in STANDALONE_FLAGS if getattr(self, f"_{flag}")},
             **self._keras3.options.changed(),
         }
 

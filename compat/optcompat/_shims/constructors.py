@@ -1,12 +1,11 @@
 """Where the arguments of `Layer` and `Model` take effect outside their constructors."""
 
-import contextlib
 from typing import Any
 
 import keras
 from keras.src.models.functional import Functional
 
-from optcompat._backend import ON_TENSORFLOW
+from optcompat._backend import engine
 from optcompat._shims.patches import Patches, Wrapper, around
 
 
@@ -54,14 +53,6 @@ def _set_initial_weights(stock: Any, layer: Any) -> None:
         if variable._value is None:  # While Keras infers shapes, it puts off giving values.
             variable._initializer = keras.initializers.Constant(value)
         else:
-            with _eagerly():
+            # A layer may be built while a step is traced, and must not be reset at every step.
+            with engine.outside_tracing():
                 variable._direct_assign(keras.ops.convert_to_tensor(value, variable.dtype))
-
-
-def _eagerly() -> Any:
-    """A layer may be built while a step is traced, and must not be reset at every step."""
-    if not ON_TENSORFLOW:
-        return contextlib.nullcontext()
-    import tensorflow as tf
-
-    return tf.init_scope()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, MutableMapping, MutableSequence
 from contextlib import ExitStack
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, Self
 
 _ABSENT = object()
 
@@ -28,8 +28,16 @@ def around(stock: Callable[..., Any], wrapper: Wrapper) -> Callable[..., Any]:
 
 
 class Patches:
+    """As a `with` block, it undoes its changes at the end."""
+
     def __init__(self) -> None:
         self._undo = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.undo()
 
     def undo(self) -> None:
         self._undo.close()

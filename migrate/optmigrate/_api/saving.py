@@ -160,10 +160,7 @@ class ModelCheckpoint(keras.callbacks.ModelCheckpoint):
         name = "save_weights" if self.save_weights_only else "save"
         function = save_weights if self.save_weights_only else save_model
         save = functools.partial(function, self.model, save_format=self.save_format)
-        patches = Patches()
-        if getattr(type(self.model), name) is getattr(keras.Model, name):  # No method of its own.
-            patches.set_item(self.model.__dict__, name, save)
-        try:
+        with Patches() as patches:
+            if getattr(type(self.model), name) is getattr(keras.Model, name):  # Not overridden.
+                patches.set_item(self.model.__dict__, name, save)
             super()._save_model(*args, **kwargs)
-        finally:
-            patches.undo()

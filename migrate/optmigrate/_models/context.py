@@ -1,6 +1,5 @@
 """What every step of a rebuild shares: who wrote the file, the user's objects, and the notes."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Release
-from optmigrate._errors import ModelError, OptmigrateError
+from optmigrate._errors import ModelError, reported_as
 
 BUILD_IT_YOURSELF = "Build the model in Keras 3 and pass it with --model file.py:build."
 DEFINE_THEM = "Pass the module that defines them, for Keras 2 or 3, with --custom-objects MODULE."
@@ -57,15 +56,13 @@ def unknown(kind: str, names: Iterable[str]) -> ModelError:
 @contextmanager
 def reported(subject: str, remedy: str = BUILD_IT_YOURSELF) -> Iterator[None]:
     """Turn whatever Keras raises on a config that it cannot use into a `ModelError`."""
-    try:
-        with warnings.catch_warnings():
-            # Keras 2 dropped masks at the same layers, without a word.
-            warnings.filterwarnings("ignore", message=".*does not support masking")
-            yield
-    except OptmigrateError:
-        raise
-    except Exception as error:
-        text = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:300].rstrip(".")
-        raise ModelError(
-            f"{subject} cannot be rebuilt in Keras 3 ({type(error).__name__}: {text}).", remedy
-        ) from error
+    failure = f"{subject} cannot be rebuilt in Keras 3"
+    with reported_as(ModelError, failure, remedy), warnings.catch_warnings():
+        # Keras 2 dropped masks at the same layers, without a word.
+        warnings.filterwarnings("ignore", message=".*does not support masking")
+        yield
+
+
+def is_built_in(definition: Any) -> bool:
+    """Whether a class or a function is Keras's or optcompat's, and not the user's."""
+    return str(definition.__module__).partition(".")[0] in ("keras", "optcompat")

@@ -17,6 +17,7 @@ from optmigrate._models import lambdas, op_layers
 from optmigrate._models.context import (
     BUILD_IT_YOURSELF,
     Context,
+    is_built_in,
     reported,
 )
 from optmigrate._models.decoding import class_name, inner_layers, is_functional, nested_layers
@@ -160,7 +161,7 @@ class Builder:
         if isinstance(layer, keras.layers.Masking) or id(layer) in self._masking_models:
             return True
         computes = type(layer).compute_mask is not keras.Layer.compute_mask
-        if computes and not type(layer).__module__.startswith(("keras.", "optcompat.")):
+        if computes and not is_built_in(type(layer)):
             return True
         passes = computes or layer.supports_masking or isinstance(layer, keras.Model)
         return masked and passes and len(output.shape) >= min(len(x.shape) for x in inputs)

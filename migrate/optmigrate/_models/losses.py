@@ -10,7 +10,7 @@ import keras
 from optcatalog.eras import KERAS22, KERAS23, TF210
 from optcompat._layers import losses as legacy
 from optcompat._layers.numerics import WithLosses
-from optmigrate._models.context import Context, is_stock, unknown
+from optmigrate._models.context import Context, is_built_in, is_stock, unknown
 from optmigrate._models.decoding import class_name, is_object
 from optmigrate._models.objects import stock_class
 from optmigrate._models.stock_names import had_loss
@@ -79,7 +79,7 @@ def _activation(tensor: Any) -> tuple[str | None, bool]:
     name = getattr(function, "__name__", type(function or operation).__name__).lower()
     if name in ("softmax", "sigmoid"):
         return name, name == "softmax" and inspect.isfunction(function) and len(tensor.shape) > 2
-    is_users = not type(operation).__module__.startswith(("keras.", "optcompat."))
+    is_users = not is_built_in(type(operation))
     return None if is_users or isinstance(operation, keras.layers.Lambda) else "other", False
 
 

@@ -1,6 +1,6 @@
 """Keras 2's notation for the calls in a Functional model."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,8 +28,8 @@ class Call:
 
 def leaves(value: Any) -> Iterator[Any]:
     """The leaves in Keras 2's order, in which a dict goes by its sorted keys."""
-    if isinstance(value, dict):
-        value = [value[key] for key in sorted(value)]
+    if isinstance(value, Mapping):
+        value = [value[key] for key in sorted(value, key=str)]
     if isinstance(value, list | tuple):
         for item in value:
             yield from leaves(item)

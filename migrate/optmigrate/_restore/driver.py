@@ -13,6 +13,7 @@ from typing import Any
 import keras
 
 from optmigrate._errors import MismatchError, UsageError
+from optmigrate._models.nodes import leaves
 from optmigrate._restore import pairing
 from optmigrate._restore.keras_private import after_next, is_optimizer
 from optmigrate._restore.optimizers.choose_class import can_be_sparse
@@ -23,7 +24,7 @@ from optmigrate._restore.optimizers.receiver import Receiver, built_on
 from optmigrate._restore.pairing import by_name
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.by_graph import Walker
-from optmigrate._restore.pairing.keras2_view import Variable, View, flattened
+from optmigrate._restore.pairing.keras2_view import Variable, View
 from optmigrate._restore.transfer import Transfer, fits, name_of
 from optmigrate._saved.notes import Unused, some
 from optmigrate._saved.report import LeftBehind, warn
@@ -196,7 +197,7 @@ class Restoration:
         return arrivals
 
     def _layers(self) -> list[Any]:
-        return [item for item in flattened(self.objects) if isinstance(item, keras.Layer)]
+        return [item for item in leaves(self.objects) if isinstance(item, keras.Layer)]
 
     def _refresh_layers(self, changed: set[int]) -> None:
         """Normalization computes with copies of its variables."""
@@ -212,10 +213,10 @@ class Restoration:
                 return [] if self._unbuilt else list(layer.trainable_variables)
         if listed := built_on(saved):
             return [self.pairs[t] for t in listed] if self.pairs.keys() >= set(listed) else []
-        weights = {weight for column in saved.slots.values() for weight in column}
+        weights = saved.weights_with_slots()
         slotted = {id(v): v for weight, v in self.pairs.items() if weight in weights}
         found = {}
-        for item in flattened(self.objects):
+        for item in leaves(self.objects):
             own = [variable for _, variable in pairing.variables_of(item, self.view)]
             if saved.unbound or any(id(variable) in slotted for variable in own):
                 ordered = (*getattr(item, "trainable_variables", ()), *own)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from optcompat._shims.patches import Patches
 from optmigrate._errors import (
     MismatchError,
     ModelError,
@@ -108,12 +109,7 @@ def _load_weights(
     has_slots = any(tensor.shape for one in saved.optimizers for tensor in one.tensors())
     if optimizer is not None and has_slots and not optimizer.built:
         optimizer.build(model.trainable_variables)  # Or Keras would warn, and skip it.
-    had_one = "optimizer" in vars(model)
-    vars(model)["optimizer"] = optimizer
-    try:
+    with Patches() as patches:
+        patches.set_item(vars(model), "optimizer", optimizer)
         suffix = _SUFFIXES[saved.format]
         keras_private.load_weights(model, saved.path, suffix, skip_mismatch=skip_mismatch)
-    finally:
-        vars(model)["optimizer"] = own
-        if not had_one:
-            del vars(model)["optimizer"]

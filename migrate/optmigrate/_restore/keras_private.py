@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,13 @@ from keras.src.optimizers.base_optimizer import BaseOptimizer
 from keras.src.saving import saving_lib
 from keras.src.saving.serialization_lib import SafeModeScope
 
+from optcompat._backend import engine
+from optcompat._shims.patches import Patches
 from optmigrate._saved.configs import objects_in
 from optmigrate._saved.state import SavedState
+
+Variable = Any
+"""Keras 3's, or a `tf.Variable`."""
 
 _LARGE = 1 << 16
 _RANDOM = (keras.initializers.VarianceScaling, keras.initializers.Orthogonal)
@@ -36,15 +41,10 @@ def is_optimizer(value: Any) -> bool:
 @contextmanager
 def eagerly() -> Iterator[None]:
     """Make and assign real variables, even while a function is traced or a shape is inferred."""
-    scope: Any = nullcontext()
-    if keras.backend.backend() == "tensorflow":
-        import tensorflow as tf
-
-        scope = tf.init_scope()
     stateless = global_state.get_global_attribute("stateless_scope")
     global_state.set_global_attribute("stateless_scope", None)
     try:
-        with scope:
+        with engine.outside_tracing():
             yield
     finally:
         global_state.set_global_attribute("stateless_scope", stateless)
@@ -91,13 +91,10 @@ def blank_weights(allow: Callable[[int], None]) -> Iterator[None]:
                 initializer = keras.initializers.Zeros()
         original(variable, initializer)
 
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME, Patches() as patches:
         original = keras.Variable._initialize_with_initializer
-        keras.Variable._initialize_with_initializer = initialize
-        try:
-            yield
-        finally:
-            keras.Variable._initialize_with_initializer = original
+        patches.set(keras.Variable, _initialize_with_initializer=initialize)
+        yield
 
 
 @contextmanager
@@ -115,14 +112,11 @@ def lazy_zeros() -> Iterator[None]:
         array = np.frombuffer(pages, kind).reshape(tuple(shape))
         return tf.experimental.dlpack.from_dlpack(array.__dlpack__())
 
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME, Patches() as patches:
         original = keras.initializers.Zeros.__call__
         if keras.backend.backend() == "tensorflow":
-            keras.initializers.Zeros.__call__ = zeros
-        try:
-            yield
-        finally:
-            keras.initializers.Zeros.__call__ = original
+            patches.set(keras.initializers.Zeros, __call__=zeros)
+        yield
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from optcatalog.eras import Family
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import ModelError, OptmigrateError, SourceError, UsageError, reported_as
 from optmigrate._models import build_model, compile_arguments
+from optmigrate._models.nodes import leaves
 from optmigrate._restore import keras3_files
 from optmigrate._restore.driver import Request, Restoration
 from optmigrate._restore.keras_private import blank_weights, deep_enough_for
@@ -18,7 +19,7 @@ from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.optimizers.find_saved import optimizer_for
 from optmigrate._restore.optimizers.fit_to_live import adapted
 from optmigrate._restore.optimizers.live import Live
-from optmigrate._restore.pairing.keras2_view import View, flattened
+from optmigrate._restore.pairing.keras2_view import View
 from optmigrate._restore.transfer import Transfer, Unread
 from optmigrate._saved.limits import weight_budget
 from optmigrate._saved.notes import some
@@ -36,7 +37,7 @@ class Loaded:
     """Those of `compile`."""
 
     def compiled_with(self, *keys: str) -> tuple[str, ...]:
-        given = filter(None, flattened([self.arguments.get(key) for key in keys]))
+        given = filter(None, leaves([self.arguments.get(key) for key in keys]))
         return tuple(str(getattr(one, "name", getattr(one, "__name__", one))) for one in given)
 
 
@@ -97,8 +98,7 @@ def _load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
 def check_fit(saved: SavedState, options: Options) -> None:
     """Raise unless the model that `saved.model_config` describes takes the saved weights."""
     with deep_enough_for(saved):
-        weights = replace(options, weights_only=True, optimizer=None, settings={})
-        _load(saved, weights, Unread())
+        _load(saved, options.without_optimizer(), Unread())
 
 
 def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, ...]]:
@@ -172,7 +172,7 @@ def _optimizer(
         known = {key: value for key, value in own.settings().items() if value is not None}
     orders = restoration.orders() if found.unbound else ()
     done = complete(saved, found, name, options.settings, known=known, orders=orders)
-    slotted = (restoration.pairs.get(w) for column in done.slots.values() for w in column)
+    slotted = map(restoration.pairs.get, done.weights_with_slots())
     trainable = {id(variable) for variable in model.trainable_variables}
     choice = choose(
         done,

@@ -9,7 +9,7 @@ from typing import Any
 
 from optcatalog import addons
 from optcatalog.eras import Release
-from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
+from optcatalog.optimizers import CLASSES, CLIPPING, KNOWN_CLASSES, class_named
 from optcatalog.stored_format import why_unreadable
 from optmigrate._errors import SourceError
 from optmigrate._saved.limits import CONFIG_DEPTH, EXPANSION
@@ -17,7 +17,7 @@ from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
 _OUR_ADDONS = re.compile(r"^(optcompat>)?addons\.")
 _BUILT_IN_PREFIX = re.compile(r"^(Custom|experimentalOptimizer|optcompat)>(experimental\.)?")
-_SHARED_NUMBERS = ("decay", "weight_decay", "clipnorm", "clipvalue", "global_clipnorm")
+_SHARED_NUMBERS = ("decay", "weight_decay", *CLIPPING)
 _NO_EFFECT_ON_THE_MATHS = ("jit_compile", "is_legacy_optimizer")
 
 
@@ -92,9 +92,8 @@ def optimizer_in(
     config = training_config or {}
     entry = config.get("optimizer_config") or config.get("optimizer")
     if isinstance(entry, str):
-        names = {name.lower(): name for name in KNOWN_CLASSES}
         family = Family.NEW if Release.parse(keras_version).era else Family.KERAS3
-        return SavedOptimizer("optimizer", family, names.get(entry.lower(), entry))
+        return SavedOptimizer("optimizer", family, class_named(entry))
     return described(entry, keras_version) if entry else None
 
 
@@ -112,14 +111,14 @@ def described(entry: Mapping[str, Any], keras_version: str | None) -> SavedOptim
     release = Release.parse(keras_version)
     family = _family(settings, release)
     # Only optcompat's classes have `decay` under Keras 3. Inside its wrapper they have no prefix.
-    ours = full_name.startswith("optcompat>") or "experimental." in full_name
-    if ours := family is Family.KERAS3 and (ours or "decay" in settings):
+    has_our_prefix = full_name.startswith("optcompat>") or "experimental." in full_name
+    ours = family is Family.KERAS3 and (has_our_prefix or "decay" in settings)
+    if ours:
         family = Family.NEW if "experimental." in full_name else Family.V2
         class_name = class_name.removeprefix("experimental.")
     if class_name in KNOWN_CLASSES.keys() - CLASSES and family in (Family.V2, Family.STANDALONE):
-        class_name = (
-            f"Custom>{class_name}"  # Keras had no such class yet, so its maths are unknown.
-        )
+        # Keras had no such class yet, so its maths are unknown.
+        class_name = f"Custom>{class_name}"
     if "lr" in settings and class_name in KNOWN_CLASSES:
         settings["learning_rate"] = settings.pop("lr")
     if class_name in KNOWN_CLASSES:

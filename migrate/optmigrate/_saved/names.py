@@ -14,3 +14,8 @@ def unnumbered(name: str) -> str:
     """Without the `_2` that TensorFlow and Keras add to a name that is taken."""
     stem, mark, number = name.rpartition("_")
     return stem if mark and number.isdecimal() else name
+
+
+def number_of(name: str) -> int:
+    """2 for `dense_2`, and -1 for `dense`, which came before any numbered name."""
+    return -1 if name == unnumbered(name) else int(name.rpartition("_")[2])

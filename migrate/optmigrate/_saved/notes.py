@@ -1,4 +1,4 @@
-"""Why a saved array is left behind, and how notes list names."""
+"""Why a saved array is left behind, and the wording that several notes share."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -24,3 +24,9 @@ def some(names: Iterable[str]) -> str:
     listed = [f"`{name}`" for name in names]
     more = len(listed) - _NAMES_SHOWN
     return ", ".join(listed[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+def drift_note(differences: Iterable[str]) -> str:
+    return (
+        f"Training will drift: {'; '.join(differences)}. `optmigrate verify` measures by how much."
+    )

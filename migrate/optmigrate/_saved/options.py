@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from optmigrate._errors import UsageError, reported_as
 
@@ -47,6 +47,9 @@ class Options:
             raise UsageError(
                 "--weights-only leaves no optimizer for --optimizer or --set.", "Drop one of them."
             )
+
+    def without_optimizer(self) -> Self:
+        return replace(self, weights_only=True, optimizer=None, settings={})
 
     def call_build(self) -> Any:
         assert self.build is not None

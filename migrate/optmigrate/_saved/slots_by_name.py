@@ -14,10 +14,6 @@ Slots = dict[str, dict[Tensor, Tensor]]
 _STATE = ("momentum_cache", "beta1_power", "beta2_power")
 
 
-def last_part(tensor: Tensor) -> str:
-    return tensor.name.rpartition("/")[2]
-
-
 class WeightIndex:
     """Finds the weights that the end of a name stands for; scopes put any prefix before it."""
 
@@ -88,7 +84,7 @@ def tie_new(tensors: Iterable[Tensor], index: WeightIndex, class_name: str | Non
 
 def scope_names(tensors: Iterable[Tensor]) -> list[str]:
     """The scopes that the variables were made in, among which is the optimizer's name."""
-    scopes = (unnumbered(part) for t in tensors for part in t.name.split("/")[:-1])
+    scopes = (unnumbered(part) for t in tensors for part in t.scopes)
     return list(dict.fromkeys(scopes))
 
 

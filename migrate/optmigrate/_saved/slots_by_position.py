@@ -16,6 +16,7 @@ from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 
 Shape = tuple[int, ...]
 Chain = tuple[Sequence[Tensor], "Chain"] | None
+"""The groups chosen so far as a linked list, the last first, so that choices share their start."""
 """A linked list of groups, last first, so that choices share their beginnings."""
 _PADDING = "padding"
 _CACHE = "momentum_cache"
@@ -39,9 +40,9 @@ class Reading:
 def _slot_sets(class_name: str, settings: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
     """The slots that the class has, for each value of the settings that are not known."""
     row = KNOWN_CLASSES[class_name]
-    open_ = [s.needs for s in row.slots if s.needs and s.needs not in settings]
-    for count in range(len(open_) + 1):
-        for chosen in combinations(open_, count):
+    unknown = [s.needs for s in row.slots if s.needs and s.needs not in settings]
+    for count in range(len(unknown) + 1):
+        for chosen in combinations(unknown, count):
             found = row.slots_for({**settings, **dict.fromkeys(chosen, True)})
             yield tuple(slot.name for slot in found)
 
@@ -108,14 +109,13 @@ def readings(optimizer: SavedOptimizer, families: Sequence[Family]) -> list[Read
 
 def _ways_to_fit(shapes: list[Shape], groups: Sequence[Sequence[Tensor]]) -> list[list[Tensor]]:
     """Up to two choices of whole groups whose weights, in order, have `shapes`."""
-    reached: dict[int, list[Chain]] = {0: [None]}
+    reached: dict[int, list[Chain]] = {0: [None]}  # By the number of `shapes` that they cover.
     spare, passed = sum(map(len, groups)) - len(shapes), 0
     for group in filter(None, groups):
         own, passed = [weight.shape for weight in group], passed + len(group)
-        before, reached = (
-            reached,
-            {at: ways for at, ways in reached.items() if passed - at <= spare},
-        )
+        before = reached
+        # This group may have been frozen, if the later ones can still cover the other shapes.
+        reached = {at: ways for at, ways in before.items() if passed - at <= spare}
         for at, ways in before.items():
             if shapes[at : at + len(own)] == own:
                 longer: list[Chain] = [(group, way) for way in ways]

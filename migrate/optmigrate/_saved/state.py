@@ -65,6 +65,16 @@ class Tensor:
     def nbytes(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
 
+    @property
+    def leaf(self) -> str:
+        """`kernel` for `encoder/dense/kernel`."""
+        return self.name.rpartition("/")[2]
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        """`("encoder", "dense")` for `encoder/dense/kernel`."""
+        return tuple(self.name.split("/")[:-1])
+
 
 def label(tensor: Tensor) -> str:
     return tensor.key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE").removeprefix("model_weights/")
@@ -187,6 +197,10 @@ class SavedOptimizer:
     @property
     def has_schedule(self) -> bool:
         return not isinstance(self.settings.get("learning_rate", 0), int | float)
+
+    def weights_with_slots(self) -> dict[Tensor, None]:
+        """As an ordered set."""
+        return {weight: None for column in self.slots.values() for weight in column}
 
     def tensors(self) -> list[Tensor]:
         return [*(t for column in self.slots.values() for t in column.values()), *self.unbound]

@@ -45,10 +45,6 @@ def loader_for(file: SavedState) -> Callable[[SavedState, SavedState, Options], 
     )
 
 
-def without_optimizer(options: Options) -> Options:
-    return replace(options, weights_only=True, optimizer=None, settings={})
-
-
 def _of_model(model: Any) -> Result:
     holders: dict[int, set[str]] = {}
     for layer in model._flatten_layers():
@@ -90,7 +86,7 @@ def _weights_file(source: SavedState, file: SavedState, options: Options) -> Res
     if file.optimizers:  # Only stock Keras 3 saves a bare list.
         wishes = replace(options, target="keras" if file.optimizers[0].unbound else "compat")
     else:
-        wishes = without_optimizer(options)
+        wishes = options.without_optimizer()
     loaded = load(source, wishes, Transfer())
     model = loaded.model
     if loaded.choice is None:
@@ -130,7 +126,7 @@ def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Res
         name = options.optimizer or (None if old.class_name else saved.class_name)
         old = complete(source, old, name, options.settings)
         if saved.unbound:  # Two variables have one name, so the order has to tell.
-            keys = {tensor.key for tensor in successor.with_slots(old)}
+            keys = {tensor.key for tensor in old.weights_with_slots()}
             listed = [[tensor] for tensor in weights if tensor.key in keys]
             named = replace(saved, class_name=old.class_name, settings=old.settings)
             saved = replace(tie_slots(named, listed), settings=saved.settings)
@@ -141,7 +137,7 @@ def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Res
         # The settings that the conversion told the user to give, under those that the file holds.
         settings = {**successor.arguments(old), **saved.settings}
         settings["learning_rate"] = _rate(settings["learning_rate"], options)
-        trained = {tensor: weights[tensor] for tensor in successor.with_slots(saved)}
+        trained = {tensor: weights[tensor] for tensor in saved.weights_with_slots()}
         variables = {tensor: weight.variable for tensor, weight in trained.items()}
         trainer = start_new(str(old.class_name), settings, list(variables.values()))
         trainer.take_state(saved, variables)

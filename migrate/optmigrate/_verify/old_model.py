@@ -19,7 +19,6 @@ from optcatalog.eras import Release
 from optmigrate._api.users_code import split_builder
 from optmigrate._errors import UsageError
 from optmigrate._formats.destinations.tf_keras.whole_model import with_old_defaults
-from optmigrate._formats.sources.keras_h5 import optimizer_arrays
 from optmigrate._interpreter import started
 from optmigrate._models import lambdas
 from optmigrate._models.context import Context
@@ -257,7 +256,7 @@ def load_for_tf_keras(file: SavedState, options: Options) -> Any:
             model.loss_weights = job["loss_weights"]
         model.optimizer = tf_keras.optimizers.deserialize(config)
         model.optimizer.build(model.trainable_variables)
-        model.optimizer.set_weights([tensor.read() for tensor in optimizer_arrays(file)])
+        model.optimizer.set_weights([tensor.read() for tensor in file.optimizers[0].listed])
     except Exception as error:
         raise Unavailable(f"tf-keras cannot load the file as it is ({brief(error)})") from error
     return model

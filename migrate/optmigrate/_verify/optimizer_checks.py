@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from optcatalog.optimizers import NEW_LAYOUTS
+from optcatalog.optimizers import CLIPPING, NEW_LAYOUTS
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.pairing import training_orders
 from optmigrate._restore.pairing.keras2_view import View
@@ -12,13 +12,12 @@ from optmigrate._restore.whole_model import load
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Family, Layout, SavedOptimizer, SavedState, Tensor
 from optmigrate._verify import state
-from optmigrate._verify.converted import without_optimizer
 from optmigrate._verify.loaded import Attached, Result, Weight
 from optmigrate._verify.replay import Replayer
 from optmigrate._verify.report import Check, Outcome, Replay, Unavailable
 from optmigrate._verify.trainers import InKeras3
 
-_NEVER_IN_A_CHECKPOINT = ("clipnorm", "clipvalue", "global_clipnorm", "weight_decay")
+_NEVER_IN_A_CHECKPOINT = (*CLIPPING, "weight_decay")
 
 
 def comparisons(
@@ -101,10 +100,10 @@ class Comparison:
         orders = self._orders() if found.unbound else ()
         first = complete(saved, found, name, options.settings, orders=orders)
         theirs = {**trainer.settings(), "iterations": state.value_of(trainer, "iterations")}
-        open_ = [*first.assumed, *(() if found.has_config else _NEVER_IN_A_CHECKPOINT)]
+        unknown = [*first.assumed, *(() if found.has_config else _NEVER_IN_A_CHECKPOINT)]
         taken = {
             key: theirs[key]
-            for key in open_
+            for key in unknown
             if theirs.get(key) is not None and not state.close(theirs[key], first.assumed.get(key))
         }
         if "epsilon" in taken and state.close(taken["epsilon"], first.assumed["epsilon"] ** 2):
@@ -112,9 +111,10 @@ class Comparison:
         if first.class_name != trainer.class_name:
             taken = {}
         done = complete(saved, found, name, {**taken, **options.settings}, orders=orders)
-        borrowed = ["the class"] * (name is not None and not options.optimizer)
+        borrowed = ["the class"] if name is not None and not options.optimizer else []
         borrowed += [key for key in first.assumed if key != "iterations"]
-        borrowed += ["the clipping"] * (not found.has_config and found.family is not Family.TF1)
+        if not found.has_config and found.family is not Family.TF1:
+            borrowed.append("the clipping")
         return replace(done, assumed=first.assumed), borrowed
 
     def _tied_by_position(self, saved: SavedOptimizer, trainer: InKeras3) -> SavedOptimizer:
@@ -134,7 +134,7 @@ class Comparison:
         """The orders that unnamed slots can be in, which only the converter knows."""
         if self.saved.model_config is not None:
             return load(
-                self.saved, without_optimizer(self.options), Transfer()
+                self.saved, self.options.without_optimizer(), Transfer()
             ).restoration.orders()
         variables = {tensor: weight.variable for tensor, weight in self.pairs.items()}
         orders = training_orders([self.result.model], View(), variables)

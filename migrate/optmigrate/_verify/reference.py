@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras
 
-from optcatalog.optimizers import CLASSES, KNOWN_CLASSES, NEW_LAYOUTS
+from optcatalog.optimizers import CLASSES, CLIPPING, KNOWN_CLASSES, NEW_LAYOUTS
 from optmigrate._restore.optimizers.choose_class import stock_class
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 from optmigrate._verify.report import Unavailable
@@ -22,7 +22,6 @@ from optmigrate._verify.trainers import (
     started_in_keras3,
 )
 
-_CLIPPING = ("clipnorm", "clipvalue", "global_clipnorm")
 _TRAIN_CLASSES = {"SGD": "Momentum", "RMSprop": "RMSProp"}
 _TRAIN_KEYWORDS = {"beta_1": "beta1", "beta_2": "beta2", "nesterov": "use_nesterov"}
 _TRAIN_SLOTS = {
@@ -62,7 +61,8 @@ def start_reference(
         trainer = _Train(name, settings, listed)
         powers = {
             f"beta{i}_power": float(settings[f"beta_{i}"]) ** ((saved.iterations or 0) + 1)
-            for i in (1, 2) * (name == "Adam")
+            for i in (1, 2)
+            if name == "Adam"
         }
         saved = replace(saved, slots=as_read.slots, scalars={**powers, **as_read.scalars})
     else:
@@ -88,7 +88,7 @@ class _Legacy(Trainer):
     def __init__(
         self, name: str, settings: Mapping[str, Any], variables: Sequence[Variable], dense: bool
     ) -> None:
-        own = (*KNOWN_CLASSES[name].defaults, "decay", *_CLIPPING)
+        own = (*KNOWN_CLASSES[name].defaults, "decay", *CLIPPING)
         given = {key: settings[key] for key in own if settings.get(key) is not None}
         # These releases clipped by norm and then by value, which tf-keras does the other way round.
         early = ("clipnorm", "global_clipnorm") if settings.get("clip_norm_first") else ()

@@ -106,7 +106,8 @@ def compare_settings(
             continue  # tf.train's Adagrad had none, and the legacy class reads 0 as its default.
         if not close(got[key], value):
             differences.append(f"{key} is {_shown(got[key])}, but was {_shown(value)}")
-        compared += [key] * bool(value)
+        if value:
+            compared.append(key)
     return judged("settings", differences, ", ".join(k for k in compared if k not in saved.assumed))
 
 

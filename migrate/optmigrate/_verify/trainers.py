@@ -10,12 +10,12 @@ import tensorflow as tf
 import tf_keras
 
 from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
+from optmigrate._restore.keras_private import Variable
 from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer, Tensor
 from optmigrate._verify.report import Unavailable
 
-Variable = Any
 Pairs = Sequence[tuple[Any, Variable]]
 
 
@@ -69,7 +69,8 @@ class InKeras3(Converted):
         self.live = Live(optimizer)
         self.optimizer, self.class_name = self.live.optimizer, self.live.class_name
         module = "optcompat" if self.live.is_compat else "keras.optimizers"
-        module += ".experimental" * (self.live.family is Family.NEW)
+        if self.live.family is Family.NEW:
+            module += ".experimental"
         self.title = f"{module}.{self.class_name}" if self.live.is_built_in else self.class_name
         self.epsilon_inside_root = self.live.family in (Family.NEW, Family.KERAS3)
         self.traceable = keras.backend.backend() == "tensorflow"

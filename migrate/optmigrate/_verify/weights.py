@@ -93,7 +93,7 @@ def _paired(
 ) -> dict[Tensor, Weight]:
     """Among equal arrays, such as a network and its copy, names and slots decide."""
     trained: set[Tensor | Weight] = {w for one in result.optimizers for w in one.trained}
-    trained |= {w for one in saved.optimizers for column in one.slots.values() for w in column}
+    trained |= {w for one in saved.optimizers for w in one.weights_with_slots()}
 
     def tail(one: Tensor | Weight) -> Hashable:
         return tuple(one.name.split("/")[-2:])
@@ -128,7 +128,7 @@ def _misplaced(saved: SavedState, pairs: dict[Tensor, Weight], values: Values) -
         holds[values[weight]] |= weight.layers
     found = []
     for tensor, weight in pairs.items():
-        scopes = owners.get(tensor, []) + tensor.name.split("/")[:-1]
+        scopes = [*owners.get(tensor, []), *tensor.scopes]
         named = {
             n for n in map(keras3_name, scopes) if n in known and unnumbered(n) not in numbered
         }

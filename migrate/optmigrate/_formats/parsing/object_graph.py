@@ -126,7 +126,7 @@ def _is_v2(node: Node) -> bool:
         return True
     if node.children.keys() == {"global_step", "optimizer"} and "global_step" in variables:
         # Keras's wrapper around a `tf.train` optimizer.
-        return slots_by_name.last_part(variables["global_step"]).startswith("iterations")
+        return variables["global_step"].leaf.startswith("iterations")
     others = node.children.keys() - variables.keys()
     return (
         len({"iter", "learning_rate", "decay"} & variables.keys()) > 1 or "beta1_power" in variables
@@ -162,7 +162,7 @@ def _v2(path: str, node: Node, slots_of: Mapping[Node, slots_by_name.Slots]) -> 
     slots = {name: column for n in chain for name, column in slots_of.get(n, {}).items()}
     variables = {name: t for n in reversed(chain) for name, t in _variables(n).items()}
     samples = [next(iter(column.items())) for column in slots.values()]
-    called = {unnumbered(slots_by_name.last_part(slot)) for _, slot in samples}
+    called = {unnumbered(slot.leaf) for _, slot in samples}
     for name, train in TRAIN_CLASSES.items():
         if name in called or (name == "Adam" and "beta1_power" in variables):
             names = {"accum": train.slots[0][0], "accum_update": "accum_var"}

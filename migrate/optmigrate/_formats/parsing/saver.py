@@ -71,9 +71,7 @@ def _train_optimizers(left: dict[str, Tensor]) -> list[SavedOptimizer]:
         owners = index.ending(match[1].split("/"))[1]
         if owners and owners[0].shape == tensor.shape:
             found[match[2]][owners[0]].append(left.pop(tensor.key))
-    steps = [
-        t for t in left.values() if slots_by_name.last_part(t) == "global_step" and not t.shape
-    ]
+    steps = [t for t in left.values() if t.leaf == "global_step" and not t.shape]
     step = step_count(left.pop(steps[0].key)) if found and len(steps) == 1 else None
 
     optimizers = []

@@ -85,11 +85,6 @@ def read_groups(path: Path, file: Hdf5) -> SavedState:
     return _unflipped(saved) if about.get("backend") == "theano" else saved
 
 
-def optimizer_arrays(saved: SavedState) -> tuple[Tensor, ...]:
-    """In the order that the file lists them."""
-    return _listed(saved.path, open_hdf5(saved.files[0]), "optimizer_weights", required=False)
-
-
 def _names(attributes: Mapping[str, Any], name: str) -> list[str]:
     """A list too long for one attribute is split over `name0`, `name1` and so on."""
     if name in attributes:
@@ -124,7 +119,7 @@ def _with_state(
         return _standalone(optimizer, state, saved)
     weights = slots_by_name.copies_removed(saved.weights)
     index = slots_by_name.WeightIndex(weights, by_tail=saved.by_keras3)
-    names = {t: unnumbered(slots_by_name.last_part(t)) for t in state if not t.shape}
+    names = {t: unnumbered(t.leaf) for t in state if not t.shape}
     steps = [tensor for tensor, name in names.items() if name in _STEP_NAMES]
     rest = [tensor for tensor in state if tensor not in steps]
     optimizer = replace(optimizer, iterations=step_count(steps[0]) if steps else None)
@@ -155,14 +150,12 @@ def _standalone(
     frozen = set(_frozen_layers(saved.model_config))
     learnt, unfrozen = [], []
     for layer in saved.layers:
-        for scope, members in groupby(layer.weights, lambda w: w.name.rpartition("/")[0]):
+        for scopes, members in groupby(layer.weights, lambda w: w.scopes):
             group = [
-                weight
-                for weight in members
-                if unnumbered(slots_by_name.last_part(weight)) not in MOVING_STATISTICS
+                weight for weight in members if unnumbered(weight.leaf) not in MOVING_STATISTICS
             ]
             learnt.append(group)
-            if not frozen & {layer.name, *scope.split("/")}:
+            if not frozen & {layer.name, *scopes}:
                 unfrozen.append(group)
     orders = [unfrozen, learnt]
     if Release.parse(saved.keras_version or "1.0").version <= _LAST_TO_SORT_ITS_WEIGHTS:
@@ -174,7 +167,7 @@ def _standalone(
 
 def _sorted_by_name(groups: Sequence[Sequence[Tensor]]) -> list[list[Tensor]]:
     weights = sorted((w for group in groups for w in group), key=lambda w: f"{w.name}:0")
-    return [list(group) for _, group in groupby(weights, lambda w: w.name.rpartition("/")[0])]
+    return [list(group) for _, group in groupby(weights, lambda w: w.scopes)]
 
 
 def _layer_entries(config: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
@@ -195,7 +188,7 @@ def _unflipped(saved: SavedState) -> SavedState:
         weight
         for weight in saved.weights
         if len(weight.shape) > 2
-        and "kernel" in slots_by_name.last_part(weight)
+        and "kernel" in weight.leaf
         and weight.name.rpartition("/")[0] not in local - nested
     }
     if not kernels:

@@ -12,9 +12,10 @@ import optcompat
 from optcatalog import addons
 from optcatalog.equivalence import Use, caveats, closest_stock, stock_differences
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
-from optmigrate._errors import ModelError, OptmigrateError, UsageError
-from optmigrate._restore.optimizers.complete import WEIGHTS_ONLY
+from optmigrate._errors import WEIGHTS_ONLY, ModelError, OptmigrateError, UsageError
+from optmigrate._models.context import is_built_in
 from optmigrate._saved.configs import objects_in
+from optmigrate._saved.notes import drift_note
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
@@ -51,8 +52,7 @@ def differences(saved: SavedOptimizer, use: Use) -> list[str]:
 def can_be_sparse(model: Any) -> bool:
     """Embeddings have sparse gradients, and so may any table in a layer of the user's own."""
     return any(
-        isinstance(layer, keras.layers.Embedding)
-        or not type(layer).__module__.startswith(("keras.", "optcompat."))
+        isinstance(layer, keras.layers.Embedding) or not is_built_in(type(layer))
         for layer in model._flatten_layers()
         if any(
             len(variable.shape) > 1 and variable.trainable
@@ -88,7 +88,7 @@ def _choose(
 ) -> Choice:
     name = str(saved.class_name)
     # As in Keras 2, a class of the user's own comes before the built-in one of the same name.
-    own = inspect.isclass(custom.get(name)) and not _is_built_in(custom[name])
+    own = inspect.isclass(custom.get(name)) and not is_built_in(custom[name])
     if own or name not in KNOWN_CLASSES:
         cls = _class_for(name, keras.optimizers, custom)
         made, shown = _made(cls, saved.settings, custom), cls.__name__
@@ -101,7 +101,7 @@ def _choose(
         settings.pop("schedule_decay", None)
         return Choice(stock_class(name)(**settings), f"keras.optimizers.{name}", _SAVED)
     rate = settings["learning_rate"]
-    own_schedule = callable(rate) and not _is_stock(rate)
+    own_schedule = callable(rate) and not type(rate).__module__.startswith("keras.")
     found = differences(saved, Use(sparse, own_schedule=own_schedule, frozen_slots=frozen_slots))
     faults = tuple(caveats(name, saved.family))
     newer = saved.family is Family.NEW or name not in CLASSES
@@ -118,7 +118,7 @@ def _choose(
     settings, notes = _stock_settings(saved, settings)
     notes += faults
     if found:
-        notes += (f"Training will drift: {reason}. `optmigrate verify` measures by how much.",)
+        notes += (drift_note(found),)
         reason = "it was asked for" if target == "keras" else "optcompat has no such class"
     made = stock_class(name)(**settings)
     return Choice(
@@ -133,19 +133,11 @@ def stock_class(name: str) -> type:
     return {cls.__name__: cls for cls in optimizers.ALL_OBJECTS}[name]
 
 
-def _is_built_in(definition: Any) -> bool:
-    return str(definition.__module__).startswith(("keras.", "optcompat."))
-
-
-def _is_stock(value: Any) -> bool:
-    return type(value).__module__.startswith("keras.")
-
-
 def _class_for(name: str, module: Any, custom: Mapping[str, Any]) -> Any:
     """Only the user's objects and Keras's own classes: a file cannot name a module to import."""
     bare = name.rpartition(">")[2]
     found = custom.get(name) or keras.saving.get_registered_object(name)
-    if not found and bare in custom and not _is_built_in(custom[bare]):
+    if not found and bare in custom and not is_built_in(custom[bare]):
         found = custom[bare]  # Not Keras's class of that name, which the module may have imported.
     if not found and name.startswith(addons.PREFIX):
         found = getattr(optcompat.addons, bare, None)
@@ -181,7 +173,7 @@ def undefined(saved: SavedOptimizer, options: Options) -> dict[str, str]:
 
 def _made(cls: Any, config: Mapping[str, Any], custom: Mapping[str, Any]) -> Any:
     """A wrapper with a `from_config` of its own makes the optimizer inside it from a config."""
-    its_own = not _is_built_in(cls.from_config)
+    its_own = not is_built_in(cls.from_config)
     settings = {key: _revived(value, custom, keep=its_own) for key, value in config.items()}
     if settings.get("name", "") is None:
         del settings["name"]  # Keras 2's default for a schedule, which Keras 3 fails on.

@@ -9,21 +9,28 @@ import numpy as np
 
 from optcatalog import addons
 from optcatalog.eras import KERAS22, era_of_family
-from optcatalog.optimizers import CLIPPING, EMA_SLOT, KNOWN_CLASSES, TRAIN_CLASSES
-from optmigrate._errors import MismatchError, UsageError
+from optcatalog.optimizers import (
+    CLIPPING,
+    EMA_SLOT,
+    KNOWN_CLASSES,
+    SHARED_SETTINGS,
+    STANDALONE_FLAGS,
+    TRAIN_CLASSES,
+    class_named,
+)
+from optcatalog.stored_format import ACCUMULATOR, AVERAGE
+from optmigrate._errors import WEIGHTS_ONLY, MismatchError, UsageError
 from optmigrate._restore.optimizers import derive
-from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS, class_named, overridden
+from optmigrate._restore.optimizers.overrides import overridden
 from optmigrate._saved.slots_by_position import tie_slots
 from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState, Tensor
 
-WEIGHTS_ONLY = "--weights-only converts the weights alone."
 _USUAL_MOMENTUM = 0.9
 _ALWAYS_WITH_MOMENTUM_SLOT = {
     *(("SGD", family) for family in (Family.STANDALONE, Family.NEW, Family.KERAS3)),
     ("RMSprop", Family.TF1),
 }
 _LOOK_ALIKE = ("Adam", "Adamax", "AdamW")
-_STANDALONE_FLAGS = ("clip_norm_first", "sparse_as_dense")
 
 
 def complete(
@@ -61,15 +68,11 @@ def complete(
     elif not optimizer.has_config and not known:
         optimizer = _as_addons(optimizer)
     if optimizer.iterations is None:
-        trained = bool(optimizer.slots or optimizer.unbound)
-        optimizer = (
-            _assuming(optimizer, iterations=0)
-            if trained
-            else _noting(
-                optimizer,
-                "The file holds no state for its optimizer, which therefore starts afresh.",
-            )
-        )
+        if optimizer.slots or optimizer.unbound:
+            optimizer = _assuming(optimizer, iterations=0)
+        else:
+            note = "The file holds no state for its optimizer, which therefore starts afresh."
+            optimizer = _noting(optimizer, note)
         optimizer = replace(optimizer, iterations=0)
     if optimizer.has_momentum_product and "momentum_cache" not in optimizer.scalars:
         optimizer = _with_product(optimizer)
@@ -93,13 +96,10 @@ def _assuming(optimizer: SavedOptimizer, **values: Any) -> SavedOptimizer:
     return _noting(replace(optimizer, assumed={**optimizer.assumed, **values}), *notes)
 
 
-def _is_from_a_name(optimizer: SavedOptimizer) -> bool:
-    return not optimizer.has_config and optimizer.family in (Family.V2, Family.NEW)
-
-
 def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None) -> SavedOptimizer:
     if given is None:
-        if optimizer.class_name in _LOOK_ALIKE and _is_from_a_name(optimizer):
+        from_names = not optimizer.has_config and optimizer.family in (Family.V2, Family.NEW)
+        if optimizer.class_name in _LOOK_ALIKE and from_names:
             note = (
                 f"The file lacks the class: assumed {optimizer.class_name}, after the name of its "
                 "variables. Override with --optimizer CLASS."
@@ -131,7 +131,7 @@ def _with_class(saved: SavedState, optimizer: SavedOptimizer, given: str | None)
     if name in KNOWN_CLASSES and name != before:
         if "lr" in settings:
             settings["learning_rate"] = settings.pop("lr")
-        own = {*KNOWN_CLASSES[name].defaults, *SHARED_SETTINGS, *_STANDALONE_FLAGS}
+        own = {*KNOWN_CLASSES[name].defaults, *SHARED_SETTINGS, *STANDALONE_FLAGS}
         if dropped := {key: value for key, value in settings.items() if key not in {*own, "name"}}:
             listed = ", ".join(f"{key}={value}" for key, value in dropped.items())
             optimizer = _noting(optimizer, f"{name} has no use for {listed}.")
@@ -163,13 +163,14 @@ def _tied(
     if not orders:
         return optimizer
     # A bare list does not tell who wrote it, except by its order.
-    open_ = saved.format is Format.WEIGHT_LIST and optimizer.family is Family.V2 and not era_given
-    families = [Family.V2, Family.NEW, Family.STANDALONE] if open_ else None
+    is_bare = saved.format is Format.WEIGHT_LIST
+    any_era = is_bare and optimizer.family is Family.V2 and not era_given
+    families = [Family.V2, Family.NEW, Family.STANDALONE] if any_era else None
     informed = replace(optimizer, settings={**known, **optimizer.settings})
     tied = replace(tie_slots(informed, *orders, families=families), settings=optimizer.settings)
     if optimizer.has_config:
         return replace(tied, family=optimizer.family)
-    if open_ and not known and not tied.ambiguity:
+    if any_era and not known and not tied.ambiguity:
         tied = _assuming(tied, era=era_of_family(tied.family).name)
     return tied
 
@@ -219,6 +220,7 @@ def _with_all_settings(optimizer: SavedOptimizer, known: Mapping[str, Any]) -> S
             defaults[slot.needs] = _USUAL_MOMENTUM
     missing = {name: value for name, value in defaults.items() if name not in settings}
     if not optimizer.has_config:
+        # With these there is nothing to assume: they had one value, or no longer matter.
         fixed = {"schedule_decay"} if optimizer.family in (Family.NEW, Family.KERAS3) else set()
         if optimizer.slots or optimizer.family is Family.STANDALONE:
             fixed |= {"initial_accumulator_value"}
@@ -229,10 +231,8 @@ def _with_all_settings(optimizer: SavedOptimizer, known: Mapping[str, Any]) -> S
             note = "The file lacks the clipping: assumed none. Override with --set clipnorm=VALUE."
             optimizer = _noting(optimizer, note)
     settings = {**missing, **settings}
-    if settings.get("epsilon", 1) in (None, 0) and optimizer.family in (
-        Family.V2,
-        Family.STANDALONE,
-    ):
+    is_old = optimizer.family in (Family.V2, Family.STANDALONE)
+    if is_old and settings.get("epsilon", 1) in (None, 0):
         settings["epsilon"] = 1e-7  # What these classes make of None and of 0.
     if settings.get("weight_decay") and not known:
         note = "Exclusions from weight decay are never saved; call exclude_from_weight_decay again."
@@ -244,9 +244,7 @@ def _with_needed_slots(saved: SavedState, optimizer: SavedOptimizer) -> SavedOpt
     row = KNOWN_CLASSES[str(optimizer.class_name)]
     needed = {slot.name for slot in row.slots_for(optimizer.settings)}
     idle = {slot.name for slot in row.slots} - needed
-    foreign = (
-        optimizer.slots.keys() - needed - idle - {EMA_SLOT, "ema_average", "accumulated_gradient"}
-    )
+    foreign = optimizer.slots.keys() - needed - idle - {EMA_SLOT, AVERAGE, ACCUMULATOR}
     if optimizer.slots and (foreign or needed - optimizer.slots.keys()):
         raise MismatchError(
             f"{saved.name} holds the slots {', '.join(optimizer.slots)}, but this {row.name} "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from optcatalog.equivalence import Use
-from optcatalog.optimizers import KNOWN_CLASSES
+from optcatalog.optimizers import KNOWN_CLASSES, STANDALONE_FLAGS
 from optmigrate._errors import MismatchError
 from optmigrate._restore.optimizers.choose_class import differences
 from optmigrate._restore.optimizers.complete import complete
@@ -15,8 +15,10 @@ from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.optimizers.receiver import is_native
 from optmigrate._saved.state import Family, SavedOptimizer, SavedState, Tensor
 
-_NOT_SETTINGS = ("name", "clip_norm_first", "sparse_as_dense", "initial_accumulator_value")
+_NOT_SETTINGS = ("name", "initial_accumulator_value", *STANDALONE_FLAGS)
 _MAY_BE_ZERO = ("decay", "weight_decay", "momentum")
+_FIXED = ("decay", "schedule_decay")
+"""These have a variable, but the update reads the constructor's value."""
 
 
 def adapted(
@@ -85,22 +87,15 @@ def apply_settings(optimizer: SavedOptimizer, live: Live, *, sparse: bool) -> It
         yield f"Training will drift: {'; '.join(found)}."
 
 
-_FIXED = ("decay", "schedule_decay")
-"""These have a variable, but the update reads the constructor's value."""
-
-
 def _drift(optimizer: SavedOptimizer, live: Live, sparse: bool) -> list[str]:
     if not live.is_built_in or is_native(optimizer, live):
         return []
     if not live.is_compat:
         return differences(optimizer, Use(sparse))
     if optimizer.family is Family.TF1:
-        plain = live.kind == "RMSprop" and not optimizer.settings["momentum"]
-        return (
-            ["tf.train's RMSProp had epsilon inside the root, as momentum=1e-30 has"]
-            if plain
-            else []
-        )
+        if live.kind == "RMSprop" and not optimizer.settings["momentum"]:
+            return ["tf.train's RMSProp had epsilon inside the root, as momentum=1e-30 has"]
+        return []
     was_new = optimizer.family in (Family.NEW, Family.KERAS3)
     if was_new != (live.family is Family.NEW):
         if differences(replace(optimizer, family=Family.V2, loss_scale=None), Use(sparse)):

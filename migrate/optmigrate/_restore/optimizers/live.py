@@ -9,13 +9,15 @@ from typing import Any
 import keras
 
 import optcompat
-from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
+from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS, SHARED_SETTINGS
 from optcompat import _access
-from optmigrate._restore.keras_private import is_optimizer
-from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
+from optcompat._by_identity import is_among
+from optmigrate._models.context import is_built_in
+from optmigrate._restore.keras_private import Variable, is_optimizer
 from optmigrate._saved.state import Family
 
-Variable = Any
+_BUILT_INTO_STOCK = {"decay": 0.0, "schedule_decay": 1.0}
+"""Keras 3 has no such settings, and acts as if they had these values."""
 _WERE_VARIABLES = (
     *("beta_1", "beta_2", "rho", "momentum", "beta", "learning_rate_power"),
     *("l1_regularization_strength", "l2_regularization_strength"),
@@ -43,7 +45,7 @@ class Live:
         ours = [
             cls
             for cls in type(self.optimizer).__mro__
-            if cls.__module__.startswith(("keras.", "optcompat"))
+            if is_built_in(cls)
             and cls.__name__ in KNOWN_CLASSES
             and cls is not optcompat.addons.AdamW
         ]
@@ -70,8 +72,8 @@ class Live:
     def setting(self, name: str) -> Any:
         if self._compat:
             return self._compat.setting(name)
-        if name in ("decay", "schedule_decay"):
-            return float(name != "decay")
+        if name in _BUILT_INTO_STOCK:
+            return _BUILT_INTO_STOCK[name]
         return getattr(self.optimizer, "_learning_rate" if name == "learning_rate" else name, None)
 
     def set(self, name: str, value: float) -> bool:
@@ -132,7 +134,7 @@ class Live:
         optimizer = self.optimizer
         shared = (optimizer._iterations, getattr(optimizer, "_learning_rate", None))
         own = optimizer.weights if self.is_compat else optimizer.variables
-        return [variable for variable in own if not any(variable is one for one in shared)]
+        return [variable for variable in own if not is_among(variable, shared)]
 
     def loss_scale(self) -> tuple[Variable, Variable] | None:
         """The dynamic scale and its count of good steps."""

@@ -6,28 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from optcatalog.eras import ERAS
-from optcatalog.optimizers import KNOWN_CLASSES
+from optcatalog.optimizers import SHARED_SETTINGS
 from optmigrate._errors import UsageError
 from optmigrate._saved.state import LossScale, SavedOptimizer
 
-SHARED_SETTINGS: Mapping[str, Any] = {
-    "decay": 0.0,
-    "clipnorm": None,
-    "clipvalue": None,
-    "global_clipnorm": None,
-    "weight_decay": None,
-    "use_ema": False,
-    "ema_momentum": 0.99,
-    "ema_overwrite_frequency": None,
-}
 _LOSS_SCALE = {"loss_scale": "current_scale", "dynamic_growth_steps": "growth_steps"}
 _STATE = ("iterations", "momentum_cache", "era", *_LOSS_SCALE)
 _COUNTS = ("iterations", "dynamic_growth_steps", "ema_overwrite_frequency")
-
-
-def class_named(name: str) -> str:
-    """A built-in class in any case of letters; any other name as it is."""
-    return next((known for known in KNOWN_CLASSES if known.lower() == name.lower()), name)
 
 
 def overridden(optimizer: SavedOptimizer, overrides: Mapping[str, Any]) -> SavedOptimizer:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from optcompat._access import checkpointed
-from optmigrate._errors import MismatchError, reported_as
-from optmigrate._restore.keras_private import after_next
-from optmigrate._restore.optimizers.complete import WEIGHTS_ONLY
-from optmigrate._restore.optimizers.live import Live, Variable
+from optcompat._by_identity import distinct, is_among
+from optmigrate._errors import WEIGHTS_ONLY, MismatchError, reported_as
+from optmigrate._restore.keras_private import Variable, after_next
+from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.transfer import Transfer, name_of
 from optmigrate._saved.state import Family, Node, SavedOptimizer, Tensor
 
@@ -84,9 +84,8 @@ class Receiver:
         return new
 
     def _with_slots(self) -> list[Variable]:
-        columns = self.saved.slots.values()
-        found = (v for w, v in self._pairs.items() if any(w in column for column in columns))
-        return list({id(variable): variable for variable in found}.values())
+        slotted = self.saved.weights_with_slots()
+        return distinct(variable for weight, variable in self._pairs.items() if weight in slotted)
 
     def _fill_slots(self) -> None:
         for name, column in self.saved.slots.items():
@@ -124,7 +123,7 @@ class Receiver:
             if child.tensor and held is not None and hasattr(held, "assign"):
                 if name not in self.saved.overridden and self._first_time(id(held)):
                     self._transfer.put(held, child.tensor)
-            elif child not in seen and any(held is one for one in self.live.chain):
+            elif child not in seen and is_among(held, self.live.chain):
                 self._fill_by_name(child, held, {*seen, child})
 
     def _fill_in_order(self) -> None:

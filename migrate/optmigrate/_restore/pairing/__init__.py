@@ -7,10 +7,11 @@ import keras
 import numpy as np
 
 from optmigrate._errors import MismatchError
+from optmigrate._models.nodes import leaves
 from optmigrate._restore.pairing import by_layer, by_name, by_order, by_path
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.by_graph import Walker
-from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, flattened, is_variable
+from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, is_variable
 from optmigrate._restore.transfer import fits, name_of
 from optmigrate._saved.names import MOVING_STATISTICS
 from optmigrate._saved.notes import some
@@ -88,14 +89,14 @@ def _bind_somewhere(saved: SavedState, model: Any, view: View, pick: Sequence[st
 def variables_of(value: Any, view: View) -> list[tuple[Chain, Variable]]:
     """The variables of a model, a module, a variable, or a list or dict of those."""
     found: list[tuple[Chain, Variable]] = []
-    for item in flattened(value):
+    for item in leaves(value):
         if isinstance(item, keras.Layer):
             found += view.variables(item)
         elif is_variable(item):
             found.append((tuple(name_of(item).split("/")[:-1]), item))
         elif hasattr(item, "submodules"):  # A `tf.Module`, which overlooks Keras 3's layers.
             held = [v for n, v in vars(item).items() if not n.startswith("_self_")]
-            found += variables_of([v for v in flattened(held) if v is not item], view)
+            found += variables_of([v for v in leaves(held) if v is not item], view)
     return found
 
 

@@ -4,15 +4,14 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
 from optcatalog.api.layer_names import keras3_name
 from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, leaf_name
-from optmigrate._saved.names import unnumbered
+from optmigrate._saved.names import number_of, unnumbered
 from optmigrate._saved.notes import some
-from optmigrate._saved.slots_by_name import last_part
 from optmigrate._saved.state import Node, SavedOptimizer, Tensor
 
 _SAME_LEAF = {"depthwise_kernel": "kernel"}
@@ -53,7 +52,7 @@ def common_names(
     """
     sides: list[dict[str, list[str]]] = [defaultdict(list), defaultdict(list)]
     for side, names in zip(sides, (saved, live), strict=True):
-        for name in sorted(set(names), key=lambda n: int(n[len(unnumbered(n)) + 1 :] or -1)):
+        for name in sorted(set(names), key=number_of):
             side[keras3_name(unnumbered(name))].append(name)
     found: dict[str, str] = {}
     for stem, old in sides[0].items():
@@ -116,6 +115,12 @@ def scopes(names: Iterable[str]) -> list[str]:
     return [name for name in names if not re.search(r"_cell(_\d+)?$", name)]
 
 
+class _Facts(NamedTuple):
+    shape: tuple[int, ...]
+    leaf: str
+    layers: frozenset[str]
+
+
 def pair_flat(
     tensors: Sequence[Tensor], live: Sequence[tuple[Chain, Variable]], binding: Binding
 ) -> None:
@@ -126,25 +131,25 @@ def pair_flat(
     """
     live = sorted(live, key=lambda entry: not entry[1].trainable)
     variables = [variable for _, variable in live]
-    saved_scopes = [scopes(tensor.name.split("/")[:-1]) for tensor in tensors]
+    saved_scopes = [scopes(tensor.scopes) for tensor in tensors]
     known = common_names(
         (name for names in saved_scopes for name in names),
         (name for chain, _ in live for name in scopes(chain)),
     )
     shared = set(known.values())
     saved_facts = [
-        (t.shape, same_leaf(last_part(t)), frozenset(known[n] for n in names if n in known))
+        _Facts(t.shape, same_leaf(t.leaf), frozenset(known[n] for n in names if n in known))
         for t, names in zip(tensors, saved_scopes, strict=True)
     ]
     live_facts = [
-        (tuple(v.shape), same_leaf(leaf_name(v)), frozenset(shared.intersection(chain)))
+        _Facts(tuple(v.shape), same_leaf(leaf_name(v)), frozenset(shared.intersection(chain)))
         for chain, v in live
     ]
-    evidence: tuple[Callable[[Any], Hashable], ...] = (
+    evidence: tuple[Callable[[_Facts], Hashable], ...] = (
         lambda facts: facts,
-        lambda facts: facts[::2],
-        lambda facts: facts[:2],
-        lambda facts: facts[0],
+        lambda facts: (facts.shape, facts.layers),
+        lambda facts: (facts.shape, facts.leaf),
+        lambda facts: facts.shape,
     )
     for key in evidence:
         live_keys = list(map(key, live_facts))

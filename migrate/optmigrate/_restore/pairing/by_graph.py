@@ -16,7 +16,6 @@ from optmigrate._restore.pairing.keras2_view import (
     own_variables,
 )
 from optmigrate._saved.names import WITH_WEIGHTS
-from optmigrate._saved.slots_by_name import last_part
 from optmigrate._saved.state import Node, SavedState, Tensor
 
 _ANY_LAYER = "layer-"
@@ -120,7 +119,7 @@ class Walker:
         for name, child in loose:
             if child.tensor and child not in done:
                 taken = {id(value) for _, value in found}
-                called = {name, same_leaf(name), last_part(child.tensor)}
+                called = {name, same_leaf(name), child.tensor.leaf}
                 fitting = [v for v in own if id(v) not in taken and leaf_name(v) in called]
                 if fitting:
                     found.append((child, fitting[0]))
@@ -161,7 +160,7 @@ def _layer_name(node: Node) -> str | None:
     if node.name:
         return node.name
     for child in node.children.get("cell", node).children.values():
-        if child.tensor and (names := scopes(child.tensor.name.split("/")[:-1])):
+        if child.tensor and (names := scopes(child.tensor.scopes)):
             return names[-1]
     return None
 

@@ -8,7 +8,6 @@ from optmigrate._errors import UsageError
 from optmigrate._restore.pairing.binding import Binding, common_names, same_leaf, scopes
 from optmigrate._restore.pairing.keras2_view import Chain, Variable, is_variable, leaf_name
 from optmigrate._restore.transfer import fits, name_of
-from optmigrate._saved.slots_by_name import last_part
 from optmigrate._saved.state import SavedState, Tensor
 
 _TF1_LEAVES = {
@@ -73,7 +72,7 @@ def bind(saved: SavedState, live: Live, names: Mapping[str, Any]) -> Binding:
 
 
 def _leaves(tensor: Tensor) -> set[str]:
-    leaf = same_leaf(last_part(tensor))
+    leaf = same_leaf(tensor.leaf)
     return {leaf, _TF1_LEAVES.get(leaf, leaf)}
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from optcatalog.eras import KERAS22, Release
+from optcompat._by_identity import distinct
 from optmigrate._errors import MismatchError
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.keras2_view import Variable, View, is_network
@@ -42,4 +43,4 @@ def _listed(model: Any, view: View, *, nested: bool) -> list[Variable]:
             own = [variable for _, variable in view.variables(layer)]
             found += sorted(own, key=lambda variable: not variable.trainable)
     found += [variable for _, variable in view.variables(model)]
-    return list({id(variable): variable for variable in found}.values())
+    return distinct(found)

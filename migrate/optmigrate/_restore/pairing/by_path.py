@@ -12,7 +12,7 @@ import keras
 
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.keras2_view import View, attributes, own_variables
-from optmigrate._saved.names import unnumbered
+from optmigrate._saved.names import number_of, unnumbered
 from optmigrate._saved.state import Node, SavedState
 
 
@@ -43,7 +43,7 @@ def bind(saved: SavedState, model: Any, view: View) -> Binding:
     def visit_all(node: Node, items: Sequence[Any]) -> None:
         # Releases count differently, so only the order of the numbers is used.
         queues: dict[str, deque[Node]] = defaultdict(deque)
-        for name in sorted(node.children, key=lambda n: int(n[len(unnumbered(n)) + 1 :] or 0)):
+        for name in sorted(node.children, key=number_of):
             queues[unnumbered(name).replace("_", "")].append(node.children[name])
         layers = [item for item in items if isinstance(item, keras.Layer)]
         renamed = queues.keys() - set(map(_kind, layers))

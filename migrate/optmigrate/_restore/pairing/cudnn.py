@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from optmigrate._restore.pairing.keras2_view import Variable
-from optmigrate._saved.slots_by_name import last_part
 from optmigrate._saved.state import Tensor
 
 
@@ -17,7 +16,7 @@ def in_plain_layout(tensors: Sequence[Tensor], variables: Sequence[Variable]) ->
     converted = list(tensors)
     for at in range(len(tensors) - 2):
         kernel, recurrent, bias = tensors[at : at + 3]
-        if not last_part(recurrent).startswith("recurrent_kernel") or len(recurrent.shape) != 2:
+        if not recurrent.leaf.startswith("recurrent_kernel") or len(recurrent.shape) != 2:
             continue
         units, width = recurrent.shape
         shape = (width,) if width == 4 * units else (2, width)

@@ -1,13 +1,15 @@
 """Keras 3 objects as Keras 2 would have seen them: the order of layers, the names of variables."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras.src.models import Functional
 
-Variable = Any
+from optmigrate._models.nodes import leaves
+from optmigrate._restore.keras_private import Variable
+
 Chain = tuple[str, ...]
 """The names of the layers that lead to a variable."""
 
@@ -49,17 +51,6 @@ def leaf_name(variable: Variable) -> str:
     return str(variable.name).removesuffix(":0").rpartition("/")[2]
 
 
-def flattened(value: Any) -> Iterator[Any]:
-    """The items of nested lists and dicts. Keras 2 went through a dict by its sorted keys."""
-    if isinstance(value, Mapping):
-        value = [value[key] for key in sorted(value, key=str)]
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from flattened(item)
-    else:
-        yield value
-
-
 def attributes(layer: Any) -> dict[str, Any]:
     """The attributes that the layer's author set, under the names that they had in Keras 2."""
     stock = type(layer).__module__.startswith("keras.")
@@ -88,7 +79,7 @@ def own_variables(layer: Any) -> list[Variable]:
     """A bare `tf.Variable` attribute is no weight in Keras 3, but was one in Keras 2."""
     own = [*layer._trainable_variables, *layer._non_trainable_variables]
     if not type(layer).__module__.startswith("keras."):
-        held = flattened(list(attributes(layer).values()))
+        held = leaves(list(attributes(layer).values()))
         bare = {id(v): v for v in held if is_variable(v) and not isinstance(v, keras.Variable)}
         # Under `optcompat.install()` a weight stands for each of them already.
         own = [bare.pop(id(weight._value), weight) for weight in own] + list(bare.values())
@@ -117,7 +108,7 @@ class View:
         direct = {id(value) for value in values} & tracked.keys()
         in_turn = (member for key, member in tracked.items() if key in direct)
         values = [next(in_turn, None) if id(value) in direct else value for value in values]
-        held = {id(item): item for item in flattened(values) if id(item) in tracked}
+        held = {id(item): item for item in leaves(values) if id(item) in tracked}
         return list({**held, **tracked}.values())
 
     def weighted(self, layer: Any) -> list[Any]:

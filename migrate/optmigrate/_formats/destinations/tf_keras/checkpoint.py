@@ -114,7 +114,7 @@ def _add_optimizer(
         lists.setdefault(entry.attribute, []).append(number)
     for attribute, numbers in lists.items():
         graph.add(node, attribute, numbers)
-    scaled = " in a LossScaleOptimizer" * bool(optimizer.loss_scale)
+    scaled = " in a LossScaleOptimizer" if optimizer.loss_scale else ""
     notes.append(
         f"Restore `{optimizer.path}` into {successor.constructor(optimizer)}{scaled}. "
         "Of these settings, the new checkpoints hold only a constant learning rate."

@@ -10,7 +10,6 @@ from itertools import takewhile
 from typing import Any
 
 from optmigrate._errors import MismatchError
-from optmigrate._formats.destinations.tf_keras.successor import with_slots
 from optmigrate._saved.names import NEVER_TRAINED, WITH_WEIGHTS
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Node, SavedOptimizer, SavedState, Tensor, label
@@ -25,12 +24,17 @@ def trained_variables(
 ) -> list[Tensor]:
     """The weights to build the new optimizer on. `built` is what `--model` returned, if any."""
     assert saved.root is not None
-    owners = with_slots(optimizer)
+    owners = optimizer.weights_with_slots()
     if built is not None:
         return _of_models(saved, built, owners)
     if not owners:
         return []
-    others = {w for one in saved.optimizers if one.path != optimizer.path for w in with_slots(one)}
+    others = {
+        w
+        for one in saved.optimizers
+        if one.path != optimizer.path
+        for w in one.weights_with_slots()
+    }
     if listed := saved.root.children.get("trainable_variables"):
         return [tensor for tensor in listed.listed() if tensor in owners or not others]
     stops = {one.node for one in saved.optimizers}
@@ -62,7 +66,7 @@ def _below(node: Node, stops: set[Node | None]) -> Iterator[Tensor]:
 
 def _owning_object(saved: SavedState, optimizer: SavedOptimizer, stops: set[Node | None]) -> Node:
     """The model whose variables the optimizer trains: the root, or one object of a Checkpoint."""
-    root, owners = saved.root, with_slots(optimizer).keys()
+    root, owners = saved.root, optimizer.weights_with_slots().keys()
     assert root is not None
     shares = {
         name: owners & set(_below(child, {root, *stops}))
@@ -85,7 +89,7 @@ def _owning_object(saved: SavedState, optimizer: SavedOptimizer, stops: set[Node
 
 def _scope(tensors: list[Tensor]) -> int:
     """How many name scopes the variables have in common. One made in `__init__` has none."""
-    scopes = [tensor.name.split("/")[:-1] for tensor in tensors if "/" in tensor.name]
+    scopes = [tensor.scopes for tensor in tensors if tensor.scopes]
     return len(list(takewhile(lambda level: len(set(level)) == 1, zip(*scopes, strict=False))))
 
 
@@ -101,7 +105,7 @@ class _Walk:
             return []
         self.seen.add(node)
         if node.tensor:
-            return [node.tensor] * (node.tensor in self.owners)
+            return [node.tensor] if node.tensor in self.owners else []
         names = list(node.children)
         if layers := [name for name in names if name.startswith(WITH_WEIGHTS)]:
             layers.sort(key=lambda name: int(name.removeprefix(WITH_WEIGHTS)))
@@ -166,7 +170,7 @@ def _of_model(
         from optmigrate._restore.pairing import bind_model, problem
         from optmigrate._restore.pairing.keras2_view import View
 
-        binding = bind_model(saved, model, pick=[name] * bool(name))
+        binding = bind_model(saved, model, pick=[name] if name else [])
         if error := problem(saved, binding, model, View()):
             raise error
         tensors = {id(variable): tensor for tensor, variable in binding.pairs}
@@ -182,7 +186,7 @@ def _of_model(
             fitting.append([tensors[id(variable)] for variable in variables])
     if not fitting:
         raise MismatchError(
-            f"{saved.name} does not match the model{f' `{name}`' * bool(name)}.",
+            f"{saved.name} does not match the model{f' `{name}`' if name else ''}.",
             "Build it as it was when the file was saved, and call it once to make its variables.",
         )
     return max(fitting, key=lambda order: len(owners.keys() & set(order)))

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from optcatalog.equivalence import Use, closest_stock, stock_differences
-from optcatalog.optimizers import CLIPPING, EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS
-from optmigrate._errors import MismatchError, UsageError
-from optmigrate._saved.notes import some
+from optcatalog.optimizers import EMA_LIST, EMA_SLOT, KNOWN_CLASSES, NEW_LAYOUTS, SHARED_SETTINGS
+from optmigrate._errors import WEIGHTS_ONLY, MismatchError, UsageError
+from optmigrate._saved.notes import drift_note, some
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor, label
-
-_SHARED = ("weight_decay", "use_ema", "ema_momentum", "ema_overwrite_frequency", "decay", *CLIPPING)
 
 
 @dataclass(frozen=True)
@@ -32,10 +30,10 @@ def arguments(optimizer: SavedOptimizer) -> dict[str, Any]:
     if name not in NEW_LAYOUTS:
         raise UsageError(
             f"tf-keras has no 2.11+ optimizer like `{name}`.",
-            "Name a stand-in with --optimizer CLASS; --weights-only converts the weights alone.",
+            f"Name a stand-in with --optimizer CLASS; {WEIGHTS_ONLY}",
         )
     found = {key: saved[key] for key in KNOWN_CLASSES[name].defaults}
-    found |= {key: saved[key] for key in _SHARED if saved.get(key)}
+    found |= {key: saved[key] for key in SHARED_SETTINGS if saved.get(key)}
     use = Use(schedule=optimizer.has_schedule)
     return closest_stock(name, optimizer.family, found, use).applied(found)
 
@@ -46,16 +44,17 @@ def differences(optimizer: SavedOptimizer, trained: Sequence[Tensor]) -> list[st
     if optimizer.family is Family.NEW:
         return []
     # Keras 3 inherited these classes' maths for dense gradients.
-    same = stock_differences(name, optimizer.family, settings, Use(schedule=optimizer.has_schedule))
-    found = [difference.text("the new tf-keras") for difference in same]
+    dense = stock_differences(
+        name, optimizer.family, settings, Use(schedule=optimizer.has_schedule)
+    )
+    found = [difference.text("the new tf-keras") for difference in dense]
     if name == "AdamW":
         found.append("the new AdamW multiplies weight_decay by the learning rate")
     tables = any("embeddings" in label(weight) for weight in trained)
     lazy = KNOWN_CLASSES[name].skips_absent_rows or settings.get("momentum")
     if tables and lazy and optimizer.family is not Family.STANDALONE:
         found.append("the new class also updates the rows of an embedding that a batch lacks")
-    note = f"Training will drift: {'; '.join(found)}. `optmigrate verify` measures by how much."
-    return [note] if found else []
+    return [drift_note(found)] if found else []
 
 
 def constructor(optimizer: SavedOptimizer) -> str:
@@ -77,7 +76,7 @@ def entries(optimizer: SavedOptimizer, trained: Sequence[Tensor]) -> tuple[list[
     if optimizer.unbound:
         raise MismatchError(
             f"The file does not say which variables its {len(optimizer.unbound)} slots belong to.",
-            "--weights-only converts the weights alone.",
+            WEIGHTS_ONLY,
         )
     name, settings = str(optimizer.class_name), optimizer.settings
     layout = NEW_LAYOUTS[name]
@@ -97,17 +96,12 @@ def entries(optimizer: SavedOptimizer, trained: Sequence[Tensor]) -> tuple[list[
         for slot in block
     ]
     kept = set(trained)
-    frozen = [weight for weight in with_slots(optimizer) if weight not in kept]
+    frozen = [weight for weight in optimizer.weights_with_slots() if weight not in kept]
     note = (
         f"Left behind the slots of {some(map(label, frozen))}: the new optimizers keep none for "
         "frozen variables."
     )
-    return listed, [note] * bool(frozen)
-
-
-def with_slots(optimizer: SavedOptimizer) -> dict[Tensor, None]:
-    """The weights that have slots, as an ordered set."""
-    return {weight: None for column in optimizer.slots.values() for weight in column}
+    return listed, [note] if frozen else []
 
 
 def _fresh(slot: str, weight: Tensor, settings: Mapping[str, Any]) -> Tensor:

@@ -14,7 +14,7 @@ from optmigrate._formats.parsing.file_window import FileWindow
 from optmigrate._restore.transfer import Transfer
 from optmigrate._saved.names import NEVER_TRAINED, unnumbered
 from optmigrate._saved.notes import some
-from optmigrate._saved.slots_by_name import copies_removed, last_part
+from optmigrate._saved.slots_by_name import copies_removed
 from optmigrate._saved.state import MODEL_ITSELF, SavedOptimizer, SavedState, Tensor, label
 
 _NAMES_IN_ONE_ATTRIBUTE = 64_000
@@ -108,14 +108,14 @@ def _trainable(saved: SavedState, optimizer: SavedOptimizer, notes: list[str]) -
     """`trainable_variables` of the loaded model. Each layer of the file lists its own first."""
     frozen = set(_frozen(saved.model_config))
     present = {layer.name for layer in saved.layers}
-    owners = successor.with_slots(optimizer)
+    owners = optimizer.weights_with_slots()
     found, unsure = [], []
     for layer in saved.layers:
         for weight in layer.weights:
-            scopes = set(weight.name.split("/")[:-1]) - present
+            scopes = set(weight.scopes) - present
             # A session's second `dense_1` made variables called `dense_1_1/kernel`.
             again = {unnumbered(scope) for scope in scopes if unnumbered(scope)[-1:].isdigit()}
-            leaf = unnumbered(last_part(weight))
+            leaf = unnumbered(weight.leaf)
             if frozen & {layer.name, *scopes, *again}:
                 continue
             if weight in owners or leaf.endswith(_LEARNT):
