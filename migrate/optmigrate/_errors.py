@@ -4,6 +4,7 @@ import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from optmigrate._text import printable
 
@@ -56,6 +57,14 @@ class MigrationWarning(UserWarning):
 
     def __str__(self) -> str:
         return printable(super().__str__())
+
+
+def damaged(path: Path | str, detail: object) -> SourceError:
+    text = " ".join(str(detail).split()).rstrip(".")[:300]
+    return SourceError(
+        f"{path} is damaged or cut short: {text}.",
+        "Copy or download it again, or use an earlier checkpoint.",
+    )
 
 
 @contextmanager

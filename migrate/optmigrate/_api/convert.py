@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from optmigrate._api import users_code
-from optmigrate._api.sources import architectures_beside, prepared, sorted_out
+from optmigrate._api.prepare_source import architectures_beside, prepared, sorted_out
 from optmigrate._atomic import staged
 from optmigrate._errors import DestinationError, OptmigrateError, SourceError, UsageError
 from optmigrate._formats.destinations import destination_for

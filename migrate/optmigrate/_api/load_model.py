@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from optmigrate._api.sources import with_architecture
+from optmigrate._api.prepare_source import with_architecture
 from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._restore import keras3_files

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from optmigrate._errors import DISK_FULL, MissingSourceError, OptmigrateError, SourceError
+from optmigrate._errors import DISK_FULL, MissingSourceError, OptmigrateError, SourceError, damaged
 from optmigrate._formats.interface import Probe, Source, Unpacked
 from optmigrate._formats.listing import format_of, list_folder
 from optmigrate._formats.parsing import bundle, non_models
 from optmigrate._formats.parsing.scratch import Scratch
-from optmigrate._saved.limits import ARCHIVE_DEPTH, damaged
+from optmigrate._saved.limits import ARCHIVE_DEPTH
 from optmigrate._saved.state import Layout, SavedState
 from optmigrate._text import printable
 from optmigrate._urls import Location, Url, location, stamp

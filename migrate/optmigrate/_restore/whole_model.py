@@ -14,8 +14,9 @@ from optmigrate._models.nodes import leaves
 from optmigrate._restore import keras3_files
 from optmigrate._restore.driver import Request, Restoration
 from optmigrate._restore.keras_private import blank_weights, deep_enough_for
-from optmigrate._restore.optimizers.choose_class import Choice, can_be_sparse, choose, undefined
+from optmigrate._restore.optimizers.choose_class import Choice, can_be_sparse, choose
 from optmigrate._restore.optimizers.complete import complete
+from optmigrate._restore.optimizers.deserialize import undefined
 from optmigrate._restore.optimizers.find_saved import optimizer_for
 from optmigrate._restore.optimizers.fit_to_live import adapted
 from optmigrate._restore.optimizers.live import Live

@@ -66,11 +66,3 @@ def weight_budget(saved: SavedState, slots: int = 0) -> Callable[[int], None]:
             raise too_many_weights(saved, asked)
 
     return allow
-
-
-def damaged(path: Path | str, detail: object) -> SourceError:
-    text = " ".join(str(detail).split()).rstrip(".")[:300]
-    return SourceError(
-        f"{path} is damaged or cut short: {text}.",
-        "Copy or download it again, or use an earlier checkpoint.",
-    )

@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from optmigrate._api.sources import prepared
+from optmigrate._api.prepare_source import prepared
 from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._interpreter import find_python

@@ -12,9 +12,9 @@ import typer
 
 from optmigrate._cli import options as shared
 from optmigrate._cli import progress
-from optmigrate._cli.commands.inspect import row, show_optimizer
 from optmigrate._cli.console import line, message, result, show_error
 from optmigrate._cli.startup import garbage_kept, start_tensorflow
+from optmigrate._cli.summaries import row, show_optimizer
 from optmigrate._errors import OptmigrateError
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ import typer
 from optmigrate._cli.console import line, message, result
 from optmigrate._cli.options import Json
 from optmigrate._cli.startup import garbage_kept, start_tensorflow
+from optmigrate._cli.summaries import row, show_optimizer
 
 if TYPE_CHECKING:
     from optmigrate._api.inspect import Inspection
-    from optmigrate._saved.report import OptimizerSummary
 
 
 def command(
@@ -33,31 +33,6 @@ def command(
         line(f"  {tensor.name}  {tensor.shape} {tensor.dtype}  {tensor.role}")
     for note in found.notes:
         message(f"note: {note}")
-
-
-def row(name: str, text: str) -> None:
-    line(f"  {name:<13}{text}")
-
-
-def show_optimizer(optimizer: "OptimizerSummary") -> None:
-    slots = ", ".join(f"{name} for {count}" for name, count in (optimizer.slots or {}).items())
-    unknown = "the file does not tell"
-    row("step count", unknown if optimizer.iterations is None else f"{optimizer.iterations:,}")
-    row(
-        "slots", f"{slots} variables" if slots else "unnamed" if optimizer.slots is None else "none"
-    )
-    settings = [
-        f"{name}={_shown(value)}"
-        for name, value in {**optimizer.settings, **(optimizer.loss_scale or {})}.items()
-        if value is not None and name != "name"
-    ]
-    row("settings", ", ".join(settings) or unknown)
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, dict):
-        return str(value.get("class_name", "..."))
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _show(found: "Inspection") -> None:

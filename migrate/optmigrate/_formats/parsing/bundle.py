@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from optmigrate._errors import SourceError
+from optmigrate._errors import SourceError, damaged
 from optmigrate._formats.parsing import non_models
 from optmigrate._formats.parsing.scratch import Scratch
-from optmigrate._saved.limits import check_expansion, damaged
+from optmigrate._saved.limits import check_expansion
 from optmigrate._saved.state import Tensor
 
 Place = TypeVar("Place", bound=Any)

@@ -17,10 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from optmigrate._errors import UnsafeSourceError
+from optmigrate._errors import UnsafeSourceError, damaged
 from optmigrate._formats.parsing import hdf5_classic
 from optmigrate._formats.parsing.file_window import fill
-from optmigrate._saved.limits import check_expansion, damaged
+from optmigrate._saved.limits import check_expansion
 from optmigrate._saved.state import Tensor
 
 MAGIC = b"\x89HDF\r\n\x1a\n"

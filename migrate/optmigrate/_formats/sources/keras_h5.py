@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from optcatalog.eras import Release
-from optmigrate._errors import SourceError
+from optmigrate._errors import SourceError, damaged
 from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing.hdf5 import MAGIC, Hdf5, open_hdf5
 from optmigrate._formats.sources import keras_zip
 from optmigrate._saved import configs, slots_by_name
-from optmigrate._saved.limits import damaged
 from optmigrate._saved.names import MOVING_STATISTICS, unnumbered
 from optmigrate._saved.notes import Unused
 from optmigrate._saved.slots_by_position import tie_slots

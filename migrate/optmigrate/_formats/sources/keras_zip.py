@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from optcatalog.eras import Release
+from optmigrate._errors import damaged
 from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing import zip_vocabularies
 from optmigrate._formats.parsing.hdf5 import Extent, Hdf5, open_hdf5, scan
 from optmigrate._formats.parsing.scratch import Scratch
 from optmigrate._saved import configs
-from optmigrate._saved.limits import CONFIG_BYTES, damaged, open_zip
+from optmigrate._saved.limits import CONFIG_BYTES, open_zip
 from optmigrate._saved.notes import Unused
 from optmigrate._saved.state import (
     Family,

@@ -12,11 +12,11 @@ from typing import IO, Any
 import numpy as np
 
 from optcatalog.optimizers import KNOWN_CLASSES
-from optmigrate._errors import SourceError
+from optmigrate._errors import SourceError, damaged
 from optmigrate._formats.interface import InFolder, Probe, Source
 from optmigrate._formats.parsing import pickles
 from optmigrate._saved import configs
-from optmigrate._saved.limits import damaged, open_zip
+from optmigrate._saved.limits import open_zip
 from optmigrate._saved.slots_by_name import named_class
 from optmigrate._saved.state import (
     Family,

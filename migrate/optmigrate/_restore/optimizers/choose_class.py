@@ -6,17 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
-from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
-from optcatalog import addons
 from optcatalog.equivalence import Use, caveats, closest_stock, stock_differences
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
-from optmigrate._errors import WEIGHTS_ONLY, ModelError, OptmigrateError, UsageError
+from optmigrate._errors import WEIGHTS_ONLY, OptmigrateError, UsageError
 from optmigrate._models.context import is_built_in
-from optmigrate._saved.configs import objects_in
+from optmigrate._restore.optimizers.deserialize import class_for, from_config, revived
 from optmigrate._saved.notes import drift_note
-from optmigrate._saved.options import Options
 from optmigrate._saved.state import Family, LossScale, SavedOptimizer
 
 _SAVED = "it is the class that was saved"
@@ -24,7 +21,6 @@ _NO_STOCK_ADDONS = (
     "Keras 3 has no class with these maths, so the file needs optcompat. Name a stock class that "
     "is to take the state with --optimizer CLASS."
 )
-_SCHEDULES = keras.optimizers.schedules
 _NO_MOMENTUM = 1e-30
 """Selects the legacy RMSprop's momentum kernel, which is the one that tf.train always used."""
 
@@ -90,13 +86,13 @@ def _choose(
     # As in Keras 2, a class of the user's own comes before the built-in one of the same name.
     own = inspect.isclass(custom.get(name)) and not is_built_in(custom[name])
     if own or name not in KNOWN_CLASSES:
-        cls = _class_for(name, keras.optimizers, custom)
-        made, shown = _made(cls, saved.settings, custom), cls.__name__
+        cls = class_for(name, keras.optimizers, custom)
+        made, shown = from_config(cls, saved.settings, custom), cls.__name__
         if cls is getattr(optcompat.addons, shown, None):
             said = (_NO_STOCK_ADDONS,) if target == "keras" else ()
             return Choice(made, f"optcompat.addons.{shown}", "it has the maths of Addons", said)
         return Choice(made, shown, _SAVED)
-    settings = {key: _revived(value, custom) for key, value in saved.settings.items()}
+    settings = {key: revived(value, custom) for key, value in saved.settings.items()}
     if saved.family is Family.KERAS3:
         settings.pop("schedule_decay", None)
         return Choice(stock_class(name)(**settings), f"keras.optimizers.{name}", _SAVED)
@@ -133,71 +129,6 @@ def stock_class(name: str) -> type:
     return {cls.__name__: cls for cls in optimizers.ALL_OBJECTS}[name]
 
 
-def _class_for(name: str, module: Any, custom: Mapping[str, Any]) -> Any:
-    """Only the user's objects and Keras's own classes: a file cannot name a module to import."""
-    bare = name.rpartition(">")[2]
-    found = custom.get(name) or keras.saving.get_registered_object(name)
-    if not found and bare in custom and not is_built_in(custom[bare]):
-        found = custom[bare]  # Not Keras's class of that name, which the module may have imported.
-    if not found and name.startswith(addons.PREFIX):
-        found = getattr(optcompat.addons, bare, None)
-    found = found or getattr(module, name, None)
-    if not (inspect.isclass(found) and hasattr(found, "from_config")):
-        kind, option = "optimizer", "--optimizer CLASS"
-        if module is _SCHEDULES:
-            kind, option = "schedule", "--set learning_rate=VALUE"
-        raise ModelError(
-            f"The {kind} `{name}` is not part of Keras 3.",
-            "Give its definition with --custom-objects MODULE, or name a stand-in with "
-            f"{option}; {WEIGHTS_ONLY}",
-        )
-    return found
-
-
-def undefined(saved: SavedOptimizer, options: Options) -> dict[str, str]:
-    """The optimizers and schedules in a config that have no class, each with its kind."""
-    kept = {key: value for key, value in saved.settings.items() if key not in options.settings}
-    names = [] if options.optimizer or not saved.class_name else [(saved.class_name, "optimizer")]
-    for entry in objects_in(kept):
-        kind = "schedule" if "learning_rate" not in entry["config"] else "optimizer"
-        names.append((str(entry.get("registered_name") or entry["class_name"]), kind))
-    missing = {}
-    for name, kind in names:
-        module = _SCHEDULES if kind == "schedule" else keras.optimizers
-        try:
-            _class_for(name, module, options.custom_objects)
-        except ModelError:
-            missing[name] = kind
-    return {n: kind for n, kind in missing.items() if n not in KNOWN_CLASSES and n[:2] != "__"}
-
-
-def _made(cls: Any, config: Mapping[str, Any], custom: Mapping[str, Any]) -> Any:
-    """A wrapper with a `from_config` of its own makes the optimizer inside it from a config."""
-    its_own = not is_built_in(cls.from_config)
-    settings = {key: _revived(value, custom, keep=its_own) for key, value in config.items()}
-    if settings.get("name", "") is None:
-        del settings["name"]  # Keras 2's default for a schedule, which Keras 3 fails on.
-    with keras.saving.custom_object_scope(dict(custom)):
-        return cls.from_config(settings)
-
-
-def _revived(value: Any, custom: Mapping[str, Any], *, keep: bool = False) -> Any:
-    """A schedule made from its config, and an optimizer too unless `keep`; all else as it is."""
-    if isinstance(value, list):
-        return [_revived(item, custom, keep=keep) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if "class_name" not in value:
-        return {key: _revived(item, custom, keep=keep) for key, item in value.items()}
-    name, config = str(value.get("registered_name") or value["class_name"]), value["config"]
-    if name in ("__tensor__", "__numpy__"):
-        return config["value"]
-    cls = getattr(optcompat, name) if name in CLASSES else _class_for(name, _SCHEDULES, custom)
-    if keep and issubclass(cls, BaseOptimizer):
-        return {"class_name": name, "config": _revived(config, custom, keep=True)}
-    return _made(cls, config, custom)
-
-
 def _compat_settings(
     saved: SavedOptimizer, settings: dict[str, Any], newer: bool
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
@@ -219,7 +150,7 @@ def _stock_settings(
         if isinstance(default, float) and isinstance(settings.get(key), int):
             settings[key] = float(settings[key])
     closest = closest_stock(name, saved.family, settings, Use(schedule=saved.has_schedule))
-    settings = _revived(closest.applied(settings), {})
+    settings = revived(closest.applied(settings), {})
     settings.pop("name", None)
     if closest.decay_as_schedule:
         notes.append(
