@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from optmigrate._api import users_code
-from optmigrate._api.prepare_source import architectures_beside, prepared, sorted_out
+from optmigrate._api.prepare_source import architectures_beside, prepared, with_model_classified
 from optmigrate._atomic import staged
 from optmigrate._errors import DestinationError, OptmigrateError, SourceError, UsageError
 from optmigrate._formats.destinations import destination_for
@@ -100,7 +100,7 @@ class Converter:
         start: Callable[[], None] = lambda: None,
         each: Callable[[Conversion], None] = lambda done: None,
     ) -> None:
-        self._options, self._start, self._each = sorted_out(options), start, each
+        self._options, self._start, self._each = with_model_classified(options), start, each
         self._format, self._guard = destination_for(options), Guard(force=force)
 
     def convert(
@@ -180,7 +180,7 @@ class Converter:
         options, architecture = self._options, self._architecture()
         files = [*saved.files, *architectures_beside(saved, options)]
         files += [*users_code.files_of(options.code), *([architecture] if architecture else [])]
-        wishes = replace(
+        plain = replace(
             options,
             build=getattr(options.build, "__qualname__", None),
             custom_objects=dict.fromkeys(sorted(options.custom_objects)),
@@ -190,7 +190,7 @@ class Converter:
         except OSError as error:
             raise SourceError(f"{saved.name} cannot be read: {error}.", "Try again.") from error
         saved.check_unchanged()
-        return hashlib.sha256(ascii((content, wishes)).encode()).hexdigest()
+        return hashlib.sha256(ascii((content, plain)).encode()).hexdigest()
 
     def _write(
         self,

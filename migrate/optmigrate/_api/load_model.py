@@ -50,7 +50,7 @@ def load_model(
     path = getattr(path, "filename", path)  # Keras 2 took an open `h5py.File` too.
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"load_model() takes a path, not {type(path).__name__}.", "Pass a path.")
-    wishes = Options(
+    conversion = Options(
         target,
         custom_objects=custom_objects or {},
         optimizer=optimizer,
@@ -58,14 +58,14 @@ def load_model(
         weights_only=not compile,
         allow_code=allow_code or safe_mode is False,
     )
-    wishes.check(KERAS3_TARGETS)
+    conversion.check(KERAS3_TARGETS)
     saved = read(path)
     if architecture is not None:
         saved = with_architecture(saved, architecture)
     if saved.by_keras3 and saved.format is Format.KERAS_ZIP:
         return keras3_files.load(
-            saved, custom_objects, compile=compile, allow_code=wishes.allow_code
+            saved, custom_objects, compile=compile, allow_code=conversion.allow_code
         )
-    loaded = load(saved, wishes, Transfer())
+    loaded = load(saved, conversion, Transfer())
     warn(loaded.restoration.all_notes())
     return loaded.model

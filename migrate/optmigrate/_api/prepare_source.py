@@ -27,7 +27,7 @@ from optmigrate._urls import Location, Url, location
 @contextmanager
 def prepared(saved: SavedState, options: Options) -> Iterator[tuple[SavedState, Options]]:
     """The user's code works only inside the block, since it may need Keras 2's names."""
-    with users_code.imported(sorted_out(options), saved) as (options, era):
+    with users_code.imported(with_model_classified(options), saved) as (options, era):
         if era:
             note = (
                 f"Your code ran as code for {era}. Load the result in the same way: under "
@@ -41,8 +41,8 @@ def prepared(saved: SavedState, options: Options) -> Iterator[tuple[SavedState, 
         yield saved, options
 
 
-def sorted_out(options: Options) -> Options:
-    """`--model` names code or an architecture, which a file that is no .py file is taken for."""
+def with_model_classified(options: Options) -> Options:
+    """`--model model.json` gives an architecture, and `--model net.py:build` gives code."""
     given = options.code.model
     if given is None or given.endswith(".py"):
         return options

@@ -37,10 +37,9 @@ def build_app() -> typer.Typer:
 @contextlib.contextmanager
 def _stopping_cleanly() -> Iterator[None]:
     """A kill or a closed terminal unwinds as Ctrl-C does, unless `nohup` says to ignore it."""
+    may_set_handlers = threading.current_thread() is threading.main_thread()
     with contextlib.ExitStack() as stack:
-        for name in (
-            ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-        ):
+        for name in ("SIGTERM", "SIGHUP") if may_set_handlers else ():
             number = getattr(signal, name, None)
             if number and signal.getsignal(number) == signal.SIG_DFL:
                 signal.signal(number, signal.default_int_handler)

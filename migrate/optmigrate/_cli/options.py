@@ -1,4 +1,4 @@
-"""The options that `convert` and `verify` share, and how their values are read."""
+"""The options that commands share, and how their values are read."""
 
 import json
 from collections.abc import Sequence
@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from optcatalog.eras import ERAS
 from optmigrate._errors import UsageError
+from optmigrate._saved.options import Options, UsersCode
 
 Model = Annotated[
     str | None,
@@ -56,9 +58,42 @@ AllowCode = Annotated[
     bool, typer.Option("--allow-code", help="Run the bytecode of the file's Lambda layers.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ScriptArguments = Annotated[list[str] | None, typer.Argument(help="Passed on to it.")]
+AsModule = Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")]
+Era = Annotated[
+    str | None,
+    typer.Option(
+        "--from",
+        metavar="ERA",
+        help=f"What the code was written for: {', '.join(ERAS)}. Default: what it shows.",
+    ),
+]
 
 
-def parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
+def options_from(
+    model: Model,
+    custom_objects: CustomObjects,
+    optimizer: Optimizer,
+    settings: Settings,
+    names: Names,
+    objects: Objects,
+    weights_only: WeightsOnly,
+    allow_code: AllowCode,
+    target: str = "auto",
+) -> Options:
+    return Options(
+        target,
+        optimizer=optimizer,
+        settings=_parse_settings(settings),
+        names=_load_names(names),
+        objects=objects or (),
+        weights_only=weights_only,
+        allow_code=allow_code,
+        code=UsersCode(model, tuple(custom_objects or ())),
+    )
+
+
+def _parse_settings(pairs: Sequence[str] | None) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for pair in pairs or ():
         name, equals, text = (part.strip() for part in pair.partition("="))
@@ -77,7 +112,7 @@ def _value(text: str) -> Any:
     return text
 
 
-def load_names(path: Path | None) -> dict[str, str]:
+def _load_names(path: Path | None) -> dict[str, str]:
     if path is None:
         return {}
     remedy = 'Write a JSON object such as {"net/fc1/W": "dense/kernel"}.'

@@ -16,9 +16,10 @@ def show_optimizer(optimizer: "OptimizerSummary") -> None:
     slots = ", ".join(f"{name} for {count}" for name, count in (optimizer.slots or {}).items())
     unknown = "the file does not tell"
     row("step count", unknown if optimizer.iterations is None else f"{optimizer.iterations:,}")
-    row(
-        "slots", f"{slots} variables" if slots else "unnamed" if optimizer.slots is None else "none"
-    )
+    if optimizer.slots is None:
+        row("slots", "unnamed")
+    else:
+        row("slots", f"{slots} variables" if slots else "none")
     settings = [
         f"{name}={_shown(value)}"
         for name, value in {**optimizer.settings, **(optimizer.loss_scale or {})}.items()

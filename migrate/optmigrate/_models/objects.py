@@ -11,7 +11,7 @@ from optcompat._layers.numerics import legacy_hard_sigmoid
 from optmigrate._models.context import Context, unknown
 from optmigrate._models.decoding import class_name, is_object
 
-_KERAS2_ACTIVATIONS = {
+KERAS2_ACTIVATIONS = {
     *("elu", "exponential", "gelu", "leaky_relu", "linear", "log_softmax", "mish", "relu", "relu6"),
     *("selu", "sigmoid", "silu", "softmax", "softplus", "softsign", "swish", "tanh"),
 }
@@ -38,7 +38,7 @@ def accepted(function: Callable[..., Any], config: Mapping[str, Any]) -> dict[st
 
 
 def is_stock_activation(name: str) -> bool:
-    return name in {*_KERAS2_ACTIVATIONS, *_ALIASES, *_AS_LAYERS, *_MOBILENET, "hard_sigmoid"}
+    return name in {*KERAS2_ACTIVATIONS, *_ALIASES, *_AS_LAYERS, *_MOBILENET, "hard_sigmoid"}
 
 
 def activation(name: str, context: Context) -> Any:
@@ -47,7 +47,7 @@ def activation(name: str, context: Context) -> Any:
     name = _ALIASES.get(name, name)
     if name == "hard_sigmoid":
         return legacy_hard_sigmoid
-    if name in _KERAS2_ACTIVATIONS:
+    if name in KERAS2_ACTIVATIONS:
         return name
     if name in _AS_LAYERS:
         return getattr(keras.layers, name)()

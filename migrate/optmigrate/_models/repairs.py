@@ -374,7 +374,9 @@ def activity_penalty_per_batch(layer: LayerConfig, context: Context) -> None:
     is_layer = layer.class_name == "ActivityRegularization"
     if not (is_layer or config.get("activity_regularizer")):
         return
-    power = installed_keras.averages_penalties() - (not context.release.standalone)
+    # The power of the batch size that turns the installed Keras's penalty into the old one.
+    was_averaged = not context.release.standalone
+    power = int(installed_keras.averages_penalties()) - int(was_averaged)
     if is_layer:
         layer.drop("activity_regularizer")
     if is_layer and power:

@@ -15,6 +15,10 @@ def name_of(variable: Any) -> str:
     return str(getattr(variable, "path", variable.name))
 
 
+def dtype_of(variable: Any) -> str:
+    return str(getattr(variable.dtype, "name", variable.dtype))
+
+
 def _is_finite(array: np.ndarray) -> bool:
     if array.dtype.kind not in "fcV":
         return True
@@ -53,8 +57,7 @@ class Transfer:
                 "Build the model and the optimizer as they were when the file was saved.",
             )
         self.placed.add(tensor.key)
-        dtype = getattr(variable.dtype, "name", variable.dtype)
-        if tensor.dtype == np.float64 and dtype != "float64":
+        if tensor.dtype == np.float64 and dtype_of(variable) != "float64":
             self._narrowed.append(label(tensor))
 
     def put_number(self, variable: Any, name: str, value: float) -> None:

@@ -72,7 +72,7 @@ def _resume_backup(backup: Any, folder: str) -> int:
     if not is_whole:
         notes.append(f"Epoch {epoch + 1} starts over, though {batch + 1} of its steps were done.")
     warn(notes)
-    return epoch + is_whole
+    return epoch + 1 if is_whole else epoch
 
 
 def _is_checkpoint(path: Any) -> bool:

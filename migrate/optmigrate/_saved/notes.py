@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
-_NAMES_SHOWN = 3
-
 
 class Unused(StrEnum):
     """Code compares the members; the values are for display. The first five follow "each is"."""
@@ -19,11 +17,11 @@ class Unused(StrEnum):
     NOT_TRAINED = "this optimizer does not train their variables"
 
 
-def some(names: Iterable[str]) -> str:
+def some(names: Iterable[str], shown: int = 3) -> str:
     """The first few names, and how many more there are."""
     listed = [f"`{name}`" for name in names]
-    more = len(listed) - _NAMES_SHOWN
-    return ", ".join(listed[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    more = len(listed) - shown
+    return ", ".join(listed[:shown]) + (f" and {more} more" if more > 0 else "")
 
 
 def drift_note(differences: Iterable[str]) -> str:

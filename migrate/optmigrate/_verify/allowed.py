@@ -13,15 +13,16 @@ import tf_keras
 from optcatalog.api.layer_names import keras3_name
 from optcatalog.eras import Release
 from optcompat._layers.tf_op import is_allowed
+from optmigrate._models import op_layers
 from optmigrate._models.decoding import class_name, decode, is_functional, is_object
 from optmigrate._models.definitions import lambda_name
 from optmigrate._models.losses import saved_name
+from optmigrate._models.objects import KERAS2_ACTIVATIONS
 from optmigrate._models.stock_names import had_layer, had_loss
 from optmigrate._verify.old_release.job import LAMBDA
 from optmigrate._verify.report import Unavailable
 
 _STRUCTURE = {"Functional", "Model", "Sequential", "AddLoss", "AddMetric", "Policy"}
-_OP_LAYERS = {"TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer"}
 _SMALL_OBJECTS = {
     name
     for module, base in (
@@ -34,11 +35,7 @@ _SMALL_OBJECTS = {
     for name, member in vars(module).items()
     if isinstance(member, type) and issubclass(member, base)
 }
-_ACTIVATIONS = {
-    *("elu", "exponential", "gelu", "hard_sigmoid", "leaky_relu", "linear", "log_softmax", "mish"),
-    *("relu", "relu6", "selu", "sigmoid", "silu", "softmax", "softplus", "softsign", "swish"),
-    *("tanh", "softmax_v2", "log_softmax_v2"),
-}
+_ACTIVATIONS = {*KERAS2_ACTIVATIONS, "hard_sigmoid", "softmax_v2", "log_softmax_v2"}
 _TEXT_OPTIONS = {"lower_and_strip_punctuation", "lower", "strip_punctuation"}
 _TEXT_OPTIONS |= {"whitespace", "character"}
 _NAMES_BY_ROLE = {
@@ -120,7 +117,7 @@ class Checker:
             kind = kind.removeprefix("Custom>")
         elif is_functional(saved):
             kind = kind if kind in _STRUCTURE else "Model"
-        elif kind in _OP_LAYERS:
+        elif kind in op_layers.CLASSES:
             is_raw = kind == "TensorFlowOpLayer"
             function = f"raw_ops.{config['node_def']['op']}" if is_raw else config["function"]
             if not is_allowed(function):

@@ -14,7 +14,7 @@ from optmigrate._errors import MismatchError, UsageError
 from optmigrate._formats.destinations.tf_keras import successor
 from optmigrate._restore import keras3_files, keras_private
 from optmigrate._restore.optimizers.complete import complete
-from optmigrate._restore.transfer import Transfer
+from optmigrate._restore.transfer import Transfer, dtype_of, name_of
 from optmigrate._restore.whole_model import load
 from optmigrate._saved.options import Options
 from optmigrate._saved.slots_by_position import tie_slots
@@ -22,8 +22,9 @@ from optmigrate._saved.state import Family, Format, Layout, SavedState, label
 from optmigrate._verify.loaded import Attached, Result, Weight
 from optmigrate._verify.memory import LARGE
 from optmigrate._verify.old_model import load_for_tf_keras
+from optmigrate._verify.old_release.trials import describe
 from optmigrate._verify.reference import start_new
-from optmigrate._verify.report import Check, Outcome, Unavailable, brief
+from optmigrate._verify.report import Check, Outcome, Unavailable
 from optmigrate._verify.trainers import (
     InKeras3,
     InNewTfKeras,
@@ -63,7 +64,7 @@ def _of_model(model: Any) -> Result:
 
 
 def _name(variable: Variable) -> str:
-    return str(getattr(variable, "path", variable.name)).removesuffix(":0")
+    return name_of(variable).removesuffix(":0")
 
 
 def _keras_file(source: SavedState, file: SavedState, options: Options) -> Result:
@@ -84,27 +85,23 @@ def _keras_file(source: SavedState, file: SavedState, options: Options) -> Resul
 def _weights_file(source: SavedState, file: SavedState, options: Options) -> Result:
     """`load_weights` needs a model and an optimizer. The converter makes them; Keras fills them."""
     if file.optimizers:  # Only stock Keras 3 saves a bare list.
-        wishes = replace(options, target="keras" if file.optimizers[0].unbound else "compat")
+        options = replace(options, target="keras" if file.optimizers[0].unbound else "compat")
     else:
-        wishes = options.without_optimizer()
-    loaded = load(source, wishes, Transfer())
+        options = options.without_optimizer()
+    loaded = load(source, options, Transfer())
     model = loaded.model
     if loaded.choice is None:
         model.optimizer = None
     for variable in (*model.weights, *(model.optimizer.variables if loaded.choice else ())):
-        variable.assign(keras.ops.zeros(variable.shape, _dtype(variable)))
+        variable.assign(keras.ops.zeros(variable.shape, dtype_of(variable)))
     try:
         keras_private.load_weights(model, file.path, ".weights.h5", skip_mismatch=False)
     except Exception as error:
         raise MismatchError(
-            f"{file.name} does not fit the model of {source.name} ({brief(error)}).",
+            f"{file.name} does not fit the model of {source.name} ({describe(error)}).",
             "Give the options that it was converted with.",
         ) from error
     return replace(_of_model(model), has_settings=False)
-
-
-def _dtype(variable: Variable) -> str:
-    return str(getattr(variable.dtype, "name", variable.dtype))
 
 
 def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Result:

@@ -12,8 +12,8 @@ from optmigrate._saved.state import SavedState, label
 from optmigrate._verify.memory import released_after
 from optmigrate._verify.new_model import subject_for
 from optmigrate._verify.old_model import OldNumbers
-from optmigrate._verify.old_release.trials import Result, measure
-from optmigrate._verify.report import Check, Outcome, brief
+from optmigrate._verify.old_release.trials import Result, describe, measure
+from optmigrate._verify.report import Check, Outcome
 from optmigrate._verify.weights import Fingerprints
 
 TOLERANCE = 1e-4
@@ -52,7 +52,7 @@ def compare_models(
                 with released_after(saved.weights):
                     results.append(measure(subject, entry["trial"]))
     except Exception as error:
-        detail = f"the converted model fails on the old model's input ({brief(error)})"
+        detail = f"the converted model fails on the old model's input ({describe(error)})"
         return [Check("predictions", Outcome.DIFFERENT, detail)]
     dtypes = {str(getattr(layer, "compute_dtype", "")) for layer in subject.layers}
     dtypes |= {"float16"} if tf.config.list_physical_devices("GPU") else set()

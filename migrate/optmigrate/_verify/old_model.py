@@ -33,7 +33,8 @@ from optmigrate._verify.new_model import Keras3Subject
 from optmigrate._verify.old_release import building, exchange, start, trials
 from optmigrate._verify.old_release import job as jobs
 from optmigrate._verify.old_release.subject import loss_name
-from optmigrate._verify.report import Unavailable, brief
+from optmigrate._verify.old_release.trials import describe
+from optmigrate._verify.report import Unavailable
 from optmigrate._verify.users_code import Importer
 from optmigrate._verify.weights import Fingerprints
 
@@ -41,6 +42,7 @@ Data = dict[str, np.ndarray] | None
 _FAILURES = {
     kind.__name__: kind for kind in (trials.NotMeasured, trials.UnfitData, building.TooManyWeights)
 }
+_GIVE_THE_OLD_PYTHON = "Give --old-python the interpreter of the environment that saved the source."
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,9 @@ def _own_for_tf_keras(job: Mapping[str, Any], options: Options, release: Release
             found |= jobs.objects_of(importer.members(place))
         build = builder and importer.members(builder[0])[builder[1]]
     except (Exception, SystemExit) as error:
-        raise Unavailable(f"your code cannot be imported with tf-keras ({brief(error)})") from error
+        raise Unavailable(
+            f"your code cannot be imported with tf-keras ({describe(error)})"
+        ) from error
     context = Context(release, options.custom_objects, allow_code=True)
     own = {
         name: _translated_lambda(config, context) for name, config in job["to_translate"].items()
@@ -228,9 +232,6 @@ def _in_old_python(
     return OldNumbers(answer["trials"], f"Keras {answer['version']}", answer["version"], no_step)
 
 
-_GIVE_THE_OLD_PYTHON = "Give --old-python the interpreter of the environment that saved the source."
-
-
 def _in_keras3(saved: SavedState, options: Options, prints: Fingerprints, data: Data) -> OldNumbers:
     """An .h5 file of Keras 3, which loads its model rightly, though not its optimizer."""
     custom, allow_code = options.custom_objects, options.allow_code
@@ -258,5 +259,5 @@ def load_for_tf_keras(file: SavedState, options: Options) -> Any:
         model.optimizer.build(model.trainable_variables)
         model.optimizer.set_weights([tensor.read() for tensor in file.optimizers[0].listed])
     except Exception as error:
-        raise Unavailable(f"tf-keras cannot load the file as it is ({brief(error)})") from error
+        raise Unavailable(f"tf-keras cannot load the file as it is ({describe(error)})") from error
     return model

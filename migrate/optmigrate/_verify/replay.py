@@ -16,8 +16,9 @@ from optmigrate._saved.state import SavedOptimizer, Tensor
 from optmigrate._verify import drift
 from optmigrate._verify.loaded import Weight
 from optmigrate._verify.memory import released_after
+from optmigrate._verify.old_release.trials import describe
 from optmigrate._verify.reference import start_reference
-from optmigrate._verify.report import Check, Outcome, Replay, Unavailable, brief
+from optmigrate._verify.report import Check, Outcome, Replay, Unavailable
 from optmigrate._verify.trainers import Converted, InKeras3, started_in_keras3
 
 _STEPS, _FEWEST_STEPS, _UPDATES = 100, 5, 2e9
@@ -55,7 +56,7 @@ class Replayer:
                 with released_after(weights):
                     title, part = self._replay_part(group, limit, steps, rivals, total <= limit)
             except (ValueError, TypeError, KeyError, RuntimeError, tf.errors.OpError) as error:
-                return Check("replay", Outcome.DIFFERENT, f"a step fails ({brief(error)})"), None
+                return Check("replay", Outcome.DIFFERENT, f"a step fails ({describe(error)})"), None
             parts.append(part)
         return self._judged(title, drift.Distances.joined(parts), weights, steps)
 

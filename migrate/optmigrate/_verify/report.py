@@ -7,9 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._saved.report import Report
-from optmigrate._verify.old_release.trials import describe
-
-brief = describe
 
 
 class Unavailable(Exception):

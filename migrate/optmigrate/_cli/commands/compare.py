@@ -1,12 +1,10 @@
 import json
-import signal
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from optcatalog.eras import ERAS
 from optmigrate._cli import options as shared
 from optmigrate._cli.console import line, message, result
 from optmigrate._errors import UsageError
@@ -23,14 +21,9 @@ def command(
     target: Annotated[
         str, typer.Argument(metavar="SCRIPT", help="Or a notebook. With -m, a module.")
     ],
-    args: Annotated[list[str] | None, typer.Argument(help="Passed on to it.")] = None,
-    module: Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")] = False,
-    era: Annotated[
-        str | None,
-        typer.Option(
-            "--from", metavar="ERA", help=f"What the code was written for: {', '.join(ERAS)}."
-        ),
-    ] = None,
+    args: shared.ScriptArguments = None,
+    module: shared.AsModule = False,
+    era: shared.Era = None,
     new: Annotated[
         str | None,
         typer.Option(
@@ -79,18 +72,19 @@ def command(
     chosen = era_of_program(program.path, era)
     if era is None and not old_python:
         message(f"optmigrate: taking it as code for {chosen.era.name}: {chosen.why}.")
+    for doubt in chosen.doubts:
+        message(f"optmigrate: {doubt}")
     request = Request(
         program,
         args or [],
         chosen.era,
         steps,
         era_is_stated=chosen.basis is Basis.STATED,
-        port=_port(new, program) if new else program if revision else None,
+        port=_port(new, program) if new else (program if revision else None),
         revision=revision,
         old_python=old_python and find_python(old_python),
         allow_code=allow_code,
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it ends the sides too.
     found = compare(request, lambda text: message(f"optmigrate: {text}"))
     if as_json:
         result(json.dumps(found.as_json(), indent=2, allow_nan=False))

@@ -16,9 +16,9 @@ from optmigrate._cli.console import line, message, result, show_error
 from optmigrate._cli.startup import garbage_kept, start_tensorflow
 from optmigrate._cli.summaries import row, show_optimizer
 from optmigrate._errors import OptmigrateError
+from optmigrate._saved.options import Options
 
 if TYPE_CHECKING:
-    from optmigrate._saved.options import Options
     from optmigrate._saved.report import Conversion, FolderConversion
 
 
@@ -46,18 +46,10 @@ def command(
 ) -> None:
     """Convert an old model or checkpoint, with its optimizer's state."""
     from optmigrate._api.convert import Converter
-    from optmigrate._saved.options import Options, UsersCode
     from optmigrate._saved.report import Conversion, FolderConversion
 
-    wishes = Options(
-        target,
-        optimizer=optimizer,
-        settings=shared.parse_settings(settings),
-        names=shared.load_names(names),
-        objects=objects or (),
-        weights_only=weights_only,
-        allow_code=allow_code,
-        code=UsersCode(model, tuple(custom_objects or ())),
+    options = shared.options_from(
+        model, custom_objects, optimizer, settings, names, objects, weights_only, allow_code, target
     )
     out = sys.stdout
 
@@ -70,7 +62,7 @@ def command(
 
     # A folder's results are shown as they come, so that an interrupted run loses no note.
     converter = Converter(
-        wishes, force=force, start=_start, each=lambda one: show(one, f"{one.source}: ")
+        options, force=force, start=_start, each=lambda one: show(one, f"{one.source}: ")
     )
     with _undisturbed(), progress.shown("converting") as advance:
         done = converter.convert(source, destination, advance)
@@ -84,7 +76,7 @@ def command(
         written = [(one.source, one.destination, fields) for one, fields in pairs]
         written += [(old, new, {}) for old, new in done.up_to_date.items()]
     for old, new, fields in written if verify else ():
-        all_right &= _verify(old, new, wishes, fields, quiet=as_json)
+        all_right &= _verify(old, new, options, fields, quiet=as_json)
     if isinstance(done, FolderConversion):
         _show_folder(done, quiet=as_json)
         all_right &= not done.failed
@@ -144,7 +136,7 @@ def _show(done: "Conversion") -> None:
 
 
 def _verify(
-    source: Path | str, new: Path | str, options: "Options", report: dict[str, Any], *, quiet: bool
+    source: Path | str, new: Path | str, options: Options, report: dict[str, Any], *, quiet: bool
 ) -> bool:
     _start(start_xla=True)
     from optmigrate._cli.commands.verify import show

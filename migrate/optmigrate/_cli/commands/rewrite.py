@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from optmigrate._cli import console
+from optmigrate._cli import options as shared
 from optmigrate._errors import UsageError
 
 
@@ -28,14 +29,7 @@ def command(
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="List each routine edit, with its reasons.")
     ] = False,
-    era: Annotated[
-        str | None,
-        typer.Option(
-            "--from",
-            metavar="ERA",
-            help="keras2.2, keras2.3, tf2.10 or tf2.15. Default: what the project shows.",
-        ),
-    ] = None,
+    era: shared.Era = None,
     target: Annotated[
         str | None, typer.Option(metavar="T", help="auto (default), keras or compat.")
     ] = None,
@@ -101,7 +95,10 @@ def command(
         lines = [*report.annotations(outcomes), *report.summary(outcomes, written=write)]
     else:
         given = {"--from": [era], "--target": [target], "--select": select, "--ignore": ignore}
-        options = [w for flag in given for v in given[flag] or () if v for w in (flag, v)]
+        options = []
+        for flag, values in given.items():
+            for value in filter(None, values or ()):
+                options += [flag, value]
         lines = list(report.as_text(outcomes, written=write, verbose=verbose))
         if not piped:
             lines += report.next_step(outcomes, [*options, *map(str, paths)], written=write)
@@ -110,7 +107,8 @@ def command(
     for line in lines:
         say(line)
     manual = any(finding.action == "manual" for o in outcomes for finding in o.findings)
-    raise typer.Exit(int(manual or (not write and any(o.has_edits for o in outcomes))))
+    if manual or (not write and any(o.has_edits for o in outcomes)):
+        raise typer.Exit(1)
 
 
 def _emit(data: bytes) -> None:

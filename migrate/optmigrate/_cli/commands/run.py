@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from optcatalog.eras import ERAS
+from optmigrate._cli import options as shared
 from optmigrate._cli.commands import Handover
 from optmigrate._cli.console import message
 from optmigrate._cli.startup import start_tensorflow
@@ -14,16 +14,9 @@ CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
 def command(
     target: Annotated[str, typer.Argument(metavar="SCRIPT", help="With -m, a module.")],
-    args: Annotated[list[str] | None, typer.Argument(help="Passed on to it.")] = None,
-    module: Annotated[bool, typer.Option("-m", help="Run a module, as python -m does.")] = False,
-    era: Annotated[
-        str | None,
-        typer.Option(
-            "--from",
-            metavar="ERA",
-            help=f"What the code was written for: {', '.join(ERAS)}. Default: what it shows.",
-        ),
-    ] = None,
+    args: shared.ScriptArguments = None,
+    module: shared.AsModule = False,
+    era: shared.Era = None,
     allow_code: Annotated[
         bool, typer.Option("--allow-code", help="Let load_model run a file's Lambda layers.")
     ] = False,

@@ -9,7 +9,6 @@ import typer
 from optmigrate._cli import options as shared
 from optmigrate._cli.console import line, result
 from optmigrate._cli.startup import start_tensorflow
-from optmigrate._saved.options import Options, UsersCode
 
 if TYPE_CHECKING:
     from optmigrate._verify import Verification
@@ -45,14 +44,8 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Check that a converted file holds the source's state, and trains on as the source would."""
-    options = Options(
-        optimizer=optimizer,
-        settings=shared.parse_settings(settings),
-        names=shared.load_names(names),
-        objects=objects or (),
-        weights_only=weights_only,
-        allow_code=allow_code,
-        code=UsersCode(model, tuple(custom_objects or ())),
+    options = shared.options_from(
+        model, custom_objects, optimizer, settings, names, objects, weights_only, allow_code
     )
     start_tensorflow(start_xla=True)
     from optmigrate._verify.checks import Extras, run_checks

@@ -24,6 +24,7 @@ _ARGUMENTS = {
     "test_on_batch": "",
 }
 _BATCH_HOOKS = ("on_batch_end", "on_train_batch_end")
+_NOT_RESULTS = ("lr", "learning_rate", "batch", "size")
 
 
 class _Call:
@@ -117,9 +118,6 @@ class Training:
             if array.size == 1 and array.dtype.kind in "fiu" and name not in _NOT_RESULTS:
                 values[str(name)] = float(array.item())
         self._recorder.report(label, values, by_position)
-
-
-_NOT_RESULTS = ("lr", "learning_rate", "batch", "size")
 
 
 def _steady(call: _Call, name: str, cycle: Any) -> batches.Buffered | None:

@@ -65,7 +65,7 @@ class Weights:
         def init(real: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
             on_new_layer()
             real(layer, *args, **kwargs)
-            self._meet(layer, kwargs.get("name"))
+            self._record_layer(layer, kwargs.get("name"))
 
         for cls in find("keras.layers.Layer"):
             wrap(cls, "__init__", init)
@@ -73,7 +73,7 @@ class Weights:
         for cls in find("keras.engine.network.Network"):  # It skips `Layer.__init__`.
             wrap(cls, "__init__", init)
 
-    def _meet(self, layer: Any, name: Any) -> None:
+    def _record_layer(self, layer: Any, name: Any) -> None:
         callers = (f for f in frames() if not is_library(f.f_globals.get("__name__")))
         caller = next(callers, None)
         function = re.sub("^tf__", "", caller.f_code.co_name) if caller else ""  # AutoGraph's.

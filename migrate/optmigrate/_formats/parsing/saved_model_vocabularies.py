@@ -39,9 +39,9 @@ def put_into(config: Any, graph: Path, nodes: Sequence[Node], bundle: Bundle) ->
             continue
         if table := node.children.get("_lookup_layer", node).children.get("lookup_table"):
             columns = _static(meta, table.children["_initialize"].number)
-            pairs = list(
-                zip(*columns[:: -1 if wanted[node.name].get("invert") else 1], strict=True)
-            )
+            if wanted[node.name].get("invert"):  # Its table goes from numbers to words.
+                columns = columns[::-1]
+            pairs = list(zip(*columns, strict=True))
         else:
             pairs = _mutable(node, bundle.tensors)
         words = (word for word, _ in sorted(pairs, key=lambda pair: pair[1]))

@@ -78,11 +78,9 @@ def _what_else(others: list[str], asked: list[str]) -> Iterator[str]:
     ]
     if others:
         kinds = f" (with {', '.join(dict.fromkeys(classes))})" if classes else ""
-        listed = ", ".join(f"`{name}`" for name in others[:10])
-        more = f" and {len(others) - 10} more" if others[10:] else ""
         yield (
-            f"Only the Keras model is read. The pickle also holds {listed}{more}{kinds}; keep it "
-            "if the model's inputs or outputs pass through them."
+            f"Only the Keras model is read. The pickle also holds {some(others, 10)}{kinds}; "
+            "keep it if the model's inputs or outputs pass through them."
         )
 
 
@@ -107,17 +105,16 @@ def _parts(value: Any) -> dict[str, Any]:
         for state in map(plain, states):
             parts |= _parts(state) if isinstance(state, dict) else {f"{len(parts)}": state}
         return {name: part for name, part in parts.items() if part is not None}
+    if isinstance(value, list | tuple):
+        value = dict(enumerate(value))
     items = value.items() if isinstance(value, dict) else ()
-    items = enumerate(value) if isinstance(value, list | tuple) else items  # type: ignore[assignment]
     return {_name(key, number): item for number, (key, item) in enumerate(items)}
 
 
 def _name(key: Any, number: int) -> str:
-    return (
-        key.decode("latin-1")
-        if isinstance(key, bytes)
-        else str(key if isinstance(key, str | int) else number)
-    )
+    if isinstance(key, bytes):
+        return key.decode("latin-1")
+    return str(key if isinstance(key, str | int) else number)
 
 
 def _search(root: Any) -> tuple[dict[str, Reader], list[str]]:

@@ -36,7 +36,8 @@ def _instructions(code: Code) -> Iterator[tuple[str, int]]:
     data, position = code.instructions, 0
     while position < len(data):
         number = data[position]
-        width = 1 if code.python >= (3, 6) else 2 * (number >= 90)
+        old_width = 2 if number >= 90 else 0  # Before 3.6, only these had an argument.
+        width = 1 if code.python >= (3, 6) else old_width
         argument = int.from_bytes(data[position + 1 : position + 1 + width], "little")
         position += 1 + width
         name = _INSTRUCTIONS[code.python].get(number)

@@ -57,10 +57,11 @@ class _Reader:
         if kind in "rR":
             return (self.references if kind == "r" else self.interned)[self.unpack("i")]
         if kind in "()" and depth < _MAX_DEPTH:
-            return tuple(self.value(depth + 1) for _ in range(self.unpack("IB"[kind == ")"])))
+            length = self.unpack("B" if kind == ")" else "I")
+            return tuple(self.value(depth + 1) for _ in range(length))
         if kind in "stuaAzZ":
             # Latin-1 keeps every byte, and Python 2 has one type for names and instructions.
-            text = self.stream.read(self.unpack("IB"[kind in "zZ"])).decode("latin-1")
+            text = self.stream.read(self.unpack("B" if kind in "zZ" else "I")).decode("latin-1")
             if kind == "t":
                 self.interned.append(text)
             return text

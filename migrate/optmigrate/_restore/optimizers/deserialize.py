@@ -54,7 +54,9 @@ def undefined(saved: SavedOptimizer, options: Options) -> dict[str, str]:
             class_for(name, module, options.custom_objects)
         except ModelError:
             missing[name] = kind
-    return {n: kind for n, kind in missing.items() if n not in KNOWN_CLASSES and n[:2] != "__"}
+    return {
+        n: kind for n, kind in missing.items() if n not in KNOWN_CLASSES and not n.startswith("__")
+    }
 
 
 def from_config(cls: Any, config: Mapping[str, Any], custom: Mapping[str, Any]) -> Any:

@@ -20,7 +20,7 @@ _IDS = 8
 
 
 class NotMeasured(Exception):
-    """The arguments are what could not be done and, if there was one, the error."""
+    """The message says what could not be done, for the user to read."""
 
 
 class UnfitData(Exception):
@@ -177,7 +177,8 @@ def _padded(x: np.ndarray, position: int, padding: float) -> np.ndarray:
         return x
     x, steps = x.copy(), x.shape[1]
     for row in range(len(x)):
-        count = 1 + (row + position) % max(1, steps // 2 - (row % 4 == 0))
+        most = steps // 2 - 1 if row % 4 == 0 else steps // 2  # Some steps stay unpadded.
+        count = 1 + (row + position) % max(1, most)
         if row % 4 in (0, 1):
             x[row, -count:] = padding
         if row % 4 == 2 or (row % 4 == 0 and steps > 2):
@@ -212,7 +213,7 @@ def _users(subject: Subject, data: Dict[str, np.ndarray]) -> Trial:
     targets = _picked(data, "y", getattr(subject.model, "output_names", None))
     if targets and len(targets) != len(outputs):
         raise UnfitData("it has {} targets for {} outputs".format(len(targets), len(outputs)))
-    targets = [y.astype("float32").reshape(y.shape + (1,) * (y.ndim == 1)) for y in targets]
+    targets = [(y[:, None] if y.ndim == 1 else y).astype("float32") for y in targets]
     weights = data["sample_weight"].astype("float32") if "sample_weight" in data else None
     trial = {"inputs": inputs, "targets": targets or _targets(subject, outputs)}
     return dict(trial, name="your batch", weights=weights, boosted=[])
