@@ -25,8 +25,6 @@ from optmigrate._models.nodes import leaves
 from optmigrate._models.objects import stock_class
 from optmigrate._models.stock_names import had_loss
 
-_FROM_THE_LOSS = {"accuracy", "acc", "crossentropy", "ce"}
-
 
 def _stock_metric(name: str, context: Context) -> Any:
     """Keras 2's own metric functions were its losses and its accuracies."""
@@ -38,8 +36,11 @@ def _metric(saved: Any, loss: Any, context: Context) -> Any:
     name = class_name(saved) if is_object(saved) else saved
     config = dict(saved.get("config") or {}) if is_object(saved) else {}
     if name in ("crossentropy", "ce"):
-        return _metric(getattr(loss, "name", loss), None, context)
-    if name in _FROM_THE_LOSS:
+        kind = stock_name(loss) or ""
+        if not kind.endswith("crossentropy"):  # Only such a loss tells which one was meant.
+            raise unknown("a metric", [name])
+        return _wrapped_metric(kind, {"name": name}, context)
+    if name in ("accuracy", "acc"):
         # Up to tf.keras 2.1 the loss chose the kind of accuracy. Now the output's shape does.
         if context.release.version < (2, 4) and stock_name(loss) == "binary_crossentropy":
             return keras.metrics.BinaryAccuracy(name=name)

@@ -199,6 +199,13 @@ def test_an_unknown_metric_is_dropped_with_a_note_and_the_others_keep_their_name
     assert [re.search("`(.*)` was dropped", note)[1] for note in notes] == ["f1", "top_two"]
 
 
+def test_the_metric_ce_is_a_crossentropy_or_is_dropped():
+    (metric,) = compiled({"loss": "binary_crossentropy", "metrics": ["ce"]})[0]["metrics"]
+    assert (type(metric), metric.name) == (keras.metrics.BinaryCrossentropy, "ce")
+    arguments, notes = compiled({"loss": "mse", "metrics": ["ce"]})
+    assert "metrics" not in arguments and "`ce` was dropped" in notes[0]
+
+
 def test_lambda_bytecode_is_not_looked_at_unasked():
     saved = layer("Lambda", "scale", function=["not even base64", None, None])
     with pytest.raises(UnsafeSourceError, match=r"`scale` is a Lambda.*--allow-code"):
