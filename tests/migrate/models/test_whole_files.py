@@ -40,6 +40,17 @@ def test_ops_do_not_take_the_names_of_saved_layers(tmp_path):
     assert_comes_through(model, np.ones((2, 3), "float32"), "old.h5", tmp_path)
 
 
+def test_a_layer_with_metrics_inside_its_name_keeps_its_weights(tmp_path):
+    def biometrics(api):
+        layer = type("Biometrics", (api.layers.Dense,), {})(2)
+        return api.Sequential([api.Input((3,)), layer])
+
+    old, new = biometrics(tf_keras), biometrics(keras)
+    old.save_weights(str(tmp_path / "old.weights.h5"))
+    optmigrate.restore(tmp_path / "old.weights.h5", new)
+    np.testing.assert_array_equal(new.get_weights()[0], old.get_weights()[0])
+
+
 def test_a_mask_ends_at_the_layers_that_dropped_it(tmp_path):
     words = L.Input((3,))
     x = L.Embedding(4, 2, mask_zero=True)(words)

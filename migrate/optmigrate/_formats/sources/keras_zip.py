@@ -141,7 +141,7 @@ def _with_tensors(saved: SavedState, file: Hdf5) -> SavedState:
     states: dict[str, dict[int, Tensor]] = {}
     for key, tensor in file.tensors.items():
         parts = _parts(key)
-        if any("metrics" in part for part in parts[:-2]):
+        if any("metrics" in part.split("_") for part in parts[:-2]):
             skipped[tensor] = Unused.METRIC_TOTAL
         elif parts[0].endswith("optimizer") and parts[-1] == "manifest":
             manifests[parts[0]] = tensor
