@@ -69,7 +69,7 @@ def clues_in(nodes: Nodes) -> Found:
 
     def path_of(node: ast.AST) -> str:
         members = ""
-        while type(node) is ast.Attribute:
+        while isinstance(node, ast.Attribute):
             node, members = node.value, f".{node.attr}{members}"
         return roots[node.id] + members if type(node) is ast.Name and node.id in roots else ""
 

@@ -290,8 +290,8 @@ def callees(values: Values, call: ast.Call, era: Era) -> list[Callee]:
         suffix = "" if function.attr == "__init__" else f".{function.attr}"
         if suffix or last_name(getattr(function.value, "func", function)) == "super":
             known = [cls + suffix for cls in classes if cls + suffix in interface("keras3")]
-            methods = (callee_of(path, path, era) for path in known)
-            found += [one for one in methods if receiver.is_sure or _took(one, call)]
+            candidates = (callee_of(path, path, era) for path in known)
+            found += [one for one in candidates if receiver.is_sure or _took(one, call)]
     return found
 
 

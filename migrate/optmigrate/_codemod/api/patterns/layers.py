@@ -18,6 +18,10 @@ _VARIABLE_MAKERS = (
     *("random_normal_variable", "random_uniform_variable"),
 )
 _TRAINING_FLAGS = ("train", "training", "is_train", "is_training")
+_BRANCHES: dict[type[ast.AST], str] = {
+    **dict.fromkeys((ast.If, ast.While, ast.IfExp, ast.Assert), "test"),
+    ast.For: "iter",
+}
 _NUMBERED = r"_(\d|%|\{|$)"
 _LAYER_PREFIXES = (
     r"(val_)?(dense|conv\w+|lstm|gru|simple_rnn|activation|dropout|flatten|embedding|lambda|reshape"
@@ -179,9 +183,9 @@ def call_branches_on_tensor(values: Values) -> Iterator[ast.AST]:
         )
 
     for owner in _layers(values):
-        for kind in (ast.If, ast.While, ast.IfExp, ast.Assert, ast.For):
+        for kind, field in _BRANCHES.items():
             for node in values.module.inside(owner, kind):
-                test = node.iter if isinstance(node, ast.For) else node.test
+                test = getattr(node, field)
                 if any(map(is_tensor, ast.walk(test))):
                     yield test
 
