@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from optmigrate._codemod.dating import date
+from optmigrate._codemod.file_era import date
 from optmigrate._codemod.project import Project
 from optmigrate._codemod.resolve.imports import Imports
 from optmigrate._codemod.resolve.layout import Interface, Layout

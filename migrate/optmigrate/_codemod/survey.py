@@ -10,7 +10,7 @@ from optmigrate._codemod.resolve.reach import Mentions, mentions_of, owner_of
 from optmigrate._codemod.resolve.signs import Seen, Sign
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rules import all_rules
-from optmigrate._codemod.source.module import start_of
+from optmigrate._codemod.source.syntax import start_of
 
 
 @dataclass(frozen=True)

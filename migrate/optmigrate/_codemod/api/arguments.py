@@ -16,7 +16,7 @@ from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.calls import CallEdit
-from optmigrate._codemod.source.module import has_stars, keyword, last_name
+from optmigrate._codemod.source.syntax import has_stars, keyword, last_name
 
 # Keras 3's layers take these out of `**kwargs`, and refuse any other keyword that is left.
 _LAYER_OPTIONS = ("input_shape", "input_dim", "implementation", "zero_output_for_mask")

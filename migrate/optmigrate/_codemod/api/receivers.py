@@ -11,7 +11,7 @@ from optcatalog.eras import TF210
 from optmigrate._codemod.api.ports import port
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import last_name
+from optmigrate._codemod.source.syntax import last_name
 
 MODEL = "keras.models.Model"
 LAYER = "keras.layers.Layer"

@@ -18,7 +18,7 @@ from optmigrate._codemod.resolve.roles import may_fail
 from optmigrate._codemod.resolve.roots import LEAKED, as_imported, below_keras
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.rule import Context
-from optmigrate._codemod.source.module import bound_name, last_name
+from optmigrate._codemod.source.syntax import bound_name, last_name
 
 
 class Use(NamedTuple):

@@ -5,7 +5,7 @@ import re
 
 from optcatalog.addons import FILES, PACKAGE
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import bound_name
+from optmigrate._codemod.source.syntax import bound_name
 
 _OPTIMIZER = re.compile(rf"{PACKAGE}\.optimizers\.(?:[a-z_]+\.)?({'|'.join(FILES)})(?=\.|$)")
 SELF_CONTAINED = ("AdamW", "SGDW", "LAMB", "RectifiedAdam")

@@ -14,7 +14,7 @@ from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Sign, cite
 from optmigrate._codemod.rule import Context
-from optmigrate._codemod.source.module import start_of
+from optmigrate._codemod.source.syntax import start_of
 
 _ONLY_SINCE_2_11 = ("weight_decay", "use_ema")
 _OF_SPARSE = (Difference.SPARSE_ROWS, Difference.REPEATED_ROWS, Difference.SPARSE_CLIP)

@@ -14,7 +14,7 @@ from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Caveat, Context
 from optmigrate._codemod.source.calls import CallEdit, named_arguments
-from optmigrate._codemod.source.module import has_stars, start_of
+from optmigrate._codemod.source.syntax import has_stars, start_of
 from optmigrate._project.clues import NEW_ARGUMENTS
 from optmigrate._project.era import Basis
 

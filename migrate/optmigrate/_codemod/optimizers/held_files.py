@@ -10,7 +10,7 @@ from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Sign, shown
 from optmigrate._codemod.rule import Context
-from optmigrate._codemod.source.module import argument
+from optmigrate._codemod.source.syntax import argument
 from optmigrate._project.saved_files import SavedFile
 
 

@@ -10,7 +10,7 @@ from optmigrate._codemod.optimizers.spellings import CLASS_NAMES, classify
 from optmigrate._codemod.resolve.roots import below_keras, below_tensorflow
 from optmigrate._codemod.resolve.signs import Sites
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.source.module import argument, keyword, last_name, start_of, string
+from optmigrate._codemod.source.syntax import argument, keyword, last_name, start_of, string
 
 OPTIMIZER_LIBRARY = re.compile(
     r"tensorflow_addons\.optimizers|adabelief_tf|gradient_accumulator"

@@ -5,11 +5,11 @@ import posixpath
 from collections.abc import Iterator
 from enum import auto
 
-from optmigrate._codemod.optimizers.saved_files import is_surely_a_model, suffix_of
+from optmigrate._codemod.optimizers.saving_calls import is_surely_a_model, suffix_of
 from optmigrate._codemod.resolve.names import MOST_SOURCES
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.source.module import argument, has_stars, last_name, string
+from optmigrate._codemod.source.syntax import argument, has_stars, last_name, string
 from optmigrate._project.saved_files import SavedFile, saved_files
 
 LOADERS = (

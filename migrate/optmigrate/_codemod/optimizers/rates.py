@@ -6,7 +6,7 @@ from functools import cache
 
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import last_name
+from optmigrate._codemod.source.syntax import last_name
 
 
 class Rate(Enum):

@@ -9,7 +9,7 @@ from itertools import pairwise
 from optmigrate._codemod.optimizers.holders import compiled_optimizer, makes_optimizer
 from optmigrate._codemod.resolve.names import MOST_SOURCES
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.source.module import FUNCTIONS, LOOPS, argument, last_name
+from optmigrate._codemod.source.syntax import FUNCTIONS, LOOPS, argument, last_name
 
 STEPS = ("apply_gradients", "minimize")
 _ONLY_LOOKS = {"print", "isinstance", "type", "str", "repr", "format", "Checkpoint", "serialize"}

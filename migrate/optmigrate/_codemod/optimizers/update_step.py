@@ -16,7 +16,7 @@ from optmigrate._codemod.resolve.signs import Found, Kind, Seen, cite
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.source.module import argument, has_stars, last_name
+from optmigrate._codemod.source.syntax import argument, has_stars, last_name
 
 _METHODS = {"__init__", "build", "update_step", "get_config"}
 _OF_THE_BASE = {

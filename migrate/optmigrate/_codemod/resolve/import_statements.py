@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 
 from optmigrate._codemod.resolve.names import source_of
 from optmigrate._codemod.source.editor import Editor
-from optmigrate._codemod.source.module import Module, bound_name, start_of
+from optmigrate._codemod.source.module import Module
+from optmigrate._codemod.source.syntax import bound_name, start_of
 
 Import = ast.Import | ast.ImportFrom
 _LONGEST_LINE = 100

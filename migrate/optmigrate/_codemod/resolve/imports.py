@@ -11,8 +11,8 @@ from optmigrate._codemod.resolve.import_statements import new_imports
 from optmigrate._codemod.resolve.names import Names, imported_path, root_of
 from optmigrate._codemod.resolve.roots import below_keras, is_current
 from optmigrate._codemod.source.editor import Editor
-from optmigrate._codemod.source.module import bound_name, start_of
 from optmigrate._codemod.source.statements import rewrite_statements
+from optmigrate._codemod.source.syntax import bound_name, start_of
 
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _NOT_CODE = (ast.Compare, ast.Dict, ast.keyword, ast.Call)

@@ -9,7 +9,8 @@ from pathlib import Path
 from optmigrate._codemod.resolve.layout import NEVER_LOCAL, Interface, Layout, Lineage, reachable
 from optmigrate._codemod.resolve.roots import as_imported, below_keras
 from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
-from optmigrate._codemod.source.module import Module, bound_name, last_name, string
+from optmigrate._codemod.source.module import Module
+from optmigrate._codemod.source.syntax import bound_name, last_name, string
 
 MOST_SOURCES = 100
 """A value is followed to this many sources at most, so that long files take linear time."""

@@ -5,7 +5,8 @@ from bisect import bisect_right
 from collections.abc import Mapping
 
 from optmigrate._codemod.resolve.names import Names
-from optmigrate._codemod.source.module import Module, last_name
+from optmigrate._codemod.source.module import Module
+from optmigrate._codemod.source.syntax import last_name
 
 ANYTHING = "*"
 _REFLECTION = (

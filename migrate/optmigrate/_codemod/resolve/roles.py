@@ -5,7 +5,8 @@ import re
 from itertools import pairwise
 from typing import Literal
 
-from optmigrate._codemod.source.module import Module, last_name
+from optmigrate._codemod.source.module import Module
+from optmigrate._codemod.source.syntax import last_name
 
 Role = Literal["call", "base", "annotation", "test", "member", "value"]
 _GENERICS = ("Union", "Optional", "Type", "List", "Callable", "type", "list")

@@ -7,13 +7,7 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar
 
 from optmigrate._codemod.resolve.names import MOST_SOURCES, Names
-from optmigrate._codemod.source.module import (
-    FUNCTIONS,
-    argument,
-    last_name,
-    start_of,
-    string,
-)
+from optmigrate._codemod.source.syntax import FUNCTIONS, argument, last_name, start_of, string
 
 _SETTINGS_NAME = re.compile(
     r"(?:^|_)(?:args?|cfg|conf|configs?|flags|h?params|hps?|hparam|options|opts|settings)$", re.I

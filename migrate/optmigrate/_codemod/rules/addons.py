@@ -10,7 +10,7 @@ from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Kind, cite
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.source.module import has_stars
+from optmigrate._codemod.source.syntax import has_stars
 
 # For the two that Keras 3 has too: its name for the class, and the order of Addons' arguments.
 _STOCK = {

@@ -25,7 +25,7 @@ from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import edit_call
-from optmigrate._codemod.source.module import has_stars, last_name, start_of
+from optmigrate._codemod.source.syntax import has_stars, last_name, start_of
 
 
 def check(ctx: Context) -> None:

@@ -11,7 +11,7 @@ from optmigrate._codemod.optimizers.references import references
 from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import named_arguments
-from optmigrate._codemod.source.module import string
+from optmigrate._codemod.source.syntax import string
 from optmigrate._project.era import Basis
 
 

@@ -5,7 +5,7 @@ from optmigrate._codemod.optimizers.holders import Verdict, holds_optimizer
 from optmigrate._codemod.optimizers.signs.legacy import RATE_NAMES, SETTINGS
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
-from optmigrate._codemod.source.module import argument, has_stars, last_name
+from optmigrate._codemod.source.syntax import argument, has_stars, last_name
 
 # These were plain Python values in every release.
 _PLAIN = (

@@ -11,7 +11,7 @@ from optmigrate._codemod.resolve.layout import reachable
 from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.resolve.signs import Sign, cite
 from optmigrate._codemod.rule import Caveat, Context, Rule
-from optmigrate._codemod.source.module import keyword, start_of, string
+from optmigrate._codemod.source.syntax import keyword, start_of, string
 
 _FRAMEWORKS = ("keras", "tensorflow", "optcompat", "optmigrate")
 _KINDS_OF_ROWS = {

@@ -12,7 +12,7 @@ from optmigrate._codemod.optimizers.spellings import CLASS_NAMES, classify
 from optmigrate._codemod.resolve.names import imported_path, methods_of
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import bound_name, last_name, string
+from optmigrate._codemod.source.syntax import bound_name, last_name, string
 
 _WHY = "it can be called anywhere, so it has to take the old arguments as they are"
 

@@ -10,7 +10,7 @@ from optmigrate._codemod.optimizers.held_files import (
 )
 from optmigrate._codemod.optimizers.loaded_models import Files, file_name, files_named, stem
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import argument
+from optmigrate._codemod.source.syntax import argument
 
 
 def check(ctx: Context) -> None:

@@ -6,7 +6,7 @@ from optmigrate._codemod.optimizers.holders import OPTIMIZER_LIBRARY
 from optmigrate._codemod.optimizers.signs.legacy import uses_library
 from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import bound_name, start_of, string
+from optmigrate._codemod.source.syntax import bound_name, start_of, string
 
 _ON_KERAS2 = ("callbacks.", "layers.", "losses.", "metrics.", "rnn.", "seq2seq.")
 _LOADERS = ("import_module", "__import__", "run_module", "run_path", "spec_from_file_location")

@@ -8,7 +8,7 @@ from optmigrate._codemod.resolve.signs import Found, Kind, Seen, cite
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
-from optmigrate._codemod.source.module import argument, has_stars
+from optmigrate._codemod.source.syntax import argument, has_stars
 
 
 class Loaded(Kind):

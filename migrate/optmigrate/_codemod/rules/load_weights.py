@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from optcatalog.eras import TF215
 from optmigrate._codemod.api.arguments import callee_of
 from optmigrate._codemod.api.receivers import MODEL
-from optmigrate._codemod.optimizers.saved_files import HDF5, as_argument, is_keras_model, suffix_of
+from optmigrate._codemod.optimizers.saving_calls import HDF5, as_argument, is_keras_model, suffix_of
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.source.module import has_stars, last_name
+from optmigrate._codemod.source.syntax import has_stars, last_name
 
 _KEYWORDS = {"filepath", "by_name", "skip_mismatch", "options"}
 

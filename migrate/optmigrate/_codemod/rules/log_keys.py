@@ -9,7 +9,7 @@ from optmigrate._codemod.api.patterns.training import is_log_key
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import argument
+from optmigrate._codemod.source.syntax import argument
 
 _KEY = re.compile(r"(?:val_)?acc")
 _FIELD = re.compile(r"\{(?:val_)?acc(?=[:}])")

@@ -6,7 +6,7 @@ from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
-from optmigrate._codemod.source.module import argument, string
+from optmigrate._codemod.source.syntax import argument, string
 
 
 def check(ctx: Context) -> None:

@@ -16,7 +16,7 @@ from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
-from optmigrate._codemod.source.module import argument, has_stars, last_name, string
+from optmigrate._codemod.source.syntax import argument, has_stars, last_name, string
 
 Row = Replaced | NotCovered
 # Keras 3 still has these. They are private or set on the instance, so its listing lacks them.

@@ -7,7 +7,7 @@ from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import as_imported
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import last_name
+from optmigrate._codemod.source.syntax import last_name
 
 
 def check(ctx: Context) -> None:

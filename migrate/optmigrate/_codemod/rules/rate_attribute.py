@@ -4,7 +4,7 @@ from optcatalog.eras import KERAS22
 from optmigrate._codemod.optimizers.holders import Verdict, holds_optimizer, optimizer_members
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import string
+from optmigrate._codemod.source.syntax import string
 
 
 def check(ctx: Context) -> None:

@@ -10,7 +10,7 @@ from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.symbols import Local
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import argument, keyword, last_name
+from optmigrate._codemod.source.syntax import argument, keyword, last_name
 
 _TO_FLOAT = "Keras 3's LearningRateScheduler refuses a tensor, so this gives a float"
 

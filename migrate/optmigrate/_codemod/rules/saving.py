@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from optmigrate._codemod.api.receivers import MODEL, receiver_of
-from optmigrate._codemod.optimizers.saved_files import (
+from optmigrate._codemod.optimizers.saving_calls import (
     HDF5,
     as_argument,
     is_keras_model,
@@ -13,7 +13,7 @@ from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.source.module import has_stars
+from optmigrate._codemod.source.syntax import has_stars
 
 _CALLBACK = ("filepath", "monitor", "verbose", "save_best_only", "save_weights_only")
 _SAVE = ("filepath", "overwrite", "include_optimizer", "save_format", "signatures", "options")

@@ -13,7 +13,7 @@ from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import bound_name, last_name, start_of
+from optmigrate._codemod.source.syntax import bound_name, last_name, start_of
 
 _HOOKS = {
     "_resource_apply_dense",

@@ -5,7 +5,7 @@ from optmigrate._codemod.api.patterns.training import is_variable, variable_name
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import last_name, string
+from optmigrate._codemod.source.syntax import last_name, string
 
 
 def ports(values: Values) -> Iterator[ast.Attribute]:

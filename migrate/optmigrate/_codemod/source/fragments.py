@@ -8,7 +8,7 @@ import libcst as cst
 from optmigrate._codemod.source.calls import CallEdit
 from optmigrate._codemod.source.commas import CommaList
 from optmigrate._codemod.source.editor import Editor
-from optmigrate._codemod.source.module import start_of
+from optmigrate._codemod.source.syntax import start_of
 
 _TIGHT_EQUAL = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 

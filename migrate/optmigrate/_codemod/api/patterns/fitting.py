@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.patterns.training import compiles
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import argument, has_stars, keyword, last_name, string
+from optmigrate._codemod.source.syntax import argument, has_stars, keyword, last_name, string
 
 _CONTAINERS = (ast.List, ast.Tuple, ast.Dict)
 _ACCURACIES = ("acc", "accuracy")

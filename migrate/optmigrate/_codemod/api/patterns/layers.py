@@ -9,7 +9,7 @@ from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.patterns.symbolic import is_tensorflow_call
 from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.source.module import keyword, last_name
+from optmigrate._codemod.source.syntax import keyword, last_name
 
 _LAYER_BASE = re.compile(r"keras\b.*\.(layers\.|Layer$|Model$|Sequential$)")
 _STATIC = re.compile(r"int_shape|ndim|backend|dtype|floatx|image_\w+|is_\w+|executing_eagerly")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.receivers import LAYER, MODEL, receiver_of
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import last_name, string
+from optmigrate._codemod.source.syntax import last_name, string
 
 
 @pattern

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.source.module import FUNCTIONS, keyword, last_name
+from optmigrate._codemod.source.syntax import FUNCTIONS, keyword, last_name
 
 _PASS_IT_ON = (
     *(ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.Subscript, ast.Starred),

@@ -12,7 +12,7 @@ from optmigrate._codemod.optimizers.holders import is_compile
 from optmigrate._codemod.optimizers.loaded_models import only_predicts
 from optmigrate._codemod.optimizers.reuse import STEPS
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.source.module import argument, keyword, last_name, start_of
+from optmigrate._codemod.source.syntax import argument, keyword, last_name, start_of
 
 _FITS = ("fit", "fit_generator", "train_on_batch")
 _SEVERAL = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)

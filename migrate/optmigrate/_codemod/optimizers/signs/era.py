@@ -12,7 +12,7 @@ from optmigrate._codemod.resolve.names import root_of
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import string
+from optmigrate._codemod.source.syntax import string
 from optmigrate._project.clues import Clue, clues_in
 
 KERAS3_ARGUMENTS = ("gradient_accumulation_steps", "loss_scale_factor")

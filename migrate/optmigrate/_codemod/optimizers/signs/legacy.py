@@ -21,7 +21,7 @@ from optmigrate._codemod.optimizers.references import all_references, api_of
 from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import last_name, string
+from optmigrate._codemod.source.syntax import last_name, string
 
 RATE_NAMES = ("lr", "learning_rate")
 SETTINGS = tuple(

@@ -16,7 +16,7 @@ from optmigrate._codemod.optimizers.reuse import STEPS, Reuse, Usage
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import last_name, start_of
+from optmigrate._codemod.source.syntax import last_name, start_of
 
 
 def collect(values: Values) -> Found:

@@ -9,7 +9,7 @@ from optmigrate._codemod.optimizers.holders import is_compile, sites_of
 from optmigrate._codemod.optimizers.loaded_models import files_loaded, only_predicts, own_compiles
 from optmigrate._codemod.resolve.signs import Found, Kind, Position, Seen, Sites
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import argument, last_name, start_of, string
+from optmigrate._codemod.source.syntax import argument, last_name, start_of, string
 
 _SPARSE = re.compile(r"Embedding|embedding_(?:lookup|column)|^IndexedSlices$|^shared_embeddings$")
 _GATHERS = ("gather", "gather_nd", "take", "boolean_mask")

@@ -11,7 +11,7 @@ from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.module import last_name, string
+from optmigrate._codemod.source.syntax import last_name, string
 
 RATE_NAME = re.compile(r"(?:^|[_-])(?:lr|learning[_-]?rate)s?(?:_var\w*|_t)?$", re.I)
 _FLOAT_SETTINGS = {

@@ -13,7 +13,7 @@ from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.module import argument, string
+from optmigrate._codemod.source.syntax import argument, string
 
 
 def collect(values: Values) -> Found:

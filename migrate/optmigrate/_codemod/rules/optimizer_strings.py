@@ -19,7 +19,7 @@ from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
-from optmigrate._codemod.source.module import keyword, last_name, string
+from optmigrate._codemod.source.syntax import keyword, last_name, string
 
 
 def check(ctx: Context) -> None:

@@ -9,7 +9,7 @@ from optmigrate._codemod.resolve.signs import Evidence
 from optmigrate._codemod.resolve.symbols import External, Symbol
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.editor import Editor
-from optmigrate._codemod.source.module import last_name
+from optmigrate._codemod.source.syntax import last_name
 
 HDF5 = (".h5", ".hdf5", ".keras")
 """The endings for which Keras 2 saved weights without the optimizer."""

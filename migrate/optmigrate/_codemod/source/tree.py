@@ -1,0 +1,142 @@
+"""One parsed file's nodes, by their types, names and parents."""
+
+import ast
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Set
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from optmigrate._codemod.source.script import Source, parse
+from optmigrate._codemod.source.syntax import (
+    last_name,
+    start_of,
+)
+
+N = TypeVar("N", bound=ast.AST)
+_LEAVES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
+_CHILD_FIELDS = {
+    kind: tuple(f for f in kind._fields if f not in _LEAVES)
+    for kind in vars(ast).values()
+    if isinstance(kind, type) and issubclass(kind, ast.AST)
+} | {ast.Constant: ()}
+
+
+class Tree:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.tree = parse(source.code)
+        self.parents: dict[ast.AST, ast.AST] = {}
+        self._nodes: dict[type, list[Any]] = defaultdict(list)
+        self._in_order: dict[type, list[Any]] = {}
+        self._blocks: dict[ast.AST, tuple[list[ast.stmt], int]] = {}
+        # A loop, not recursion: valid files nest deeper than Python's stack allows.
+        pending: list[ast.AST] = [self.tree]
+        parents, nodes, fields, visit = self.parents, self._nodes, _CHILD_FIELDS, pending.append
+        for node in pending:
+            kind = type(node)
+            nodes[kind].append(node)
+            for field in fields[kind]:
+                value = getattr(node, field)
+                if type(value) is list:
+                    for child in value:
+                        if type(child) in fields:
+                            parents[child] = node
+                            visit(child)
+                elif type(value) in fields:
+                    parents[value] = node
+                    visit(value)
+
+    def all(self, kind: type[N]) -> list[N]:
+        return self._nodes.get(kind, [])
+
+    def inside(self, outer: Any, kind: type[N]) -> list[N]:
+        """The nodes of one type on the lines of a definition, in the order of the text."""
+        if kind not in self._in_order:
+            self._in_order[kind] = sorted(self.all(kind), key=start_of)
+        nodes, line = self._in_order[kind], attrgetter("lineno")
+        first = bisect_left(nodes, outer.lineno, key=line)
+        return nodes[first : bisect_right(nodes, outer.end_lineno, first, key=line)]
+
+    def above(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def enclosing(self, node: ast.AST, kind: type[N]) -> N | None:
+        found: ast.AST | None = node
+        while found is not None and not isinstance(found, kind):
+            found = self.parents.get(found)
+        return found
+
+    def call_of(self, node: ast.AST) -> ast.Call | None:
+        """The call that calls `node`."""
+        parent = self.parents.get(node)
+        return parent if isinstance(parent, ast.Call) and parent.func is node else None
+
+    def passed_to(self, node: ast.AST) -> ast.Call | None:
+        """The call that has `node` as an argument."""
+        parent = self.parents.get(node)
+        if isinstance(parent, ast.keyword):
+            parent = self.parents[parent]
+        return parent if isinstance(parent, ast.Call) and parent.func is not node else None
+
+    def position_of(self, statement: ast.AST) -> tuple[list[ast.stmt], int]:
+        """The statement's block, and its index there."""
+        if statement not in self._blocks:
+            for field in ("body", "orelse", "finalbody"):
+                block = getattr(self.parents[statement], field, [])
+                self._blocks |= {member: (block, n) for n, member in enumerate(block)}
+        return self._blocks[statement]
+
+    def block_of(self, statement: ast.AST) -> list[ast.stmt]:
+        return self.position_of(statement)[0]
+
+    @cached_property
+    def attributes(self) -> dict[str, list[ast.Attribute]]:
+        found = defaultdict(list)
+        for node in self.all(ast.Attribute):
+            found[node.attr].append(node)
+        return dict(found)
+
+    @cached_property
+    def names(self) -> dict[str, list[ast.Name]]:
+        found = defaultdict(list)
+        for node in self.all(ast.Name):
+            found[node.id].append(node)
+        return dict(found)
+
+    @cached_property
+    def keywords(self) -> dict[str, list[ast.keyword]]:
+        found = defaultdict(list)
+        for node in self.all(ast.keyword):
+            found[node.arg or "**"].append(node)
+        return dict(found)
+
+    @cached_property
+    def strings(self) -> dict[str, list[ast.Constant]]:
+        found = defaultdict(list)
+        for node in self.all(ast.Constant):
+            if isinstance(node.value, str):
+                found[node.value].append(node)
+        return dict(found)
+
+    @cached_property
+    def _calls(self) -> dict[str, list[ast.Call]]:
+        found = defaultdict(list)
+        for node in self.all(ast.Call):
+            found[last_name(node.func)].append(node)
+        return dict(found)
+
+    @property
+    def called_names(self) -> Set[str]:
+        return self._calls.keys()
+
+    def calls(self, *names: str) -> list[ast.Call]:
+        """The calls of functions and methods with these names."""
+        calls = self._calls
+        return [call for name in names if name in calls for call in calls[name]]
+
+    def loads(self, name: str) -> list[ast.Name]:
+        return [node for node in self.names.get(name, ()) if isinstance(node.ctx, ast.Load)]
