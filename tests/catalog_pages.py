@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from optcatalog.api import paths, rows_of
-from optcatalog.api.module_paths import LET_OUT
+from optcatalog.api.module_paths import LEAKED_BY_STAR_IMPORT
 from optcatalog.api.releases import interface
 from optcatalog.api.rows import Arguments, Behaviour, Moved, NotCovered, Replaced
 from optcatalog.api.tensorflow1 import IN_COMPAT_V1
@@ -63,7 +63,9 @@ def is_tensorflow1(row):
 
 
 def is_let_out(row):
-    return isinstance(row, Moved) and LET_OUT.get(row.old.rpartition(".")[2]) == row.new
+    return (
+        isinstance(row, Moved) and LEAKED_BY_STAR_IMPORT.get(row.old.rpartition(".")[2]) == row.new
+    )
 
 
 def name_rows(kind):

@@ -1,6 +1,6 @@
 """What the attention layers did in Keras 2."""
 
-from optcatalog.api.rows import Behaviour, Signs
+from optcatalog.api.rows import TRAINS, Behaviour, Signs
 from optcatalog.eras import TF_KERAS
 
 ROWS = (
@@ -11,7 +11,7 @@ ROWS = (
         signs=(
             Signs(
                 paths=("keras.layers.MultiHeadAttention", "keras.layers.EinsumDense"),
-                together_with=(Signs(patterns=("trains",)),),
+                together_with=(TRAINS,),
             ),
         ),
         eras=TF_KERAS,

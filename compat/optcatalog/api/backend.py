@@ -41,7 +41,11 @@ _MOVED = {
 }
 _SEEDED = "Keras 3's random layers always have a generator; seed it with `set_random_seed`."
 
-_KEPT = [path[25:] for path in interface("keras3") if path.startswith("tensorflow.keras.backend.")]
+_KEPT = [
+    path.rpartition(".")[2]
+    for path in interface("keras3")
+    if path.startswith("tensorflow.keras.backend.")
+]
 
 
 def _kept(name: str) -> Moved | Replaced:

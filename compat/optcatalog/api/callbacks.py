@@ -7,7 +7,7 @@ _MONITORS = tuple(
     f"keras.callbacks.{name}" for name in ("EarlyStopping", "ModelCheckpoint", "ReduceLROnPlateau")
 )
 _RATE_SETTERS = ("keras.callbacks.LearningRateScheduler", "keras.callbacks.ReduceLROnPlateau")
-_CHECKPOINT = ("filepath", "monitor", "verbose", "save_best_only", "save_weights_only", "mode")
+CHECKPOINT_ORDER = ("filepath", "monitor", "verbose", "save_best_only", "save_weights_only", "mode")
 
 ROWS = (
     Behaviour(
@@ -56,11 +56,11 @@ ROWS = (
     ),
     Arguments("keras.callbacks.ReduceLROnPlateau", renamed={"epsilon": "min_delta"}),
     Arguments(
-        "keras.callbacks.ModelCheckpoint", positional=(*_CHECKPOINT, "period"), eras=STANDALONE
+        "keras.callbacks.ModelCheckpoint", positional=(*CHECKPOINT_ORDER, "period"), eras=STANDALONE
     ),
     Arguments(
         "keras.callbacks.ModelCheckpoint",
-        positional=(*_CHECKPOINT, "save_freq", "options", "initial_value_threshold"),
+        positional=(*CHECKPOINT_ORDER, "save_freq", "options", "initial_value_threshold"),
         dropped=("options",),
         eras=TF_KERAS,
     ),

@@ -1,6 +1,7 @@
 """The layers, and the members of layers, that Keras 3 renamed or removed."""
 
 from optcatalog.api.rows import Moved, NotCovered, Replaced
+from optcatalog.api.tensorflow1 import NO_FEATURE_COLUMNS
 from optcatalog.eras import EVERY_ERA, STANDALONE, TF_KERAS, Era
 
 _HELPERS = "optcompat.legacy.layers"
@@ -43,7 +44,6 @@ _METHODS = [
 
 _AUGMENTING = [f"augment_{what}" for what in ("bounding_boxes", "image", "label", "target")]
 _OWN_LAYER = "Write it as a subclass of `keras.layers.Layer`."
-_FEATURE_COLUMNS = "Use preprocessing layers, or `keras.utils.FeatureSpace`."
 _NOT_COVERED = {
     _OWN_LAYER: "layers.Highway layers.MaxoutDense experimental.PeepholeLSTMCell",
     "Use `keras.layers.ConvLSTM2D`.": (
@@ -56,7 +56,7 @@ _NOT_COVERED = {
         for name in ("auto_vectorize", *_AUGMENTING)
     ),
     "Use `Add`, `Concatenate`, `Dot` or another merging layer.": "layers.Merge",
-    _FEATURE_COLUMNS: "layers.DenseFeatures experimental.SequenceFeatures",
+    NO_FEATURE_COLUMNS: "layers.DenseFeatures experimental.SequenceFeatures",
     "Build it from `Dense` layers.": "experimental.LinearModel experimental.WideDeepModel",
     "Calling the layer checks `input_spec`.": "layers.Layer.assert_input_compatibility",
     "Use `losses`, which holds those of the last call.": "layers.Layer.get_losses_for",

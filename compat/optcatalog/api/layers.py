@@ -1,6 +1,6 @@
 """What layers and symbolic tensors did in Keras 2."""
 
-from optcatalog.api.rows import Behaviour, Signs
+from optcatalog.api.rows import TRAINS, Behaviour, Signs
 from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF_KERAS
 
 
@@ -12,7 +12,6 @@ def _backend(*names: str) -> tuple[str, ...]:
     return tuple(f"keras.backend.{name}" for name in names)
 
 
-_TRAINS = Signs(patterns=("trains",))
 _MODEL_BASES = ("keras.models.Model",)
 _OWN_LAYER = Signs(bases=("keras.layers.Layer",))
 _CONVOLUTIONAL_LSTMS = _layers("ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
@@ -153,13 +152,13 @@ ROWS = (
             Signs(
                 paths=_layers("BatchNormalization"),
                 keywords=("include_top",),
-                together_with=(_TRAINS,),
+                together_with=(TRAINS,),
                 eras=STANDALONE,
             ),
             Signs(
                 paths=_layers("BatchNormalization"),
                 together_with=(
-                    _TRAINS,
+                    TRAINS,
                     Signs(
                         paths=_layers("Conv2D", "Conv3D", "Conv2DTranspose", "Masking"),
                         keywords=("mask_zero",),
@@ -298,7 +297,7 @@ ROWS = (
         signs=(
             Signs(
                 paths=_backend("variable", "transpose", "random_normal", "random_uniform"),
-                together_with=(_TRAINS,),
+                together_with=(TRAINS,),
             ),
         ),
         tensorflow_only=True,

@@ -2,6 +2,7 @@
 
 from optcatalog.api.orders import old_order
 from optcatalog.api.rows import Arguments, Behaviour, NotCovered, Replaced, Signs
+from optcatalog.api.tensorflow1 import NO_ESTIMATORS
 
 _HELPERS = "optcompat.legacy.models"
 WORKERS = ("max_queue_size", "use_multiprocessing", "workers")
@@ -81,7 +82,7 @@ ROWS = (
         for part in ("tensors", "updates")
     ),
     NotCovered("keras.Model.autotune_steps_per_execution", "Give `steps_per_execution` a number."),
-    NotCovered("keras.estimator", "Estimators are gone. Train the model with `fit`."),
+    NotCovered("keras.estimator", NO_ESTIMATORS),
     NotCovered("keras.models.experimental", "Write the method in the model's `train_step`."),
     *(
         NotCovered(f"keras.dtensor.experimental.{name}", "Use `keras.distribution.LayoutMap`.")

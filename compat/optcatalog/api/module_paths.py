@@ -66,7 +66,7 @@ _NAMES = {
         "src.applications.imagenet_utils.obtain_input_shape"
     ),
 }
-LET_OUT = {
+LEAKED_BY_STAR_IMPORT = {
     "K": "keras.backend",
     "np": "numpy",
     **{
@@ -89,7 +89,7 @@ ROWS = (
     *(
         Moved(f"keras.{module}.{name}", new, eras=STANDALONE)
         for module in ("callbacks", "layers", "models", "optimizers")
-        for name, new in LET_OUT.items()
+        for name, new in LEAKED_BY_STAR_IMPORT.items()
         if module == "layers" or name in ("K", "np")
     ),
     *(

@@ -33,7 +33,7 @@ class Arguments(Row):
     positional: tuple[str, ...] = ()
     """The old order, under the old names, where Keras 3 has another."""
     if_name_first: bool = False
-    """The order holds only for a call that starts with a name. Both releases take a shape there."""
+    """The order holds only if the first argument is a string, as in `add_weight("w", shape)`."""
     unless_given: tuple[str, ...] = ()
     """Nor does it hold for a call with one of these keywords."""
     renamed: Mapping[str, str] = field(default_factory=dict)
@@ -97,6 +97,10 @@ class Signs:
     together_with: tuple["Signs", ...] = ()
     eras: tuple[Era, ...] = EVERY_ERA
     """The eras in which these are signs."""
+
+
+TRAINS = Signs(patterns=("trains",))
+"""Many behaviours make no difference to a program that only predicts."""
 
 
 @dataclass(frozen=True, eq=False)

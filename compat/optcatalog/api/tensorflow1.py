@@ -19,12 +19,13 @@ _GRAPH_CODE = (
     "`import tensorflow.compat.v1 as tf` and `tf.disable_v2_behavior()`. Otherwise write this "
     "part with Keras's layers and optimizers."
 )
-_NO_ESTIMATORS = "Estimators are gone. Train a Keras model with `fit`."
+NO_ESTIMATORS = "Estimators are gone. Train a Keras model with `fit`."
+NO_FEATURE_COLUMNS = "Use preprocessing layers, or `keras.utils.FeatureSpace`."
 _NOT_COVERED = {
     "contrib": "TensorFlow 2 removed it. Most of it went to `keras.layers` and `tf.nn`.",
-    "estimator": _NO_ESTIMATORS,
-    "compat.v1.estimator": _NO_ESTIMATORS,
-    "feature_column": "Use preprocessing layers, or `keras.utils.FeatureSpace`.",
+    "estimator": NO_ESTIMATORS,
+    "compat.v1.estimator": NO_ESTIMATORS,
+    "feature_column": NO_FEATURE_COLUMNS,
     "compat.v1.layers": "Use `keras.layers`.",
     "compat.v1.nn.rnn_cell": "Use the cells in `keras.layers`.",
 }

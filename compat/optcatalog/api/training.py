@@ -1,9 +1,8 @@
 """What `compile` and `fit` did in another way: which weights train, the loss, the data, seeds."""
 
-from optcatalog.api.rows import Arguments, Behaviour, Signs
+from optcatalog.api.rows import TRAINS, Arguments, Behaviour, Signs
 from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF210, TF_KERAS
 
-_TRAINS = Signs(patterns=("trains",))
 _CROSSENTROPIES = (
     "binary_crossentropy",
     "categorical_crossentropy",
@@ -17,13 +16,13 @@ ROWS = (
     Behaviour(
         "trainable_at_compile",
         "`compile` fixes which weights a model trains, whatever is frozen or thawed afterwards.",
-        signs=(Signs(patterns=("frozen_after_compile",), together_with=(_TRAINS,)),),
+        signs=(Signs(patterns=("frozen_after_compile",), together_with=(TRAINS,)),),
     ),
     Behaviour(
         "frozen_parents",
         "Nothing inside a frozen model trains, and in standalone Keras thawing a model leaves its "
         "frozen layers frozen.",
-        signs=(Signs(patterns=("thaws",), together_with=(_TRAINS,)),),
+        signs=(Signs(patterns=("thaws",), together_with=(TRAINS,)),),
         needs=("trainable_at_compile",),
     ),
     Behaviour(
@@ -35,7 +34,7 @@ ROWS = (
                 keywords=("trainable",),
                 together_with=(
                     Signs(keywords=("kernel_regularizer", "embeddings_regularizer", "regularizer")),
-                    _TRAINS,
+                    TRAINS,
                 ),
             ),
         ),
@@ -48,7 +47,7 @@ ROWS = (
             Signs(
                 paths=("keras.layers.ActivityRegularization",),
                 keywords=("activity_regularizer",),
-                together_with=(_TRAINS,),
+                together_with=(TRAINS,),
             ),
         ),
     ),
@@ -61,7 +60,7 @@ ROWS = (
                 attributes=_CROSSENTROPIES,
                 strings=_CROSSENTROPIES,
                 paths=tuple(f"keras.losses.{name}" for name in _CROSSENTROPIES),
-                together_with=(_TRAINS,),
+                together_with=(TRAINS,),
                 eras=(KERAS22,),
             ),
         ),
@@ -93,14 +92,14 @@ ROWS = (
                 ),
                 keywords=("loss_weights", "sample_weight", "sample_weight_mode"),
                 patterns=("several_outputs", "own_loss", "single_metric"),
-                together_with=(_TRAINS,),
+                together_with=(TRAINS,),
             ),
             Signs(bases=("keras.losses.Loss",)),
             Signs(
                 paths=("keras.layers.Masking",),
                 keywords=("mask_zero",),
                 attributes=("compute_mask",),
-                together_with=(_TRAINS,),
+                together_with=(TRAINS,),
             ),
             Signs(
                 keywords=("class_weight", "weighted_metrics"),
@@ -168,7 +167,7 @@ ROWS = (
                     f"tensorflow.{name}"
                     for name in ("image", "numpy_function", "print", "py_function", "random")
                 ),
-                together_with=(_TRAINS,),
+                together_with=(TRAINS,),
             ),
         ),
         tensorflow_only=True,
@@ -178,10 +177,10 @@ ROWS = (
         "Initial weights and dropout repeat after `np.random.seed` in standalone Keras, and after "
         "`tf.random.set_seed` in tf.keras.",
         signs=(
-            Signs(paths=("numpy.random.seed",), together_with=(_TRAINS,), eras=STANDALONE),
+            Signs(paths=("numpy.random.seed",), together_with=(TRAINS,), eras=STANDALONE),
             Signs(
                 paths=("tensorflow.random.set_seed", "tensorflow.compat.v1.set_random_seed"),
-                together_with=(_TRAINS,),
+                together_with=(TRAINS,),
                 eras=TF_KERAS,
             ),
         ),

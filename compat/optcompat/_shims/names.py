@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from optcatalog.api import paths
-from optcatalog.api.module_paths import LET_OUT
+from optcatalog.api.module_paths import LEAKED_BY_STAR_IMPORT
 from optcatalog.api.releases import interface
 from optcatalog.api.rows import Moved, NotCovered, Replaced
 from optcatalog.eras import Era
@@ -131,7 +131,11 @@ class _Names:
             name
             for name, value in vars(module).items()
             if not name.startswith("_")
-            and (not isinstance(value, ModuleType) or name in LET_OUT or f"{path}.{name}" in had)
+            and (
+                not isinstance(value, ModuleType)
+                or name in LEAKED_BY_STAR_IMPORT
+                or f"{path}.{name}" in had
+            )
         ]
 
 

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from optcatalog.api import paths
-from optcatalog.api.module_paths import LET_OUT
+from optcatalog.api.module_paths import LEAKED_BY_STAR_IMPORT
 from optcatalog.api.rows import NotCovered
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._errors import UnsupportedError
@@ -37,7 +37,11 @@ class View(ModuleType):
         if name == "__all__":
             # A submodule such as `random` or `utils` would hide the program's own import.
             public = {n: getattr(self, n) for n in dir(self) if not n.startswith("_")}
-            return [n for n, v in public.items() if n in LET_OUT or not isinstance(v, ModuleType)]
+            return [
+                n
+                for n, v in public.items()
+                if n in LEAKED_BY_STAR_IMPORT or not isinstance(v, ModuleType)
+            ]
         if not name.startswith("__") or name == "__version__":
             for source in self._sources:
                 if hasattr(source, name):

@@ -102,7 +102,7 @@ class CompiledMetrics:
         names = [output.name for output in self._loss.outputs]
         if isinstance(given, dict) or any(map(tree.is_nested, given or ())):
             return per_output(given, y_pred, names)
-        return [[_copy(one) if names[1:] else one for one in given or ()] for _ in names]
+        return [[_copy(one) if len(names) > 1 else one for one in given or ()] for _ in names]
 
     def _metric(self, identifier: Any, output: Output, target: Any, prediction: Any) -> Any:
         if isinstance(identifier, keras.metrics.Metric):

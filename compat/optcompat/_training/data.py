@@ -50,7 +50,10 @@ def inputs_for(model: Any, x: Any, era: Era) -> Any:
         x = as_arrays([x[one.name] for one in inputs], era) if inputs else x
     if len(inputs) == 1 and isinstance(x, tuple) and not isinstance(graph._inputs_struct, Mapping):
         # Keras 3 warns about `[x]`. Standalone Keras took a longer list as one of samples.
-        x = x[0] if len(x) == 1 else np.asarray(x) if era.standalone else x
+        if len(x) == 1:
+            x = x[0]
+        elif era.standalone:
+            x = np.asarray(x)
     if era.standalone and all(len(one.shape) > 1 for one in inputs):
         x = tree.map_structure(lambda a: a[:, None] if getattr(a, "ndim", 0) == 1 else a, x)
     return x

@@ -16,7 +16,8 @@ from optcompat._training.outputs import graph_of
 
 Parts = tuple[Any, Any, Any]
 """Inputs, targets and sample weights."""
-_NO: Any = object()
+_UNSLICEABLE: Any = object()
+_END: Any = object()
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,11 @@ class Sources:
             weights = data.weights_for(model, y, weights, class_weight, era)
             packed = keras.utils.pack_x_y_sample_weight(x, y, weights)
             arrays = tree.map_structure(self._sliceable, packed)
-            if is_distributed or x is None or any(one is _NO for one in tree.flatten(arrays)):
+            if (
+                is_distributed
+                or x is None
+                or any(one is _UNSLICEABLE for one in tree.flatten(arrays))
+            ):
                 return x, y, weights
             return feeds.ArrayFeed(model, arrays, batch_size, steps, shuffle, era), None, None
         if y is not None or weights is not None:
@@ -77,18 +82,18 @@ class Sources:
         if is_scipy_sparse(array):
             inputs = getattr(graph_of(self.model), "inputs", ())
             made_dense = self.era.standalone and not any(one.sparse for one in inputs)
-            return array.tocsr() if made_dense else _NO
+            return array.tocsr() if made_dense else _UNSLICEABLE
         if array is None:
             return None
         if not hasattr(array, "__array__") or isinstance(array, tf.RaggedTensor):
-            return _NO
+            return _UNSLICEABLE
         array = np.asarray(array)
-        return array if array.ndim and len(array) else _NO
+        return array if array.ndim and len(array) else _UNSLICEABLE
 
 
 def _prepared(iterator: Any, prepare: Callable[[Any], Any]) -> Iterator[Any]:
     """Keras 2 only ever called `next`, so the iterator may lack `__iter__`."""
-    while (batch := next(iterator, _NO)) is not _NO:
+    while (batch := next(iterator, _END)) is not _END:
         yield prepare(batch)
 
 

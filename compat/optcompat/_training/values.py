@@ -97,10 +97,16 @@ def call_with_autograph(function: Callable[..., Any], *args: Any, **kwargs: Any)
     try:
         return function(*args, **kwargs)
     except tf.errors.OperatorNotAllowedInGraphError:
-        autograph = tf.__internal__.autograph
-        current = autograph.control_status_ctx()  # Keras 3's steps switch it off.
-        enabled = type(current)(type(current.status).ENABLED)
-        return autograph.tf_convert(function, enabled)(*args, **kwargs)
+        return with_autograph(function)(*args, **kwargs)
+
+
+def with_autograph(function: Callable[..., Any]) -> Any:
+    """The function as AutoGraph converts it, which Keras 3's steps have switched off."""
+    import tensorflow as tf
+    from tensorflow.python.autograph.core import ag_ctx
+
+    enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
+    return tf.__internal__.autograph.tf_convert(function, enabled)
 
 
 def replicas() -> int:

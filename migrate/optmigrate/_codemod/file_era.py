@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from optcatalog.eras import ERAS
-from optmigrate._codemod.optimizers.signs.era import Dated
+from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.project import Project
 from optmigrate._codemod.resolve.names import Names
 from optmigrate._codemod.resolve.signs import Evidence, Sign, cite
@@ -16,7 +16,7 @@ def _citing(signs: Sequence[Sign]) -> Cite:
     return lambda clue: cite(first[clue]) if clue in first else None
 
 
-def date(
+def era_of_file(
     names: Names,
     evidence: Evidence,
     project: Project,
@@ -30,14 +30,14 @@ def date(
     pinned = pins.in_notebook(source.text) if source.code != source.text else pins.Pins()
     if not pinned.found:
         pinned = requirements.nearest(folder)
-    clues = [*evidence.every(Dated.CLUE), *evidence.every(Dated.NAMED_ERA)]
+    clues = [*evidence.every(EraSign.CLUE), *evidence.every(EraSign.NAMED_ERA)]
     own, anywhere = _citing([s for s in clues if s.path == names.path]), _citing(clues)
     chosen = choose_era(folder, pinned, own, anywhere)
-    runs_old_code = any(sign.kind is Dated.OUTDATED for sign in evidence.program)
-    if evidence.own(Dated.OUTDATED) or (runs_old_code and not evidence.own(Dated.KERAS3)):
+    runs_old_code = any(sign.kind is EraSign.OUTDATED for sign in evidence.program)
+    if evidence.own(EraSign.OUTDATED) or (runs_old_code and not evidence.own(EraSign.KERAS3)):
         return chosen, False
     usable = usable_pins(pinned, uses_keras_package(own, anywhere))
-    if sign := evidence.own(Dated.KERAS3) or (None if usable else project.on_keras3(names.path)):
+    if sign := evidence.own(EraSign.KERAS3) or (None if usable else project.on_keras3(names.path)):
         return Chosen(chosen.era, cite(sign), Basis.CODE), True
     if usable and usable[0].era is None:
         return Chosen(chosen.era, usable[0].text, Basis.PIN), True

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from optmigrate._codemod.optimizers.loaded_models import Files
-from optmigrate._codemod.optimizers.signs.era import Dated
+from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import Layout, reachable
@@ -16,7 +16,8 @@ from optmigrate._project.files import is_notebook
 
 
 class Project:
-    """All files share their signs, except notebooks and training scripts that nothing imports."""
+    """A sign in one file bears on all others. But that of a script, which is a notebook or a file
+    that trains and is not imported, does not bear on other scripts."""
 
     def __init__(self, layout: Layout, surveys: Mapping[Path, Survey]) -> None:
         self._layout = layout
@@ -31,7 +32,7 @@ class Project:
             for table in (self._all, self._library) if shared else (self._all,):
                 for sign in surveys[path].signs:
                     # Of the many clues to the era, the first of each is all that is asked for.
-                    is_repeated = sign.kind is Dated.CLUE and any(
+                    is_repeated = sign.kind is EraSign.CLUE and any(
                         other.subject is sign.subject for other in table.get(sign.kind, ())
                     )
                     if sign.sites is None and not is_repeated:
@@ -44,7 +45,7 @@ class Project:
         return is_notebook(path) or (trains and path not in self._layout.exported)
 
     def evidence(self, path: Path) -> Evidence:
-        linked = {k: self._linked(path, k) for k in (Dated.STAYS_ON_KERAS2, Dated.NAMED_ERA)}
+        linked = {k: self._linked(path, k) for k in (EraSign.STAYS_ON_KERAS2, EraSign.NAMED_ERA)}
         shared: dict[Kind, Sequence[Sign]] = dict(self._shared(path))
         shared.update(linked.items())
         shared |= {kind: self._all.get(kind, []) for kind in Files}
@@ -111,9 +112,9 @@ class Project:
 
         In a project with both old and new code, only the files linked to it by imports count.
         """
-        if Dated.KERAS3 not in self._all or Dated.OUTDATED not in self._all:
-            return next(iter(self._all.get(Dated.KERAS3, ())), None)
-        signs = [] if self._linked(path, Dated.OUTDATED) else self._linked(path, Dated.KERAS3)
+        if EraSign.KERAS3 not in self._all or EraSign.OUTDATED not in self._all:
+            return next(iter(self._all.get(EraSign.KERAS3, ())), None)
+        signs = [] if self._linked(path, EraSign.OUTDATED) else self._linked(path, EraSign.KERAS3)
         return next(iter(signs), None)
 
     def _shared(self, path: Path) -> Mapping[Kind, Sequence[Sign]]:

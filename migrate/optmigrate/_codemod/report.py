@@ -20,7 +20,7 @@ _LEVELS = {"edit": "warning", "manual": "error", "note": "notice"}
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _place(outcome: Outcome, finding: Finding) -> str:
@@ -34,13 +34,8 @@ def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
     return Counter(
         first.setdefault((o.era, d.why if d.basis is Basis.PIN else d.basis), (o.era, d.why))
         for o in outcomes
-        if o.era and (d := o.dating)
+        if o.era and (d := o.chosen_era)
     )
-
-
-def _dependencies(outcomes: Sequence[Outcome]) -> list[str]:
-    """One distribution holds both packages."""
-    return ["optmigrate"] if any(outcome.needs for outcome in outcomes) else []
 
 
 def _with_action(outcomes: Sequence[Outcome], *actions: str) -> list[tuple[str, Finding]]:
@@ -101,7 +96,9 @@ def summary(outcomes: Sequence[Outcome], *, written: bool) -> Iterator[str]:
 
 
 def _doubts(outcomes: Sequence[Outcome]) -> list[str]:
-    return list(dict.fromkeys(d for o in outcomes if o.era and o.dating for d in o.dating.doubts))
+    return list(
+        dict.fromkeys(d for o in outcomes if o.era and o.chosen_era for d in o.chosen_era.doubts)
+    )
 
 
 def next_step(outcomes: Sequence[Outcome], arguments: Sequence[str], *, written: bool) -> list[str]:
@@ -111,13 +108,15 @@ def next_step(outcomes: Sequence[Outcome], arguments: Sequence[str], *, written:
     if changed and not written:
         return ["", f"Next: {again}"]
     first = [f"Next, when that is done: {again}"] if _with_action(outcomes, "manual") else []
-    scripts = [outcome for outcome in (*changed, *outcomes) if outcome.is_script and outcome.dating]
-    if not (changed and scripts and (dating := scripts[0].dating)):
+    scripts = [
+        outcome for outcome in (*changed, *outcomes) if outcome.is_script and outcome.chosen_era
+    ]
+    if not (changed and scripts and (chosen_era := scripts[0].chosen_era)):
         return ["", *first] if first else []
     script = scripts[0].path
     in_git = any((folder / ".git").exists() for folder in script.parents)
-    words = ["optmigrate", "compare", "--from", dating.era.name]
-    if dating.era.standalone:  # tf-keras cannot stand for it.
+    words = ["optmigrate", "compare", "--from", chosen_era.era.name]
+    if chosen_era.era.standalone:  # tf-keras cannot stand for it.
         words += ["--old-python", "OLD_VENV/bin/python"]
     name = shown(script)
     words += ["--rev", "HEAD", name] if in_git else ["--new", name, f"OLD_COPY/{script.name}"]
@@ -133,7 +132,7 @@ def as_json(outcomes: Sequence[Outcome], *, written: bool) -> str:
         ],
         "eras": [{"era": era, "why": why, "files": n} for (era, why), n in _eras(outcomes).items()],
         "doubts": _doubts(outcomes),
-        "dependencies": _dependencies(outcomes),
+        "dependencies": ["optmigrate"] if any(outcome.needs for outcome in outcomes) else [],
         "files": len(outcomes),
         "changed": [shown(outcome.path) for outcome in outcomes if outcome.has_edits],
         "written": written,

@@ -52,6 +52,8 @@ class Rule:
     """Whether it runs even when `--select` names only other rules."""
     after_porting: bool = False
     """Whether it runs on files that are on Keras 3 already, too."""
+    needs_keras: bool = False
+    """Whether it is passed over in a project that does not use Keras."""
     collect: Callable[[Values], Found] | None = None
     """Finds, in every file of the project, the signs that only this rule needs."""
     claims: Callable[["Context"], Iterable[ast.AST]] | None = None
@@ -69,7 +71,7 @@ class Context(NamedTuple):
     names: Names
     module: Module
     evidence: Evidence
-    dating: Chosen
+    chosen_era: Chosen
     target: str
     editor: Editor
     imports: Imports
@@ -81,19 +83,19 @@ class Context(NamedTuple):
 
     @property
     def era(self) -> Era:
-        return self.dating.era
+        return self.chosen_era.era
 
     @property
-    def era_is_lasting(self) -> bool:
+    def era_survives_edits(self) -> bool:
         """False if the edits can remove what showed the era, so a later run would assume one."""
-        return self.era != TF215 or self.dating.basis is not Basis.CODE
+        return self.era != TF215 or self.chosen_era.basis is not Basis.CODE
 
     def is_silenced(self, node: ast.AST) -> bool:
-        return self.suppressions.cover(node, self.code)
+        return self.suppressions.silences(node, self.code)
 
     def each(self, nodes: Iterable[N]) -> Iterator[N]:
         """The nodes for which no comment switches this rule off."""
-        return (node for node in nodes if not self.suppressions.cover(node, self.code))
+        return (node for node in nodes if not self.suppressions.silences(node, self.code))
 
     def report(self, action: Action, node: ast.AST, message: str, *details: str) -> None:
         self.findings.append(

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from optmigrate._codemod.file_era import date
+from optmigrate._codemod.file_era import era_of_file
+from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.project import Project
 from optmigrate._codemod.resolve.imports import Imports
 from optmigrate._codemod.resolve.layout import Interface, Layout
@@ -42,7 +43,7 @@ class Outcome:
     findings: Sequence[Finding] = ()
     era: str | None = None
     """What the file was read as, `keras3` included."""
-    dating: Chosen | None = None
+    chosen_era: Chosen | None = None
     is_script: bool = False
     """Whether it trains, and nothing imports it."""
     before: bytes = b""
@@ -124,12 +125,14 @@ class Shard:
     def _rewrite(self, values: Values, project: Project) -> Outcome:
         path, settings = values.names.path, self._settings
         evidence = project.evidence(path)
-        dating, on_keras3 = date(values.names, evidence, project, self._requirements, settings.era)
+        chosen_era, on_keras3 = era_of_file(
+            values.names, evidence, project, self._requirements, settings.era
+        )
         names, module = values.names, values.module
         editor, suppressions = Editor(module), Suppressions(module)
-        imports = Imports(editor, names, suppressions.mark)
+        imports = Imports(editor, names, suppressions.has_comment)
         ctx = Context(
-            *(values, names, module, evidence, dating, settings.target),
+            *(values, names, module, evidence, chosen_era, settings.target),
             editor=editor,
             imports=imports,
             suppressions=suppressions,
@@ -138,9 +141,11 @@ class Shard:
             code="",
             findings=[],
         )
-        findings = _check(ctx, [r for r in self._rules if r.after_porting or not on_keras3])
-        era = "keras3" if on_keras3 else dating.era.name if findings else None
-        outcome = Outcome(path, findings, era, dating, is_script=project.is_script(path))
+        uses_keras = evidence.find(Training.KERAS)
+        rules = [rule for rule in self._rules if rule.after_porting or not on_keras3]
+        findings = _check(ctx, [rule for rule in rules if uses_keras or not rule.needs_keras])
+        era = "keras3" if on_keras3 else chosen_era.era.name if findings else None
+        outcome = Outcome(path, findings, era, chosen_era, is_script=project.is_script(path))
         if not outcome.has_edits:
             return outcome
         outcome = replace(outcome, needs=frozenset(ctx.imports.needs & {"optcompat", "optmigrate"}))

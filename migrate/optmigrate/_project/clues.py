@@ -70,7 +70,8 @@ def clues_in(nodes: Nodes) -> Found:
     def path_of(node: ast.AST) -> str:
         members = ""
         while isinstance(node, ast.Attribute):
-            node, members = node.value, f".{node.attr}{members}"
+            members = f".{node.attr}{members}"
+            node = node.value
         return roots[node.id] + members if type(node) is ast.Name and node.id in roots else ""
 
     paths: dict[str, ast.AST] = {path: alias for alias, path in imported.items()}

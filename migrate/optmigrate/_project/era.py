@@ -45,7 +45,10 @@ def uses_keras_package(own: Cite, anywhere: Cite) -> bool | None:
 
 
 def usable_pins(pins: Pins, on_keras: bool | None) -> list[Pin]:
-    """Keras's come first. But up to 2.3, that package was not TensorFlow's Keras."""
+    """The pins that tell this code's era, those of `keras` before those of `tensorflow`.
+
+    A pin of `keras` below 2.4 says nothing of code on `tf.keras`: it was another package then.
+    """
     keras = [pin for pin in pins.found if pin.package == "keras"]
     tensorflow = [pin for pin in pins.found if pin.package == "tensorflow"]
     if on_keras is False:

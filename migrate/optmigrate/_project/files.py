@@ -70,7 +70,8 @@ def _gitignore(folder: Path) -> Ignores:
 def is_ignored(path: Path, ignores: Ignores, *, folder: bool = False) -> bool:
     for base, spec in reversed(ignores):  # The nearest file has the last word.
         if path.is_relative_to(base):
-            verdict = spec.check_file(path.relative_to(base).as_posix() + "/" * folder).include
+            name = path.relative_to(base).as_posix()
+            verdict = spec.check_file(f"{name}/" if folder else name).include
             if verdict is not None:
                 return verdict
     return False

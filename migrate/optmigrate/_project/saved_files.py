@@ -12,7 +12,8 @@ from optcatalog.eras import Release
 from optmigrate._errors import OptmigrateError
 from optmigrate._project.files import is_searched, project_root
 
-_SUFFIXES = (".h5", ".hdf5", ".keras")
+MODEL_SUFFIXES = (".h5", ".hdf5", ".keras")
+"""The endings for which Keras 2 wrote one file, and not a folder or a checkpoint."""
 _METADATA = "keras_metadata.pb"  # In a SavedModel, from TensorFlow 2.5 on.
 _FOLDERS_AT_MOST = 500  # Data sets have many more, and saved models lie near the top.
 _BYTES_AT_MOST = 16 << 20
@@ -52,9 +53,6 @@ class SavedFile:
         names = re.findall(r'"(?:class_name|registered_name)": ?"([^"]+)"', self._description)
         return frozenset(names)
 
-    def has_setting(self, name: str, value: str) -> bool:
-        return f'"{name}": {value}' in self._description
-
 
 @lru_cache(maxsize=8)
 def _below(root: Path, folders_at_most: int) -> list[SavedFile]:
@@ -65,7 +63,7 @@ def _below(root: Path, folders_at_most: int) -> list[SavedFile]:
         if _METADATA in files:
             found.append(folder)
             continue
-        found += [folder / n for n in files if n.endswith(_SUFFIXES) and not n.startswith(".")]
+        found += [folder / n for n in files if n.endswith(MODEL_SUFFIXES) and not n.startswith(".")]
         folders += [folder / name for name in sorted(inner) if is_searched(folder / name)]
     return [SavedFile(path) for path in sorted(found)]
 

@@ -43,7 +43,9 @@ def _table(folder: Path) -> tuple[Path, dict[str, Any]]:
         table = tools.get("optmigrate") if isinstance(tools, dict) else None
         if table is None:
             continue
-        for key, value in table.items() if isinstance(table, dict) else [("", None)]:
+        if not isinstance(table, dict):
+            raise UsageError(f"{file} has `optmigrate` as a value.", "Make it [tool.optmigrate].")
+        for key, value in table.items():
             if key not in _KEYS:
                 raise UsageError(
                     f"{file} has `{key}` in [tool.optmigrate].", f"The keys are {', '.join(_KEYS)}."

@@ -74,7 +74,7 @@ class Interface:
         return self._bases.get(self._aliases.get(path, path), [])
 
     def members(self, path: str, *, inherited: bool = True) -> set[str]:
-        classes = self._lineage(path)[: None if inherited else 1]
+        classes = self._lineage(path) if inherited else self._lineage(path)[:1]
         return {name for cls in classes for name in self._members.get(cls, ())}
 
     def signature(self, path: str) -> Signature | None:

@@ -49,7 +49,7 @@ def install(patches: Patches, era: Era) -> None:
     for kind in ("train", "test", "predict"):
         patches.wrap(keras.Model, f"make_{kind}_function")(_one_for_each_rank(f"{kind}_function"))
 
-    # Many a Sequence keeps its length in an attribute of this name.
+    # Many a Sequence has `self.num_batches = n`, where Keras 3 has a read-only property.
     count = keras.utils.PyDataset.num_batches
     counted = property(
         lambda sequence: vars(sequence).get("num_batches") or count.fget(sequence),

@@ -4,11 +4,11 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.autograph.core import ag_ctx
 
 from optcatalog.eras import Era
 from optcompat._keras_internals import is_users
 from optcompat._shims.patches import Patches
+from optcompat._training.values import with_autograph
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -27,8 +27,7 @@ def _converted_when_traced(method: Any) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         if tf.executing_eagerly():
             return method(*args, **kwargs)
-        enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
-        return tf.__internal__.autograph.tf_convert(method, enabled)(*args, **kwargs)
+        return with_autograph(method)(*args, **kwargs)
 
     vars(call)["__wrapped__"] = method
     return call

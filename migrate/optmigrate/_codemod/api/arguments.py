@@ -10,13 +10,13 @@ from optcatalog.api import paths
 from optcatalog.api.releases import Signature, interface
 from optcatalog.api.rows import Arguments, Replaced
 from optcatalog.eras import Era
-from optmigrate._codemod.api.ports import Port, port, provided
+from optmigrate._codemod.api.ports import Port, port, supplied_by_behaviours
 from optmigrate._codemod.api.receivers import LAYER, MODEL, keras_classes, receiver_of
 from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.calls import CallEdit
-from optmigrate._codemod.source.syntax import has_stars, keyword, last_name
+from optmigrate._codemod.source.syntax import has_stars, is_super, keyword, last_name
 
 # Keras 3's layers take these out of `**kwargs`, and refuse any other keyword that is left.
 _LAYER_OPTIONS = ("input_shape", "input_dim", "implementation", "zero_output_for_mask")
@@ -218,7 +218,9 @@ def _is_accepted(name: str, callee: Callee, era: Era) -> bool:
     if name in callee.new_keywords:
         return True
     is_passed_on = name not in callee.old_keywords or name in callee.rows[0].positional
-    by_a_shim = name in provided(era, "keywords") or callee.name in provided(era, "attributes")
+    by_a_shim = name in supplied_by_behaviours(
+        era, "keywords"
+    ) or callee.name in supplied_by_behaviours(era, "attributes")
     return (callee.takes_anything and is_passed_on) or by_a_shim
 
 
@@ -288,7 +290,7 @@ def callees(values: Values, call: ast.Call, era: Era) -> list[Callee]:
         receiver = receiver_of(values, function)
         classes = receiver.classes[:1]
         suffix = "" if function.attr == "__init__" else f".{function.attr}"
-        if suffix or last_name(getattr(function.value, "func", function)) == "super":
+        if suffix or is_super(function.value):
             known = [cls + suffix for cls in classes if cls + suffix in interface("keras3")]
             candidates = (callee_of(path, path, era) for path in known)
             found += [one for one in candidates if receiver.is_sure or _took(one, call)]

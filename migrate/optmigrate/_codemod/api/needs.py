@@ -24,9 +24,9 @@ LOGS = "losses_and_metrics"
 
 class Needs(Kind):
     SIGNS = auto()
-    """The subject is the number of one of the catalog's `Signs`."""
+    """The file has one of the catalog's `Signs`. The subject is its index among them all."""
     PORTED = auto()
-    """The same, at a place that a rule turns into plain Keras 3."""
+    """As SIGNS, but a rule turns that place into plain Keras 3, so it needs no behaviour."""
     SHIM = auto()
     """The subject is a `Shim`."""
     KEYWORD = auto()
@@ -84,7 +84,7 @@ def _entries(values: Values) -> Iterator[tuple[str, str, Iterable[ast.AST]]]:
     for name in module.attributes.keys() & _index("attributes"):
         yield "attributes", name, module.attributes[name]
     for name in module.attributes.keys() & _index("assigned"):
-        yield "assigned", name, (n for n in module.attributes[name] if type(n.ctx) is ast.Store)
+        yield "assigned", name, module.assigned(name)
     for function in module.all(ast.FunctionDef):
         if isinstance(module.parents[function], ast.ClassDef):
             yield "attributes", function.name, [function]

@@ -31,7 +31,7 @@ def all_signs(signs: tuple[Signs, ...]) -> Iterator[Signs]:
 
 
 @cache
-def provided(era: Era, field: str) -> frozenset[str]:
+def supplied_by_behaviours(era: Era, field: str) -> frozenset[str]:
     """The paths, attributes or keywords that Keras 3 may lack, since a behaviour sees to them."""
     signs = (each for row in rows_of(Behaviour, era) for each in row.signs)
     return frozenset(name for each in signs for name in getattr(each, field))
@@ -67,7 +67,7 @@ def port(path: str, era: Era) -> Port:
     if end.row:
         new = end.row.helper + end.rest if isinstance(end.row, Replaced) else None
         return Port(new, _is_in_tf_keras(root) and new == f"tensorflow.{written}", end.row)
-    if _is_a_target(path) or not (root or end.moved):
+    if _is_our_private_import(path) or not (root or end.moved):
         return Port(path, works=True)
     if end.path.rpartition(".")[0] in NAMESPACES and not end.path.startswith("keras."):
         return Port(None)  # A member of an old optimizers' module that no row is about.
@@ -76,7 +76,7 @@ def port(path: str, era: Era) -> Port:
         return Port(end.path)
     new = in_keras3(target)
     if new is None:
-        is_kept = target in provided(era, "paths") or target.endswith("__")
+        is_kept = target in supplied_by_behaviours(era, "paths") or target.endswith("__")
         return Port(target, is_current(path) and target == written) if is_kept else Port(None)
     if root and root.path != "keras" and (twin := _twin_in_tf_keras(new, era)):
         return Port(twin)
@@ -99,7 +99,7 @@ def _twin_in_tf_keras(path: str, era: Era) -> str | None:
     return next(filter(None, map(in_keras3, twins)), None)
 
 
-def _is_a_target(path: str) -> bool:
+def _is_our_private_import(path: str) -> bool:
     """Whether a row sends old code to this private path of Keras 3."""
     return path.startswith("keras.src.") and any(
         f"{row.new}.".startswith(f"{path}.") or path.startswith(f"{row.new}.")

@@ -11,7 +11,7 @@ from optcatalog.eras import TF210
 from optmigrate._codemod.api.ports import port
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.syntax import last_name
+from optmigrate._codemod.source.syntax import is_super, last_name
 
 MODEL = "keras.models.Model"
 LAYER = "keras.layers.Layer"
@@ -84,8 +84,7 @@ def _is_shared(values: Values, node: ast.expr) -> bool:
 
 def _of_origin(values: Values, origin: ast.AST, member: str) -> Receiver:
     names, maker = values.names, getattr(origin, "func", None)
-    is_super = maker is not None and last_name(maker) == "super"
-    if is_super or (isinstance(origin, ast.arg) and origin.arg == "self"):
+    if is_super(origin) or (isinstance(origin, ast.arg) and origin.arg == "self"):
         maker = values.module.enclosing(origin, ast.ClassDef)
     part = origin.value if isinstance(origin, ast.Subscript) else maker or origin
     if last_name(part) in ("layers", "get_layer") and isinstance(part, ast.Attribute):
@@ -99,7 +98,7 @@ def _of_origin(values: Values, origin: ast.AST, member: str) -> Receiver:
     if is_fitted and receiver_of(values, maker).is_foreign:
         return Receiver(is_foreign=True)
     bases, methods = names.lineage(maker)
-    if member in methods and not is_super:
+    if member in methods and not is_super(origin):
         return Receiver(is_foreign=True)
     if classes := keras_classes(bases):
         return Receiver(classes, is_sure=True)

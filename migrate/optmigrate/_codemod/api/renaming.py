@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from optcatalog.api import paths
+from optcatalog.api.module_paths import LEAKED_BY_STAR_IMPORT
 from optcatalog.eras import TF210, Era
 from optmigrate._codemod.api.arguments import plain_form
 from optmigrate._codemod.api.ports import Port, in_keras3, is_package, named_object, port, way_out
@@ -15,7 +16,7 @@ from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.imports import STABLE
 from optmigrate._codemod.resolve.names import FOLLOWED, imported_path, root_of
 from optmigrate._codemod.resolve.roles import may_fail
-from optmigrate._codemod.resolve.roots import LEAKED, as_imported, below_keras
+from optmigrate._codemod.resolve.roots import as_imported, below_keras
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.syntax import bound_name, last_name
@@ -38,7 +39,7 @@ def port_names(ctx: Context, *, of_backend: bool) -> None:
     if ctx.on_keras3:  # What an earlier run could not port is still to be reported.
         for use in uses:
             if use.port.new is None and not use.path.startswith("keras.src."):
-                _use(ctx, use, set())
+                _mend_use(ctx, use, set())
         return
     by_import: dict[ast.AST | None, list[Use]] = defaultdict(list)
     for use in uses:
@@ -51,24 +52,24 @@ def port_names(ctx: Context, *, of_backend: bool) -> None:
         if ctx.is_silenced(alias) or alias in ctx.claimed or is_backend(path) != of_backend:
             continue
         if alias.name == "*":
-            stars.add(_import_all(ctx, alias, path))
+            stars.add(_mend_star_import(ctx, alias, path))
         else:
-            _import(ctx, alias, path, by_import[alias])
+            _mend_import(ctx, alias, path, by_import[alias])
     for some in by_import.values():
         for use in some:
-            _use(ctx, use, stars)
+            _mend_use(ctx, use, stars)
 
 
 def _uses(ctx: Context) -> Iterator[Use]:
-    if (Use, ctx.era) not in ctx.values.remembered:
-        ctx.values.remembered[Use, ctx.era] = list(_all_uses(ctx.values, ctx.era))
-    uses: list[Use] = ctx.values.remembered[Use, ctx.era]
+    uses = _all_uses(ctx.values, ctx.era)
     return (u for u in uses if u.node not in ctx.claimed and not ctx.is_silenced(u.node))
 
 
-def _all_uses(values: Values, era: Era) -> Iterator[Use]:
+@per_file
+def _all_uses(values: Values, era: Era) -> list[Use]:
     """The names in the file, but for the optimizers', which have rules of their own."""
     names, references = values.names, dict(all_references(values))
+    uses = []
     for top in dict.fromkeys(node for node, path in names.chains if _matters(path, era)):
         node, found = named_object(names, top, era)
         if node in references or last_name(node) == "__dict__" or names.local(node):
@@ -78,7 +79,8 @@ def _all_uses(values: Values, era: Era) -> Iterator[Use]:
             path = max(found, key=lambda p: (port(p, era).new is not None, p))
             # `keras.layers.merge` was a function too, and only the module has a successor.
             is_lost = values.module.call_of(node) and is_package(path, era)
-            yield Use(node, path, Port(None) if is_lost else port(path, era))
+            uses.append(Use(node, path, Port(None) if is_lost else port(path, era)))
+    return uses
 
 
 @cache
@@ -112,7 +114,7 @@ def failing_imports(values: Values) -> Iterator[ast.alias]:
             yield alias
 
 
-def _import_all(ctx: Context, alias: ast.alias, path: str) -> str | None:
+def _mend_star_import(ctx: Context, alias: ast.alias, path: str) -> str | None:
     """Returns the module that the `import *` is from afterwards."""
     new = port(path, ctx.era)
     module = new.new if new.new and not new.new.startswith("opt") else None
@@ -121,7 +123,7 @@ def _import_all(ctx: Context, alias: ast.alias, path: str) -> str | None:
     return module
 
 
-def _import(ctx: Context, alias: ast.alias, path: str, uses: list[Use]) -> None:
+def _mend_import(ctx: Context, alias: ast.alias, path: str, uses: list[Use]) -> None:
     """Mend the import. The uses that this mends too are taken out of `uses`."""
     new = port(path, ctx.era)
     successor = new.new
@@ -158,7 +160,8 @@ def _is_in(module: str, use: Use, target: str | None) -> bool:
 def _new_home(ctx: Context, alias: ast.alias, uses: list[Use]) -> str | None:
     """A module to import in place of this one, where that saves an edit at many of its uses.
 
-    So `K` may come from optcompat, unless all that is used of it has a form in plain Keras 3.
+    For example, `from keras import backend as K` becomes `from tensorflow.keras import backend as
+    K` if the file calls `K.batch_dot`, which only that module still has.
     """
     name, path = bound_name(alias), imported_path(ctx.module, alias)
     if below_keras(path) in (None, *STABLE) or ctx.names.layout.is_exported(ctx.names.path, name):
@@ -183,7 +186,7 @@ def _target(ctx: Context, use: Use) -> str | None:
     return plain_form(ctx.values, use.node, use.port, ctx.era) or use.port.new
 
 
-def _use(ctx: Context, use: Use, stars: set[str | None]) -> None:
+def _mend_use(ctx: Context, use: Use, stars: set[str | None]) -> None:
     node, target = use.node, _target(ctx, use)
     if target is None:
         if not may_fail(ctx.module, node):
@@ -197,7 +200,11 @@ def _can_stay(ctx: Context, use: Use, target: str, stars: set[str | None]) -> bo
     root = root_of(use.node)
     if not isinstance(root, ast.Name):
         return use.port.works
-    if not ctx.module.reaching(root) and root.id in LEAKED and _is_from_keras(ctx, root):
+    if (
+        not ctx.module.reaching(root)
+        and root.id in LEAKED_BY_STAR_IMPORT
+        and _is_from_keras(ctx, root)
+    ):
         return False
     if use.node is root and not _is_from_keras(ctx, root):
         return True  # It comes through another file of the project, whose import is mended.

@@ -18,6 +18,7 @@ from optmigrate._codemod.source.syntax import start_of
 
 _ONLY_SINCE_2_11 = ("weight_decay", "use_ema")
 _OF_SPARSE = (Difference.SPARSE_ROWS, Difference.REPEATED_ROWS, Difference.SPARSE_CLIP)
+ASKED_FOR = "--target compat asks for it"
 EXACT = "stock Keras 3 makes the same updates, and nothing in the project needs the legacy class"
 
 
@@ -42,7 +43,7 @@ def _would_be_misread(
     if ctx.era.standalone and not era.standalone:
         return True
     shows_its_era = era.family is Family.NEW and (
-        (ctx.era == era and ctx.era_is_lasting) or settings.keys() & _ONLY_SINCE_2_11
+        (ctx.era == era and ctx.era_survives_edits) or settings.keys() & _ONLY_SINCE_2_11
     )
     # That run would not see the settings that the stock class lacks.
     left = closest_stock(name, era.family, settings).dropped
@@ -50,7 +51,7 @@ def _would_be_misread(
     return name in CLASSES and not shows_its_era and bool(_maths(ctx, name, TF210, kept, sparse))
 
 
-def may_be_whole(ctx: Context, setting: str, node: ast.expr) -> bool:
+def may_be_an_int(ctx: Context, setting: str, node: ast.expr) -> bool:
     """Whether the value can be a number that is not a Python float, which Keras 3 refuses."""
     kinds = rate_kinds(ctx.values, node)
     elsewhere = setting in ctx.evidence.subjects(Training.NOT_FLOAT)
@@ -99,7 +100,7 @@ def _arguments(ctx: Context, given: Mapping[str, ast.expr], call: ast.Call | Non
     if unknown and (live := ctx.evidence.find(Training.LIVE_RATE)):
         return [f"{cite(live)}, and Keras 3 refuses variables and passes schedules an integer step"]
     scheduled = Rate.SCHEDULE in kinds or (unknown and ctx.evidence.find(Training.SCHEDULE))
-    if scheduled and may_be_whole(ctx, "learning_rate", given["learning_rate"]):
+    if scheduled and may_be_an_int(ctx, "learning_rate", given["learning_rate"]):
         return ["the rate can be a schedule or an int, and Keras 3 refuses an int"]
     used = ctx.evidence.find(Legacy.RATE_USED, start_of(call))
     if "decay" in given:

@@ -6,7 +6,13 @@ from dataclasses import replace
 from optcatalog.equivalence import caveats, closest_stock
 from optcatalog.eras import TF210, TF215, Era, Family
 from optcatalog.optimizers import CLASSES, CLIPPING
-from optmigrate._codemod.optimizers.choice import may_be_whole, reasons, worst_case
+from optmigrate._codemod.optimizers.choice import (
+    ASKED_FOR,
+    EXACT,
+    may_be_an_int,
+    reasons,
+    worst_case,
+)
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
 from optmigrate._codemod.optimizers.signs.era import KERAS3_ARGUMENTS
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
@@ -74,6 +80,17 @@ class Construction:
     def is_stock(self) -> bool:
         return self.ctx.target == "keras" or (self.ctx.target == "auto" and not self.reasons)
 
+    @property
+    def why(self) -> list[str]:
+        """What the report says of the choice of class."""
+        if self.is_stock:
+            return [Caveat(f"will differ: {reason}") for reason in self.reasons] or [EXACT]
+        return self.reasons or [ASKED_FOR]
+
+    @property
+    def _clips(self) -> list[str]:
+        return [name for name in CLIPPING if name in self.given and not self._is(name, None)]
+
     def _drop(self, setting: str, remark: str) -> None:
         self.edit.dropped.add(self.given.pop(setting))
         self.remarks.append(remark)
@@ -107,7 +124,7 @@ class Construction:
             self._drop("learning_rate", "the other rate is removed, since `lr` overrode it")
         self._rename("lr", "learning_rate", "`lr` becomes `learning_rate`")
         # The classes of 2.11 refused `decay`, so code that has it is older.
-        in_doubt = self.ctx.dating.basis is Basis.ASSUMED and self.era is self.ctx.era
+        in_doubt = self.ctx.chosen_era.basis is Basis.ASSUMED and self.era is self.ctx.era
         if in_doubt and not self.era.standalone and "decay" not in self.given:
             self.remarks.append(Caveat("the era is assumed; with --from tf2.15, `lr` did nothing"))
 
@@ -134,9 +151,7 @@ class Construction:
                 "global_clipnorm",
                 "`clipnorm` was the norm of all gradients, which is now `global_clipnorm`",
             )
-        clips = [
-            setting for setting in CLIPPING if setting in self.given and not self._is(setting, None)
-        ]
+        clips = self._clips
         if (
             self.era.family is Family.NEW
             and "clipvalue" in clips[1:]
@@ -161,7 +176,7 @@ class Construction:
             f"`{s}={v}` was the default in {self.era.title}" for s, v in defaults.items()
         ]
         added = {setting: repr(value) for setting, value in defaults.items()}
-        self._warn_of_a_whole_rate()
+        self._warn_of_an_int_rate()
         if self.is_stock:
             self._for_stock(added)
             path, signature = f"keras.optimizers.{self.name}", TF215
@@ -180,14 +195,14 @@ class Construction:
         self._name_positionals(signature.classes[self.name].positional)
         return path
 
-    def _warn_of_a_whole_rate(self) -> None:
+    def _warn_of_an_int_rate(self) -> None:
         rate = self.given.get("learning_rate")
-        is_whole = rate and type(self.ctx.values.constant(rate)[1]) is int
+        is_an_int = rate and type(self.ctx.values.constant(rate)[1]) is int
         is_set = any(
             self.ctx.evidence.find(k, self._site)
             for k in (Legacy.RATE_USED, Training.RATE_CALLBACK)
         )
-        if is_whole and is_set and self.era.family is Family.V2:
+        if is_an_int and is_set and self.era.family is Family.V2:
             self.remarks.append(
                 Caveat(
                     "will differ if the rate is set later: OptimizerV2 kept an int rate in an "
@@ -224,7 +239,7 @@ class Construction:
             node = self.given.get(setting)
             if node is None or rate_kinds(ctx.values, node) & {Rate.SCHEDULE, Rate.LIVE}:
                 continue
-            if may_be_whole(ctx, setting, node):
+            if may_be_an_int(ctx, setting, node):
                 literal = isinstance(node, ast.Constant) and ctx.module.text(node).isdigit()
                 edit.templates[node] = f"{ctx.module.text(node)}.0" if literal else "float({})"
                 self.remarks.append(f"`{setting}` has to be a Python float")
@@ -252,9 +267,7 @@ class Construction:
         for setting in ("schedule_decay", "mesh", "gradient_aggregator", "gradient_transformers"):
             if setting in self.given:
                 self._drop(setting, f"`{setting}` is removed")
-        clips = [
-            setting for setting in CLIPPING if setting in self.given and not self._is(setting, None)
-        ]
+        clips = self._clips
         if len(clips) > 1 and "clipvalue" in clips:
             self._drop("clipvalue", "`clipvalue` is removed")
         closest = closest_stock(

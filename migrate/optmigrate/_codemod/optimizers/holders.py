@@ -10,7 +10,14 @@ from optmigrate._codemod.optimizers.spellings import CLASS_NAMES, classify
 from optmigrate._codemod.resolve.roots import below_keras, below_tensorflow
 from optmigrate._codemod.resolve.signs import Sites
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.source.syntax import argument, keyword, last_name, start_of, string
+from optmigrate._codemod.source.syntax import (
+    argument,
+    is_super,
+    keyword,
+    last_name,
+    start_of,
+    string,
+)
 
 OPTIMIZER_LIBRARY = re.compile(
     r"tensorflow_addons\.optimizers|adabelief_tf|gradient_accumulator"
@@ -101,7 +108,7 @@ def _origin_verdict(values: Values, origin: ast.AST) -> Verdict | None:
     if isinstance(origin, ast.Call):
         if (
             last_name(origin.func) == "getattr"
-            and string([*origin.args, None, None][1]) == "optimizer"
+            and string(argument(origin, 1, "name")) == "optimizer"
         ):
             return Verdict.YES if _is_keras_only(values) else Verdict.MAYBE
         other = values.names.lineage(origin.func)
@@ -166,6 +173,11 @@ def is_compile(values: Values, call: ast.Call) -> bool:
     return (named or len(call.args) > 1) and not values.names.packages(call.func)
 
 
+@per_file
+def compiles(values: Values) -> list[ast.Call]:
+    return [call for call in values.module.calls("compile") if is_compile(values, call)]
+
+
 def compiled_optimizer(values: Values, call: ast.Call) -> ast.expr | None:
     return argument(call, 0, "optimizer") if is_compile(values, call) else None
 
@@ -185,8 +197,7 @@ def optimizer_members(values: Values, *names: str) -> Iterator[tuple[ast.Attribu
     for name in names:
         for node in values.module.attributes.get(name, ()):
             receiver = node.value
-            called = last_name(receiver.func) if isinstance(receiver, ast.Call) else ""
-            if last_name(receiver) not in ("self", "cls") and called != "super":
+            if last_name(receiver) not in ("self", "cls") and not is_super(receiver):
                 verdict = holds_optimizer(values, receiver)
                 if verdict is not Verdict.NO:
                     yield node, verdict

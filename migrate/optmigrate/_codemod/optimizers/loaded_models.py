@@ -10,7 +10,7 @@ from optmigrate._codemod.resolve.names import MOST_SOURCES
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.syntax import argument, has_stars, last_name, string
-from optmigrate._project.saved_files import SavedFile, saved_files
+from optmigrate._project.saved_files import MODEL_SUFFIXES, SavedFile, saved_files
 
 LOADERS = (
     *("models.load_model", "saving.load_model", "saving.save.load_model"),
@@ -135,18 +135,19 @@ def loads(values: Values) -> list[ast.Call]:
     return [call for call in calls if call and values.names.in_keras(call.func) in LOADERS]
 
 
-def _whole_saves(values: Values) -> Iterator[tuple[ast.Call, ast.expr | None]]:
-    """Calls that save a model, each with its path if it works the same for a `.keras` name."""
+def _whole_saves(values: Values) -> Iterator[tuple[ast.Call, ast.expr | None, bool]]:
+    """Calls that save a model, each with its path and whether it takes a `.keras` name as well."""
     for call in values.module.calls("save", "save_model", "ModelCheckpoint"):
         name, model = last_name(call.func), getattr(call.func, "value", None)
-        path = argument(call, int(name == "save_model"), "filepath")
+        position = 1 if name == "save_model" else 0
+        path = argument(call, position, "filepath")
         if name == "ModelCheckpoint":
             plain = not argument(call, 4, "save_weights_only")
         else:
-            plain = len(call.args) + len(call.keywords) == 1 + (name == "save_model")
-        is_file = path and suffix_of(values, path).endswith((".h5", ".hdf5", ".keras"))
+            plain = len(call.args) + len(call.keywords) == position + 1
+        is_file = path and suffix_of(values, path).endswith(MODEL_SUFFIXES)
         if name != "save" or is_file or (model and is_surely_a_model(values, model)):
-            yield call, path if plain and is_file and not has_stars(call) else None
+            yield call, path, bool(plain and is_file and not has_stars(call))
 
 
 def collect(values: Values) -> Found:
@@ -164,10 +165,9 @@ def collect(values: Values) -> Found:
             if not only_predicts(values, call):
                 yield Seen(Files.NEEDS_COMPILED, call, subject=stem(str(name.value)))
     needed: set[ast.AST] = set()
-    for call, path in _whole_saves(values):
-        given = argument(call, int(last_name(call.func) == "save_model"), "filepath")
+    for call, given, can_be_renamed in _whole_saves(values):
         names = literal_names(values, given)
-        (free if path else needed).update(names)
+        (free if can_be_renamed else needed).update(names)
         if not names:
             yield Seen(Files.SAVED_UNSEEN, call, subject=suffix_of(values, given) if given else "")
     for call in module.calls("exists", "isfile"):
@@ -175,6 +175,6 @@ def collect(values: Values) -> Found:
     for call in module.calls("load_weights", "save_weights", "File", "get_file", "open"):
         needed.update(literal_names(values, next(iter(call.args), None)))
     for text, nodes in module.strings.items():
-        for node in nodes if file_name(text) in held else ():
-            if node in needed or node not in free:
-                yield Seen(Files.NAME_NEEDED, node, subject=stem(text))
+        if file_name(text) in held:
+            fixed = (node for node in nodes if node in needed or node not in free)
+            yield from (Seen(Files.NAME_NEEDED, node, subject=stem(text)) for node in fixed)

@@ -20,7 +20,8 @@ class Reference(NamedTuple):
 
 
 def api_of(names: Names, node: ast.AST) -> Api | None:
-    """None unless it is always Keras's. Of several paths, the most particular tells the era."""
+    """None unless the name is always Keras's. If it has several imports, as in a `try` and its
+    `except`, the one that tells the era counts: `optimizers.legacy.Adam` over `optimizers.Adam`."""
     symbols = names.symbols(node)
     apis = []
     for symbol in sorted(symbols, key=str):

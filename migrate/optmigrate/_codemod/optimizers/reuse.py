@@ -12,6 +12,8 @@ from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.syntax import FUNCTIONS, LOOPS, argument, last_name
 
 STEPS = ("apply_gradients", "minimize")
+_STORED = "it is stored, and may serve several models"
+_SHARED = "it is shared, and may serve several models"
 _ONLY_LOOKS = {"print", "isinstance", "type", "str", "repr", "format", "Checkpoint", "serialize"}
 _ONLY_LOOKS |= {"hasattr", "getattr", "restore", "info", "debug"}
 
@@ -30,7 +32,8 @@ class Usage:
 
 @per_file
 def _attribute_reads(values: Values) -> dict[ast.AST | str, list[ast.AST]]:
-    """Each read of `self.x` under the assignments to it, and each other read of `.x` under "x"."""
+    """Where attributes are read. A read of `self.x` is listed under each `self.x = ...` that it can
+    see, and a read of `other.x` under the name "x"."""
     module, reads = values.module, defaultdict[ast.AST | str, list[ast.AST]](list)
     for node in module.all(ast.Attribute):
         outer = module.parents[node]
@@ -96,7 +99,7 @@ class Reuse:
         elif call and compiled_optimizer(self.values, call) is node:
             usage.hand_overs.append(call)
         elif call and last_name(call.func) in ("append", "dict", "setattr", "partial"):
-            usage.doubt = call, "it is stored, and may serve several models"
+            usage.doubt = call, _STORED
         elif call and last_name(call.func) not in _ONLY_LOOKS:
             usage.hand_overs.append(call)
             usage.escapes = True
@@ -122,7 +125,7 @@ class Reuse:
         elif isinstance(
             parent, ast.Tuple | ast.List | ast.Dict | ast.ListComp | ast.DictComp | ast.Yield
         ):
-            usage.doubt = node, "it is stored, and may serve several models"
+            usage.doubt = node, _STORED
 
     def _unpacked_to(self, node: ast.AST, row: ast.Tuple) -> ast.AST | None:
         match self.module.parents[row]:
@@ -137,17 +140,17 @@ class Reuse:
             reads = _attribute_reads(self.values)
             yield from reads.get(holder, ())
             if len(elsewhere := reads.get(name, ())) > MOST_SOURCES:
-                usage.doubt = holder, "it is shared, and may serve several models"
+                usage.doubt = holder, _SHARED
             else:
                 yield from elsewhere
         elif not name:
-            usage.doubt = holder, "it is stored, and may serve several models"
+            usage.doubt = holder, _STORED
         else:
             scope = self.module.scope_of(holder)
             if isinstance(scope, ast.ClassDef) or (
                 scope is self.module.tree and names.layout.is_exported(names.path, name)
             ):
-                usage.doubt = holder, "it is shared, and may serve several models"
+                usage.doubt = holder, _SHARED
             yield from self.module.uses(holder, name)
 
     def _are_alternatives(self, uses: list[ast.AST]) -> bool:

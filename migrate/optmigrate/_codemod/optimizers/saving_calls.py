@@ -3,16 +3,15 @@
 import ast
 import re
 
-from optmigrate._codemod.optimizers.holders import is_compile
+from optmigrate._codemod.optimizers.holders import compiles
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Evidence
 from optmigrate._codemod.resolve.symbols import External, Symbol
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.editor import Editor
-from optmigrate._codemod.source.syntax import last_name
+from optmigrate._codemod.source.syntax import is_super, last_name
+from optmigrate._project.saved_files import MODEL_SUFFIXES
 
-HDF5 = (".h5", ".hdf5", ".keras")
-"""The endings for which Keras 2 saved weights without the optimizer."""
 _COUNTER = re.compile(r"(?:^|_)(?:epochs?|steps?|iter\w*|episodes?|index|idx|[eink])$", re.I)
 _OPEN_END = re.compile(r"(?:%(?:\((?P<key>\w+)\))?[-.\d]*(?P<kind>[a-z])|\{(?P<field>[^{}]*)\})$")
 _MODEL_MEMBERS = {
@@ -25,7 +24,7 @@ _MODEL_MEMBERS = {
 def suffix_of(values: Values, node: ast.AST, depth: int = 0) -> str:
     """The literal text that a path ends in, with `0` for a counter; empty if that is not known."""
     endings = {_suffix(values, origin, depth + 1) for origin in values.origins(node)}
-    forms = {tuple(map(ending.endswith, (".weights.h5", *HDF5))) for ending in endings}
+    forms = {tuple(map(ending.endswith, (".weights.h5", *MODEL_SUFFIXES))) for ending in endings}
     return min(endings) if len(forms) == 1 else ""
 
 
@@ -74,7 +73,7 @@ def is_keras_model(values: Values, evidence: Evidence, node: ast.expr, method: s
         return False
     for maker in sorted(_makers(values, node), key=str):
         bases, methods = names.layout.lineage(maker)
-        if method in methods and not _is_super(node):
+        if method in methods and not is_super(node):
             return False
         if any(base.startswith(("keras", "tensorflow", "optmigrate")) for base in bases):
             return True
@@ -101,21 +100,16 @@ def is_surely_a_model(values: Values, node: ast.expr) -> bool:
 
 @per_file
 def _compiled(values: Values) -> set[str]:
-    calls = (call for call in values.module.calls("compile") if is_compile(values, call))
-    return {last_name(getattr(call.func, "value", call)) for call in calls} - {""}
-
-
-def _is_super(node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and last_name(node.func) == "super"
+    return {last_name(getattr(call.func, "value", call)) for call in compiles(values)} - {""}
 
 
 def as_argument(editor: Editor, model: ast.expr) -> str:
     """Code for the object that a method is called on, to give to a function instead."""
-    return "self" if _is_super(model) else editor.keep(model)
+    return "self" if is_super(model) else editor.keep(model)
 
 
 def _makers(values: Values, node: ast.expr) -> set[Symbol]:
-    if _is_super(node) or (isinstance(node, ast.Name) and node.id == "self"):
+    if is_super(node) or (isinstance(node, ast.Name) and node.id == "self"):
         owner = values.module.enclosing(node, ast.ClassDef)
         return values.names.symbols(owner) if owner else set()
     calls = [origin for origin in values.origins(node) if isinstance(origin, ast.Call)]

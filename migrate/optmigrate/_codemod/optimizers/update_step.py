@@ -7,6 +7,7 @@ A class is plain if it uses only what is listed here. Any other keeps its body, 
 import ast
 from enum import auto
 
+from optcatalog.optimizers import CLIPPING
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
 from optmigrate._codemod.optimizers.signs.legacy import Legacy, legacy_uses
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
@@ -16,7 +17,7 @@ from optmigrate._codemod.resolve.signs import Found, Kind, Seen, cite
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
-from optmigrate._codemod.source.syntax import argument, has_stars, last_name
+from optmigrate._codemod.source.syntax import argument, defaults_of, has_stars, last_name
 
 _METHODS = {"__init__", "build", "update_step", "get_config"}
 _OF_THE_BASE = {
@@ -69,7 +70,7 @@ def _has_plain_arguments(values: Values, call: ast.Call) -> bool:
         not has_stars(call)
         and len(call.args) < 2
         and not given & _READ_DIFFERENTLY
-        and len(given & {"clipnorm", "clipvalue", "global_clipnorm"}) < 2
+        and len(given & set(CLIPPING)) < 2
         and (rate is None or rate_kinds(values, rate) <= {Rate.FLOAT, Rate.SCHEDULE})
     )
 
@@ -80,7 +81,7 @@ _DOUBTS = (
 )
 
 
-class Port:
+class SubclassPort:
     def __init__(self, ctx: Context, owner: ast.ClassDef) -> None:
         self.ctx, self.owner, self.methods = ctx, owner, methods_of(owner)
         self.members = [node for node in ast.walk(owner) if isinstance(node, ast.Attribute)]
@@ -114,10 +115,7 @@ class Port:
             ):
                 statement = module.parents[made]
                 passed = {item.arg: ast.unparse(item.value) for item in base.keywords}
-                defaults = dict(
-                    zip(reversed(init.args.args), reversed(init.args.defaults), strict=False)
-                )
-                usual = {parameter.arg: ast.unparse(value) for parameter, value in defaults.items()}
+                usual = {name: ast.unparse(value) for name, value in defaults_of(init.args).items()}
                 if (
                     isinstance(statement, ast.Assign)
                     and statement in init.body

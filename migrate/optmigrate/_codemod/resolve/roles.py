@@ -47,8 +47,13 @@ def may_fail(module: Module, node: ast.AST) -> bool:
             }
             if isinstance(node, ast.alias) or "AttributeError" in caught:
                 return True
-        elif isinstance(outer, ast.If) and re.search(
-            "version|hasattr", module.text(outer.test), re.I
-        ):
+        elif asks_for_a_version(module, outer):
             return True
     return False
+
+
+def asks_for_a_version(module: Module, node: ast.AST) -> bool:
+    """Whether this is an `if` that tells releases apart."""
+    return isinstance(node, ast.If) and bool(
+        re.search("(?i)version|hasattr", module.text(node.test))
+    )

@@ -4,16 +4,10 @@ import re
 from functools import cache
 
 from optcatalog.api import paths
+from optcatalog.api.module_paths import LEAKED_BY_STAR_IMPORT
 from optcatalog.api.releases import interface
 from optcatalog.eras import EVERY_ERA
 from optcatalog.optimizers import KNOWN_CLASSES
-
-LEAKED = {
-    "K": "keras.backend",
-    "np": "numpy",
-    **{n: f"keras.{n}" for n in ("activations", "constraints", "initializers", "regularizers")},
-}
-"""What standalone Keras's modules imported for themselves, and `import *` handed on."""
 
 
 @cache
@@ -61,4 +55,8 @@ def starred(module: str, name: str) -> str | None:
             return path
         if end.moved and (is_optimizer or end.path in interface(era.name)):
             return path
-    return LEAKED.get(name) if module.startswith(("keras.layers", "keras.models")) else None
+    return (
+        LEAKED_BY_STAR_IMPORT.get(name)
+        if module.startswith(("keras.layers", "keras.models"))
+        else None
+    )

@@ -4,15 +4,24 @@ import ast
 import re
 from collections.abc import Callable
 from functools import cached_property, wraps
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
 from optmigrate._codemod.resolve.names import MOST_SOURCES, Names
-from optmigrate._codemod.source.syntax import FUNCTIONS, argument, last_name, start_of, string
+from optmigrate._codemod.source.syntax import (
+    FUNCTIONS,
+    argument,
+    defaults_of,
+    keyword,
+    last_name,
+    start_of,
+    string,
+)
 
 _SETTINGS_NAME = re.compile(
     r"(?:^|_)(?:args?|cfg|conf|configs?|flags|h?params|hps?|hparam|options|opts|settings)$", re.I
 )
 T = TypeVar("T")
+Keys = TypeVarTuple("Keys")
 
 
 class Values:
@@ -151,10 +160,7 @@ class Values:
         assert isinstance(function, FUNCTIONS)
         signature = function.args
         positional = [*signature.posonlyargs, *signature.args]
-        defaults = dict(zip(positional[::-1], signature.defaults[::-1], strict=False))
-        defaults |= {
-            a: d for a, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d
-        }
+        default = defaults_of(signature).get(parameter.arg)
         if parameter in (signature.vararg, signature.kwarg) or isinstance(function, ast.Lambda):
             return []
         owner, name = self.module.parents[function], function.name
@@ -164,17 +170,19 @@ class Values:
         calls = self.module.calls(name)
         if len(calls) > MOST_SOURCES:
             return []
-        position = positional.index(parameter) if parameter in positional else 1 << 20
-        given = [argument(call, position, parameter.arg) for call in calls]
+        if parameter in positional:
+            given = [argument(call, positional.index(parameter), parameter.arg) for call in calls]
+        else:
+            given = [keyword(call, parameter.arg) for call in calls]
         found: list[ast.AST] = [value for value in given if value]
         closed = (
             bool(calls)
             and self.names.path not in self.names.layout.exported
             and len(self.module.loads(name)) <= len(calls)
         )
-        if parameter in defaults and not (closed and all(given)):
-            found.append(defaults[parameter])
-        return found if closed and (all(given) or parameter in defaults) else [*found, parameter]
+        if default and not (closed and all(given)):
+            found.append(default)
+        return found if closed and (all(given) or default) else [*found, parameter]
 
     def constant(self, node: ast.AST) -> tuple[bool, object]:
         """Whether the node always has one literal value, and which."""
@@ -196,14 +204,14 @@ class Values:
         )
 
 
-def per_file(function: Callable[[Values], T]) -> Callable[[Values], T]:
-    """Compute a fact about a file only once."""
+def per_file(function: Callable[[Values, *Keys], T]) -> Callable[[Values, *Keys], T]:
+    """Compute a fact about a file only once for each set of further arguments."""
 
     @wraps(function)
-    def once(values: Values) -> T:
-        if function not in values.remembered:
-            values.remembered[function] = function(values)
-        result: T = values.remembered[function]
+    def once(values: Values, *keys: *Keys) -> T:
+        if (function, keys) not in values.remembered:
+            values.remembered[function, keys] = function(values, *keys)
+        result: T = values.remembered[function, keys]
         return result
 
     return once

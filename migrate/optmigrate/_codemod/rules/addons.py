@@ -3,8 +3,9 @@ from collections.abc import Mapping
 
 from optcatalog.addons import PACKAGE
 from optcatalog.eras import TF210
+from optcatalog.optimizers import CLIPPING
 from optmigrate._codemod.optimizers.addons import our_name
-from optmigrate._codemod.optimizers.choice import EXACT, reasons
+from optmigrate._codemod.optimizers.choice import ASKED_FOR, EXACT, reasons
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Kind, cite
@@ -17,7 +18,6 @@ _STOCK = {
     "AdamW": ("AdamW", ("weight_decay", "learning_rate", "beta_1", "beta_2", "epsilon", "amsgrad")),
     "LAMB": ("Lamb", ("learning_rate", "beta_1", "beta_2", "epsilon")),
 }
-_ALSO_IN_STOCK = ("clipnorm", "clipvalue", "global_clipnorm")
 _DEFAULT_RATE, _LAMB_EPSILON = 0.001, "1e-6"
 
 
@@ -45,12 +45,12 @@ def _why_not_stock(ctx: Context, name: str, call: ast.Call | None) -> list[str]:
     if name not in _STOCK:
         return [f"Keras 3 has no {name}"]
     if ctx.target == "compat":
-        return ["--target compat asks for it"]
+        return [ASKED_FOR]
     order = _STOCK[name][1]
     if call is None or has_stars(call) or len(call.args) > len(order):
         return ["Keras 3's class reads its arguments differently, and not all of them can be seen"]
     given = named_arguments(call, order)
-    if other := given.keys() - {*order, *_ALSO_IN_STOCK}:
+    if other := given.keys() - {*order, *CLIPPING}:
         return [f"Keras 3's class has no `{min(other)}` that does the same"]
     numbers = _numbers(ctx, given)
     if numbers.keys() != given.keys() or not numbers.get("learning_rate", _DEFAULT_RATE):

@@ -18,7 +18,6 @@ from optmigrate._codemod.api.arguments import (
 from optmigrate._codemod.api.needs import Needs, Shim
 from optmigrate._codemod.api.ports import port
 from optmigrate._codemod.api.receivers import Receiver, keras_classes, receiver_of
-from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
@@ -29,8 +28,6 @@ from optmigrate._codemod.source.syntax import has_stars, last_name, start_of
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Training.KERAS):
-        return
     for call in ctx.each(keras_calls(ctx.values)):
         if call in ctx.claimed:
             continue
@@ -203,6 +200,7 @@ RULE = Rule(
     model.compile("sgd", "mse", metrics=["mae"])
     """,
     check=check,
+    needs_keras=True,
     collect=collect,
     after_porting=True,
 )

@@ -16,7 +16,7 @@ from optmigrate._project.era import Basis
 
 
 def check(ctx: Context) -> None:
-    if ctx.dating.basis is not Basis.ASSUMED or not ctx.dating.can_be_standalone:
+    if ctx.chosen_era.basis is not Basis.ASSUMED or not ctx.chosen_era.can_be_standalone:
         return
     for node, name, given in _optimizers(ctx):
         found = [

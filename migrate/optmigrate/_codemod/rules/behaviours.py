@@ -13,7 +13,7 @@ from optmigrate._codemod.resolve.signs import Sign, cite
 from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.syntax import keyword, start_of, string
 
-_FRAMEWORKS = ("keras", "tensorflow", "optcompat", "optmigrate")
+_IMPORTS_KERAS = ("keras", "tensorflow", "optcompat", "optmigrate")
 _KINDS_OF_ROWS = {
     "old_names": "Keras 2's names are put back",
     "old_members": "Keras 2's methods and attributes are put back",
@@ -40,7 +40,7 @@ def check(ctx: Context) -> None:
     if not names:
         return
     place = line or _first_use_of_keras(ctx)
-    if ctx.suppressions.cover(place or ctx.module.tree, ctx.code):
+    if ctx.suppressions.silences(place or ctx.module.tree, ctx.code):
         return
     arguments = [ctx.editor.quoted(name, ctx.module.tree) for name in names]
     if line:
@@ -62,7 +62,8 @@ def _wanted(ctx: Context) -> dict[str, Sign]:
     wanted = needed(program, ctx.era)
     if ctx.target == "keras":
         wanted.pop("optimizer_names", None)
-    # OM306 edits no log key if any program gets this, so all that read one need it then.
+    # If any program of the project gets Keras 2's logs, OM306 leaves keys such as "val_acc" as they
+    # are everywhere. Then each program that reads such a key needs those logs.
     logs = needed(program, ctx.era, (Needs.SIGNS, Needs.PORTED)).get(LOGS)
     if logs and LOGS not in wanted and LOGS in switched_on(ctx.evidence, ctx.era):
         wanted[LOGS] = logs
@@ -85,7 +86,7 @@ def _first_use_of_keras(ctx: Context) -> ast.stmt | None:
     for alias in sorted(module.all(ast.alias), key=start_of):
         written = (imported_path(module, alias), alias.name)
         files = {file for path in written if (file := layout.file_of(ctx.names.path, path))}
-        is_keras = any(path.startswith(_FRAMEWORKS) for path in ctx.names.paths(alias))
+        is_keras = any(path.startswith(_IMPORTS_KERAS) for path in ctx.names.paths(alias))
         if is_keras or any(leads_to_keras(file) for file in files):
             statements.append([n for n in module.above(alias) if isinstance(n, ast.stmt)])
     # The innermost block that holds all those imports, such as the body of `main`.

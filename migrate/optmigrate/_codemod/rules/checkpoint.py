@@ -1,12 +1,9 @@
-from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import below_tensorflow
 from optmigrate._codemod.rule import Context, Rule
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Training.KERAS):
-        return
     for node, path in ctx.names.chains_to("Checkpoint"):
         if below_tensorflow(path) != "train.Checkpoint" or ctx.is_silenced(node):
             continue
@@ -38,4 +35,5 @@ RULE = Rule(
     checkpoint = optmigrate.Checkpoint(model=model, optimizer=optimizer)
     """,
     check=check,
+    needs_keras=True,
 )

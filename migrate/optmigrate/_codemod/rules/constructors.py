@@ -1,9 +1,8 @@
 import ast
 
-from optmigrate._codemod.optimizers.choice import EXACT
 from optmigrate._codemod.optimizers.construction import Construction
 from optmigrate._codemod.optimizers.references import Reference, api_of, era_of, references
-from optmigrate._codemod.rule import Action, Caveat, Context, Rule
+from optmigrate._codemod.rule import Action, Context, Rule
 from optmigrate._codemod.source.calls import edit_call
 
 
@@ -33,14 +32,14 @@ def _rewrite(ctx: Context, call: ast.Call, reference: Reference, *, held: bool =
         ctx.imports.point(reference.node, path)
     edit_call(ctx.editor, call, new.edit)
 
-    if not new.is_stock:
-        why = new.reasons or ["--target compat asks for it"]
-    else:
-        why = [Caveat(f"will differ: {reason}") for reason in new.reasons] or [EXACT]
     verb = "becomes" if moves else "stays"
     action: Action = "edit" if moves or new.edit else "note"
     ctx.report(
-        action, call, f"`{ctx.module.brief(reference.node)}` {verb} `{path}`", *why, *new.remarks
+        action,
+        call,
+        f"`{ctx.module.brief(reference.node)}` {verb} `{path}`",
+        *new.why,
+        *new.remarks,
     )
     if new.is_opaque and new.is_stock:
         ctx.report(

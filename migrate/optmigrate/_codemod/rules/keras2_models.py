@@ -1,6 +1,6 @@
 import ast
 
-from optmigrate._codemod.optimizers.signs.era import Dated
+from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Context, Rule
 
@@ -11,7 +11,7 @@ _PRIVATE = tuple(
 
 
 def holds_back(ctx: Context) -> tuple[str, str] | None:
-    sign = ctx.evidence.find(Dated.STAYS_ON_KERAS2)
+    sign = ctx.evidence.find(EraSign.STAYS_ON_KERAS2)
     if sign is None:
         return None
     reason = f"this file is left as it is, since it runs on Keras 2: {cite(sign)}"

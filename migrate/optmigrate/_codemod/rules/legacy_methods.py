@@ -1,10 +1,9 @@
 from optmigrate._codemod.optimizers.signs.legacy import legacy_uses
-from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 
 
 def check(ctx: Context) -> None:
-    if ctx.target != "keras" or not ctx.evidence.find(Training.KERAS):
+    if ctx.target != "keras":
         return
     for node, text in legacy_uses(ctx.values):
         if not ctx.is_silenced(node):
@@ -30,4 +29,5 @@ RULE = Rule(
     optimizer.minimize(loss, var_list=[w])
     """,
     check=check,
+    needs_keras=True,
 )

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from optcatalog.eras import TF215
 from optmigrate._codemod.api.arguments import callee_of
 from optmigrate._codemod.api.receivers import MODEL
-from optmigrate._codemod.optimizers.saving_calls import HDF5, as_argument, is_keras_model, suffix_of
+from optmigrate._codemod.optimizers.saving_calls import as_argument, is_keras_model, suffix_of
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.syntax import has_stars, last_name
+from optmigrate._project.saved_files import MODEL_SUFFIXES
 
 _KEYWORDS = {"filepath", "by_name", "skip_mismatch", "options"}
 
@@ -56,7 +57,7 @@ def check(ctx: Context) -> None:
             continue
         # From Keras 2.12 on, these two hold the optimizer's state, and are Keras 3's own formats.
         is_new = ctx.era == TF215 and ending.endswith((".weights.h5", ".keras"))
-        if is_new and ctx.era_is_lasting and ast.dump(path) in saved:
+        if is_new and ctx.era_survives_edits and ast.dump(path) in saved:
             continue
         edit = CallEdit(callee=ctx.imports.spell("optmigrate.restore", call))
         edit.keywords = {node: name for name, node in given.items() if node in call.args[1:]}
@@ -64,7 +65,7 @@ def check(ctx: Context) -> None:
         if not call.args:
             edit.keywords[path] = "path"
         edit.added = [f"model={as_argument(ctx.editor, model)}"]
-        if (ending.endswith(HDF5) and not is_new) or ctx.era.standalone:
+        if (ending.endswith(MODEL_SUFFIXES) and not is_new) or ctx.era.standalone:
             edit.added.append("weights_only=True")  # Only a checkpoint brought the optimizer back.
         elif (ending and not is_new) or last_name(ctx.module.parents[call]) == "expect_partial":
             edit.added.append("allow_missing=True")  # A checkpoint never had to fit whole.

@@ -6,7 +6,6 @@ from itertools import chain
 from optcatalog.eras import KERAS22
 from optmigrate._codemod.api.needs import LOGS, switched_on
 from optmigrate._codemod.api.patterns.training import is_log_key
-from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.syntax import argument
@@ -44,11 +43,7 @@ def ports(values: Values) -> Iterator[ast.AST]:
 
 def check(ctx: Context) -> None:
     keys = list(ctx.each(dict.fromkeys(_keys(ctx.values)))) if ctx.era == KERAS22 else []
-    if (
-        not keys
-        or not ctx.evidence.find(Training.KERAS)
-        or LOGS in switched_on(ctx.evidence, ctx.era)
-    ):
+    if not keys or LOGS in switched_on(ctx.evidence, ctx.era):
         return
     for key in keys:
         code = ctx.module.text(key)
@@ -76,5 +71,6 @@ RULE = Rule(
     best = max(model.fit(x, y, epochs=9, callbacks=[stop]).history["val_accuracy"])
     """,
     check=check,
+    needs_keras=True,
     ports=ports,
 )

@@ -3,7 +3,6 @@ import ast
 from optmigrate._codemod.optimizers.holders import optimizer_members
 from optmigrate._codemod.optimizers.references import references, successor
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
-from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.syntax import argument, string
@@ -32,7 +31,7 @@ def check(ctx: Context) -> None:
                 "Keras 3's LossScaleOptimizer is always dynamic, and has no `dynamic` argument",
                 "For a fixed scale, give the inner optimizer `loss_scale_factor`.",
             )
-    if ctx.evidence.find(Training.KERAS) and not ctx.evidence.find(Legacy.LOSS_SCALE_WRAPPER):
+    if not ctx.evidence.find(Legacy.LOSS_SCALE_WRAPPER):
         for node in ctx.each(node for node, _ in optimizer_members(ctx.values, "get_scaled_loss")):
             ctx.report(
                 "manual",
@@ -82,4 +81,5 @@ RULE = Rule(
     optimizer = optcompat.LossScaleOptimizer(optcompat.SGD(0.1))
     """,
     check=check,
+    needs_keras=True,
 )

@@ -8,15 +8,14 @@ from optcatalog.api.rows import NotCovered, Replaced
 from optcatalog.eras import EVERY_ERA, Era
 from optmigrate._codemod.api.arguments import Translation, callee_of, translate
 from optmigrate._codemod.api.needs import Needs, Shim
-from optmigrate._codemod.api.ports import provided
+from optmigrate._codemod.api.ports import supplied_by_behaviours
 from optmigrate._codemod.api.receivers import LAYER, Receiver, receiver_of
-from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.roles import may_fail
 from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
-from optmigrate._codemod.source.syntax import argument, has_stars, last_name, string
+from optmigrate._codemod.source.syntax import argument, has_stars, is_super, string
 
 Row = Replaced | NotCovered
 # Keras 3 still has these. They are private or set on the instance, so its listing lacks them.
@@ -85,9 +84,8 @@ def _uses(values: Values) -> Iterator[ast.Attribute]:
 
 
 def _can_be_edited(values: Values, node: ast.Attribute, row: Row) -> bool:
-    is_super = last_name(getattr(node.value, "func", node)) == "super"
     is_used = isinstance(row, NotCovered) or row.is_attribute or values.module.call_of(node)
-    return bool(is_used) and not is_super
+    return bool(is_used) and not is_super(node.value)
 
 
 def collect(values: Values) -> Found:
@@ -107,8 +105,6 @@ def collect(values: Values) -> Found:
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Training.KERAS):
-        return
     for node in ctx.each(_uses(ctx.values)):
         rows, is_sure = _rows_for(ctx.values, node, ctx.era)
         if is_sure and _can_be_edited(ctx.values, node, row := rows[0]):
@@ -155,7 +151,12 @@ def _lost(era: Era) -> set[str]:
 
 def _without_a_row(ctx: Context) -> Iterator[ast.Attribute]:
     """The uses of members that are gone or private, and that the catalog knows nothing of."""
-    known = (ctx.names.layout.members, provided(ctx.era, "attributes"), _names_with_rows(), _KEPT)
+    known = (
+        ctx.names.layout.members,
+        supplied_by_behaviours(ctx.era, "attributes"),
+        _names_with_rows(),
+        _KEPT,
+    )
     lost, checks_private = _lost(ctx.era), not ctx.on_keras3
     for name, nodes in ctx.module.attributes.items():
         is_private = checks_private and name[0] == "_" and not name.startswith("__")
@@ -189,6 +190,7 @@ RULE = Rule(
     labels = predict_classes(model, x)
     """,
     check=check,
+    needs_keras=True,
     collect=collect,
     after_porting=True,
 )

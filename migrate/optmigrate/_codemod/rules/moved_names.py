@@ -6,7 +6,7 @@ from optcatalog.eras import EVERY_ERA, Era
 from optmigrate._codemod.api.needs import Needs, Shim
 from optmigrate._codemod.api.ports import is_package
 from optmigrate._codemod.api.renaming import failing_imports, port_names
-from optmigrate._codemod.optimizers.signs.era import Dated
+from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.names import KERAS_PARAMETER
 from optmigrate._codemod.resolve.roots import below_keras
@@ -18,7 +18,7 @@ from optmigrate._codemod.source.syntax import argument, string
 
 def collect(values: Values) -> Found:
     module = values.module
-    yield from (Seen(Dated.OUTDATED, alias) for alias in failing_imports(values))
+    yield from (Seen(EraSign.OUTDATED, alias) for alias in failing_imports(values))
     # The members of a module that is passed on are looked up where that cannot be seen.
     for node, path in values.names.chains:
         holder = module.parents[node]

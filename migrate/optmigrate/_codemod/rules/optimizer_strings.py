@@ -3,7 +3,6 @@ from collections.abc import Iterable
 
 from optcatalog.eras import EVERY_ERA, TF215
 from optmigrate._codemod.api.needs import Needs, Shim
-from optmigrate._codemod.optimizers.choice import EXACT
 from optmigrate._codemod.optimizers.construction import Construction
 from optmigrate._codemod.optimizers.holders import (
     compiled_optimizer,
@@ -24,9 +23,7 @@ from optmigrate._codemod.source.syntax import keyword, last_name, string
 
 def check(ctx: Context) -> None:
     for reference in references(ctx, "lookup"):
-        _lookup(ctx, reference)
-    if not ctx.evidence.find(Training.KERAS):
-        return
+        _move_lookup_function(ctx, reference)
     for call in ctx.each(ctx.module.calls("compile")):
         node = compiled_optimizer(ctx.values, call)
         if node is None and uses_default_optimizer(ctx.values, call):
@@ -38,7 +35,7 @@ def check(ctx: Context) -> None:
             if code := _construct(ctx, node, name, f"`{ctx.module.brief(node)}`"):
                 ctx.editor.replace(node, code)
         else:
-            _look_up(ctx, node, _why_looked_up(ctx, ctx.values.origins(node)))
+            _wrap_in_get(ctx, node, _why_looked_up(ctx, ctx.values.origins(node)))
 
 
 def _class_named(ctx: Context, node: ast.AST | None) -> str | None:
@@ -50,12 +47,10 @@ def _construct(ctx: Context, at: ast.AST, name: str, what: str) -> str | None:
     """The code to put in a name's place, unless the name can stay."""
     new = Construction(ctx, name, ctx.era, at if string(at) else None)
     path = new.plan()
-    why = [Caveat(f"will differ: {r}") for r in new.reasons] if new.is_stock else new.reasons
-    why = why or [EXACT if new.is_stock else "--target compat asks for it"]
     if new.is_stock and not new.edit:
-        ctx.report("note", at, f"{what} stays `{path}`", *why, *new.remarks)
+        ctx.report("note", at, f"{what} stays `{path}`", *new.why, *new.remarks)
         return None
-    ctx.report("edit", at, f"{what} becomes `{path}`", *why, *new.remarks)
+    ctx.report("edit", at, f"{what} becomes `{path}`", *new.why, *new.remarks)
     return f"{ctx.imports.spell(path, at)}({', '.join(new.edit.added)})"
 
 
@@ -87,7 +82,7 @@ def _why_looked_up(ctx: Context, origins: Iterable[ast.AST]) -> str | None:
     return _difference(ctx, names)
 
 
-def _look_up(ctx: Context, node: ast.expr, why: str | None) -> None:
+def _wrap_in_get(ctx: Context, node: ast.expr, why: str | None) -> None:
     if why is None:
         return
     code = ctx.module.brief(node)
@@ -135,7 +130,7 @@ def _is_read(origin: ast.AST) -> bool:
     return isinstance(origin, ast.Call) and last_name(origin.func) in readers
 
 
-def _lookup(ctx: Context, reference: Reference) -> None:
+def _move_lookup_function(ctx: Context, reference: Reference) -> None:
     api = reference.api
     if ctx.target == "keras" or (api.name == "serialize" and era_of(ctx, api) == TF215):
         if not api.alive:
@@ -175,5 +170,6 @@ RULE = Rule(
     second.compile(optimizer=optcompat.get(args.optimizer), loss="mse")
     """,
     check=check,
+    needs_keras=True,
     collect=collect,
 )

@@ -2,14 +2,11 @@ import ast
 
 from optcatalog.eras import KERAS22
 from optmigrate._codemod.optimizers.holders import Verdict, holds_optimizer, optimizer_members
-from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.syntax import string
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Training.KERAS):
-        return
     for node, verdict in optimizer_members(ctx.values, "lr"):
         if verdict is Verdict.YES and not ctx.is_silenced(node):
             ctx.editor.rename_attribute(node, "learning_rate")
@@ -55,4 +52,5 @@ RULE = Rule(
     model.optimizer.learning_rate = args.lr / 10
     """,
     check=check,
+    needs_keras=True,
 )

@@ -1,9 +1,9 @@
 import ast
 from collections.abc import Iterator, Mapping
 
+from optcatalog.api.callbacks import CHECKPOINT_ORDER
 from optmigrate._codemod.api.receivers import MODEL, receiver_of
 from optmigrate._codemod.optimizers.saving_calls import (
-    HDF5,
     as_argument,
     is_keras_model,
     is_surely_a_model,
@@ -14,8 +14,8 @@ from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.syntax import has_stars
+from optmigrate._project.saved_files import MODEL_SUFFIXES
 
-_CALLBACK = ("filepath", "monitor", "verbose", "save_best_only", "save_weights_only")
 _SAVE = ("filepath", "overwrite", "include_optimizer", "save_format", "signatures", "options")
 _WHY = "Keras 3 would refuse this name or these arguments, or the name cannot be seen"
 
@@ -41,7 +41,11 @@ def _functions(ctx: Context) -> Iterator[tuple[ast.expr, str]]:
         if not below_keras(path):
             continue
         if call := ctx.module.call_of(node):
-            works = _saves_whole(ctx, call, 1) if name == "save_model" else _checkpoints(ctx, call)
+            works = (
+                _saves_whole(ctx, call, "model")
+                if name == "save_model"
+                else _checkpoints(ctx, call)
+            )
         else:
             works = role_of(ctx.module, node) in ("annotation", "test", "member")
         if not works:
@@ -53,13 +57,13 @@ def _ending(ctx: Context, call: ast.Call, given: Mapping[str, ast.expr]) -> str:
     return suffix_of(ctx.values, given["filepath"]) if is_seen else ""
 
 
-def _saves_whole(ctx: Context, call: ast.Call, skipped: int = 0) -> bool:
-    given = named_arguments(call, ("model",) * skipped + _SAVE)
+def _saves_whole(ctx: Context, call: ast.Call, *leading: str) -> bool:
+    given = named_arguments(call, leading + _SAVE)
     ending = _ending(ctx, call, given)
     taken = {"model", "filepath", "overwrite"}
-    if not ending.endswith(".keras") and len(call.args) <= 2 + skipped:
+    if not ending.endswith(".keras") and len(call.args) <= 2 + len(leading):
         taken.add("include_optimizer")
-    return "zipped" in given or (ending.endswith(HDF5) and given.keys() <= taken)
+    return "zipped" in given or (ending.endswith(MODEL_SUFFIXES) and given.keys() <= taken)
 
 
 def _saves_weights(ctx: Context, call: ast.Call) -> bool:
@@ -69,16 +73,16 @@ def _saves_weights(ctx: Context, call: ast.Call) -> bool:
 
 
 def _checkpoints(ctx: Context, call: ast.Call) -> bool:
-    given = named_arguments(call, _CALLBACK)
+    given = named_arguments(call, CHECKPOINT_ORDER)
     only = given.get("save_weights_only")
     known, weights = ctx.values.constant(only) if only else (True, False)
     endings = ".weights.h5" if weights else (".keras", ".h5")
     return known and _ending(ctx, call, given).endswith(endings)
 
 
-def _format(ctx: Context, call: ast.Call, skipped: int = 0) -> list[str]:
+def _format(ctx: Context, call: ast.Call, *leading: str) -> list[str]:
     """Standalone Keras wrote one HDF5 file, whatever its name."""
-    given = named_arguments(call, ("model",) * skipped + _SAVE[:1])
+    given = named_arguments(call, (*leading, "filepath"))
     is_plain = _ending(ctx, call, given).endswith((".h5", ".hdf5")) or "save_format" in given
     hdf5 = f"save_format={ctx.editor.quoted('h5', call)}"
     return [hdf5] if ctx.era.standalone and not is_plain else []
@@ -108,7 +112,7 @@ def check(ctx: Context) -> None:
         if not ctx.is_silenced(node):
             ctx.move(node, f"optmigrate.{name}", _WHY)
             if use := ctx.module.call_of(node):
-                added = _format(ctx, use, skipped=int(name == "save_model"))
+                added = _format(ctx, use, "model") if name == "save_model" else _format(ctx, use)
                 edit_call(ctx.editor, use, CallEdit(added=added))
 
 

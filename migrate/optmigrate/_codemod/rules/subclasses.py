@@ -41,7 +41,7 @@ def _on_update_step(ctx: Context, owner: ast.ClassDef, base: ast.expr, api: Api)
         if not api.alive:
             ctx.move(base, stock)
         return
-    port = update_step.Port(ctx, owner)
+    port = update_step.SubclassPort(ctx, owner)
     obstacle = port.obstacle() if api.kind == "base" else "it builds on the old class's own state"
     if obstacle is None and ctx.target != "compat":
         port.apply()

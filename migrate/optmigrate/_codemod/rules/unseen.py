@@ -22,7 +22,7 @@ _HOOKS = {
     "train_step",
     "compute_output_shape",
 }
-_GIVEN = {*dir(builtins), "__file__", "__path__", "display", "get_ipython"}
+_BUILT_IN = {*dir(builtins), "__file__", "__path__", "display", "get_ipython"}
 _ON_KERAS2 = re.compile(
     r"""(?:keras_(?!(?:applications|core|cv|hub|nlp|preprocessing|rs|tuner)\b)\w+
       | kerastuner | bert4keras | classification_models | efficientnet | segmentation_models
@@ -31,7 +31,7 @@ _ON_KERAS2 = re.compile(
       | transformers\.TF\w+)\b""",
     re.VERBOSE,
 )
-_IN_PART = ("tensorflow_hub", "tensorflow_probability", "transformers")
+_PARTLY_ON_KERAS2 = ("tensorflow_hub", "tensorflow_probability", "transformers")
 _INSTALL = (
     "Start the program with `optcompat.install()`, which puts all that it has of Keras 2 in place, "
     "and check the result with `optmigrate compare`. If it works as it is, add "
@@ -50,8 +50,6 @@ def collect(values: Values) -> Found:
 
 
 def check(ctx: Context) -> None:
-    if not ctx.evidence.find(Training.KERAS):
-        return
     found = [*_stars(ctx), *_graphs(ctx)]
     if not ctx.evidence.find(Unseen.INSTALLED):
         found += _libraries(ctx)
@@ -70,7 +68,7 @@ def _bases(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
         for base in owner.bases:
             origins = (
                 []
-                if ctx.names.symbols(base) or last_name(base) in _GIVEN
+                if ctx.names.symbols(base) or last_name(base) in _BUILT_IN
                 else ctx.values.origins(base)
             )
             if not all(map(ctx.names.symbols, origins)) and not ctx.names.paths(
@@ -90,7 +88,7 @@ def _libraries(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
         path = imported_path(module, alias)
         if path not in ctx.names.paths(alias):
             continue
-        uses = module.loads(bound_name(alias)) if path.startswith(_IN_PART) else ()
+        uses = module.loads(bound_name(alias)) if path.startswith(_PARTLY_ON_KERAS2) else ()
         for dotted in (path, *(f"{path}.{last_name(module.parents[use])}" for use in uses)):
             if found := _ON_KERAS2.match(dotted):
                 libraries.setdefault(found[0], alias)
@@ -118,7 +116,7 @@ def _stars(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
     is_all_known = len(ours) == len(stars)
     for name, uses in module.names.items():
         bindings = module.bindings(name)
-        if is_all_known and not (bindings or name in _GIVEN or layout.through_stars(here, name)):
+        if is_all_known and not (bindings or name in _BUILT_IN or layout.through_stars(here, name)):
             yield (
                 uses[0],
                 f"`{name}` can only be from an `import *`, and Keras 3's has none",
@@ -159,6 +157,7 @@ RULE = Rule(
         def train_step(self, data): ...
     """,
     check=check,
+    needs_keras=True,
     collect=collect,
     edits=False,
     after_porting=True,

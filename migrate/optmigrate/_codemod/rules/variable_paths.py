@@ -2,7 +2,6 @@ import ast
 from collections.abc import Iterator
 
 from optmigrate._codemod.api.patterns.training import is_variable, variable_name_read
-from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.syntax import last_name, string
@@ -27,7 +26,7 @@ def ports(values: Values) -> Iterator[ast.Attribute]:
 
 
 def check(ctx: Context) -> None:
-    for node in ctx.each(ports(ctx.values) if ctx.evidence.find(Training.KERAS) else ()):
+    for node in ctx.each(ports(ctx.values)):
         ctx.editor.rename_attribute(node, "path")
         ctx.report(
             "edit", node, f"`{ctx.module.brief(node)}` becomes `.path`, which names the layer"
@@ -51,5 +50,6 @@ RULE = Rule(
     tuned = [v for v in model.trainable_variables if "head" in v.path]
     """,
     check=check,
+    needs_keras=True,
     ports=ports,
 )

@@ -1,1 +1,1 @@
-"""The user's files: finding, parsing, editing and writing them. Nothing here knows Keras."""
+"""The user's files: parsing, editing and writing them. Nothing here knows Keras."""

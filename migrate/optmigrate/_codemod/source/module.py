@@ -29,16 +29,13 @@ class Module(ScopedTree):
         return start + len(head.encode("utf-8", "replace")[:column].decode("utf-8", "ignore"))
 
     def span(self, node: Any) -> tuple[int, int]:
-        if sys.version_info < (3, 12) and (field := self._f_string_field(node)):
+        if sys.version_info < (3, 12) and (field := self._f_string_fields.get(node)):
             return self._span_in_f_string(node, field)
         return self.stated_span(node)
 
-    def _f_string_field(self, node: ast.AST) -> ast.FormattedValue | None:
-        """The outermost `{...}` of an f-string that holds the node."""
-        return self._fields.get(node)
-
     @cached_property
-    def _fields(self) -> dict[ast.AST, ast.FormattedValue]:
+    def _f_string_fields(self) -> dict[ast.AST, ast.FormattedValue]:
+        """For each node inside an f-string, the outermost `{...}` that holds it."""
         innermost_first = reversed(self.all(ast.FormattedValue))
         return {n: field for field in innermost_first for n in ast.walk(field) if n is not field}
 
@@ -81,7 +78,7 @@ class Module(ScopedTree):
 
     def brief(self, node: ast.AST) -> str:
         """The node's code on one short line, for a message."""
-        inside = self._f_string_field(node)
+        inside = self._f_string_fields.get(node)
         code = ast.unparse(node) if inside else " ".join(self.text(node)[:400].split())
         return code if len(code) <= 60 else f"{code[:57]}..."
 

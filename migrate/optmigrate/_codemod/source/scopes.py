@@ -17,7 +17,7 @@ from optmigrate._codemod.source.syntax import (
 from optmigrate._codemod.source.tree import Tree
 
 _SCOPES = (*FUNCTIONS, ast.ClassDef)
-_OWN_NAMES = {*_SCOPES, *COMPREHENSIONS}
+_SCOPE_TYPES = {*_SCOPES, *COMPREHENSIONS}
 
 
 class ScopedTree(Tree):
@@ -39,7 +39,7 @@ class ScopedTree(Tree):
             return parents[parents[node]]
         child, leaks = node, type(parents.get(node)) is ast.NamedExpr
         while (parent := parents.get(child)) is not None:
-            if type(parent) in _OWN_NAMES:
+            if type(parent) in _SCOPE_TYPES:
                 if isinstance(parent, _SCOPES):
                     # Defaults, decorators and bases are evaluated outside.
                     if child is parent.body or isinstance(child, ast.stmt):

@@ -25,13 +25,13 @@ class Suppressions:
                 codes = re.findall(r"\w+", (found["codes"] or "").upper()) or [""]
                 self._codes[line] = (*self._codes.get(line, ()), *codes)
 
-    def cover(self, node: ast.AST, code: str) -> bool:
+    def silences(self, node: ast.AST, code: str) -> bool:
         """Whether a rule is switched off for the file, or on a line of the node's statement."""
         return bool(self._codes) and any(
             code.startswith(self._codes.get(line, ())) for line in (_WHOLE_FILE, *self._lines(node))
         )
 
-    def mark(self, node: ast.AST) -> bool:
+    def has_comment(self, node: ast.AST) -> bool:
         """Whether the node's statement has such a comment, for whichever rules."""
         return bool(self._codes) and not self._codes.keys().isdisjoint(self._lines(node))
 

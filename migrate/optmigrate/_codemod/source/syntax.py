@@ -40,6 +40,21 @@ def has_stars(call: ast.Call) -> bool:
     )
 
 
+def is_super(node: ast.AST) -> bool:
+    """Whether this is the `super()` of `super().method`."""
+    return isinstance(node, ast.Call) and last_name(node.func) == "super"
+
+
+def defaults_of(signature: ast.arguments) -> dict[str, ast.expr]:
+    """The parameters that have a default, by name."""
+    positional = [*signature.posonlyargs, *signature.args]
+    pairs = (
+        *zip(positional[::-1], signature.defaults[::-1], strict=False),
+        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
+    )
+    return {parameter.arg: value for parameter, value in pairs if value}
+
+
 def string(node: ast.AST | None) -> str | None:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
 

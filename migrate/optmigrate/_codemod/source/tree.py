@@ -3,7 +3,7 @@
 import ast
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -93,41 +93,37 @@ class Tree:
     def block_of(self, statement: ast.AST) -> list[ast.stmt]:
         return self.position_of(statement)[0]
 
+    def _grouped(self, kind: type[N], key: Callable[[N], Any]) -> dict[str, list[N]]:
+        """The nodes of one type by their keys, without those whose key is no string."""
+        found = defaultdict(list)
+        for node in self.all(kind):
+            if type(name := key(node)) is str:
+                found[name].append(node)
+        return dict(found)
+
     @cached_property
     def attributes(self) -> dict[str, list[ast.Attribute]]:
-        found = defaultdict(list)
-        for node in self.all(ast.Attribute):
-            found[node.attr].append(node)
-        return dict(found)
+        return self._grouped(ast.Attribute, attrgetter("attr"))
 
     @cached_property
     def names(self) -> dict[str, list[ast.Name]]:
-        found = defaultdict(list)
-        for node in self.all(ast.Name):
-            found[node.id].append(node)
-        return dict(found)
+        return self._grouped(ast.Name, attrgetter("id"))
 
     @cached_property
     def keywords(self) -> dict[str, list[ast.keyword]]:
-        found = defaultdict(list)
-        for node in self.all(ast.keyword):
-            found[node.arg or "**"].append(node)
-        return dict(found)
+        return self._grouped(ast.keyword, attrgetter("arg"))
 
     @cached_property
     def strings(self) -> dict[str, list[ast.Constant]]:
-        found = defaultdict(list)
-        for node in self.all(ast.Constant):
-            if isinstance(node.value, str):
-                found[node.value].append(node)
-        return dict(found)
+        return self._grouped(ast.Constant, attrgetter("value"))
 
     @cached_property
     def _calls(self) -> dict[str, list[ast.Call]]:
-        found = defaultdict(list)
-        for node in self.all(ast.Call):
-            found[last_name(node.func)].append(node)
-        return dict(found)
+        return self._grouped(ast.Call, lambda call: last_name(call.func))
+
+    def assigned(self, attribute: str) -> list[ast.Attribute]:
+        """Each `x.attribute` that is given a value."""
+        return [node for node in self.attributes.get(attribute, ()) if type(node.ctx) is ast.Store]
 
     @property
     def called_names(self) -> Set[str]:

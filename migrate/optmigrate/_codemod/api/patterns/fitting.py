@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from optmigrate._codemod.api.patterns import pattern
-from optmigrate._codemod.api.patterns.training import compiles
+from optmigrate._codemod.optimizers.holders import compiles
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.syntax import argument, has_stars, keyword, last_name, string
 
@@ -69,9 +69,7 @@ def acc_in_a_format(values: Values) -> Iterator[ast.AST]:
 @pattern
 def thaws(values: Values) -> Iterator[ast.AST]:
     """`trainable` is set to anything but False, in a file that sets it more than once."""
-    switches = [
-        n for n in values.module.attributes.get("trainable", ()) if type(n.ctx) is ast.Store
-    ]
+    switches = values.module.assigned("trainable")
     if len(switches) > 1:
         yield from (node for node in switches if values.constant(node) != (True, False))
 
@@ -134,7 +132,7 @@ def initializer_in_a_variable(values: Values) -> Iterator[ast.AST]:
 def monitor_without_direction(values: Values) -> Iterator[ast.AST]:
     """Keras 2 told from a monitor's name whether higher is better."""
     for call in values.module.calls("EarlyStopping", "ModelCheckpoint", "ReduceLROnPlateau"):
-        monitor = argument(call, int(last_name(call.func) == "ModelCheckpoint"), "monitor")
+        monitor = argument(call, 1 if last_name(call.func) == "ModelCheckpoint" else 0, "monitor")
         if monitor and string(keyword(call, "mode")) not in ("min", "max"):
             names = map(string, values.origins(monitor))
             if not all(name in _KERAS3_KNOWS_THE_DIRECTION for name in names):

@@ -9,7 +9,7 @@ from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.patterns.symbolic import is_tensorflow_call
 from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.source.syntax import keyword, last_name
+from optmigrate._codemod.source.syntax import defaults_of, keyword, last_name
 
 _LAYER_BASE = re.compile(r"keras\b.*\.(layers\.|Layer$|Model$|Sequential$)")
 _STATIC = re.compile(r"int_shape|ndim|backend|dtype|floatx|image_\w+|is_\w+|executing_eagerly")
@@ -107,9 +107,8 @@ def training_without_default(values: Values) -> Iterator[ast.AST]:
     """Also one that defaults to True, which inner layers inherited, or comes in `**kwargs`."""
     for method in _methods(values, "call"):
         names = [parameter.arg for parameter in method.args.args]
-        defaults = dict(zip(names[::-1], method.args.defaults[::-1], strict=False))
         if "training" in names:
-            if getattr(defaults.get("training"), "value", True):
+            if getattr(defaults_of(method.args).get("training"), "value", True):
                 yield method
         elif method.args.kwarg and "training" in values.module.strings:
             yield method
@@ -136,9 +135,8 @@ def keras2_layer(values: Values) -> Iterator[ast.AST]:
     yield from _methods(values, "compute_mask")
     for method in _methods(values, "call"):
         for call in values.module.inside(method, ast.Call):
-            is_kept = isinstance(
-                getattr(values.module.parents[call], "targets", [0])[0], ast.Attribute
-            )
+            targets = getattr(values.module.parents[call], "targets", ())
+            is_kept = any(isinstance(target, ast.Attribute) for target in targets)
             if last_name(call.func) == "add_weight" or (is_kept and _makes_layer(values, call)):
                 yield call
 

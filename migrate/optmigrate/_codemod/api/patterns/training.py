@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.receivers import receiver_of
-from optmigrate._codemod.optimizers.holders import is_compile
+from optmigrate._codemod.optimizers.holders import compiles
 from optmigrate._codemod.optimizers.loaded_models import only_predicts
 from optmigrate._codemod.optimizers.reuse import STEPS
-from optmigrate._codemod.resolve.values import Values, per_file
+from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.syntax import argument, keyword, last_name, start_of
 
 _FITS = ("fit", "fit_generator", "train_on_batch")
@@ -19,11 +19,6 @@ _SEVERAL = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 _VARIABLE_LISTS = re.compile(r"(?:(?:non_)?trainable_)?(?:weights|variables)")
 _HISTORY = re.compile(r"hist|log|^[hH]$|^df$|metrics", re.I)
 _VARIABLE_NAME = re.compile(r"v|var|variable|w|weight|param", re.I)
-
-
-@per_file
-def compiles(values: Values) -> list[ast.Call]:
-    return [call for call in values.module.calls("compile") if is_compile(values, call)]
 
 
 @pattern
@@ -54,7 +49,7 @@ def several_outputs(values: Values) -> Iterator[ast.AST]:
 def frozen_after_compile(values: Values) -> Iterator[ast.AST]:
     """`trainable` is set where a compiled model may go on training without a new `compile()`."""
     module = values.module
-    switches = [n for n in module.attributes.get("trainable", ()) if type(n.ctx) is ast.Store]
+    switches = module.assigned("trainable")
     if not switches:
         return
     # For each scope, the calls that can compile or train a model, and the models that it compiles.

@@ -9,6 +9,7 @@ from optmigrate._codemod.optimizers.holders import Verdict, optimizer_members
 from optmigrate._codemod.optimizers.references import all_references
 from optmigrate._codemod.optimizers.signs.legacy import LOSS_SCALE_METHODS
 from optmigrate._codemod.resolve.names import root_of
+from optmigrate._codemod.resolve.roles import asks_for_a_version
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
@@ -25,7 +26,7 @@ _KERAS3 = re.compile(
 _KERAS3_METHODS = ("stateless_apply", "stateless_call", "stateless_update_state")
 
 
-class Dated(Kind):
+class EraSign(Kind):
     STAYS_ON_KERAS2 = auto()
     KERAS3 = auto()
     OUTDATED = auto()
@@ -39,7 +40,7 @@ class Dated(Kind):
 def collect(values: Values) -> Found:
     for subject in (_paths, _optimizers, _environment):
         for seen in subject(values):
-            if seen.kind is not Dated.KERAS3 or not _is_guarded(values, seen.node):
+            if seen.kind is not EraSign.KERAS3 or not _is_guarded(values, seen.node):
                 yield seen
 
 
@@ -48,8 +49,7 @@ def _is_guarded(values: Values, node: ast.AST) -> bool:
     for outer in values.module.above(node):
         if isinstance(outer, ast.Try) and isinstance(node, ast.alias):
             return True
-        test = values.module.text(outer.test) if isinstance(outer, ast.If) else ""
-        if re.search("version|hasattr", test, re.I):
+        if asks_for_a_version(values.module, outer):
             return True
     bindings = values.module.reaching(root) if isinstance(root := root_of(node), ast.Name) else []
     return len(bindings) > 1 and any(
@@ -70,21 +70,21 @@ def _paths(values: Values) -> Found:
     for node, path in (pair for pair in (*imports, *names.chains) if _is_telling(pair[1])):
         rest = below_keras(path) or ""
         if path.startswith("tf_keras.") and rest.startswith(("layers", "Sequential", "Model")):
-            yield Seen(Dated.STAYS_ON_KERAS2, node, "its models are built with tf_keras")
+            yield Seen(EraSign.STAYS_ON_KERAS2, node, "its models are built with tf_keras")
         elif path.startswith(("tf_keras.models.", "tf_keras.applications")):
-            yield Seen(Dated.STAYS_ON_KERAS2, node, "its models come from tf_keras")
+            yield Seen(EraSign.STAYS_ON_KERAS2, node, "its models come from tf_keras")
         elif not path.startswith("tf_keras") and _KERAS3.match(rest):
-            yield Seen(Dated.KERAS3, node, f"`keras.{rest}` exists only in Keras 3")
+            yield Seen(EraSign.KERAS3, node, f"`keras.{rest}` exists only in Keras 3")
         elif path.partition(".")[0] == "keras_hub":
-            yield Seen(Dated.KERAS3, node, "keras_hub needs Keras 3")
+            yield Seen(EraSign.KERAS3, node, "keras_hub needs Keras 3")
     for call in module.calls(*_KERAS3_METHODS):
-        yield Seen(Dated.KERAS3, call, "the stateless methods exist only in Keras 3")
+        yield Seen(EraSign.KERAS3, call, "the stateless methods exist only in Keras 3")
     source = module.source
     if imports and source.segments[0].cell and b"Using TensorFlow backend." in source.data:
         text = "the saved output is that of standalone Keras"
-        yield Seen(Dated.CLUE, imports[0][0], text, Clue.STANDALONE)
+        yield Seen(EraSign.CLUE, imports[0][0], text, Clue.STANDALONE)
     for clue, node, text in clues_in(module.all):
-        yield Seen(Dated.CLUE if isinstance(clue, Clue) else Dated.NAMED_ERA, node, text, clue)
+        yield Seen(EraSign.CLUE if isinstance(clue, Clue) else EraSign.NAMED_ERA, node, text, clue)
 
 
 def _optimizers(values: Values) -> Found:
@@ -93,33 +93,33 @@ def _optimizers(values: Values) -> Found:
         node, api = reference.node, reference.api
         call = module.call_of(node)
         if not api.alive:
-            yield Seen(Dated.OUTDATED, node)
+            yield Seen(EraSign.OUTDATED, node)
         for item in call.keywords if call and api.kind == "class" else ():
             if item.arg in ("lr", "decay", "schedule_decay"):
-                yield Seen(Dated.OUTDATED, item)
+                yield Seen(EraSign.OUTDATED, item)
             elif item.arg in KERAS3_ARGUMENTS:
-                yield Seen(Dated.KERAS3, item, f"`{item.arg}=` exists only in Keras 3")
+                yield Seen(EraSign.KERAS3, item, f"`{item.arg}=` exists only in Keras 3")
     if names.imports("optcompat"):
         return
     for node, verdict in optimizer_members(
         values, "lr", "minimize", "get_slot", *LOSS_SCALE_METHODS
     ):
         if verdict is Verdict.YES:
-            yield Seen(Dated.OUTDATED, node)
+            yield Seen(EraSign.OUTDATED, node)
     for function in module.all(ast.FunctionDef):
         if function.name in ("_resource_apply_dense", "get_updates"):
-            yield Seen(Dated.OUTDATED, function)
+            yield Seen(EraSign.OUTDATED, function)
         elif function.name == "update_step" and function.args.args[3:4] and all_references(values):
-            yield Seen(Dated.KERAS3, function, "`update_step` takes the rate only in Keras 3")
+            yield Seen(EraSign.KERAS3, function, "`update_step` takes the rate only in Keras 3")
 
 
 def _environment(values: Values) -> Found:
     for node in values.module.strings.get("TF_USE_LEGACY_KERAS", ()):
         if _set_to(values, node).lower() in ("1", "true"):
-            yield Seen(Dated.STAYS_ON_KERAS2, node, "it sets TF_USE_LEGACY_KERAS")
+            yield Seen(EraSign.STAYS_ON_KERAS2, node, "it sets TF_USE_LEGACY_KERAS")
     for node in values.module.strings.get("KERAS_BACKEND", ()):
         if _set_to(values, node) in ("jax", "torch"):
-            yield Seen(Dated.KERAS3, node, "KERAS_BACKEND names a backend of Keras 3")
+            yield Seen(EraSign.KERAS3, node, "KERAS_BACKEND names a backend of Keras 3")
 
 
 def _set_to(values: Values, key: ast.AST) -> str:

@@ -67,7 +67,8 @@ class Legacy(Kind):
     RATE_USED = auto()
     """The rate is read or set through the optimizer."""
     REUSED = auto()
-    """Counts only against the optimizers that are handed on to other code."""
+    """Some code treats the optimizer that it is given as only a legacy class allows. That matters
+    for each optimizer that is passed to a function or returned."""
     LOSS_SCALE_WRAPPER = auto()
     GRAPH_STEP = auto()
     """`get_updates` or `get_gradients` is called or replaced."""

@@ -5,7 +5,7 @@ import re
 from enum import auto
 from functools import cache
 
-from optmigrate._codemod.optimizers.holders import is_compile, sites_of
+from optmigrate._codemod.optimizers.holders import compiles, sites_of
 from optmigrate._codemod.optimizers.loaded_models import files_loaded, only_predicts, own_compiles
 from optmigrate._codemod.resolve.signs import Found, Kind, Position, Seen, Sites
 from optmigrate._codemod.resolve.values import Values
@@ -114,8 +114,8 @@ def _made(values: Values) -> list[tuple[ast.AST, str]]:
         ours = names.packages(call.func) & {"tensorflow", "keras"}
         if (ours or last_name(call.func) == "sparse_read") and not _gathers_a_tensor(values, call):
             found.append((call, f"`{last_name(call.func)}` gives a variable sparse gradients"))
-    for call in module.calls("compile"):
-        if isinstance(call.func, ast.Attribute) and is_compile(values, call):
+    for call in compiles(values):
+        if isinstance(call.func, ast.Attribute):
             makers = [o.func for o in values.origins(call.func.value) if isinstance(o, ast.Call)]
             for package in {p for maker in makers for p in names.packages(maker)} - _KNOWN:
                 found.append((call, f"a model from {package} may have embeddings"))

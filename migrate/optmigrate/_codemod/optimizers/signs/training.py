@@ -4,7 +4,7 @@ import ast
 import re
 from enum import auto
 
-from optmigrate._codemod.optimizers.holders import is_compile, makes_optimizer
+from optmigrate._codemod.optimizers.holders import compiles, makes_optimizer
 from optmigrate._codemod.optimizers.rates import is_schedule
 from optmigrate._codemod.optimizers.reuse import STEPS
 from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
@@ -42,7 +42,7 @@ class Training(Kind):
 
 
 def collect(values: Values) -> Found:
-    for subject in (_chains, _calls, _strings, _whole_numbers):
+    for subject in (_chains, _calls, _strings, _ints_as_rates):
         yield from subject(values)
 
 
@@ -91,17 +91,16 @@ def _calls(values: Values) -> Found:
         literals = " ".join(filter(None, map(string, ast.walk(call))))
         if ours and not re.search(r"\.h(?:df)?5", literals):
             yield Seen(Training.RESTORE, call, "a checkpoint may restore the rate")
-    for node in module.attributes.get("trainable", ()):
-        if isinstance(node.ctx, ast.Store):
-            text = "`trainable` is switched, so it can meet new variables"
-            yield Seen(Training.UNFREEZING, node, text)
+    for node in module.assigned("trainable"):
+        yield Seen(
+            Training.UNFREEZING, node, "`trainable` is switched, so it can meet new variables"
+        )
     for function in module.all(ast.FunctionDef):
         is_method = isinstance(module.parents[function], ast.ClassDef)
         if is_method and function.name in ("load_weights", "save_weights", "save"):
             yield Seen(Training.OWN_METHOD, function, subject=function.name)
-    for call in module.calls("compile", "fit", *STEPS):
-        if last_name(call.func) != "compile" or is_compile(values, call):
-            yield Seen(Training.TRAINS, call)
+    for call in (*compiles(values), *module.calls("fit", *STEPS)):
+        yield Seen(Training.TRAINS, call)
     for call in module.calls(*STEPS):
         yield Seen(Training.OWN_STEP, call)
 
@@ -117,7 +116,7 @@ def _strings(values: Values) -> Found:
                 yield Seen(Training.NAME, node, subject=CLASS_NAMES[text.lower()])
 
 
-def _whole_numbers(values: Values) -> Found:
+def _ints_as_rates(values: Values) -> Found:
     """Ints that can reach a constructor through a config or another file."""
     module = values.module
     for node in module.all(ast.Constant):
