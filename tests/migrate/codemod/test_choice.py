@@ -163,7 +163,7 @@ def test_the_era_is_read_from_the_code(rewrite, line, era):
 
 def test_where_nothing_tells_the_era_is_assumed_and_that_is_said(rewrite):
     [outcome] = rewrite(PLAIN).outcomes
-    assert outcome.era == "tf2.10" and "assumed" in outcome.dating.why
+    assert outcome.era == "tf2.10" and "assumed" in outcome.chosen_era.why
 
 
 def test_a_pin_of_standalone_keras_does_not_date_tf_keras(rewrite):

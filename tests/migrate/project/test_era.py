@@ -21,7 +21,7 @@ def chosen(tmp_path):
         found = era_of_program(tmp_path / "train.py", None)
         outcomes = rewrite_in_place(tmp_path, report_only=True)
         [outcome] = [o for o in outcomes if o.path.name == "train.py"]
-        assert (outcome.dating.era, outcome.dating.doubts) == (found.era, found.doubts)
+        assert (outcome.chosen_era.era, outcome.chosen_era.doubts) == (found.era, found.doubts)
         return found
 
     return by_both
