@@ -147,6 +147,14 @@ ROWS = (
                 together_with=(Signs(attributes=("evaluate", "fit", "predict")),),
             ),
             Signs(patterns=("list_as_data",)),
+            # Some releases of Keras 3 return running means from these.
+            Signs(attributes=("test_on_batch", "train_on_batch")),
+            # Keras 3 fails on a flat array after it has been given a column.
+            Signs(
+                patterns=("input_of_width_one",),
+                together_with=(Signs(attributes=("predict", "predict_on_batch")),),
+                eras=STANDALONE,
+            ),
         ),
         tensorflow_only=True,
     ),

@@ -46,7 +46,7 @@ def test_a_load_that_can_reach_the_optimizer_keeps_it_legacy(rewrite, files):
 
 
 @pytest.mark.parametrize("optimizer", ['"adam"', "tf.keras.optimizers.Adam(0.1)"])
-@pytest.mark.parametrize(("use", "legacy"), [("old.fit(x, y)", 1), ("m.add(old)", 2)])
+@pytest.mark.parametrize(("use", "legacy"), [("old.load_weights(w)", 1), ("m.add(old)", 2)])
 def test_a_loaded_model_that_stays_by_itself_concerns_only_its_own_optimizer(
     rewrite, optimizer, use, legacy
 ):

@@ -93,6 +93,18 @@ PORTS = {
         "import keras\nfrom keras.utils import np_utils\nnp_utils.to_categorical(y, 3)\n",
         "import keras\nkeras.utils.to_categorical(y, 3)\n",
     ),
+    "a module that NumPy let out": (
+        "import keras, warnings\nimport numpy as np\nnp.warnings.warn(np.pi, warnings)\n",
+        "import keras, warnings\nimport numpy as np\nwarnings.warn(np.pi, warnings)\n",
+    ),
+    "an import that only a removed argument used": (
+        "import keras\nfrom os import cpu_count\nmodel.fit(x, workers=cpu_count())\n",
+        "import keras\nmodel.fit(x)\n",
+    ),
+    "TensorFlow's private copy": (
+        "from tensorflow.python.keras.models import Sequential\nSequential()\n",
+        "from tensorflow.keras.models import Sequential\nSequential()\n",
+    ),
     "probabilities": (
         "import keras\nm = keras.Sequential()\nm.predict_proba(x, 8)\n",
         "import keras\nm = keras.Sequential()\nm.predict(x, 8, verbose=0)\n",
@@ -200,12 +212,19 @@ def test_what_is_gone_and_has_no_edit_needs_a_person(rewrite, text, rule, said):
     assert result.manual == [(rule, 2)] and said in result.said
 
 
-def test_what_needs_a_person_is_still_reported_once_the_rest_looks_like_keras_3(rewrite):
-    text = "import keras\nimport keras.backend as K\nK.mean(keras.layers.Highway()(x))\n"
-    text += "import keras_contrib\n"
-    ported = rewrite(text).text
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("keras.layers.Highway()", "OM103"),
+        ("import keras_contrib", "OM904"),
+        ("from tensorflow_addons.layers import Maxout\nMaxout(2)", "OM403"),
+        ("keras.Sequential()._feed_targets, keras.optimizers.Nadam()", "OM105"),
+    ],
+)
+def test_what_needs_a_person_is_reported_again_once_the_rest_is_ported(rewrite, text, rule):
+    ported = rewrite(f"import keras\nimport keras.backend as K\nK.mean(x)\n{text}\n").text
     assert "ops.mean" in ported
-    assert [rule for rule, _ in rewrite(ported).manual] == ["OM103", "OM904"]
+    assert [found for found, _ in rewrite(ported).manual] == [rule]
 
 
 @pytest.mark.parametrize(
@@ -213,6 +232,7 @@ def test_what_needs_a_person_is_still_reported_once_the_rest_looks_like_keras_3(
     [
         "from sklearn.svm import SVC\nmodel = SVC()\nmodel.predict_proba(x)",
         "from sklearn.pipeline import make_pipeline\nmake_pipeline().fit(x).predict_proba(x)",
+        "import numpy as np\nnp.bool = np.bool_",
         "def forecast(model): return model.predict(n_periods=3)",
         "model = keras.Sequential()\nmodel.history.history, keras.layers.SimpleRNN(1).states",
         "class Own:\n    def predict_classes(self): ...\nOwn().predict_classes()",

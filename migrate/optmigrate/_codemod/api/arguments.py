@@ -80,6 +80,8 @@ class Translation:
     remarks: list[str] = field(default_factory=list)
     problems: list[tuple[str, str]] = field(default_factory=list)
     """What needs a person, each with the way out."""
+    unused: list[ast.expr] = field(default_factory=list)
+    """The arguments that the edit removes without a trace."""
     at_run_time: str = ""
     """Why the arguments can be translated only when the program runs."""
 
@@ -127,6 +129,7 @@ def _drop(values: Values, node: ast.expr, name: str, callee: Callee, result: Tra
         value = row.values.get(name, {}).get(value, value)
     if way_out is None or (known and (value is None or value is False)):
         result.edit.dropped.add(node)
+        result.unused.append(node)
         result.remarks.append(f"`{name}` is removed, since it had no effect on the results")
     else:
         result.problems.append((f"Keras 3's `{callee.name}` has no `{name}`", way_out))

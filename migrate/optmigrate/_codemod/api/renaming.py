@@ -74,6 +74,8 @@ def _all_uses(values: Values, era: Era) -> list[Use]:
         node, found = named_object(names, top, era)
         if node in references or last_name(node) == "__dict__" or names.local(node):
             continue
+        if isinstance(getattr(node, "ctx", None), ast.Store) and not names.in_keras(node):
+            continue  # `np.bool = np.bool_` puts an old name back for the sake of a library.
         if not any(getattr(symbol, "in_variable", False) for symbol in names.symbols(node)):
             # Of the paths in a `try` and its `except`, one that Keras 3 lacks is passed over.
             path = max(found, key=lambda p: (port(p, era).new is not None, p))

@@ -102,13 +102,22 @@ def _uses_of_result(values: Values, call: ast.Call) -> list[ast.expr] | None:
     return [call]
 
 
+def _member_used(values: Values, use: ast.expr) -> str | None:
+    """What is done with a model here: `fit` for `model.fit`, also once a helper has replaced it."""
+    call = values.module.passed_to(use)
+    if call and not values.names.packages(call.func).isdisjoint({"optcompat", "optmigrate"}):
+        name = last_name(call.func)
+        return {"restore": "load_weights", "save_model": "save"}.get(name, name)
+    return getattr(values.module.parents[use], "attr", None)
+
+
 def own_compiles(values: Values, call: ast.Call) -> list[ast.Call] | None:
     """The `compile` calls of the model that a call returns, if it is never part of another model
     and never handed on. Otherwise None."""
     module, uses = values.module, _uses_of_result(values, call)
-    members = [module.parents[use] for use in uses or ()]
-    if uses is None or not all(getattr(m, "attr", None) in _BY_ITSELF for m in members):
+    if uses is None or not all(_member_used(values, use) in _BY_ITSELF for use in uses):
         return None
+    members = (module.parents[use] for use in uses)
     calls = [module.call_of(member) for member in members if last_name(member) == "compile"]
     return None if None in calls else list(filter(None, calls))
 
@@ -123,7 +132,7 @@ def only_predicts(values: Values, call: ast.Call, *, or_evaluates: bool = False)
     may_be_called = module.called_names.isdisjoint(("GradientTape", "Model", "compile"))
     results = ast.Assign | ast.Expr | ast.Subscript | ast.Attribute
     return all(
-        getattr(module.parents[use], "attr", None) in harmless
+        _member_used(values, use) in harmless
         or (may_be_called and (c := module.call_of(use)) and isinstance(module.parents[c], results))
         for use in uses
     )

@@ -2,8 +2,9 @@
 
 import ast
 import re
+import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import count
 
@@ -74,6 +75,10 @@ class Imports:
     def release(self, node: ast.AST) -> None:
         """Say that a chain is no longer in the code, so that its import may go."""
         self._released.add(root_of(node))
+
+    def release_all(self, nodes: Iterable[ast.AST]) -> None:
+        """Say that these expressions are no longer in the code."""
+        self._released.update(n for node in nodes for n in ast.walk(node) if type(n) is ast.Name)
 
     def retire(self, alias: ast.alias, successor: str | None, then: Callable[[bool], None]) -> None:
         """Remove an import that fails now; if its name is still used, import `successor` by it.
@@ -165,7 +170,8 @@ class Imports:
         if is_current(path) and (rest := below_keras(path)) in STABLE:
             roots = ("keras", "tensorflow.keras") if path.startswith("tensorflow") else ("keras",)
             return {f"{root}.{rest}".rstrip("."): "" for root in roots}
-        return {path: ""} if path in ("optcompat", "optmigrate", "os", "numpy") else {}
+        is_known = path in ("optcompat", "optmigrate", "numpy") or path in sys.stdlib_module_names
+        return {path: ""} if is_known else {}
 
     def _means(self, name: str, at: ast.AST, prefix: str) -> bool:
         """Whether `name` is surely that module at `at`."""
@@ -273,9 +279,10 @@ class Imports:
         return not self._is_pinned(alias)
 
     def _is_orphaned(self, alias: ast.alias) -> bool:
-        """Whether it imports Keras or TensorFlow, and its last use has been edited away."""
-        is_ours = self._imports_a_framework(alias)
-        if not (is_ours and self._uses(alias)) or self._is_wanted(alias):
+        """Whether its last use has been edited away. Other packages may act when imported."""
+        package = imported_path(self.module, alias).partition(".")[0]
+        can_go = self._imports_a_framework(alias) or package in sys.stdlib_module_names
+        if not (can_go and self._uses(alias)) or self._is_wanted(alias):
             return False
         end = self.module.span(self.module.parents[alias])[1]
         return not _MEANT_TO_STAY.match(self.module.source.text, end)

@@ -39,6 +39,7 @@ def check(ctx: Context) -> None:
         is_old = not ctx.on_keras3 or any(item.value in edited for item in call.keywords)
         if result.edit and is_old and not result.at_run_time:
             edit_call(ctx.editor, call, result.edit)
+            ctx.imports.release_all(result.unused)
             message = f"`{ctx.module.brief(call.func)}` gets Keras 3's arguments"
             ctx.report("edit", call, message, *result.remarks)
 

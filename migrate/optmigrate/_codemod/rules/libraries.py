@@ -15,7 +15,8 @@ _LOADERS = ("import_module", "__import__", "run_module", "run_path", "spec_from_
 def check(ctx: Context) -> None:
     module = ctx.module
     _report_other_parts(ctx)
-    if any("optcompat" in ctx.names.packages(call.func) for call in module.calls("install")):
+    installs = ("optcompat" in ctx.names.packages(call.func) for call in module.calls("install"))
+    if ctx.on_keras3 or any(installs):
         return
     aliases = [
         alias
@@ -100,4 +101,5 @@ RULE = Rule(
     optimizer = tfa.optimizers.Yogi()
     """,
     check=check,
+    after_porting=True,
 )

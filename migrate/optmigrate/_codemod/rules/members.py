@@ -10,6 +10,7 @@ from optmigrate._codemod.api.arguments import Translation, callee_of, translate
 from optmigrate._codemod.api.needs import Needs, Shim
 from optmigrate._codemod.api.ports import supplied_by_behaviours
 from optmigrate._codemod.api.receivers import LAYER, Receiver, receiver_of
+from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.resolve.roles import may_fail
 from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
@@ -127,6 +128,7 @@ def _replace(ctx: Context, node: ast.Attribute, row: Replaced) -> None:
         ctx.editor.rename_attribute(node, row.plain)
         if call:
             edit_call(ctx.editor, call, plain.edit)
+            ctx.imports.release_all(plain.unused)
         ctx.report("edit", node, f"`.{node.attr}` becomes `.{row.plain}`", *plain.remarks)
         return
     helper, holder = ctx.imports.spell(row.helper, node), ctx.editor.keep(node.value)
@@ -157,7 +159,9 @@ def _without_a_row(ctx: Context) -> Iterator[ast.Attribute]:
         _names_with_rows(),
         _KEPT,
     )
-    lost, checks_private = _lost(ctx.era), not ctx.on_keras3
+    # Code that was written for Keras 3 may use that release's private members.
+    is_ported = ctx.names.imports("optcompat") or ctx.evidence.find(EraSign.NAMED_ERA)
+    lost, checks_private = _lost(ctx.era), is_ported or not ctx.on_keras3
     for name, nodes in ctx.module.attributes.items():
         is_private = checks_private and name[0] == "_" and not name.startswith("__")
         if (is_private or name in lost) and not any(name in some for some in known):

@@ -98,6 +98,19 @@ def list_as_data(values: Values) -> Iterator[ast.AST]:
 
 
 @pattern
+def input_of_width_one(values: Values) -> Iterator[ast.AST]:
+    """Standalone Keras took an array of the shape (n,) for it, as well as one of (n, 1)."""
+    module = values.module
+    shapes = [argument(call, 0, "shape") for call in module.calls("Input")]
+    shapes += (
+        item.value for n in ("input_shape", "input_dim") for item in module.keywords.get(n, ())
+    )
+    for shape in filter(None, shapes):
+        if any(ast.unparse(origin) in ("1", "(1,)", "[1]") for origin in values.origins(shape)):
+            yield shape
+
+
+@pattern
 def download_extracted_or_placed(values: Values) -> Iterator[ast.AST]:
     """`get_file` may be asked to extract, or be given a path as the name."""
     for node, _ in values.names.chains_to("get_file"):
