@@ -21,6 +21,7 @@ from optmigrate._models.context import (
     reported,
 )
 from optmigrate._models.decoding import class_name, inner_layers, is_functional, nested_layers
+from optmigrate._models.inputs import build_shape, sequential_input, with_feature_sizes
 from optmigrate._models.layers import make_layer
 from optmigrate._models.nodes import Call, Ref, leaves, map_leaves, parse, parse_call, single
 
@@ -189,7 +190,7 @@ class Builder:
     def _sequential(self, saved: dict[str, Any], inputs: list[Any], masked: bool) -> keras.Model:
         layers = list(inner_layers(saved))
         name = keras3_name(_name(saved)) or None
-        described = _sequential_input(saved)
+        described = sequential_input(saved)
         if described is None and len(inputs) == 1:
             described = {"batch_shape": inputs[0].shape, "dtype": inputs[0].dtype}
         layers = [layer for layer in layers if layer["class_name"] != "InputLayer"]
@@ -197,7 +198,7 @@ class Builder:
             made = [self._wrapped(layer, masked) for layer in layers]
             return keras.Sequential(made, name=name)
         if layers and layers[0]["class_name"] == "Normalization":
-            described = _with_features(described, layers[0]["config"], self._weight_shapes)
+            described = with_feature_sizes(described, layers[0]["config"], self._weight_shapes)
         x = start = self._input(described, described.get("name"), masked)
         steps = []
         for layer in layers:
@@ -296,17 +297,6 @@ def _model(
     return keras.Model(inputs, outputs, name=name)
 
 
-def _with_features(
-    described: dict[str, Any], layer: dict[str, Any], shapes: Mapping[str, tuple[int, ...]]
-) -> dict[str, Any]:
-    """After `adapt()`, a Normalization saved its input shape without sizes. Its mean has them."""
-    shape = list(described.get("batch_input_shape") or described["batch_shape"])
-    axes = sorted(axis % len(shape) for axis in leaves(layer.get("axis", -1)) if axis is not None)
-    for axis, size in zip(axes, shapes.get(layer["name"], ()), strict=False):
-        shape[axis] = shape[axis] or size
-    return {**described, "batch_input_shape": shape}
-
-
 def _note_own_classes(model: keras.Model, context: Context) -> None:
     saved = json.dumps(keras.saving.serialize_keras_object(model), default=repr)
     names = sorted(set(re.findall(r'"optcompat>(\w+)"', saved)))
@@ -332,37 +322,6 @@ def _named(output: Any, step: Step | None, name: str) -> Any:
     if step is None or step.layer is not None:
         return output
     return keras.layers.Identity(name=keras3_name(name), dtype=output.dtype)(output)
-
-
-def build_shape(saved: Mapping[str, Any]) -> Any:
-    config = saved["config"] if isinstance(saved.get("config"), dict) else {}
-    return (
-        config.get("build_input_shape")
-        or saved.get("build_input_shape")
-        or (saved.get("build_config") or {}).get("input_shape")
-    )
-
-
-def _sequential_input(saved: dict[str, Any]) -> dict[str, Any] | None:
-    """The config of the InputLayer that a Sequential has or implies."""
-    head = next(inner_layers(saved), None)
-    if head is None:
-        return None
-    config = head["config"]
-    if head["class_name"] == "InputLayer":
-        return config
-    if is_functional(head):
-        name = next(leaves(config["input_layers"]))
-        return next(layer["config"] for layer in config["layers"] if layer["name"] == name)
-    if head["class_name"] == "Sequential":
-        described = _sequential_input(head)
-    elif config.get("batch_input_shape"):
-        described = {**config, "name": f"{config['name']}_input"}
-    else:
-        described = None
-    if described is None and isinstance(shape := build_shape(saved), list | tuple):
-        return {"batch_shape": shape}
-    return described
 
 
 def _modernized(layer: keras.Layer, call: Call) -> Call:

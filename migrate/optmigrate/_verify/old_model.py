@@ -22,7 +22,7 @@ from optmigrate._formats.destinations.tf_keras.whole_model import with_old_defau
 from optmigrate._interpreter import started
 from optmigrate._models import lambdas
 from optmigrate._models.context import Context
-from optmigrate._models.graph import build_shape
+from optmigrate._models.inputs import build_shape
 from optmigrate._restore import keras3_files
 from optmigrate._saved.limits import too_many_weights, weight_limit
 from optmigrate._saved.options import Options
