@@ -65,7 +65,7 @@ _MODULES = {
     "verify": "_verify",
 }
 
-if not TYPE_CHECKING:  # Or a type checker would accept any name.
+if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any name.
 
     def __getattr__(name: str) -> Any:
         if name not in _MODULES:

@@ -69,7 +69,7 @@ def damaged(path: Path | str, detail: object) -> SourceError:
 
 @contextmanager
 def reported_as(kind: type[OptmigrateError], what: str, remedy: str) -> Iterator[None]:
-    """Turn whatever Keras or the user's code raises into `kind`. A full disk is not their fault."""
+    """Turn whatever Keras or the user's code raises into `kind`, except for a full disk."""
     try:
         yield
     except OptmigrateError:

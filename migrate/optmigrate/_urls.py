@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9]+://")
 _RAM = "ram://"
-"""It takes the start of any name for a folder: `ckpt-1`, with `.index` in it."""
+"""This file system calls any prefix a folder: `ckpt-1` is one if `ckpt-1.index` exists."""
 
 
 class Url(str):

@@ -87,7 +87,7 @@ class Checkpoint(tf.train.Checkpoint):
         restoration.notes += restoration.transfer.notes()
         warn(restoration.notes)
         status = Status(restoration)
-        # Said once the status is dropped, since `expect_partial` can only be called before that.
+        # Warn only once the status is dropped: until then the caller may call `expect_partial`.
         status._unsaid += restoration.lost_notes()
         weakref.finalize(status, warn, status._unsaid)
         return status

@@ -90,7 +90,7 @@ def convert(
 
 
 class Converter:
-    """For the command line, `start` imports TensorFlow and `each` hears of a folder's results."""
+    """For the command line: `start` imports TensorFlow; `each` gets each result of a folder."""
 
     def __init__(
         self,
@@ -145,7 +145,8 @@ class Converter:
             try:
                 done = self._unless_up_to_date(source, destination / name)
             except OptmigrateError as error:
-                failed[reported(source)] = error.with_traceback(None)  # Its frames hold a model.
+                # A traceback would keep the failed model in memory.
+                failed[reported(source)] = error.with_traceback(None)
                 continue
             if done is None:
                 up_to_date[reported(source)] = reported(destination / name)
@@ -176,7 +177,7 @@ class Converter:
             return self._write(source, saved, destination, _unwatched, fingerprint)
 
     def _fingerprint(self, saved: SavedState) -> str:
-        """Of all that decides the output: the source's bytes, the options, and the user's files."""
+        """A hash of what decides the output: the source's bytes, the options, the user's files."""
         options, architecture = self._options, self._architecture()
         files = [*saved.files, *architectures_beside(saved, options)]
         files += [*users_code.files_of(options.code), *([architecture] if architecture else [])]

@@ -89,7 +89,7 @@ def _summary(saved: SavedState, optimizer: SavedOptimizer) -> OptimizerSummary:
     if summary.slots is not None:
         return summary
     families = [optimizer.family]
-    if optimizer.family is Family.KERAS3:  # 2.11's order, with scalars before and after.
+    if optimizer.family is Family.KERAS3:  # As in tf.keras 2.11, with more scalars around.
         arrays = tuple(tensor for tensor in optimizer.unbound if tensor.shape)
         if not arrays:
             return replace(summary, slots={})

@@ -67,7 +67,8 @@ def with_architecture(saved: SavedState, path: str | os.PathLike[str]) -> SavedS
         )
     if saved.layout is Layout.NONE and saved.optimizers:
         (listed,) = saved.optimizers
-        if not listed.has_config and listed.iterations is None:  # It is `model.get_weights()`.
+        # Without a config or a step count, the list is the model's and not an optimizer's.
+        if not listed.has_config and listed.iterations is None:
             saved = replace(saved, layout=Layout.ORDER, weights=listed.unbound, optimizers=())
     return replace(
         saved,
@@ -112,7 +113,8 @@ def _the_one_that_fits(saved: SavedState, files: list[Location], options: Option
                 fitting[file] = joined
                 check_fit(joined, options)
         except (ModelError, UnsafeSourceError) as error:
-            unbuilt[file] = error.with_traceback(None)  # It may still be the right one.
+            # An architecture that cannot be built may still be the one for these weights.
+            unbuilt[file] = error.with_traceback(None)
         except (MismatchError, SourceError, UsageError):
             fitting.pop(file, None)
             misfits.append(file.name)

@@ -35,7 +35,7 @@ def _stamp(path: Any) -> tuple[object, ...] | None:
     place = location(path)
     try:
         file = place / "config.json" if place.is_dir() else place
-        # A bucket's own stamp is only a size and a time, which another file can have too.
+        # A URL's stamp is only a size and a time, which another file can have too.
         return (file, digest_of([file])) if isinstance(file, Url) else stamp(file)
     except OSError:
         return None
@@ -93,8 +93,8 @@ def _export(model: Any, folder: str, signatures: Any, options: Any) -> None:
             model.export(folder, verbose=False)
         else:
             tf.saved_model.save(model, folder, signatures, options)
-    except Exception as error:  # Whatever tracing the user's model raises.
-        Path(folder, "saved_model.pb").unlink(missing_ok=True)  # It would be an older model's.
+    except Exception as error:  # Tracing the user's model can raise anything.
+        Path(folder, "saved_model.pb").unlink(missing_ok=True)  # Left by an earlier save.
         warnings.warn(
             f"{folder} can be loaded with load_model, but is no SavedModel for serving: {error}",
             MigrationWarning,

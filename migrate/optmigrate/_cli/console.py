@@ -7,7 +7,7 @@ from optmigrate._text import printable
 
 
 def line(text: str = "") -> None:
-    """One line, whatever names from a file it holds."""
+    """Print one line. Control characters, as in a name from a file, are spelt out."""
     encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows takes only one code page.
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 

@@ -38,7 +38,7 @@ def start_tensorflow(*, find_devices: bool = True, start_xla: bool = False) -> N
 
 @contextmanager
 def garbage_kept() -> Iterator[None]:
-    """For work whose objects are there to stay, so that looking for garbage is time lost."""
+    """Pause the garbage collector, for work such as imports whose objects all stay alive."""
     was_on = gc.isenabled()
     gc.disable()
     try:

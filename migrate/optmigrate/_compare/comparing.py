@@ -156,7 +156,7 @@ class _Trial:
         return f"The program crashes on tf-keras. {_USE_OLD_PYTHON}"
 
     def _doubt(self, judge: Judge, new: Trace) -> str | None:
-        """Why sides that have not parted are still not known to be the same."""
+        """Why there is no verdict although no difference was found, if so."""
         if new.ending is Ending.UNSUPPORTED:
             return f"The program cannot be followed on Keras 3: {new.detail}."
         if step := judge.measured.first_not_finite:

@@ -28,7 +28,7 @@ _NAMED_AT_MOST = 4
 
 
 class Judge:
-    """Holds a side against the reference."""
+    """Compares one side's record with the reference's."""
 
     def __init__(self, old: Trace, new: Trace, *, is_port: bool = False) -> None:
         self.measured = Measurement(old, new)
@@ -93,7 +93,7 @@ class Judge:
         return lines
 
     def _lacking(self, key: str) -> str:
-        """Says so if the other side has no such variable."""
+        """A sentence to append if only one side has this variable; otherwise nothing."""
         shapes = [side.shapes[key] for side in (self._old, self._new) if key in side.shapes]
         return f" Nothing there matches its shape, {shapes[0]}." if len(shapes) == 1 else ""
 

@@ -109,7 +109,7 @@ class Trace:
 
 
 def _last_words(status: int, log: Path) -> str:
-    """Of a side that ended before it could record why."""
+    """The end of the output of a side that died before it could record why."""
     lines = log.read_text(errors="replace").splitlines()[-_LINES_OF_OUTPUT:]
     how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
     return "\n".join([*lines, f"The process {how}."])

@@ -106,7 +106,7 @@ class _Reading:
             copy.parent.mkdir(parents=True, exist_ok=True)
             url.download(copy)
         self.check_unchanged()
-        self.urls, self._stamps = tuple(self._stamps), {}  # The copy will stay as it is.
+        self.urls, self._stamps = tuple(self._stamps), {}  # A copy needs no watching.
         return Probe(folder / probe.place.name, probe.member, self._scratch)
 
     def _unpacked(self, packed: Path, found: Unpacked, folder: Location, depth: int) -> SavedState:
@@ -144,7 +144,7 @@ class _Reading:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """A source that changed is not called damaged, and a copy goes by its original's name."""
+        """Report a changed source as changed, not damaged, and name the original, not a copy."""
         try:
             yield
         except OptmigrateError as error:
@@ -154,7 +154,7 @@ class _Reading:
             raise
 
     def keep_watching(self, saved: SavedState) -> None:
-        """Have every later read of an array notice a change. They keep the scratch folder too."""
+        """Make each later read of an array check the source, and keep the scratch folder alive."""
         own = set(saved.files)
         self._stamps = {file: before for file, before in self._stamps.items() if file in own}
         self.check_unchanged()

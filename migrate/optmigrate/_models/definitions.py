@@ -57,7 +57,7 @@ def require_definitions(
         if not (context.custom(name) or had_loss(context.release, name)):
             missing[name] = "loss"
     missing |= more
-    # Lambdas alone, or one name of the caller's, get an error later on that has more ways out.
+    # If only Lambdas are missing, or only one name from `more`, a later error has better remedies.
     if set(missing.values()) - {"Lambda"} and (len(missing) > 1 or not more):
         by_kind: dict[str, list[str]] = {}
         for name, kind in missing.items():

@@ -69,7 +69,7 @@ class Output:
 
 
 def _activation(tensor: Any) -> tuple[str | None, bool]:
-    """The last two fields of `Output`."""
+    """`Output.activation` and `Output.softmax_by_hand` for this output."""
     operation, node, index = tensor._keras_history
     if isinstance(operation, keras.Model) and getattr(operation, "outputs", None):
         return _activation(operation.outputs[index])

@@ -241,7 +241,7 @@ class Restoration:
         self._arrive(node, value)
 
     def _arrive(self, node: Node, value: Any) -> None:
-        """Serve an object that did not exist, or was not built, when the file was opened."""
+        """Restore an object that did not exist, or was not built, when the file was opened."""
         self._unbuilt.pop(id(value), None)
         known = len(self.notes)
         binding = Walker(self.saved, self.view).bind(node, value)

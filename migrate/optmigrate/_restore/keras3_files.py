@@ -18,7 +18,7 @@ from optmigrate._saved.state import Format, SavedState
 
 _SUFFIXES: Mapping[str, str] = {Format.KERAS_ZIP: ".keras", Format.H5_PATHS: ".weights.h5"}
 _MOST_SLOTS = 2
-"""The limit is twice the weights already, so this leaves room for five slots for each."""
+"""For `weight_budget`, which doubles it: a model may have up to five slots for each weight."""
 _ALLOWED_MODULES = re.compile(
     r"""keras(\.src)?(\.(activations|applications|constraints|dtype_policies|initializers|layers
       |legacy\.layers|losses|metrics|models|ops|optimizers|quantizers|regularizers)\b.*)?""",

@@ -35,7 +35,7 @@ class Loaded:
     optimizer: SavedOptimizer | None = None
     choice: Choice | None = None
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    """Those of `compile`."""
+    """The keywords that `compile` was given."""
 
     def compiled_with(self, *keys: str) -> tuple[str, ...]:
         given = filter(None, leaves([self.arguments.get(key) for key in keys]))

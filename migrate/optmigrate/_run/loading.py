@@ -67,7 +67,8 @@ def _resume_backup(backup: Any, folder: str) -> int:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MigrationWarning)
         status = restore(folder, backup.model, allow_missing=True)
-    notes = [note for note in status.notes if note not in saved.notes]  # Not how to go on by hand.
+    # The file's own note tells how to resume by hand, which is not needed here.
+    notes = [note for note in status.notes if note not in saved.notes]
     is_whole = backup.save_freq == "epoch" or batch + 1 == backup.params["steps"]
     if not is_whole:
         notes.append(f"Epoch {epoch + 1} starts over, though {batch + 1} of its steps were done.")

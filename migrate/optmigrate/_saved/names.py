@@ -7,7 +7,7 @@ NEVER_TRAINED = (*MOVING_STATISTICS, "mean", "variance", "count")
 """The weights of BatchNormalization and Normalization that get no gradient."""
 LOOKUP_LAYERS = ("TextVectorization", "StringLookup", "IntegerLookup")
 WITH_WEIGHTS = "layer_with_weights-"
-"""With a number, what a checkpoint calls a layer of a Sequential or Functional model."""
+"""A checkpoint calls the layers of a Sequential or Functional model `layer_with_weights-0`, ..."""
 
 
 def unnumbered(name: str) -> str:

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 
 class Unused(StrEnum):
-    """Code compares the members; the values are for display. The first five follow "each is"."""
+    """The values are for display. The first five complete the sentence "each is ..."."""
 
     METRIC_TOTAL = "a metric's running total"
     STATE_COPY = "a copy of the optimizer's state"

@@ -20,7 +20,7 @@ class UsersCode:
 
 @dataclass(frozen=True)
 class Options:
-    """But for `code`, the fields are the keywords of `optmigrate.convert`."""
+    """Except for `code`, the fields are the keywords of `optmigrate.convert`."""
 
     target: str = "auto"
     build: Callable[[], Any] | None = None

@@ -16,7 +16,6 @@ from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 
 Shape = tuple[int, ...]
 Chain = tuple[Sequence[Tensor], "Chain"] | None
-"""The groups chosen so far as a linked list, the last first, so that choices share their start."""
 """A linked list of groups, last first, so that choices share their beginnings."""
 _PADDING = "padding"
 _CACHE = "momentum_cache"

@@ -199,7 +199,7 @@ class SavedOptimizer:
         return not isinstance(self.settings.get("learning_rate", 0), int | float)
 
     def weights_with_slots(self) -> dict[Tensor, None]:
-        """As an ordered set."""
+        """The weights that have a slot, as an ordered set."""
         return {weight: None for column in self.slots.values() for weight in column}
 
     def tensors(self) -> list[Tensor]:

@@ -100,7 +100,7 @@ def run_checks(source: Given, converted: Given, options: Options, extras: Extras
 def _old_numbers(
     saved: SavedState, options: Options, prints: Fingerprints, data: Data, python: str | None
 ) -> OldNumbers | str:
-    """Or why there are none. The old model is gone before the converted one is loaded."""
+    """The old model's results, or why there are none. It is freed before the new one loads."""
     try:
         return measure_old_model(saved, options, prints, data, python)
     except Unavailable as why:

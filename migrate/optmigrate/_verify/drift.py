@@ -13,10 +13,10 @@ from optmigrate._saved.state import SavedOptimizer, Tensor
 from optmigrate._verify.trainers import Trainer, Variable
 
 TOLERANCE = 1e-4
-"""The drift of a variable that still counts as none. Rounding its values is allowed for apart."""
+"""The drift of a variable that still counts as none. Rounding of its values is added to this."""
 _USUAL_GRADIENT = 0.01
 _SETTINGS_ROUNDED = 32
-"""Times the precision, the error of a step. In float16, 1 - 0.999 is off by 2%."""
+"""A step may be off by this many times its dtype's precision: in float16, 1 - 0.999 is 2% off."""
 _ROWS = 256
 _EAGER_UPDATES = 150
 """Up to this many updates of a variable, running them costs less than tracing them."""

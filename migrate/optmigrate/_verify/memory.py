@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from optmigrate._saved.state import Tensor
 
 LARGE = 1 << 24
-"""Bytes of weights, from which on that is worth the time."""
+"""Models with fewer bytes of weights are not worth the time that freeing takes."""
 
 
 @contextmanager

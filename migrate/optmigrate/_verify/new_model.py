@@ -83,8 +83,9 @@ def _tensor(array: Any) -> Any:
 def subject_for(model: Any, pairs: Pairs) -> Iterator[Subject]:
     """The converted model, which gets its optimizer back afterwards."""
     optimizer = getattr(model, "optimizer", None)
+    # Recording gradients must change no weight, and a constraint would.
     for variable in model.trainable_variables:
-        variable._constraint = None  # The recorder would apply it, and so would the replay.
+        variable._constraint = None
     if isinstance(model, keras.Layer):
         subject: Any = Keras3Subject(model, pairs)
         if optimizer is not None:

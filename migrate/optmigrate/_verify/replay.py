@@ -98,7 +98,7 @@ class Replayer:
             self.saved, self.as_read, {t: w.read() for t, w in group.items()}, self.custom_objects
         )
         for weight in group.values():
-            weight.variable._constraint = None  # It is the model's, and no part of the optimizer.
+            weight.variable._constraint = None  # The reference's copies have no constraints either.
         runners = [drift.Runner(self.trainer, [weight.variable for weight in group.values()])]
         runners += [self._stock(group, state) for state in (self.saved, None) if rivals]
         return reference.title, drift.measure(

@@ -147,7 +147,8 @@ class InNewTfKeras(Converted):
         return {**found, "learning_rate": rate if callable(rate) else float(rate)}
 
     def apply(self, pairs: Pairs) -> None:
-        if not self.traceable:  # The guard against that is a counter, which no file restores.
+        # Nadam advances its product only if this counter matches, and no file restores it.
+        if not self.traceable:
             self.optimizer._u_product_counter = int(self.optimizer.iterations) + 1
         self.optimizer.apply_gradients(pairs)
 

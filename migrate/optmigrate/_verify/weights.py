@@ -51,7 +51,7 @@ class Fingerprints:
 
 
 def unless_nan(check: Check, with_nan: Sequence[str]) -> Check:
-    """Equal bits are no evidence where they are NaN."""
+    """Weights that are NaN on both sides do not count as the same."""
     if check.outcome is not Outcome.SAME or not with_nan:
         return check
     return Check(check.name, Outcome.NOT_CHECKED, f"both files have NaN in {some(with_nan)}")

@@ -34,7 +34,7 @@ class Recorder:
     def update(
         self, optimizer: str, keys: list[str], loss: Any, rate: Any, arrays: list[Any]
     ) -> list[Any]:
-        """Take each variable's value before, its gradient and its value after, in three runs.
+        """`arrays` has the variables' old values, then their gradients, then their new values.
 
         Returns the values that the variables are to go on with.
         """

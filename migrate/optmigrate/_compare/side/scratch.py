@@ -154,7 +154,8 @@ class Scratch:
             return real(path, *args, **kwargs)
         whole = os.path.abspath(path)
         if whole in self._left_by_reference and _is_folder(whole):
-            return self._left_by_reference.remove(whole)  # This run takes it to be new.
+            # The other side made this folder. To this run it must seem not to have existed.
+            return self._left_by_reference.remove(whole)
         if self._for_writing(path) is not path:
             return real(self.for_saving(whole), *args, **kwargs)
         real(path, *args, **kwargs)

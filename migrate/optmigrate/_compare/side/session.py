@@ -23,7 +23,7 @@ from .record import Record
 def main(job_file: str) -> None:
     _import_keras(Job.read(job_file))
     _wait_for_turn()
-    job = Job.read(job_file)  # The reference may have shown the era meanwhile.
+    job = Job.read(job_file)  # The parent may have changed it meanwhile.
 
     from .recorder import Recorder
 

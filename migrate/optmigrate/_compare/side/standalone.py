@@ -22,7 +22,8 @@ def install(updates: Updates) -> None:
     base = getattr(getattr(keras, "optimizers", None), "Optimizer", None)
     if base is None or hasattr(base, "apply_gradients"):
         return
-    tf.compat.v1.enable_resource_variables()  # A read of the older kind is not a copy.
+    # Reading a TF1 reference variable gives no copy, so a later write would change what was read.
+    tf.compat.v1.enable_resource_variables()
     building: list[Any] = []
 
     def get_updates(real: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:

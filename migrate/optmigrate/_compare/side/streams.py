@@ -58,7 +58,7 @@ def _seeding(kind: type) -> Any:
 
 
 def _entropy(*args: Any) -> int:
-    """In place of the system's. Packages that make a generator on import must not move it on."""
+    """Seeds in place of the system's entropy: counted up for the program, 0 for a package."""
     module = sys.modules.get(calling_module())
     installed = "-packages" in (getattr(module, "__file__", None) or "")
     return 0 if installed or is_library(calling_module()) else next(_unseeded)

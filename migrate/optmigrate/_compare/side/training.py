@@ -1,4 +1,4 @@
-"""Around `fit` and its kin: batches in a fixed order, and a record of what the program is told."""
+"""Wraps `fit`, `evaluate` and the like: fixes the order of batches, and records the logs."""
 
 from __future__ import annotations
 
@@ -101,7 +101,7 @@ class Training:
             if wants_batches:
                 self._report("batch", logs)
 
-        # With standalone Keras there are two packages, and a model takes its own's callbacks.
+        # Standalone Keras and tf.keras may both be there. A model needs its own package's class.
         keras = next(keras for keras in find("keras") if isinstance(model, keras.Model))
         return keras.callbacks.LambdaCallback(
             on_batch_end=on_batch_end, on_epoch_end=lambda _, logs=None: self._report("epoch", logs)

@@ -151,7 +151,8 @@ def open_bundle(prefix: Path, scratch: Scratch) -> Bundle:
             key, key, tuple(shapes[key]), dtype, partial(_read, prefix, reader, key)
         )
     if tensors and not counts:
-        min(tensors.values(), key=lambda tensor: tensor.nbytes).read()  # Names the missing shard.
+        # No shard was found. Reading an array raises an error that names the missing one.
+        min(tensors.values(), key=lambda tensor: tensor.nbytes).read()
     on_disk = sum(path.stat().st_size for path in files)
     numbers = sum(tensor.nbytes for tensor in tensors.values() if not tensor.dtype.hasobject)
     if numbers > on_disk:

@@ -180,7 +180,8 @@ def _v2(path: str, node: Node, slots_of: Mapping[Node, slots_by_name.Slots]) -> 
     if not candidates:
         own = (scope for scope in scopes if scope not in (*_SCOPES_OF_NO_OPTIMIZER, *CLASSES))
         class_name = next(own, None)
-        if class_name in NEW_LAYOUTS:  # Not Keras's class of that name, which has another layout.
+        # Keras's own AdamW or Lion would not be saved as an OptimizerV2, so this is someone else's.
+        if class_name in NEW_LAYOUTS:
             class_name = f"Addons>{class_name}" if class_name == "AdamW" else f"Custom>{class_name}"
     optimizer = SavedOptimizer(path, Family.V2, class_name, candidates, slots=slots)
     return slots_by_name.with_variables(optimizer, variables)

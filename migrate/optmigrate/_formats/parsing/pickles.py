@@ -67,7 +67,7 @@ class _Tuple(tuple[Any, ...]):
 
 
 class _Unpickler(pickle._Unpickler):
-    """The one in Python, since the one in C takes as much memory as a pickle declares."""
+    """The pure Python unpickler, since the C one allocates whatever size a pickle declares."""
 
     def __init__(self, stream: io.BytesIO, asked: list[str]) -> None:
         super().__init__(stream, encoding="latin-1")
@@ -82,7 +82,8 @@ class _Unpickler(pickle._Unpickler):
             elif is_build and getattr(self.stack[-1], "name", None) == "NumpyArrayWrapper":
                 self.stack[-1] = self._joblib_array(self.stack[-1])
 
-        same = {pickle.BYTEARRAY8[0]: pickle.BINBYTES8[0]}  # That one reads before it allocates.
+        # BYTEARRAY8 allocates whatever size is declared, so it is read as bytes instead.
+        same = {pickle.BYTEARRAY8[0]: pickle.BINBYTES8[0]}
         stock, is_build = pickle._Unpickler.dispatch[same.get(code, code)], code == pickle.BUILD[0]
         return step
 

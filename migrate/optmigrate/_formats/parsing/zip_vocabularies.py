@@ -37,7 +37,7 @@ def _has_a_lookup(layer: Mapping[str, Any]) -> bool:
 
 
 def _put(layer: Mapping[str, Any], text: bytes) -> None:
-    if not text or layer["config"].get("output_mode") == "tf_idf":  # That needs weights too.
+    if not text or layer["config"].get("output_mode") == "tf_idf":  # tf_idf also has weights.
         return
     words: list[Any] = text.decode().split("\n")
     is_numbers = layer["class_name"] == "IntegerLookup"

@@ -23,7 +23,7 @@ def read(probe: Probe) -> SavedState:
 
 
 def with_position(saved: SavedState) -> SavedState:
-    """If the callback wrote this checkpoint, take its counters for what they are."""
+    """If the callback wrote this checkpoint, move its epoch and batch counters to `resume_at`."""
     children = saved.root.children if saved.root else {}
     counters = {n: t for n in _COUNTERS if n in children and (t := children[n].tensor)}
     if _COUNTERS[0] not in counters:

@@ -50,7 +50,8 @@ def _instructions(code: Code) -> Iterator[tuple[str, int]]:
             if name == "global":
                 argument >>= 1
             elif name == "closure":
-                argument -= len(code.local_names)  # They come last; this counts from the end.
+                # Closure variables are the last of the names, so this is a negative index.
+                argument -= len(code.local_names)
             elif name == "binary":
                 name = _BINARY_3_11.get(argument % _IN_PLACE_3_11, "bitwise")
         yield name, argument

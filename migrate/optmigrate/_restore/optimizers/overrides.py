@@ -1,4 +1,4 @@
-"""What the user says about the optimizer: `--optimizer` and `--set`."""
+"""Check the values of `--set`, and put them into a saved optimizer."""
 
 import math
 from collections.abc import Mapping

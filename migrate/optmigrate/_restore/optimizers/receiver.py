@@ -39,7 +39,7 @@ class Receiver:
         self._pairs, self._trained, self._transfer = pairs, trained, transfer
         self._orders = orders
         self._done: set[object] = set()
-        """What has its value. Training may have moved it since, so it must not get it again."""
+        """What was restored already. Training may have changed it since, so it is left alone."""
 
     def fill(self, *, more_to_come: bool = False) -> None:
         saved, live = self.saved, self.live

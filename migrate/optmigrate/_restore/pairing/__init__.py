@@ -117,7 +117,7 @@ def misfit(saved: SavedState, binding: Binding) -> MismatchError | None:
 
 
 def problem(saved: SavedState, binding: Binding, value: Any, view: View) -> MismatchError | None:
-    """What keeps the binding from being whole: a shape, a variable without a value, a surplus."""
+    """The error for a wrong shape, a variable without a value or a weight left over, if any."""
     if error := misfit(saved, binding):
         return error
     if saved.layout is not Layout.NONE and (missing := without_value(binding, value, view)):

@@ -104,7 +104,8 @@ class View:
         if len(tracked) < 2:
             return list(tracked.values())
         values = list(attributes(layer).values())
-        # An attribute that was None at first counts from when it got its layer.
+        # Keras 2 listed layers as they were assigned. After `self.a = None; self.b = Dense();
+        # self.a = Dense()`, `b` comes first, though `a` is the first attribute.
         direct = {id(value) for value in values} & tracked.keys()
         in_turn = (member for key, member in tracked.items() if key in direct)
         values = [next(in_turn, None) if id(value) in direct else value for value in values]

@@ -40,7 +40,7 @@ def write_h5(
         notes += [*frozen, *successor.differences(optimizer, trained), *_not_carried(optimizer)]
 
     def read(tensor: Tensor) -> np.ndarray:
-        window.check()  # Before HDF5 can read back what a full disk did not take.
+        window.check()  # Stop on a full disk, before HDF5 reads back what was not written.
         return transfer.read(tensor)
 
     with io.FileIO(destination, "w+") as raw, h5py.File(window := FileWindow(raw, 0), "w") as file:
