@@ -1,10 +1,7 @@
 """Nothing in a file makes `verify` run code, open another file or build an outsize model."""
 
-import json
-import shutil
 import zipfile
 
-import h5py
 import pytest
 import tf_keras
 
@@ -12,6 +9,7 @@ import optmigrate
 from optcatalog.eras import Release
 from optmigrate._verify.allowed import Checker
 from optmigrate._verify.report import Unavailable
+from tests.migrate.support import edited
 from tests.migrate.verify.test_verify import FIXTURES, convert, having, verify
 
 
@@ -19,15 +17,11 @@ def checked(config):
     return Checker(Release.parse("2.15.0"), ()).config(config)
 
 
-def edited(tmp_path, change, version=None):
-    path = shutil.copy(FIXTURES / "tf210/adam.h5", tmp_path / "edited.h5")
-    with h5py.File(path, "r+") as file:
-        config = json.loads(file.attrs["model_config"])
+def with_layers(tmp_path, change, **attributes):
+    def edit(config):
         change(config["config"]["layers"])
-        file.attrs["model_config"] = json.dumps(config)
-        if version:
-            file.attrs["keras_version"] = version
-    return path
+
+    return edited("tf210/adam.h5", tmp_path, model_config=edit, **attributes)
 
 
 @pytest.fixture(scope="module")
@@ -86,12 +80,12 @@ def widen(layers):
 
 def test_the_old_model_is_held_to_the_limit_on_weights(converted, tmp_path):
     with pytest.raises(optmigrate.SourceError, match="asks for at least"):
-        verify(edited(tmp_path, widen), converted, weights_only=True)
+        verify(with_layers(tmp_path, widen), converted, weights_only=True)
 
 
 def test_a_file_that_claims_to_be_from_keras_3_is_held_to_it_too(tmp_path):
     with pytest.raises(optmigrate.SourceError, match="asks for at least"):
-        convert(edited(tmp_path, widen, "3.5.0"), tmp_path / "model.keras")
+        convert(with_layers(tmp_path, widen, keras_version="3.5.0"), tmp_path / "model.keras")
 
 
 @pytest.mark.parametrize(
@@ -108,6 +102,6 @@ def test_a_file_that_claims_to_be_from_keras_3_is_held_to_it_too(tmp_path):
     ],
 )
 def test_a_file_that_claims_to_be_from_keras_3_opens_and_runs_nothing(layer, tmp_path):
-    source = edited(tmp_path, lambda layers: layers.append(layer), "3.5.0")
+    source = with_layers(tmp_path, lambda layers: layers.append(layer), keras_version="3.5.0")
     with pytest.raises(optmigrate.UnsafeSourceError, match="--allow-code"):
         convert(source, tmp_path / "model.keras")
