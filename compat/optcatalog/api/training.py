@@ -26,6 +26,14 @@ ROWS = (
         needs=("trainable_at_compile",),
     ),
     Behaviour(
+        "slots_per_compile",
+        "Each `compile` has slots of its own, also for an optimizer and a layer that another "
+        "model or an earlier `compile` has trained.",
+        signs=(Signs(patterns=("optimizer_compiled_again",)),),
+        eras=STANDALONE,
+        tensorflow_only=True,
+    ),
+    Behaviour(
         "frozen_penalties",
         "The regularizers of frozen weights count in the loss.",
         signs=(

@@ -1,7 +1,7 @@
 """Puts a `Rule` behind the OptimizerV2 hooks, so that subclasses can call and replace each."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -39,6 +39,11 @@ class Algorithm(Optimizer):
         self._set_hyper("decay", self._initial_decay)
         for hyper, value in hypers.items():
             self._set_hyper(hyper, value)
+
+    def _without_slots(self) -> Self:
+        twin = super()._without_slots()
+        twin._traced_steps = engine.TracedSteps()
+        return twin
 
     def _update_rule(self) -> Rule:
         raise NotImplementedError

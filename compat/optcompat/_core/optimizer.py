@@ -390,6 +390,16 @@ class Optimizer(Updates):
         state.update(_distribution_strategy=None, built=False)
         return object.__new__, (type(self),), state
 
+    def _without_slots(self) -> Self:
+        """Another optimizer on this one's step count and hyperparameters, which has no slots."""
+        slots = {id(slot) for entry in self._slot_sets() for slot in entry.slots.values()}
+        twin = object.__new__(type(self))
+        state = self._copyable()
+        state.update(_slots={}, _met={}, _unclaimed=[], _trainable_variables=[], built=False)
+        state["_weights"] = [weight for weight in self._weights if id(weight) not in slots]
+        twin.__setstate__(state)
+        return twin
+
     def _copyable(self) -> dict[str, Any]:
         return dict(self.__dict__)
 

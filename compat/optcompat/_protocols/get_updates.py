@@ -64,6 +64,11 @@ class GraphUpdates(Optimizer):
             self.built = True
         return steps[key]
 
+    def _without_slots(self) -> Self:
+        twin = super()._without_slots()
+        vars(twin).pop("_graph_steps", None)
+        return twin
+
     def build(self, variables: Iterable[Variable]) -> None:
         if not self._has_own_graph():
             super().build(variables)

@@ -80,6 +80,8 @@ def weights_for(model: Any, y: Any, sample_weight: Any, class_weight: Any, era: 
     if class_weight is None:
         return sample_weight
     if not tree.is_nested(y):
+        if isinstance(class_weight, tuple):  # For one output, a longer list was ignored.
+            return sample_weight
         return _weighted(y, sample_weight, class_weight, era)
     names = layer_names(model)
     targets, weights = (

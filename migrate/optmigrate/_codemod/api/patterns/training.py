@@ -12,11 +12,12 @@ from optmigrate._codemod.optimizers.holders import compiles
 from optmigrate._codemod.optimizers.loaded_models import only_predicts
 from optmigrate._codemod.optimizers.reuse import STEPS
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.syntax import argument, keyword, last_name, start_of
+from optmigrate._codemod.source.syntax import LOOPS, argument, keyword, last_name, start_of
 
 _FITS = ("fit", "fit_generator", "train_on_batch")
 _SEVERAL = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
 _VARIABLE_LISTS = re.compile(r"(?:(?:non_)?trainable_)?(?:weights|variables)")
+_WEIGHTS_OF_LAYERS = ("kernel", "recurrent_kernel", "bias", "gamma", "beta", "embeddings")
 _HISTORY = re.compile(r"hist|log|^[hH]$|^df$|metrics", re.I)
 _VARIABLE_NAME = re.compile(r"v|var|variable|w|weight|param", re.I)
 
@@ -43,6 +44,25 @@ def several_outputs(values: Values) -> Iterator[ast.AST]:
             items = getattr(origin, "elts", getattr(origin, "values", ()))
             if isinstance(origin, _SEVERAL) and len(items) != 1:
                 yield node
+
+
+@pattern
+def optimizer_compiled_again(values: Values) -> Iterator[ast.AST]:
+    """One optimizer object can get to two `compile` calls, or to one call twice."""
+    module, seen = values.module, set[ast.AST]()
+    for call in compiles(values):
+        optimizer = argument(call, 0, "optimizer")
+        if optimizer is None or isinstance(optimizer, ast.Call):
+            continue
+        objects = {o for o in values.origins(optimizer) if not isinstance(o, ast.Constant)}
+        loops = [outer for outer in module.above(call) if isinstance(outer, LOOPS)]
+        outlives_loop = loops and any(loops[0] not in module.above(made) for made in objects)
+        is_a_models = not values.is_settings(optimizer) and any(
+            getattr(made, "attr", "") == "optimizer" for made in objects
+        )
+        if outlives_loop or is_a_models or objects & seen:
+            yield call
+        seen |= objects
 
 
 @pattern
@@ -118,9 +138,22 @@ def variable_name_read(values: Values) -> Iterator[ast.AST]:
     lists_variables = any(map(_VARIABLE_LISTS.fullmatch, values.module.attributes))
     for node in values.module.attributes.get("name", ()):
         is_named_so = lists_variables and _VARIABLE_NAME.fullmatch(last_name(node.value))
-        is_its_part = last_name(node.value) in ("kernel", "bias", "gamma", "beta", "embeddings")
+        is_its_part = last_name(node.value) in _WEIGHTS_OF_LAYERS
         if is_named_so or is_its_part or (lists_variables and is_variable(values, node.value)):
             yield node
+
+
+@pattern
+def variable_shape_asked(values: Values) -> Iterator[ast.AST]:
+    """`get_shape()` of a weight. Tensors have that method in Keras 3 too."""
+    for node in values.module.attributes.get("get_shape", ()):
+        for origin in (node.value, *values.origins(node.value)):
+            name = last_name(getattr(origin, "func", origin))
+            is_named_so = name in (*_WEIGHTS_OF_LAYERS, "add_weight") or _VARIABLE_NAME.fullmatch(
+                name
+            )
+            if is_named_so or is_variable(values, origin):
+                yield node
 
 
 def is_log_key(values: Values, key: ast.Constant) -> bool:
