@@ -145,6 +145,7 @@ def changes_of(row):
     yield from (("Dropped", f"`{name}`") for name in row.dropped if name not in row.for_helper)
     yield from (("Works as before", f"`{name}`") for name in row.for_helper)
     yield from (("Works as before", f"a bare number for `{name}`") for name in row.as_tuple)
+    yield from (("Works as before", f"a float or a tensor for `{name}`") for name in row.as_int)
     yield from (("Works as before", f"the default `{k}={v!r}`") for k, v in row.defaults.items())
     if row.positional:
         yield "Works as before", "the order of positional arguments"

@@ -149,7 +149,9 @@ _OTHERS = (
     *old_order("keras.layers.ConvLSTM2D", TF_KERAS),
     *_rows("Embedding", "embedding", for_helper=("input_length",)),
     *_rows("Conv1D RNN", "over_time", for_helper=("input_dim", "input_length")),
-    *_rows("Conv2D Dense", "int_size", eras=TF_KERAS),
+    *_rows("Dense GRU LSTM SimpleRNN", as_int=("units",)),
+    *_rows(f"{_CONVOLUTIONS} SeparableConv2D", as_int=("filters",)),
+    *_rows("Embedding", as_int=("input_dim", "output_dim")),
     *_rows("BatchNormalization", "one_axis"),
     *_rows("Bidirectional", "bidirectional", for_helper=("weights",)),
     *_rows(

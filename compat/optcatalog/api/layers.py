@@ -219,12 +219,11 @@ ROWS = (
                 paths=("tensorflow.train.ExponentialMovingAverage",),
                 attributes=(
                     "read_value",
-                    "scatter_update",
-                    "scatter_nd_update",
+                    *(f"scatter{nd}_{op}" for nd in ("", "_nd") for op in ("add", "sub", "update")),
                     "sparse_read",
                 ),
                 keywords=("watch_accessed_variables",),
-                patterns=("weights_watched",),
+                patterns=("weights_watched", "variable_shape_asked"),
             ),
             Signs(
                 attributes=("ref",),

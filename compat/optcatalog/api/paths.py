@@ -170,7 +170,7 @@ def _merge(first: Arguments, second: Arguments) -> Arguments:
         a, b = getattr(first, field.name), getattr(second, field.name)
         if isinstance(a, Mapping):
             changes[field.name] = {**a, **b}
-        elif field.name in ("dropped", "as_tuple", "for_helper"):
+        elif field.name in ("dropped", "as_tuple", "as_int", "for_helper"):
             changes[field.name] = tuple(dict.fromkeys(a + b))
         else:
             changes[field.name] = a or b

@@ -45,6 +45,8 @@ class Arguments(Row):
     """For a keyword under its new name, the old values that are spelled differently now."""
     as_tuple: tuple[str, ...] = ()
     """Shapes, under their new names, for which a bare number would do."""
+    as_int: tuple[str, ...] = ()
+    """Sizes, under their new names, for which a float or a tensor would do."""
     refused: Mapping[str, str] = field(default_factory=dict)
     """Keywords that are gone and do matter, each with the way out. None and False are dropped."""
     helper: str | None = None

@@ -73,6 +73,11 @@ def translate(
             given[name] = value
         elif value is not None and value is not False:
             raise UnsupportedError(f"Keras 3's {called} has no `{name}`. {row.refused[name]}")
+    if row.as_int:
+        by_position = dict(zip(paths.keras3_signature(row.path).positional, args, strict=False))
+        sizes = {name: int(v) for name, v in (by_position | given).items() if name in row.as_int}
+        args = [*(sizes.get(name, v) for name, v in by_position.items()), *args[len(by_position) :]]
+        given |= {name: sizes[name] for name in sizes.keys() & given.keys()}
     if row.defaults:
         by_position = paths.keras3_signature(row.path).positional[: len(args)]
         given = {k: v for k, v in row.defaults.items() if k not in by_position} | given

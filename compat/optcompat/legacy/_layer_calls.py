@@ -48,12 +48,6 @@ def model(stock: Any, instance: Any, **kwargs: Any) -> None:
     stock(instance, **kwargs)
 
 
-def int_size(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
-    """tf.keras rounded `units` and `filters` down, so `Dense(width / 2)` worked."""
-    sizes = {name: int(kwargs[name]) for name in ("filters", "units") if name in kwargs}
-    stock(layer, *map(int, args[:1]), *args[1:], **kwargs | sizes)
-
-
 def one_axis(stock: Any, layer: Any, axis: Any = -1, *args: Any, **kwargs: Any) -> None:
     """tf.keras took the axis in a list, and gave it so in `get_config`."""
     is_listed = isinstance(axis, list | tuple) and len(axis) == 1

@@ -11,9 +11,8 @@ from pathlib import Path
 from optcatalog.eras import Release
 from optmigrate._errors import OptmigrateError
 from optmigrate._project.files import is_searched, project_root
+from optmigrate._saved.names import MODEL_SUFFIXES
 
-MODEL_SUFFIXES = (".h5", ".hdf5", ".keras")
-"""The endings for which Keras 2 wrote one file, and not a folder or a checkpoint."""
 _METADATA = "keras_metadata.pb"  # In a SavedModel, from TensorFlow 2.5 on.
 _FOLDERS_AT_MOST = 500  # Data sets have many more, and saved models lie near the top.
 _BYTES_AT_MOST = 16 << 20

@@ -13,6 +13,7 @@ from optmigrate._errors import (
     reported_as,
 )
 from optmigrate._restore import keras_private
+from optmigrate._restore.own_classes import own_classes
 from optmigrate._saved.limits import weight_budget
 from optmigrate._saved.state import Format, SavedState
 
@@ -32,6 +33,8 @@ def load(saved: SavedState, custom_objects: Any, *, compile: bool, allow_code: b
     if not allow_code:
         refuse_risks(saved.name, [saved.model_config, saved.training_config])
     remedy = "Give the definitions of your own classes in custom_objects."
+    if saved.path.is_dir():
+        custom_objects = own_classes() | dict(custom_objects or {})
     with (
         reported_as(ModelError, f"Keras 3 wrote {saved.name}, but cannot load it", remedy),
         keras_private.blank_weights(weight_budget(saved, _MOST_SLOTS if compile else 0)),

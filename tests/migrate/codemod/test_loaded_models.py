@@ -56,6 +56,19 @@ def test_a_loaded_model_that_stays_by_itself_concerns_only_its_own_optimizer(
     assert "old.compile(optcompat.Adam(" in after and after.count("optcompat.Adam") == legacy
 
 
+@pytest.mark.parametrize(
+    ("text", "manual"),
+    [
+        (f'{LOAD}("run")', [("OM501", 2)]),
+        (f'import nets\n{LOAD}("run")', []),
+        (f'{LOAD}("m.h5")', []),
+    ],
+)
+def test_a_folder_cannot_be_loaded_without_the_project_s_own_classes(rewrite, text, manual):
+    nets = f"{TF}class Net(tf.keras.Model): ...\n"
+    assert rewrite({**ROOT, "nets.py": nets, "demo.py": f"{TF}{text}\n"}).manual == manual
+
+
 def test_a_held_file_is_converted_once_and_then_loads_on_plain_keras(rewrite):
     demo = f"""{TF}import os
 m = {LOAD}(os.path.join("models", "m.h5"))

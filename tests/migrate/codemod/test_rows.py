@@ -105,6 +105,11 @@ PORTS = {
         "from tensorflow.python.keras.models import Sequential\nSequential()\n",
         "from tensorflow.keras.models import Sequential\nSequential()\n",
     ),
+    "sizes that are no ints": (
+        "from keras.layers import Dense\nn = w / 2\nDense(n), Dense(units=n * 2), Dense(w // 2)\n",
+        "from keras.layers import Dense\nn = w / 2\n"
+        "Dense(int(n)), Dense(units=int(n * 2)), Dense(w // 2)\n",
+    ),
     "probabilities": (
         "import keras\nm = keras.Sequential()\nm.predict_proba(x, 8)\n",
         "import keras\nm = keras.Sequential()\nm.predict(x, 8, verbose=0)\n",
@@ -260,6 +265,20 @@ def test_old_code_is_ported_although_the_pins_were_raised_first(rewrite):
     result = rewrite(files)
     assert result["nets.py"] == "from keras.layers import Dense\nDense(1)\n"
     assert result.text == files["train.py"].replace("nb_epoch", "epochs")
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        ("def call(self, x, states):\n        a, b = x", "only one input"),
+        ("def call(self, x, states, constants):\n        return constants[0]", "no `constants`"),
+        ("def call(self, x, states, constants=None):\n        h, c = states", None),
+    ],
+)
+def test_a_cell_that_needs_more_than_keras_3_passes_is_reported(rewrite, call, said):
+    cell = "class Cell(keras.layers.Layer):\n    def __init__(self):\n        self.state_size = 2"
+    result = rewrite(f"import keras\n{cell}\n    {call}\n")
+    assert said in result.said if said else not result.manual
 
 
 def test_a_new_import_hides_no_name_in_a_file_that_imports_everything(rewrite):

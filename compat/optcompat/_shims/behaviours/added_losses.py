@@ -14,6 +14,8 @@ from optcompat._symbolic.evaluation import resolved
 
 _LASTING = "_lasting_losses"
 """The attribute for a layer's losses that outlive a call: functions and symbolic tensors."""
+_METRIC = "_metric_obj"
+"""The attribute in which a metric's result names the metric, which `add_metric` then logs."""
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -39,6 +41,11 @@ def install(patches: Patches, era: Era) -> None:
                 vars(layer)[_LASTING] = (*vars(layer).get(_LASTING, ()), one)
 
     def add_metric(layer: Any, value: Any, name: str | None = None, **options: Any) -> None:
+        metric = getattr(value, _METRIC, None)
+        if metric is not None:
+            if not any(metric.name == held.name for held in layer.metrics):
+                layer._metrics.append(metric)
+            return
         if name is None:
             raise ValueError("add_metric needs a name for the metric, as in `name='kl'`.")
         value = resolved(value)
@@ -46,8 +53,15 @@ def install(patches: Patches, era: Era) -> None:
             _add_side_output(layer, value, name)
         elif in_symbolic_scope():
             mean_named(layer, name)
-        elif getattr(value, "_metric_obj", None) is None:
+        else:
             mean_named(layer, name).update_state(value)
+
+    @patches.wrap(keras.metrics.Metric, "__call__")
+    def call_metric(stock: Any, metric: Any, *args: Any, **kwargs: Any) -> Any:
+        result = stock(metric, *args, **kwargs)
+        if isinstance(result, tf.Tensor):
+            setattr(result, _METRIC, metric)
+        return result
 
     for cls in (keras.Layer, Functional):
         patches.set(cls, add_loss=add_loss, add_metric=add_metric)

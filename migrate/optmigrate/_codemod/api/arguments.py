@@ -20,6 +20,7 @@ from optmigrate._codemod.source.syntax import has_stars, is_super, keyword, last
 
 # Keras 3's layers take these out of `**kwargs`, and refuse any other keyword that is left.
 _LAYER_OPTIONS = ("input_shape", "input_dim", "implementation", "zero_output_for_mask")
+_DEEPEST_FORMULA = 6
 _SHAPE = re.compile("shape|^tuple$", re.I)
 
 
@@ -110,6 +111,9 @@ def translate(values: Values, call: ast.Call, callee: Callee, era: Era) -> Trans
             _translate_value(values, node, name, callee, result)
             if any(name in row.as_tuple for row in callee.rows):
                 _make_a_tuple(values, node, name, era, result)
+            elif any(name in row.as_int for row in callee.rows) and _may_be_no_int(values, node):
+                result.edit.templates[node] = "int({})"
+                result.remarks.append(f"`{name}` has to be an int")
         given[name] = node
     missing = {n: v for row in callee.rows for n, v in row.defaults.items() if n not in given}
     if missing and has_stars(call):
@@ -254,6 +258,24 @@ def _make_a_tuple(values: Values, node: ast.expr, name: str, era: Era, result: T
         None in kinds and not (era.standalone or _SHAPE.search(last_name(node)))
     ):
         result.at_run_time = f"`{name}` may be a number, and has to be a tuple"
+
+
+def _may_be_no_int(values: Values, node: ast.AST, depth: int = 0) -> bool:
+    """Whether a size can be a float, as `width / 2` is, or a tensor, as `tf.shape(x)[1]` is."""
+
+    def is_other(origin: ast.AST) -> bool:
+        match origin:
+            case ast.Constant(value=float()) | ast.BinOp(op=ast.Div()):
+                return True
+            case ast.BinOp(left=left, right=right) if depth < _DEEPEST_FORMULA:
+                return any(_may_be_no_int(values, side, depth + 1) for side in (left, right))
+            case ast.Subscript(value=ast.Call() as call) | (ast.Call() as call):
+                name, packages = last_name(call.func), values.names.packages(call.func)
+                is_float = "numpy" in packages and name in ("ceil", "floor", "round", "sqrt")
+                return is_float or ("tensorflow" in packages and name in ("shape", "size"))
+        return False
+
+    return any(map(is_other, values.origins(node)))
 
 
 def _translate_value(

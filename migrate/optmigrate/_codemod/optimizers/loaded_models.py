@@ -10,7 +10,8 @@ from optmigrate._codemod.resolve.names import MOST_SOURCES
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.syntax import argument, has_stars, last_name, string
-from optmigrate._project.saved_files import MODEL_SUFFIXES, SavedFile, saved_files
+from optmigrate._project.saved_files import SavedFile, saved_files
+from optmigrate._saved.names import MODEL_SUFFIXES
 
 LOADERS = (
     *("models.load_model", "saving.load_model", "saving.save.load_model"),

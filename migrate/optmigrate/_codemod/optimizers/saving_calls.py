@@ -10,7 +10,7 @@ from optmigrate._codemod.resolve.symbols import External, Symbol
 from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.syntax import is_super, last_name
-from optmigrate._project.saved_files import MODEL_SUFFIXES
+from optmigrate._saved.names import MODEL_SUFFIXES
 
 _COUNTER = re.compile(r"(?:^|_)(?:epochs?|steps?|iter\w*|episodes?|index|idx|[eink])$", re.I)
 _OPEN_END = re.compile(r"(?:%(?:\((?P<key>\w+)\))?[-.\d]*(?P<kind>[a-z])|\{(?P<field>[^{}]*)\})$")

@@ -1,4 +1,3 @@
-
 from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.resolve.signs import cite
 from optmigrate._codemod.rule import Context, Rule

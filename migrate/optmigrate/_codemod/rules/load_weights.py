@@ -10,7 +10,7 @@ from optmigrate._codemod.resolve.values import Values, per_file
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.syntax import has_stars, last_name
-from optmigrate._project.saved_files import MODEL_SUFFIXES
+from optmigrate._saved.names import MODEL_SUFFIXES
 
 _KEYWORDS = {"filepath", "by_name", "skip_mismatch", "options"}
 

@@ -14,7 +14,7 @@ from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.rule import Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.syntax import has_stars
-from optmigrate._project.saved_files import MODEL_SUFFIXES
+from optmigrate._saved.names import MODEL_SUFFIXES
 
 _SAVE = ("filepath", "overwrite", "include_optimizer", "save_format", "signatures", "options")
 _WHY = "Keras 3 would refuse this name or these arguments, or the name cannot be seen"
