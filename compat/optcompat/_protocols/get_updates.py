@@ -66,7 +66,7 @@ class GraphUpdates(Optimizer):
 
     def _without_slots(self) -> Self:
         twin = super()._without_slots()
-        vars(twin).pop("_graph_steps", None)
+        twin.__dict__.pop("_graph_steps", None)
         return twin
 
     def build(self, variables: Iterable[Variable]) -> None:

@@ -74,10 +74,10 @@ def translate(
         elif value is not None and value is not False:
             raise UnsupportedError(f"Keras 3's {called} has no `{name}`. {row.refused[name]}")
     if row.as_int:
-        by_position = dict(zip(paths.keras3_signature(row.path).positional, args, strict=False))
-        sizes = {name: int(v) for name, v in (by_position | given).items() if name in row.as_int}
-        args = [*(sizes.get(name, v) for name, v in by_position.items()), *args[len(by_position) :]]
-        given |= {name: sizes[name] for name in sizes.keys() & given.keys()}
+        order = paths.keras3_signature(row.path).positional
+        places = {order.index(name) for name in row.as_int}
+        args = [int(value) if at in places else value for at, value in enumerate(args)]
+        given |= {name: int(given[name]) for name in given.keys() & row.as_int}
     if row.defaults:
         by_position = paths.keras3_signature(row.path).positional[: len(args)]
         given = {k: v for k, v in row.defaults.items() if k not in by_position} | given

@@ -108,9 +108,10 @@ def _graphs(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
 def _cells(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
     """Keras 3's RNN gives its cell one input tensor and the states, and nothing else."""
     module = ctx.module
-    owners = {module.enclosing(node, ast.ClassDef) for node in module.assigned("state_size")}
-    owners.update(module.parents[f] for f in module.all(ast.FunctionDef) if f.name == "state_size")
-    for owner in (owner for owner in module.all(ast.ClassDef) if owner in owners):
+    sized = {module.enclosing(node, ast.ClassDef) for node in module.assigned("state_size")}
+    for owner in module.all(ast.ClassDef):
+        if owner not in sized and "state_size" not in methods_of(owner):
+            continue
         call = methods_of(owner).get("call")
         parameters = call.args.args[1:] if call else []
         for parameter in parameters:
