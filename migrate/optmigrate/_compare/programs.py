@@ -1,9 +1,6 @@
 """The code that a side runs: a script, a module or a notebook, as it is or at a git revision."""
 
-import ast
-import json
 import os
-import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,11 +10,9 @@ from pathlib import Path
 
 from optmigrate._errors import UsageError
 from optmigrate._project.files import is_notebook
+from optmigrate._project.notebooks import code_cells, python_of
 from optmigrate._project.program import path_of_module
 
-# `%matplotlib inline`, `!pip install x`, `files = !ls`, `model.fit?`
-_IPYTHON_LINE = re.compile(r"^([ \t]*)(?:[%!](?![ =(])|!\s|[\w, ]+=\s*[%!]|[\w.]+\?+\s*$).*$", re.M)
-_CELL_MAGICS_AROUND_PYTHON = ("%%time", "%%capture", "%%prun")
 _PRELUDE = """\
 import sys as _sys, unittest.mock as _mock
 _sys.path.insert(0, {folder!r})
@@ -88,9 +83,9 @@ class Program:
         if not self.is_notebook:
             return self
         real = os.path.realpath(self.target)
-        cells = _cells(Path(self.sources.get(real, real)), str(self))
+        cells = code_cells(Path(self.sources.get(real, real)), str(self))
         prelude = _PRELUDE.format(folder=os.path.dirname(real))
-        script.write_text("\n\n".join([prelude, *map(_python_of, cells)]) + "\n", "utf-8")
+        script.write_text("\n\n".join([prelude, *map(python_of, cells)]) + "\n", "utf-8")
         return replace(self, sources={**self.sources, real: str(script)})
 
 
@@ -103,26 +98,3 @@ def _git(folder: Path, *args: str) -> bytes:
     if done.returncode:
         raise UsageError(f"git says: {done.stderr.decode(errors='replace').strip()}", remedy)
     return done.stdout
-
-
-def _cells(path: Path, name: str) -> list[str]:
-    try:
-        cells = json.loads(path.read_bytes())["cells"]
-        return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UsageError(
-            f"{name} cannot be read as a notebook: {error!r}.", "Open it in Jupyter and save it."
-        ) from error
-
-
-def _python_of(cell: str) -> str:
-    """Shell commands and magics are left out, except for the Python that `%time` runs."""
-    if cell.lstrip().startswith("%%"):
-        magic, _, rest = cell.lstrip().partition("\n")
-        cell = rest if magic.split()[0] in _CELL_MAGICS_AROUND_PYTHON else ""
-    try:
-        ast.parse(cell)
-    except (SyntaxError, ValueError):
-        cell = re.sub(r"(?m)^([ \t]*(?:[\w, ]+=\s*)?)%time\s+", r"\1", cell)
-        return _IPYTHON_LINE.sub(r"\1pass", cell)
-    return cell
