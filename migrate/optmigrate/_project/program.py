@@ -1,7 +1,6 @@
 """The era of a program that is about to be started."""
 
 import ast
-import json
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from optcatalog.eras import Era
+from optmigrate._errors import UsageError
 from optmigrate._project import pins
 from optmigrate._project.clues import Clue, clues_in
 from optmigrate._project.era import Basis, Chosen, choose_era
 from optmigrate._project.files import is_notebook, project_root
+from optmigrate._project.notebooks import code_cells, python_of
 from optmigrate._project.settings import stated_era
 
 
@@ -51,21 +52,19 @@ def path_of_module(name: str) -> Path:
 def _parts(file: Path) -> list[str]:
     """A script's text, or a notebook's cells. Starting the program reports what cannot be read."""
     try:
-        if not is_notebook(file):
-            return [decode_source(file.read_bytes())]
-        cells = json.loads(file.read_bytes())["cells"]
-        return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
-    except (OSError, ValueError, SyntaxError, KeyError, TypeError):
+        return (
+            code_cells(file, file.name) if is_notebook(file) else [decode_source(file.read_bytes())]
+        )
+    except (OSError, ValueError, SyntaxError, UsageError):
         return []
 
 
 def _nodes_by_type(file: Path) -> Mapping[type, list[Any]]:
     nodes = defaultdict(list)
     for text in _parts(file):
-        lines = ["" if line.startswith(("%", "!")) else line for line in text.split("\n")]
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse("\n".join(lines) if is_notebook(file) else text)
+                tree = ast.parse(python_of(text) if is_notebook(file) else text)
         except (SyntaxError, ValueError, RecursionError):
             continue
         for node in ast.walk(tree):

@@ -10,6 +10,9 @@ from optmigrate._errors import MismatchError
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Tensor, label
 
+_HALVES = ("bfloat16", "float16")
+_NARROWER = {"float64": ("float32", *_HALVES), "float32": _HALVES}
+
 
 def name_of(variable: Any) -> str:
     return str(getattr(variable, "path", variable.name))
@@ -32,7 +35,8 @@ class Transfer:
         """The keys of the tensors that have a variable."""
         self._progress = progress
         self._not_finite: list[str] = []
-        self._narrowed: list[str] = []
+        self._narrowed: dict[str, list[str]] = {}
+        """By their dtype in the file, the tensors whose variables have a narrower one."""
 
     def read(self, tensor: Tensor) -> np.ndarray:
         array = tensor.read()
@@ -57,8 +61,8 @@ class Transfer:
                 "Build the model and the optimizer as they were when the file was saved.",
             )
         self.placed.add(tensor.key)
-        if tensor.dtype == np.float64 and dtype_of(variable) != "float64":
-            self._narrowed.append(label(tensor))
+        if dtype_of(variable) in _NARROWER.get(stored := tensor.dtype.name, ()):
+            self._narrowed.setdefault(stored, []).append(label(tensor))
 
     def put_number(self, variable: Any, name: str, value: float) -> None:
         if not np.isfinite(value):
@@ -72,8 +76,8 @@ class Transfer:
                 f"NaN or Inf in {some(dict.fromkeys(self._not_finite))}. It was carried as it is, "
                 "and training will not recover from it; an earlier checkpoint may be sound."
             )
-        if self._narrowed:
-            notes.append(f"{some(self._narrowed)} lost precision: the file has float64.")
+        for dtype, labels in self._narrowed.items():
+            notes.append(f"{some(labels)} lost precision: the file has {dtype}.")
         return notes
 
 

@@ -21,6 +21,7 @@ from optmigrate._api.restore import restore
 from optmigrate._api.saving import was_saved_here
 from optmigrate._errors import MigrationWarning
 from optmigrate._formats.reading import read
+from optmigrate._formats.sources.backup import how_to_resume
 from optmigrate._saved.report import warn
 from optmigrate._urls import location
 
@@ -67,8 +68,7 @@ def _resume_backup(backup: Any, folder: str) -> int:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", MigrationWarning)
         status = restore(folder, backup.model, allow_missing=True)
-    # The file's own note tells how to resume by hand, which is not needed here.
-    notes = [note for note in status.notes if note not in saved.notes]
+    notes = [note for note in status.notes if note != how_to_resume(epoch, batch)]
     is_whole = backup.save_freq == "epoch" or batch + 1 == backup.params["steps"]
     if not is_whole:
         notes.append(f"Epoch {epoch + 1} starts over, though {batch + 1} of its steps were done.")

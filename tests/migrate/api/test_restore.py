@@ -244,3 +244,12 @@ def test_cudnn_weights_go_into_the_plain_layer_as_in_tf_keras(kind, gates, tmp_p
     old.load_weights(path)
     optmigrate.restore(path, new)
     np.testing.assert_equal(new.get_weights(), old.get_weights())
+
+
+@pytest.mark.parametrize(("stored", "held"), [("float64", "float32"), ("float32", "float16")])
+def test_weights_that_lose_precision_are_named(stored, held, tmp_path):
+    old = tf_keras.Sequential([tf_keras.layers.Dense(1, input_shape=(2,), dtype=stored)])
+    old.save_weights(tmp_path / "weights.h5")
+    new = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1, dtype=held)])
+    with pytest.warns(MigrationWarning, match=f"lost precision: the file has {stored}"):
+        optmigrate.restore(tmp_path / "weights.h5", model=new, weights_only=True)

@@ -30,21 +30,23 @@ def with_position(saved: SavedState) -> SavedState:
         return saved
     # Up to TensorFlow 2.9 there is no batch. Since then a backup at an epoch's end has batch 0.
     epoch, batch = (int(counters[n].read()) if n in counters else 0 for n in _COUNTERS[:2])
-    if batch > 0:
-        note = (
-            f"BackupAndRestore saved this after {batch + 1} batches of epoch {epoch + 1}. Go on "
-            f"with fit(initial_epoch={epoch}), which repeats them, or {epoch + 1} if they were all."
-        )
-    else:
-        note = f"BackupAndRestore saved this after epoch {epoch + 1}. "
-        note += f"Go on with fit(initial_epoch={epoch + 1})."
     return replace(
         saved,
         weights=tuple(tensor for tensor in saved.weights if tensor not in counters.values()),
         skipped={**saved.skipped, **dict.fromkeys(counters.values(), Unused.FIT_POSITION)},
         resume_at=(epoch, batch),
-        notes=(*saved.notes, note),
+        notes=(*saved.notes, how_to_resume(epoch, batch)),
     )
+
+
+def how_to_resume(epoch: int, batch: int) -> str:
+    if batch > 0:
+        return (
+            f"BackupAndRestore saved this after {batch + 1} batches of epoch {epoch + 1}. Go on "
+            f"with fit(initial_epoch={epoch}), which repeats them, or {epoch + 1} if they were all."
+        )
+    done = epoch + 1
+    return f"BackupAndRestore saved this after epoch {done}. Go on with fit(initial_epoch={done})."
 
 
 SOURCE = Source(recognises, read, needs_tensorflow=True)

@@ -24,7 +24,7 @@ from keras.src.saving import saving_lib
 from optmigrate._errors import ModelError, reported_as
 from optmigrate._formats.parsing.file_window import FileWindow
 from optmigrate._restore.pairing.keras2_view import is_network
-from optmigrate._restore.transfer import Transfer
+from optmigrate._restore.transfer import Transfer, dtype_of
 from optmigrate._saved.state import Tensor
 
 _BLOCK = 1 << 20
@@ -44,12 +44,13 @@ class Streamed(Transfer):
         self._unread: dict[int, tuple[Any, Tensor]] = {}
 
     def put(self, variable: Any, tensor: Tensor) -> None:
-        (self.put_slot if self._weights and len(tensor.shape) > 1 else super().put)(
-            variable, tensor
-        )
+        if self._weights and len(tensor.shape) > 1:
+            self.put_slot(variable, tensor)
+        else:
+            super().put(variable, tensor)
 
     def put_slot(self, variable: Any, tensor: Tensor) -> None:
-        dtype = getattr(variable.dtype, "name", variable.dtype)
+        dtype = dtype_of(variable)
 
         def numpy() -> np.ndarray:
             first = self._unread.pop(id(variable), None)
