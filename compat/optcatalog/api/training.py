@@ -20,9 +20,12 @@ ROWS = (
     ),
     Behaviour(
         "frozen_parents",
-        "Nothing inside a frozen model trains, and in standalone Keras thawing a model leaves its "
-        "frozen layers frozen.",
-        signs=(Signs(patterns=("thaws",), together_with=(TRAINS,)),),
+        "Nothing inside a frozen model trains. In standalone Keras a model's `trainable` leaves "
+        "its layers alone: they still train in another model, and stay frozen when it is thawed.",
+        signs=(
+            Signs(patterns=("thaws",), together_with=(TRAINS,)),
+            Signs(patterns=("freezes_a_model",), together_with=(TRAINS,), eras=STANDALONE),
+        ),
         needs=("trainable_at_compile",),
     ),
     Behaviour(

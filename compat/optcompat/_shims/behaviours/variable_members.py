@@ -15,7 +15,6 @@ _MEMBERS = (
     "device",
     "experimental_ref",
     "gather_nd",
-    "get_shape",
     "read_value",
     "ref",
     "scatter_add",
@@ -33,6 +32,7 @@ def install(patches: Patches, era: Era) -> None:
     patches.set(
         variable,
         dtype=property(lambda v: DTypeName(dtype.fget(v))),
+        get_shape=lambda v: tf.TensorShape(v.shape),  # While a model is built, it has no value.
         **{name: property(functools.partial(_member, name)) for name in _MEMBERS},
     )
 

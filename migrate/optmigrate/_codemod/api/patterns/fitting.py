@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from optmigrate._codemod.api.patterns import pattern
+from optmigrate._codemod.api.receivers import MODEL, receiver_of
 from optmigrate._codemod.optimizers.holders import compiles
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.syntax import argument, has_stars, keyword, last_name, string
@@ -72,6 +73,16 @@ def thaws(values: Values) -> Iterator[ast.AST]:
     switches = values.module.assigned("trainable")
     if len(switches) > 1:
         yield from (node for node in switches if values.constant(node) != (True, False))
+
+
+@pattern
+def freezes_a_model(values: Values) -> Iterator[ast.AST]:
+    """`trainable` is set on something that is not known to be a single layer."""
+    for node in values.module.assigned("trainable"):
+        receiver = receiver_of(values, node)
+        is_a_layer = receiver.classes and MODEL not in receiver.classes
+        if not (is_a_layer or receiver.is_foreign):
+            yield node
 
 
 @pattern

@@ -17,6 +17,7 @@ _VARIABLE_MAKERS = (
     *("Variable", "variable", "zeros", "ones"),
     *("random_normal_variable", "random_uniform_variable"),
 )
+_NEED_A_VALUE = ("assign", "get_value", "get_weights", "numpy", "set_value", "set_weights")
 _TRAINING_FLAGS = ("train", "training", "is_train", "is_training")
 _BRANCHES: dict[type[ast.AST], str] = {
     **dict.fromkeys((ast.If, ast.While, ast.IfExp, ast.Assert), "test"),
@@ -124,7 +125,8 @@ def model_call_without_training(values: Values) -> Iterator[ast.AST]:
 
 @pattern
 def keras2_layer(values: Values) -> Iterator[ast.AST]:
-    """It takes a shape for a `TensorShape`, computes masks, or makes its state in `call`."""
+    """It takes a shape for a `TensorShape`, computes masks, makes its state in `call`, or uses a
+    weight's value in `build`."""
     for method in _methods(values, "build", "compute_output_shape"):
         for parameter in method.args.args[1:]:
             for use in values.module.uses(parameter, parameter.arg):
@@ -133,6 +135,9 @@ def keras2_layer(values: Values) -> Iterator[ast.AST]:
                 if isinstance(user, ast.Attribute):
                     yield user
     yield from _methods(values, "compute_mask")
+    for method in _methods(values, "build"):
+        calls = values.module.inside(method, ast.Call)
+        yield from (call for call in calls if last_name(call.func) in _NEED_A_VALUE)
     for method in _methods(values, "call"):
         for call in values.module.inside(method, ast.Call):
             targets = getattr(values.module.parents[call], "targets", ())
