@@ -108,9 +108,7 @@ def next_step(outcomes: Sequence[Outcome], arguments: Sequence[str], *, written:
     if changed and not written:
         return ["", f"Next: {again}"]
     first = [f"Next, when that is done: {again}"] if _with_action(outcomes, "manual") else []
-    scripts = [
-        outcome for outcome in (*changed, *outcomes) if outcome.is_script and outcome.chosen_era
-    ]
+    scripts = [o for o in (*changed, *outcomes) if o.starts_training and o.chosen_era]
     if not (changed and scripts and (chosen_era := scripts[0].chosen_era)):
         return ["", *first] if first else []
     script = scripts[0].path

@@ -44,8 +44,8 @@ class Outcome:
     era: str | None = None
     """What the file was read as, `keras3` included."""
     chosen_era: Chosen | None = None
-    is_script: bool = False
-    """Whether it trains, and nothing imports it."""
+    starts_training: bool = False
+    """Whether a program that trains starts at this file."""
     before: bytes = b""
     after: bytes | None = None
     texts: Sequence[tuple[int | None, str, str]] = ()
@@ -145,7 +145,10 @@ class Shard:
         rules = [rule for rule in self._rules if rule.after_porting or not on_keras3]
         findings = _check(ctx, [rule for rule in rules if uses_keras or not rule.needs_keras])
         era = "keras3" if on_keras3 else chosen_era.era.name if findings else None
-        outcome = Outcome(path, findings, era, chosen_era, is_script=project.is_script(path))
+        starts_training = path.name != "__init__.py" and any(
+            sign.kind is Training.TRAINS for sign in evidence.program
+        )
+        outcome = Outcome(path, findings, era, chosen_era, starts_training=starts_training)
         if not outcome.has_edits:
             return outcome
         outcome = replace(outcome, needs=frozenset(ctx.imports.needs & {"optcompat", "optmigrate"}))

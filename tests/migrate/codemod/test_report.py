@@ -36,6 +36,14 @@ def test_after_writing_it_gives_the_command_that_compares(report):
     assert lines[-1].endswith("optmigrate compare --from tf2.10 --rev HEAD train.py")
 
 
+def test_the_script_to_compare_may_leave_keras_to_a_module(report):
+    library = "import keras\ndef train(m, x):\n    m.compile('sgd', 'mse')\n    m.fit_generator(x)"
+    files = {".git/HEAD": "", "net.py": library, "main.py": "import net\nnet.train(m, x)"}
+    lines = report(files, "--write", "--from", "keras2.2")
+    assert lines[-1].startswith("Next, to check it: optmigrate compare --from keras2.2")
+    assert lines[-1].endswith("--rev HEAD main.py")
+
+
 def test_what_will_differ_is_in_the_short_report(report):
     lines = report({"train.py": TF + "tf.keras.optimizers.Nadam()"}, "--target", "keras")
     assert any("will differ" in line for line in lines)
