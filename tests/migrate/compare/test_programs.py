@@ -15,6 +15,8 @@ import pytest
 import optmigrate
 from optmigrate._compare import side
 
+pytestmark = pytest.mark.slow
+
 
 def git(*arguments):
     identity = ("-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false")

@@ -56,6 +56,7 @@ def test_the_metrics_of_dict_outputs_stay_with_their_output():
 NEWEST = {name: release for release, name, _ in all_cases()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "release"), NEWEST.items())
 def test_a_rebuilt_model_survives_a_keras_file_in_safe_mode(name, release, tmp_path):
     old = old_model(release, name)
