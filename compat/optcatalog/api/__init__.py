@@ -21,11 +21,12 @@ def _all_rows() -> list[Row]:
 
 
 @cache
-def _rows_of_kind(kind: Any) -> list[Any]:
-    return [row for row in _all_rows() if isinstance(row, kind)]
+def _rows_of(kind: Any, era: Era | None) -> list[Any]:
+    if era is None:
+        return [row for row in _all_rows() if isinstance(row, kind)]
+    return [row for row in _rows_of(kind, None) if era in row.eras]
 
 
 def rows_of(kind: type[R], era: Era | None = None) -> list[R]:
     """The rows of one kind that hold in an era, or in any."""
-    rows: list[R] = _rows_of_kind(cast(Hashable, kind))
-    return [r for r in rows if era is None or era in r.eras]
+    return list(_rows_of(cast(Hashable, kind), era))

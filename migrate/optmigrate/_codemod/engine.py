@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -9,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from optmigrate._codemod.api.ports import load_catalog
 from optmigrate._codemod.resolve.layout import Interface, Layout, neighbours, reachable
 from optmigrate._codemod.shard import Job, Outcome, Shard
 from optmigrate._project.files import find_context, project_root
@@ -43,8 +45,14 @@ def _cores() -> int:
 
 
 def _deal(jobs: Sequence[Job], count: int) -> list[list[Job]]:
-    ordered = sorted(jobs, key=_size, reverse=True)
-    return [ordered[n::count] for n in range(count)]
+    """The largest file first, each to the process that has the fewest bytes so far."""
+    hands: list[list[Job]] = [[] for _ in range(count)]
+    loads = [0] * count
+    for job in sorted(jobs, key=_size, reverse=True):
+        least = loads.index(min(loads))
+        hands[least].append(job)
+        loads[least] += _size(job)
+    return hands
 
 
 def rewrite(
@@ -76,6 +84,8 @@ def rewrite(
             futures = [
                 pool.submit(_call, method, a) for pool, a in zip(pools, arguments, strict=True)
             ]
+            for pool in pools:  # Something to do while waiting for the others.
+                pool.submit(load_catalog)
             return [future.result() for future in futures]
 
         return _run(jobs, loose, count, broadcast)
@@ -103,12 +113,8 @@ def _run(jobs: Sequence[Job], loose: set[Path], count: int, broadcast: Broadcast
         jobs = [Job(path, rewrite=False) for path in sorted(wanted - seen)]
         seen |= wanted
         loose |= {job.path.parent for job in jobs}
-    layout = Layout(dict(sorted(interfaces.items())))
-    surveys = {
-        path: found
-        for part in broadcast("survey", [layout] * count)
-        for path, found in part.items()
-    }
+    layout = Layout(interfaces)
+    surveys = broadcast("survey", [pickle.dumps(layout)] * count)
     outcomes = [outcome for part in broadcast("rewrite", [surveys] * count) for outcome in part]
     # An unreadable file that a target imports may hold what decides the target's edits.
     needed = reachable(targets, layout.imported)

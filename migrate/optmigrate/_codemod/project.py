@@ -22,12 +22,13 @@ class Project:
     def __init__(self, layout: Layout, surveys: Mapping[Path, Survey]) -> None:
         self._layout = layout
         self._surveys = surveys
-        self._signs = [sign for path in sorted(surveys) for sign in surveys[path].signs]
+        self._ranks = {path: n for n, path in enumerate(layout.interfaces) if path in surveys}
+        self._signs = [sign for path in self._ranks for sign in surveys[path].signs]
         self._graph: dict[str, set[str]] = {}
         self._importers: dict[Path, set[Path]] = {}
         self._all: dict[Kind, list[Sign]] = {}
         self._library: dict[Kind, list[Sign]] = {}
-        for path in sorted(surveys):
+        for path in self._ranks:
             shared = not self.is_script(path)
             for table in (self._all, self._library) if shared else (self._all,):
                 for sign in surveys[path].signs:
@@ -69,11 +70,21 @@ class Project:
             files = {file for file in self._surveys if file.is_relative_to(package)}
         elif layout.interfaces[path].has_main or not (package or path in layout.exported):
             files = reachable([path], layout.imported)
-            if any("*" in layout.interfaces[file].imports for file in files):
-                files.update(file for file in self._surveys if not self.is_script(file))
+            if not files.isdisjoint(self._import_anything):
+                files |= self._non_scripts
         else:
             return []
-        return [path, *sorted(files.intersection(self._surveys) - {path})]
+        others = files.intersection(self._ranks) - {path}
+        return [path, *sorted(others, key=self._ranks.__getitem__)]
+
+    @cached_property
+    def _non_scripts(self) -> set[Path]:
+        return {file for file in self._surveys if not self.is_script(file)}
+
+    @cached_property
+    def _import_anything(self) -> set[Path]:
+        """The files that import what only running tells."""
+        return {path for path, face in self._layout.interfaces.items() if "*" in face.imports}
 
     @cached_property
     def _packages(self) -> list[Path]:
@@ -99,8 +110,7 @@ class Project:
 
     @cached_property
     def _dynamic(self) -> set[Path]:
-        faces = self._layout.interfaces
-        return self._layout.importers([path for path in faces if "*" in faces[path].imports])
+        return self._layout.importers(list(self._import_anything))
 
     def _linked(self, path: Path, kind: Kind) -> list[Sign]:
         signs = self._all.get(kind, [])
@@ -124,7 +134,7 @@ class Project:
         alone = (
             any(sign.kind is Training.MODEL for sign in own)
             and path not in self._layout.imported
-            and "*" not in self._layout.interfaces[path].imports
+            and path not in self._import_anything
         )
         if alone:
             return {}

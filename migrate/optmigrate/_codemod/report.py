@@ -7,7 +7,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import asdict, replace
 
 from optcatalog.eras import ERAS
 from optmigrate._codemod.resolve.signs import shown
@@ -23,9 +22,9 @@ def _count(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def _place(outcome: Outcome, finding: Finding) -> str:
+def _place(file: str, finding: Finding) -> str:
     cell = f":cell {finding.cell}" if finding.cell else ""
-    return f"{shown(outcome.path)}{cell}:{finding.line}:{finding.column}"
+    return f"{file}{cell}:{finding.line}:{finding.column}"
 
 
 def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
@@ -39,14 +38,17 @@ def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
 
 
 def _with_action(outcomes: Sequence[Outcome], *actions: str) -> list[tuple[str, Finding]]:
-    return [(_place(o, f), f) for o in outcomes for f in o.findings if f.action in actions]
+    """The findings, each with the name of its file."""
+    files = ((shown(outcome.path), outcome.findings) for outcome in outcomes if outcome.findings)
+    return [(file, f) for file, findings in files for f in findings if f.action in actions]
 
 
 def _grouped(found: Sequence[tuple[str, Finding]], mark: str = "") -> Iterator[str]:
     """Findings that say the same stand once, with all their places."""
     places: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
-    for place, finding in found:
-        places.setdefault((finding.code, finding.message, finding.details), []).append(place)
+    for file, finding in found:
+        said = finding.code, finding.message, finding.details
+        places.setdefault(said, []).append(_place(file, finding))
     for (code, message, details), (first, *others) in places.items():
         yield f"{first}: {code} {mark}{message}"
         yield from (f"    {detail}" for detail in details)
@@ -60,11 +62,11 @@ def as_text(outcomes: Sequence[Outcome], *, written: bool, verbose: bool) -> Ite
     if verbose:
         yield from (line for one in routine for line in _grouped([one]))
     yield from summary(outcomes, written=written)
-    edits = Counter(finding.code for _, finding in _with_action(outcomes, "edit"))
+    edits = Counter(finding.code for _, finding in routine if finding.action == "edit")
     yield from (f"{n:6}  {code} {all_rules()[code].title}" for code, n in sorted(edits.items()))
     caveats = [
-        (place, replace(finding, details=details))
-        for place, finding in routine
+        (file, finding._replace(details=details))
+        for file, finding in routine
         if (details := tuple(text for text in finding.details if isinstance(text, Caveat)))
     ]
     if caveats and not verbose:
@@ -87,7 +89,7 @@ def summary(outcomes: Sequence[Outcome], *, written: bool) -> Iterator[str]:
     if needs := " and ".join(sorted({name for outcome in outcomes for name in outcome.needs})):
         yield f"The new code imports {needs}: add `optmigrate` to the project's dependencies."
     changed = sum(outcome.has_edits for outcome in outcomes)
-    count = len(_with_action(outcomes, "edit"))
+    count = sum(f.action == "edit" for outcome in outcomes for f in outcome.findings)
     edits = f"{_count(count, 'edit')} in {changed} of {_count(len(outcomes), 'file')}"
     if not changed:
         yield f"Nothing to rewrite in {_count(len(outcomes), 'file')}."
@@ -124,7 +126,7 @@ def next_step(outcomes: Sequence[Outcome], arguments: Sequence[str], *, written:
 def as_json(outcomes: Sequence[Outcome], *, written: bool) -> str:
     document = {
         "findings": [
-            {"path": shown(outcome.path), **asdict(finding)}
+            {"path": shown(outcome.path), **finding._asdict()}
             for outcome in outcomes
             for finding in outcome.findings
         ],

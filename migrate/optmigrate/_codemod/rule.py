@@ -27,8 +27,7 @@ class Caveat(str):
     """A finding's detail that bears on the results, so that even the short report shows it."""
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     code: str
     action: Action
     message: str
@@ -80,6 +79,10 @@ class Context(NamedTuple):
     claimed: Set[ast.AST]
     code: str
     findings: list[Finding]
+
+    def under(self, code: str, claimed: Set[ast.AST]) -> "Context":
+        """The same file under another rule."""
+        return Context(*self[:-3], claimed, code, [])
 
     @property
     def era(self) -> Era:

@@ -1,6 +1,7 @@
 """The work on some of a project's files. Their syntax trees stay in one process throughout."""
 
 import ast
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,7 +59,10 @@ class Outcome:
 
 
 class Shard:
-    """Call `read`, `survey` and `rewrite` in turn, each with what all shards gave before."""
+    """Call `read`, `survey` and `rewrite` in turn, each with what all shards gave before.
+
+    What goes to every shard comes pickled, so that the main process need not do that for each.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -101,7 +105,8 @@ class Shard:
         empty = interface_of(Module(Source(b"")))
         return {job.path: interfaces.get(job.path, empty) for job in jobs}
 
-    def survey(self, layout: Layout) -> dict[Path, Survey]:
+    def survey(self, pickled_layout: bytes) -> bytes:
+        layout: Layout = pickle.loads(pickled_layout)
         surveys = {}
 
         def step(path: Path, module: Module) -> None:
@@ -112,9 +117,12 @@ class Shard:
 
         self._each(self._modules, step)
         self._layout = layout
-        return surveys
+        return pickle.dumps(surveys)
 
-    def rewrite(self, surveys: Mapping[Path, Survey]) -> list[Outcome]:
+    def rewrite(self, pickled_surveys: Sequence[bytes]) -> list[Outcome]:
+        surveys: dict[Path, Survey] = {}
+        for part in pickled_surveys:
+            surveys |= pickle.loads(part)
         project = Project(self._layout, surveys)
         outcomes = []
         self._each(self._values, lambda _, values: outcomes.append(self._rewrite(values, project)))
@@ -161,7 +169,7 @@ class Shard:
 def _check(ctx: Context, rules: Sequence[Rule]) -> list[Finding]:
     """Plan the edits of all rules, and return their findings in the order of the text."""
     claimed: set[ast.AST] = set()
-    runs = [(rule, ctx._replace(claimed=claimed, code=rule.code, findings=[])) for rule in rules]
+    runs = [(rule, ctx.under(rule.code, claimed)) for rule in rules]
     held = {r.code: why for r, own in runs if r.holds_back and (why := r.holds_back(own))}
     claimed.update([node for rule, own in runs if rule.claims for node in rule.claims(own)])
     for rule, own in runs:

@@ -11,7 +11,7 @@ from optcatalog.eras import ERAS, Era
 from optcatalog.optimizers import CLASSES
 
 Nodes = Callable[[type], Sequence[Any]]
-"""Gives a file's syntax nodes of one type."""
+"""Gives a file's syntax nodes of one type, each before those inside it."""
 
 
 class Clue(Enum):
@@ -55,6 +55,9 @@ _PATHS = {
     ),
 }
 _KERAS1_KEYWORDS = {"nb_epoch", "samples_per_epoch", "nb_val_samples", "border_mode", "nb_filter"}
+_DECAYS = ("decay", "schedule_decay")
+_TELLING_KEYWORDS = {*_KERAS1_KEYWORDS, *NEW_ARGUMENTS, *_DECAYS, "learning_rate"}
+_ENABLERS = ("optcompat.enable", "optcompat.install")
 
 Found = Iterator[tuple[Clue | Era, ast.AST, str]]
 
@@ -67,21 +70,23 @@ def clues_in(nodes: Nodes) -> Found:
         name = alias.asname or alias.name.partition(".")[0]
         roots[name] = name if path == alias.name and not alias.asname else path
 
-    def path_of(node: ast.AST) -> str:
-        members = ""
-        while isinstance(node, ast.Attribute):
-            members = f".{node.attr}{members}"
-            node = node.value
-        return roots[node.id] + members if type(node) is ast.Name and node.id in roots else ""
+    chains: dict[ast.AST, str] = {}
 
+    def path_of(node: ast.AST) -> str:
+        return chains.get(node) or (roots.get(node.id, "") if type(node) is ast.Name else "")
+
+    for node in reversed(nodes(ast.Attribute)) if roots else ():  # `a.b` comes before `a.b.c`.
+        if holder := path_of(node.value):
+            chains[node] = f"{holder}.{node.attr}"
     paths: dict[str, ast.AST] = {path: alias for alias, path in imported.items()}
-    for node in nodes(ast.Attribute) if roots else ():
-        if path := path_of(node):
-            paths.setdefault(path, node)
+    for node, path in reversed(chains.items()):
+        paths.setdefault(path, node)
     for path, node in paths.items():
         yield from ((clue, node, f"`{path}` {text}") for clue, text in _clues_of(path))
-    for call in nodes(ast.Call):
-        if call.keywords or (roots and call.args):
+    telling = {item for item in nodes(ast.keyword) if item.arg in _TELLING_KEYWORDS}
+    names_an_era = not paths.keys().isdisjoint(_ENABLERS)
+    for call in nodes(ast.Call) if telling or names_an_era else ():
+        if names_an_era or not telling.isdisjoint(call.keywords):
             yield from _in_call(call, path_of(call.func))
     yield from _in_history(nodes)
 
@@ -103,7 +108,7 @@ def _imports(nodes: Nodes) -> Iterator[tuple[ast.alias, str]]:
 
 
 def _in_call(call: ast.Call, callee: str) -> Found:
-    if callee in ("optcompat.enable", "optcompat.install"):
+    if callee in _ENABLERS:
         for value in (*call.args, *(item.value for item in call.keywords)):
             if isinstance(value, ast.Constant) and value.value in ERAS:
                 yield ERAS[str(value.value)], call, f"`{callee}` names it"
@@ -113,7 +118,7 @@ def _in_call(call: ast.Call, callee: str) -> Found:
             yield Clue.STANDALONE, item, f"only standalone Keras took `{item.arg}`"
         elif item.arg in NEW_ARGUMENTS and _OPTIMIZER.fullmatch(callee):
             yield Clue.SINCE_2_11, item, f"`{item.arg}=` came with Keras 2.11"
-        elif item.arg in ("decay", "schedule_decay") and _OPTIMIZER.fullmatch(callee):
+        elif item.arg in _DECAYS and _OPTIMIZER.fullmatch(callee):
             yield Clue.BEFORE_2_11, item, f"Keras 2.11 refused `{item.arg}=`"
         elif item.arg == "learning_rate" and _OPTIMIZER.fullmatch(callee):
             yield Clue.SINCE_2_3, item, "`learning_rate=` came with Keras 2.3"

@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import glob
 import json
 import re
 import tomllib
@@ -135,6 +136,7 @@ _READERS: Mapping[str, Callable[[str], Iterable[str]]] = {
     r"setup\.py": _setup_py,
     r"Dockerfile.*|.*\.dockerfile": _dockerfile,
 }
+_ANY_READER = re.compile("|".join(_READERS), re.I)
 
 
 @dataclass(frozen=True)
@@ -149,8 +151,10 @@ def in_notebook(text: str) -> Pins:
 
 
 def _pins_of(folder: Path) -> Pins:
-    names = {path: path.name for path in sorted(folder.glob("[!.]*"))}
-    names |= dict.fromkeys(sorted(folder.glob("requirements/[!.]*.txt")), "requirements.in")
+    listed = sorted(glob.glob("*", root_dir=folder))
+    names = {folder / name: name for name in filter(_ANY_READER.fullmatch, listed)}
+    if "requirements" in listed:
+        names |= dict.fromkeys(sorted(folder.glob("requirements/[!.]*.txt")), "requirements.in")
     found: list[Pin] = []
     unreadable = []
     for (pattern, read), path in product(_READERS.items(), list(names)):

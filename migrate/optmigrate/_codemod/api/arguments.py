@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 from optcatalog.api import paths
 from optcatalog.api.releases import Signature, interface
@@ -37,11 +37,25 @@ class Callee:
     new_keywords: frozenset[str]
     takes_anything: bool
 
-    @property
+    @cached_property
     def order(self) -> tuple[str, ...]:
         """The old positional parameters."""
         stated = self.rows[0].positional if self.rows else ()
         return stated or (self.old.positional if self.old else ())
+
+    @cached_property
+    def changed(self) -> set[str]:
+        """The names, old or new, that any of the rows is about."""
+        return {
+            name
+            for row in self.rows
+            for name in (*row.old_keywords, *row.values, *row.as_tuple, *row.as_int)
+        }
+
+    @cached_property
+    def defaults(self) -> dict[str, object]:
+        """The old defaults that Keras 3 has changed."""
+        return {name: value for row in self.rows for name, value in row.defaults.items()}
 
 
 @cache
@@ -87,6 +101,22 @@ class Translation:
     """Why the arguments can be translated only when the program runs."""
 
 
+def is_unchanged(call: ast.Call, callee: Callee) -> bool:
+    """A quick test for the usual call, in which `translate` would find nothing."""
+    keywords = {item.arg for item in call.keywords if item.arg}
+    positional = callee.order[: len(call.args)]
+    now = callee.new.positional if callee.new else ()
+    return (
+        not callee.defaults
+        and not (callee.rows[0].if_name_first or callee.rows[0].unless_given)
+        and positional == now[: len(call.args)]
+        and ast.Starred not in map(type, call.args)
+        and keywords <= callee.new_keywords
+        and keywords.isdisjoint(positional)
+        and callee.changed.isdisjoint((*positional, *keywords))
+    )
+
+
 def translate(values: Values, call: ast.Call, callee: Callee, era: Era) -> Translation:
     result, given = Translation(), {}
     arguments = list(_given(call, callee, result))
@@ -115,7 +145,7 @@ def translate(values: Values, call: ast.Call, callee: Callee, era: Era) -> Trans
                 result.edit.templates[node] = "int({})"
                 result.remarks.append(f"`{name}` has to be an int")
         given[name] = node
-    missing = {n: v for row in callee.rows for n, v in row.defaults.items() if n not in given}
+    missing = {name: value for name, value in callee.defaults.items() if name not in given}
     if missing and has_stars(call):
         result.at_run_time = f"the default of `{min(missing)}` has changed"
     result.edit.added += [f"{name}={value!r}" for name, value in missing.items()]
@@ -290,12 +320,12 @@ def _translate_value(
         new = (row.values[name].get(old, old) for row in callee.rows if name in row.values)
         return next((repr(value) for value in new if repr(value) != repr(old)), None)
 
+    if not any(name in row.values for row in callee.rows):
+        return
     if code := respelled(node):
         result.edit.templates[node] = code
         result.remarks.append(f"`{name}={values.module.brief(node)}` is now `{code}`")
-    elif any(name in row.values for row in callee.rows) and any(
-        map(respelled, values.origins(node))
-    ):
+    elif any(map(respelled, values.origins(node))):
         result.at_run_time = f"`{name}` can have a value that is spelled differently now"
 
 
@@ -304,9 +334,7 @@ def callees(values: Values, call: ast.Call, era: Era) -> list[Callee]:
     names, function = values.names, call.func
     found = []
     for path in sorted(names.paths(function)):
-        new = port(path, era)
-        if below_keras(path) and new.new and not new.row and new.new in interface("keras3"):
-            found.append(callee_of(paths.canonical(path)[0], new.new, era))
+        found += _callees_at(path, era)
     if names.local(function):
         bases, methods = names.lineage(function)
         classes = () if "__init__" in methods else keras_classes(bases)
@@ -320,6 +348,14 @@ def callees(values: Values, call: ast.Call, era: Era) -> list[Callee]:
             candidates = (callee_of(path, path, era) for path in known)
             found += [one for one in candidates if receiver.is_sure or _took(one, call)]
     return found
+
+
+@cache
+def _callees_at(path: str, era: Era) -> list[Callee]:
+    new = port(path, era)
+    if below_keras(path) and new.new and not new.row and new.new in interface("keras3"):
+        return [callee_of(paths.canonical(path)[0], new.new, era)]
+    return []
 
 
 def _took(callee: Callee, call: ast.Call) -> bool:

@@ -86,7 +86,7 @@ def _entries(values: Values) -> Iterator[tuple[str, str, Iterable[ast.AST]]]:
     for name in module.attributes.keys() & _index("assigned"):
         yield "assigned", name, module.assigned(name)
     for function in module.all(ast.FunctionDef):
-        if isinstance(module.parents[function], ast.ClassDef):
+        if function.name in _index("attributes") and type(module.parents[function]) is ast.ClassDef:
             yield "attributes", function.name, [function]
     for name in _index("keywords").keys() & module.keywords:
         yield "keywords", name, module.keywords[name]
@@ -124,8 +124,9 @@ def needed(
     signs: Sequence[Sign], era: Era, kinds: Sequence[Kind] = (Needs.SIGNS,)
 ) -> dict[str, Sign]:
     """The names for `optcompat.enable`, each with the first sign that asks for it."""
+    if not signs:
+        return {}
     shown: dict[tuple[Kind, Hashable], Sign] = {(s.kind, s.subject): s for s in reversed(signs)}
-
     by_number = {s.subject: s for s in reversed(signs) if s.kind in kinds}
     found: dict[str, Sign] = {}
     for name, condition in _conditions(era):

@@ -24,6 +24,15 @@ class Port(NamedTuple):
     row: Replaced | NotCovered | None = None
 
 
+@cache
+def load_catalog() -> None:
+    """Read now what would be read at its first use."""
+    for era in EVERY_ERA:
+        interface(era.name)
+        paths.arguments(era)
+    _packages()
+
+
 def all_signs(signs: tuple[Signs, ...]) -> Iterator[Signs]:
     for each in signs:
         yield each

@@ -19,11 +19,14 @@ from optmigrate._codemod.source.syntax import (
     string,
 )
 
-OPTIMIZER_LIBRARY = re.compile(
-    r"tensorflow_addons\.optimizers|adabelief_tf|gradient_accumulator"
-    r"|transformers\.(?:optimization_tf|AdamWeightDecay|create_optimizer|GradientAccumulator)"
-)
-"""Optimizers on PyPI that are written on OptimizerV2."""
+OPTIMIZER_PACKAGES = {
+    "tensorflow_addons": r"\.optimizers",
+    "adabelief_tf": "",
+    "gradient_accumulator": "",
+    "transformers": r"\.(?:optimization_tf|AdamWeightDecay|create_optimizer|GradientAccumulator)",
+}
+"""Packages on PyPI with optimizers that are written on OptimizerV2, and where they keep those."""
+OPTIMIZER_LIBRARY = re.compile("|".join(map("".join, OPTIMIZER_PACKAGES.items())))
 _OTHER_FRAMEWORKS = ("torch", "chainer", "mxnet", "paddle", "optax", "mindspore", "fastai", "mlx")
 _OPTIMIZER_NAME = re.compile(r"optimi[sz]er|(?:^|_)(?:opt|optim|sgd|adam|rmsprop)\d*(?:$|_)", re.I)
 _COMPILE_ARGUMENTS = {

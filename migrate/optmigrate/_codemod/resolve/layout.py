@@ -60,32 +60,35 @@ def _stem(path: Path) -> str:
 
 def neighbours(folder: Path, imports: Iterable[str]) -> set[Path]:
     """The files that scripts outside any project import from their own folder."""
-    found = set()
+    places = set()
     for dotted in imports:
         level = len(dotted) - len(dotted.lstrip("."))
         parts = dotted.lstrip(".").split(".")
         if not level and parts[0] in NEVER_LOCAL:
             continue
-        place = folder
+        place = str(folder)
         for _ in range(level - 1):
-            place = place.parent
+            place = os.path.dirname(place)
         for part in parts:
-            place = place / part
-            found |= {f for f in (Path(f"{place}.py"), place / "__init__.py") if os.path.isfile(f)}
+            places.add(place := f"{place}{os.sep}{part}" if part else place)
             if not os.path.isdir(place):
                 break
-    return {file.resolve() for file in found}
+    files = (place + end for place in places for end in (".py", f"{os.sep}__init__.py"))
+    return {Path(file).resolve() for file in files if os.path.isfile(file)}
 
 
 class Layout:
     def __init__(self, interfaces: Mapping[Path, Interface]) -> None:
-        self.interfaces = interfaces
+        self.interfaces = interfaces = dict(sorted(interfaces.items()))
         self._files = {_stem(path): path for path in interfaces if not is_notebook(path)}
-        self._folders = {str(folder) for path in interfaces for folder in path.parents}
+        self._folders: set[str] = set()
+        for place in map(str, interfaces):
+            while (place := os.path.dirname(place)) not in self._folders:
+                self._folders.add(place)
         self._homes: dict[str, list[str]] = {}
         for place in sorted({*self._files, *self._folders}):
             self._homes.setdefault(os.path.basename(place), []).append(os.path.dirname(place))
-        self._top = os.path.commonpath([p.parent for p in interfaces]) if interfaces else ""
+        self._top = os.path.commonpath([*map(os.path.dirname, interfaces)]) if interfaces else ""
         self._found: dict[tuple[Path, str], tuple[str, list[str]] | None] = {}
         self.exported: dict[Path, set[str]] = {}
         """For each file that another imports, the names that are taken from it."""
@@ -115,7 +118,8 @@ class Layout:
 
     def _locate(self, importer: Path, dotted: str) -> tuple[str, list[str]] | None:
         """The project module that a dotted path leads into, and the names that remain."""
-        if dotted.partition(".")[0] in NEVER_LOCAL:
+        first = dotted.partition(".")[0]
+        if first and (first in NEVER_LOCAL or first not in self._homes):
             return None
         key = importer, dotted
         if key not in self._found:
@@ -139,8 +143,6 @@ class Layout:
         if level:
             return str(importer.parents[min(level, len(importer.parents)) - 1])
         first = dotted.partition(".")[0]
-        if first not in self._homes:
-            return None
         homes = [
             home
             for home in self._homes[first]

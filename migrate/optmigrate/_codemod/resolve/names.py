@@ -10,7 +10,7 @@ from optmigrate._codemod.resolve.layout import NEVER_LOCAL, Interface, Layout, L
 from optmigrate._codemod.resolve.roots import as_imported, below_keras
 from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
 from optmigrate._codemod.source.module import Module
-from optmigrate._codemod.source.syntax import bound_name, last_name, string
+from optmigrate._codemod.source.syntax import DEFINITIONS, bound_name, last_name, string
 
 MOST_SOURCES = 100
 """A value is followed to this many sources at most, so that long files take linear time."""
@@ -54,7 +54,7 @@ def _written_paths(module: Module, start: ast.AST) -> set[Written]:
             suffix, node = f".{node.attr}{suffix}", node.value
         if isinstance(node, ast.alias):
             found.add(Written(Origin.IMPORT, imported_path(module, node) + suffix, in_variable))
-        elif isinstance(node, ast.ClassDef | ast.FunctionDef):
+        elif isinstance(node, DEFINITIONS):
             found.add(Written(Origin.DEFINITION, node.name + suffix, in_variable))
         elif isinstance(node, ast.arg) and node.arg == KERAS_PARAMETER:
             found.add(Written(Origin.IMPORT, f"keras{suffix}", in_variable))
@@ -93,7 +93,7 @@ def interface_of(module: Module) -> Interface:
     classes = module.all(ast.ClassDef)
     top = {bound_name(alias) for alias in aliases} | {node.name for node in classes}
     top |= {node.name for node in module.tree.body if isinstance(node, ast.FunctionDef)}
-    outside = (s for s in module.tree.body if not isinstance(s, ast.FunctionDef | ast.ClassDef))
+    outside = (s for s in module.tree.body if not isinstance(s, DEFINITIONS))
     top |= {
         last_name(t) for s in outside for n in _statements(s) for t in getattr(n, "targets", ())
     }
@@ -137,23 +137,41 @@ def _climb(module: Module, node: ast.AST, path: str) -> str:
     return path
 
 
+class _Meaning:
+    """Some symbols, and the same split by their kind."""
+
+    __slots__ = ("local", "paths", "symbols")
+
+    def __init__(self, symbols: set[Symbol]) -> None:
+        self.symbols = symbols
+        self.paths = {symbol.path for symbol in symbols if isinstance(symbol, External)}
+        self.local = {symbol for symbol in symbols if isinstance(symbol, Local)}
+
+
+_NOTHING = _Meaning(set())
+
+
 class Names:
     def __init__(self, path: Path, module: Module, layout: Layout) -> None:
         self.path = path
         self.module = module
         self.layout = layout
-        self._symbols: dict[Hashable, set[Symbol]] = {}
-        self._paths: dict[ast.AST, set[str]] = {}
+        self._meanings: dict[Hashable, _Meaning] = {}
         self._follow = cache(partial(layout.follow, path))
 
     def symbols(self, node: ast.AST) -> set[Symbol]:
         """Everything that a name, a chain, an import or a definition can stand for."""
-        if node not in self._symbols:
-            if (key := self._spelling(node)) not in self._symbols:
+        return self._meaning(node).symbols
+
+    def _meaning(self, node: ast.AST) -> _Meaning:
+        meanings = self._meanings
+        if node not in meanings:
+            if (key := self._spelling(node)) not in meanings:
                 written = _written_paths(self.module, node)
-                self._symbols[key] = {end for path in written for end in self._follow(path)}
-            self._symbols[node] = self._symbols[key]
-        return self._symbols[node]
+                symbols = {end for path in written for end in self._follow(path)}
+                meanings[key] = _Meaning(symbols) if symbols else _NOTHING
+            meanings[node] = meanings[key]
+        return meanings[node]
 
     def _spelling(self, node: ast.AST) -> Hashable:
         """The same for all chains, such as each `tf.nn.relu`, that are sure to mean the same."""
@@ -164,17 +182,15 @@ class Names:
         if type(root) is ast.Name and type(root.ctx) is ast.Load:
             bindings = self.module.reaching(root)
             if len(bindings) == 1:
-                return bindings[0], *members
+                return (bindings[0], *members) if members else bindings[0]
         return node
 
     def paths(self, node: ast.AST) -> set[str]:
         """The dotted paths of those symbols that belong to other packages."""
-        if node not in self._paths:
-            self._paths[node] = {s.path for s in self.symbols(node) if isinstance(s, External)}
-        return self._paths[node]
+        return self._meaning(node).paths
 
     def local(self, node: ast.AST) -> set[Local]:
-        return {symbol for symbol in self.symbols(node) if isinstance(symbol, Local)}
+        return self._meaning(node).local
 
     def parameters_near(self, node: ast.AST) -> set[str]:
         """The parameters of all functions in the project's file that defines `node`."""
@@ -192,17 +208,22 @@ class Names:
 
     def in_keras(self, node: ast.AST) -> str:
         """The path below `keras` of what `node` names; empty if it is something else."""
-        return min(filter(None, map(below_keras, self.paths(node))), default="")
+        paths = self._meaning(node).paths
+        return min(filter(None, map(below_keras, paths)), default="") if paths else ""
 
     def packages(self, node: ast.AST) -> set[str]:
         """The other packages that `node` can come from."""
         return {path.partition(".")[0] for path in self.paths(node)}
 
     @cached_property
+    def aliases(self) -> list[tuple[ast.alias, str]]:
+        """Each import of something from another package, with its path."""
+        return [(alias, path) for alias in self.module.all(ast.alias) for path in self.paths(alias)]
+
+    @cached_property
     def _imported_packages(self) -> set[str]:
         """The packages that the file imports, directly or through the project."""
-        found = {path for alias in self.module.all(ast.alias) for path in self.paths(alias)}
-        found |= self.layout.interfaces[self.path].imports
+        found = {path for _, path in self.aliases} | self.layout.interfaces[self.path].imports
         return {path.partition(".")[0] for path in found}
 
     def imports(self, *packages: str) -> bool:

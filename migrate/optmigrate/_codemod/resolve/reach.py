@@ -3,12 +3,14 @@
 import ast
 from bisect import bisect_right
 from collections.abc import Mapping
+from operator import attrgetter
 
 from optmigrate._codemod.resolve.names import Names
 from optmigrate._codemod.source.module import Module
-from optmigrate._codemod.source.syntax import last_name
+from optmigrate._codemod.source.syntax import DEFINITIONS, last_name
 
 ANYTHING = "*"
+_LINE = attrgetter("lineno")
 _REFLECTION = (
     "globals",
     "eval",
@@ -26,12 +28,8 @@ Mentions = Mapping[str, frozenset[str]]
 def owner_of(module: Module, node: ast.AST) -> str:
     """The top-level definition around a node. One with a decorator may be in a registry."""
     body = module.tree.body
-    top = body[max(bisect_right(body, getattr(node, "lineno", 0), key=lambda s: s.lineno) - 1, 0)]
-    return (
-        top.name
-        if isinstance(top, ast.FunctionDef | ast.ClassDef) and not top.decorator_list
-        else ""
-    )
+    top = body[max(bisect_right(body, getattr(node, "lineno", 0), key=_LINE) - 1, 0)]
+    return top.name if isinstance(top, DEFINITIONS) and not top.decorator_list else ""
 
 
 def mentions_of(names: Names) -> Mentions:

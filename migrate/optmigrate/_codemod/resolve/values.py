@@ -20,6 +20,7 @@ from optmigrate._codemod.source.syntax import (
 _SETTINGS_NAME = re.compile(
     r"(?:^|_)(?:args?|cfg|conf|configs?|flags|h?params|hps?|hparam|options|opts|settings)$", re.I
 )
+_NOT_YET = object()
 T = TypeVar("T")
 Keys = TypeVarTuple("Keys")
 
@@ -209,9 +210,10 @@ def per_file(function: Callable[[Values, *Keys], T]) -> Callable[[Values, *Keys]
 
     @wraps(function)
     def once(values: Values, *keys: *Keys) -> T:
-        if (function, keys) not in values.remembered:
-            values.remembered[function, keys] = function(values, *keys)
-        result: T = values.remembered[function, keys]
+        key = (function, keys) if keys else function
+        result: T = values.remembered.get(key, _NOT_YET)
+        if result is _NOT_YET:
+            result = values.remembered[key] = function(values, *keys)
         return result
 
     return once

@@ -12,6 +12,7 @@ from optmigrate._codemod.api.arguments import (
     Translation,
     callee_of,
     callees,
+    is_unchanged,
     keras_calls,
     translate,
 )
@@ -32,6 +33,8 @@ def check(ctx: Context) -> None:
         if call in ctx.claimed:
             continue
         result = _translation(ctx.values, call, callees(ctx.values, call, ctx.era), ctx.era)
+        if result is None:
+            continue
         for problem, way_out in result.problems:
             ctx.report("manual", call, problem, way_out)
         # Code on Keras 3 has the new order and defaults, but an old keyword may be left in it.
@@ -44,9 +47,13 @@ def check(ctx: Context) -> None:
             ctx.report("edit", call, message, *result.remarks)
 
 
-def _translation(values: Values, call: ast.Call, found: Sequence[Callee], era: Era) -> Translation:
+def _translation(
+    values: Values, call: ast.Call, found: Sequence[Callee], era: Era
+) -> Translation | None:
     """If the call can be of several things that need different edits, none is made."""
-    first, *others = [translate(values, call, callee, era) for callee in found] or [Translation()]
+    if all(is_unchanged(call, callee) for callee in found):
+        return None
+    first, *others = [translate(values, call, callee, era) for callee in found]
     if any(other != first for other in others):
         return Translation(at_run_time="it can call several things, with different arguments")
     return first
@@ -116,8 +123,8 @@ def _may_need_code(values: Values, call: ast.Call) -> bool:
 def _shims(values: Values, call: ast.Call, era: Era) -> Found:
     shim, given = Shim("old_arguments", era), {item.arg for item in call.keywords}
     found = callees(values, call, era)
-    if reason := _translation(values, call, found, era).at_run_time:
-        yield Seen(Needs.SHIM, call, reason, shim)
+    if (result := _translation(values, call, found, era)) and result.at_run_time:
+        yield Seen(Needs.SHIM, call, result.at_run_time, shim)
     unseen = _unseen_rows(values, call, era) if not found else []
     for row in unseen:
         reordered = row.positional and len(call.args) > 2 and not values.names.local(call.func)

@@ -11,7 +11,7 @@ from optmigrate._codemod.rule import Context, Rule
 
 def ports(values: Values) -> Iterator[ast.AST]:
     for node, path in values.names.chains:
-        if port(path, TF210).row and plain_form(values, node, port(path, TF210), TF210):
+        if (found := port(path, TF210)).row and plain_form(values, node, found, TF210):
             yield from (node, values.module.parents[node])
 
 

@@ -85,9 +85,9 @@ def _first_use_of_keras(ctx: Context) -> ast.stmt | None:
     statements = []
     for alias in sorted(module.all(ast.alias), key=start_of):
         written = (imported_path(module, alias), alias.name)
-        files = {file for path in written if (file := layout.file_of(ctx.names.path, path))}
+        files = (layout.file_of(ctx.names.path, path) for path in written)
         is_keras = any(path.startswith(_IMPORTS_KERAS) for path in ctx.names.paths(alias))
-        if is_keras or any(leads_to_keras(file) for file in files):
+        if is_keras or any(map(leads_to_keras, filter(None, files))):
             statements.append([n for n in module.above(alias) if isinstance(n, ast.stmt)])
     # The innermost block that holds all those imports, such as the body of `main`.
     for statement in statements[0] if statements else ():

@@ -3,10 +3,10 @@ import ast
 from optcatalog.addons import FILES, PACKAGE
 from optmigrate._codemod.optimizers.addons import our_name, reached_through
 from optmigrate._codemod.optimizers.holders import OPTIMIZER_LIBRARY
-from optmigrate._codemod.optimizers.signs.legacy import uses_library
+from optmigrate._codemod.optimizers.signs.legacy import library_imports, uses_library
 from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.rule import Context, Rule
-from optmigrate._codemod.source.syntax import bound_name, start_of, string
+from optmigrate._codemod.source.syntax import bound_name, string
 
 _ON_KERAS2 = ("callbacks.", "layers.", "losses.", "metrics.", "rnn.", "seq2seq.")
 _LOADERS = ("import_module", "__import__", "run_module", "run_path", "spec_from_file_location")
@@ -18,11 +18,7 @@ def check(ctx: Context) -> None:
     installs = ("optcompat" in ctx.names.packages(call.func) for call in module.calls("install"))
     if ctx.on_keras3 or any(installs):
         return
-    aliases = [
-        alias
-        for alias in sorted(module.all(ast.alias), key=start_of)
-        if _still_needs_library(ctx, alias)
-    ]
+    aliases = [alias for alias in library_imports(ctx.values) if _still_needs_library(ctx, alias)]
     direct = [a for a in aliases if not _is_local(ctx, a)]
     covered = False
     for alias in ctx.each(direct):

@@ -65,9 +65,11 @@ def check(ctx: Context) -> None:
 
 def _report_missing_classes(ctx: Context) -> None:
     """Keras 2 loaded a SavedModel from its traced graphs, without the model's classes."""
-    program = ctx.evidence.program
+    program = ctx.evidence.program if ctx.module.calls("load_model") else ()
+    if not program or any(sign.kind is Loaded.OWN_CLASS for sign in program):
+        return
     elsewhere = next((s for s in ctx.evidence.project if s.kind is Loaded.OWN_CLASS), None)
-    if not (program and elsewhere) or any(sign.kind is Loaded.OWN_CLASS for sign in program):
+    if not elsewhere:
         return
     for call in ctx.module.calls("load_model"):
         path = argument(call, 0, "filepath")

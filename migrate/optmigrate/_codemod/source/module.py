@@ -5,21 +5,18 @@ import re
 import sys
 from bisect import bisect_right
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
 from optmigrate._codemod.source.scopes import ScopedTree
 from optmigrate._codemod.source.script import UnreadableError, parse, without_lone_returns
-from optmigrate._codemod.source.syntax import (
-    start_of,
-)
+from optmigrate._codemod.source.syntax import start_of
 
 
 class Module(ScopedTree):
     @cached_property
     def _line_starts(self) -> list[int]:
-        lines = without_lone_returns(self.source.code).split("\n")
-        return [0, *accumulate([len(line) + 1 for line in lines[:-1]])]
+        ends = re.finditer("\n", without_lone_returns(self.source.code))
+        return [0, *map(re.Match.end, ends)]
 
     def _offset(self, line: int, column: int) -> int:
         start = self._line_starts[min(line, len(self._line_starts)) - 1]

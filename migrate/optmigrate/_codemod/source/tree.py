@@ -4,15 +4,11 @@ import ast
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Set
-from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from optmigrate._codemod.source.script import Source, parse
-from optmigrate._codemod.source.syntax import (
-    last_name,
-    start_of,
-)
+from optmigrate._codemod.source.syntax import last_name, start_of
 
 N = TypeVar("N", bound=ast.AST)
 _LEAVES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
@@ -47,6 +43,11 @@ class Tree:
                 elif type(value) in fields:
                     parents[value] = node
                     visit(value)
+        self.attributes = self._grouped(ast.Attribute, attrgetter("attr"))
+        self.names = self._grouped(ast.Name, attrgetter("id"))
+        self.keywords = self._grouped(ast.keyword, attrgetter("arg"))
+        self.strings = self._grouped(ast.Constant, attrgetter("value"))
+        self._calls = self._grouped(ast.Call, lambda call: last_name(call.func))
 
     def all(self, kind: type[N]) -> list[N]:
         return self._nodes.get(kind, [])
@@ -101,26 +102,6 @@ class Tree:
                 found[name].append(node)
         return dict(found)
 
-    @cached_property
-    def attributes(self) -> dict[str, list[ast.Attribute]]:
-        return self._grouped(ast.Attribute, attrgetter("attr"))
-
-    @cached_property
-    def names(self) -> dict[str, list[ast.Name]]:
-        return self._grouped(ast.Name, attrgetter("id"))
-
-    @cached_property
-    def keywords(self) -> dict[str, list[ast.keyword]]:
-        return self._grouped(ast.keyword, attrgetter("arg"))
-
-    @cached_property
-    def strings(self) -> dict[str, list[ast.Constant]]:
-        return self._grouped(ast.Constant, attrgetter("value"))
-
-    @cached_property
-    def _calls(self) -> dict[str, list[ast.Call]]:
-        return self._grouped(ast.Call, lambda call: last_name(call.func))
-
     def assigned(self, attribute: str) -> list[ast.Attribute]:
         """Each `x.attribute` that is given a value."""
         return [node for node in self.attributes.get(attribute, ()) if type(node.ctx) is ast.Store]
@@ -132,6 +113,8 @@ class Tree:
     def calls(self, *names: str) -> list[ast.Call]:
         """The calls of functions and methods with these names."""
         calls = self._calls
+        if calls.keys().isdisjoint(names):
+            return []
         return [call for name in names if name in calls for call in calls[name]]
 
     def loads(self, name: str) -> list[ast.Name]:

@@ -12,8 +12,12 @@ from optmigrate._codemod.source.syntax import last_name, string
 @pattern
 def slash_in_name(values: Values) -> Iterator[ast.AST]:
     """A `/` can get into the `name` of a layer or a weight."""
-    for item in values.module.keywords.get("name", ()):
-        call = values.module.parents[item]
+    module = values.module
+    slashed = (node for text, nodes in module.strings.items() if "/" in text for node in nodes)
+    if all(type(module.parents[node]) is ast.Expr for node in slashed):  # Only docstrings.
+        return
+    for item in module.keywords.get("name", ()):
+        call = module.parents[item]
         packages = values.names.packages(getattr(call, "func", call))
         if packages and not values.names.in_keras(getattr(call, "func", call)):
             continue

@@ -66,7 +66,7 @@ def _is_telling(path: str) -> bool:
 
 def _paths(values: Values) -> Found:
     module, names = values.module, values.names
-    imports = [(alias, path) for alias in module.all(ast.alias) for path in names.paths(alias)]
+    imports = names.aliases
     for node, path in (pair for pair in (*imports, *names.chains) if _is_telling(pair[1])):
         rest = below_keras(path) or ""
         if path.startswith("tf_keras.") and rest.startswith(("layers", "Sequential", "Model")):

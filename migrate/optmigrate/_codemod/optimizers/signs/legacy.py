@@ -10,6 +10,7 @@ from optcatalog.optimizers import CLASSES, CLIPPING
 from optmigrate._codemod.optimizers.addons import SELF_CONTAINED, our_name, reached_through
 from optmigrate._codemod.optimizers.holders import (
     OPTIMIZER_LIBRARY,
+    OPTIMIZER_PACKAGES,
     Verdict,
     holds_optimizer,
     looks_like_optimizer,
@@ -21,7 +22,7 @@ from optmigrate._codemod.optimizers.references import all_references, api_of
 from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.syntax import last_name, string
+from optmigrate._codemod.source.syntax import last_name, start_of, string
 
 RATE_NAMES = ("lr", "learning_rate")
 SETTINGS = tuple(
@@ -208,7 +209,7 @@ def _inspected(values: Values) -> Found:
                 yield Seen(Legacy.API, node, "`isinstance` asks for a legacy class")
     for call in module.calls("global_variables_initializer"):
         yield Seen(Legacy.API, call, "a TF1 graph is run, in which no stock optimizer works")
-    for alias in module.all(ast.alias):
+    for alias in library_imports(values):
         if uses_library(values, alias, SELF_CONTAINED):
             yield Seen(Legacy.API, alias, "a library of OptimizerV2 classes is used")
     makers = [(call, call.args[0]) for call in module.calls("type") if call.args]
@@ -237,6 +238,13 @@ def _foreign_callbacks(values: Values, listed: ast.expr) -> Found:
         if isinstance(call, ast.Call) and _RATE_CALLBACK.search(last_name(call.func)):
             for package in values.names.packages(call.func) - {"keras", "tensorflow"}:
                 yield Seen(Legacy.API, call, f"a callback of {package} may use `.lr`")
+
+
+def library_imports(values: Values) -> list[ast.alias]:
+    """The imports that may lead to a library of OptimizerV2 classes, in the order of the text."""
+    if not values.names.imports(*OPTIMIZER_PACKAGES):
+        return []
+    return sorted(values.module.all(ast.alias), key=start_of)
 
 
 def uses_library(values: Values, alias: ast.alias, besides: Container[str | None]) -> bool:

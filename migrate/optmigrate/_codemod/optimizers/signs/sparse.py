@@ -102,8 +102,8 @@ def _named(values: Values) -> list[tuple[ast.AST, str]]:
         if "torch" not in names.packages(node)
     ] + [
         (alias, f"the models of {package} have embeddings")
-        for alias in aliases
-        for package in names.packages(alias).intersection(_EMBEDDING_LIBRARIES)
+        for alias, path in names.aliases
+        if (package := path.partition(".")[0]) in _EMBEDDING_LIBRARIES
     ]
 
 

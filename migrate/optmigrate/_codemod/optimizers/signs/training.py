@@ -3,6 +3,7 @@
 import ast
 import re
 from enum import auto
+from functools import cache
 
 from optmigrate._codemod.optimizers.holders import compiles, makes_optimizer
 from optmigrate._codemod.optimizers.rates import is_schedule
@@ -11,7 +12,7 @@ from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.source.syntax import last_name, string
+from optmigrate._codemod.source.syntax import last_name, start_of, string
 
 RATE_NAME = re.compile(r"(?:^|[_-])(?:lr|learning[_-]?rate)s?(?:_var\w*|_t)?$", re.I)
 _FLOAT_SETTINGS = {
@@ -79,9 +80,8 @@ def _chains(values: Values) -> Found:
             target = getattr(module.parents[call], "targets", [call])[0]
             if re.search(r"(?:^|_)(?:lr|rate)(?:$|_)", last_name(target), re.I):
                 yield Seen(Training.LIVE_RATE, node, "a rate is kept in a variable")
-    for alias in module.all(ast.alias):
-        if any(below_keras(path) is not None for path in names.paths(alias)):
-            yield Seen(Training.KERAS, alias)
+    if aliases := [alias for alias, path in names.aliases if below_keras(path) is not None]:
+        yield Seen(Training.KERAS, min(aliases, key=start_of))
 
 
 def _calls(values: Values) -> Found:
@@ -119,20 +119,28 @@ def _strings(values: Values) -> Found:
 def _ints_as_rates(values: Values) -> Found:
     """Ints that can reach a constructor through a config or another file."""
     module = values.module
+    first_ints: dict[ast.AST, ast.AST] = {}
     for node in module.all(ast.Constant):
-        if type(node.value) is int and (name := _name_given(values, node)):
-            for setting, pattern in _FLOAT_SETTINGS.items():
-                if pattern.search(name):
-                    yield Seen(Training.NOT_FLOAT, node, subject=setting)
+        if type(node.value) is int:
+            parent = module.parents[node]
+            first_ints.setdefault(parent if type(parent) in (ast.List, ast.Tuple) else node, node)
+    for value, first in first_ints.items():
+        for setting in _settings_called(_name_given(values, value)):
+            call = module.passed_to(value)
+            if not (call and makes_optimizer(values, call)):
+                yield Seen(Training.NOT_FLOAT, first, subject=setting)
+
+
+@cache
+def _settings_called(name: str) -> list[str]:
+    return [setting for setting, pattern in _FLOAT_SETTINGS.items() if pattern.search(name)]
 
 
 def _name_given(values: Values, node: ast.AST) -> str:
-    """The variable, key, parameter or option that a literal is the value of, or in the list of."""
+    """The variable, key, parameter or option that a literal is the value of."""
     module = values.module
-    if isinstance(module.parents[node], ast.List | ast.Tuple):
-        node = module.parents[node]
     parent, call = module.parents[node], module.passed_to(node)
-    if call and re.match("add_argument|DEFINE_", last_name(call.func)):
+    if call and last_name(call.func).startswith(("add_argument", "DEFINE_")):
         is_default = getattr(parent, "arg", "default") == "default"
         return next(filter(None, map(string, call.args)), "") if is_default else ""
     match parent:
@@ -140,6 +148,6 @@ def _name_given(values: Values, node: ast.AST) -> str:
             return last_name(target) or string(getattr(target, "slice", None)) or ""
         case ast.Dict() if node in parent.values:
             return string(parent.keys[parent.values.index(node)]) or ""
-        case ast.keyword(arg=str(name)) if call and not makes_optimizer(values, call):
+        case ast.keyword(arg=str(name)) if call:
             return name
     return ""
