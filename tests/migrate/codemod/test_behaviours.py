@@ -181,3 +181,10 @@ def test_a_layers_variable_becomes_a_weight_where_its_start_is_plain(rewrite, st
     """)
     new = f"self.add_weight({arguments}," if arguments else f"tf.Variable({start},"
     assert f"self.w = {new} trainable=True)" in rewrite(text).text
+
+
+def test_of_several_own_losses_the_first_is_cited(rewrite):
+    losses = [f"loss_{n}" for n in range(30)]
+    text = f"from losses import {', '.join(losses)}\nmodel.compile('sgd', [{', '.join(losses)}])\n"
+    said = rewrite(KERAS + text, era="keras2.2").said
+    assert set(re.findall(r"for `(loss_\d+)`", said)) == {"loss_0"}

@@ -26,9 +26,9 @@ def _given(values: Values, position: int, name: str) -> Iterator[ast.AST]:
             if not isinstance(origin, _CONTAINERS):
                 yield origin
                 continue
-            items = {*(origin.values if isinstance(origin, ast.Dict) else origin.elts)} - seen
-            pending += items
-            seen |= items
+            items = origin.values if isinstance(origin, ast.Dict) else origin.elts
+            pending += [item for item in items if item not in seen]
+            seen.update(items)
 
 
 @pattern
