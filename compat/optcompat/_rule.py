@@ -30,6 +30,8 @@ class Rule:
     """The settings that shape the equations. It is hashable, so compiled forms are cached by it."""
 
     name: ClassVar[str]
+    reads_weights: ClassVar[bool] = True
+    """False if it adds a step to the weights that does not depend on them."""
     slots: tuple[str, ...]
     absent_rows: AbsentRows
 

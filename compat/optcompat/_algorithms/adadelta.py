@@ -10,6 +10,7 @@ from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 @dataclass(frozen=True)
 class AdadeltaRule(Rule):
     name = "Adadelta"
+    reads_weights = False
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
         rho, epsilon = c["rho"], c["epsilon"]

@@ -13,6 +13,7 @@ from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 @dataclass(frozen=True)
 class AdamRule(Rule):
     name = "Adam"
+    reads_weights = False
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
         s = engine.settled(moments(c, g, s))

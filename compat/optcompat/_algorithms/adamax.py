@@ -10,6 +10,7 @@ from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 @dataclass(frozen=True)
 class AdamaxRule(Rule):
     name = "Adamax"
+    reads_weights = False
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
         m = c["beta_1_t"] * s["m"] + c["one_minus_beta_1_t"] * g

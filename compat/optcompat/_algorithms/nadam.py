@@ -14,6 +14,7 @@ from optcompat._rule import AbsentRows, ApplyState, Rule, Tensor, Tensors, Varia
 @dataclass(frozen=True)
 class NadamRule(Rule):
     name = "Nadam"
+    reads_weights = False
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:
         s = engine.settled(moments(c, g, s))

@@ -10,6 +10,7 @@ from optcompat._rule import AbsentRows, Rule, Tensor, Tensors
 @dataclass(frozen=True)
 class RMSpropRule(Rule):
     name = "RMSprop"
+    reads_weights = False
     epsilon_inside_root: bool
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:

@@ -10,6 +10,7 @@ from optcompat._rule import AbsentRows, Rule, Tensor, Tensors, Variable
 @dataclass(frozen=True)
 class SGDRule(Rule):
     name = "SGD"
+    reads_weights = False
     nesterov: bool
 
     def __call__(self, c: Tensors, w: Tensor, g: Tensor, s: Tensors) -> tuple[Tensor, Tensors]:

@@ -35,15 +35,19 @@ def sparse_step(
     """Update for a gradient on the rows `indices`, which must not repeat."""
     if run_kernel(rule, c, var, slots, grad, indices) is None:
         rows = {name: gather(slot, indices, grad) for name, slot in slots.items()}
-        weights = gather(var, indices, grad)
-        new_weights, new_slots = rule(c, weights, grad, rows)
+        zero = tf.zeros((), var.dtype)
+        # From weights of zero, such a rule gives its step, and the rows need not be read.
+        weights = gather(var, indices, grad) if rule.reads_weights else zero
+        step, new_slots = rule(c, weights, grad, rows)
         if rule.absent_rows is not AbsentRows.FROZEN:
             # The rows with a gradient get this step too, and are then corrected.
             _evaluate(_idle_step, rule, c, var, slots)
         if rule.absent_rows is AbsentRows.COAST:
-            weights = rule(c, weights, tf.zeros_like(grad), rows)[0]
+            step -= rule(c, weights, zero, rows)[0]
+        elif rule.reads_weights:
+            step -= weights
         # Added, not assigned, so that no thread undoes what another did in the meantime.
-        scatter_add(var, indices, new_weights - weights)
+        scatter_add(var, indices, step)
         for name, slot in slots.items():
             scatter_update(slot, indices, new_slots[name])
     return finished()
@@ -80,8 +84,9 @@ def _whole_step(rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Ten
 
 
 def _idle_step(rule: Rule, c: Tensors, var: Variable, slots: Tensors) -> None:
-    weights = var.read_value()
-    new_weights = _step_slots(rule, c, weights, slots, tf.zeros((), var.dtype))
+    zero = tf.zeros((), var.dtype)
+    weights = var.read_value() if rule.reads_weights else zero
+    new_weights = _step_slots(rule, c, weights, slots, zero)
     if rule.absent_rows is AbsentRows.COAST:
         var.assign_add(new_weights - weights)
 
