@@ -1,6 +1,5 @@
 """The base class: one step, from gradients to the hooks that subclasses write."""
 
-import copy
 import dataclasses
 import warnings
 import weakref
@@ -14,19 +13,18 @@ from optcatalog.optimizers import STANDALONE_FLAGS
 from optcatalog.stored_format import AVERAGE
 from optcompat._backend import engine, math
 from optcompat._core import gradients, saving, schedules, subclasses
+from optcompat._core.copying import Copying
 from optcompat._core.extras import OPTIONS, Extras, Options
-from optcompat._core.updates import Updates
 from optcompat._rule import ApplyState, Pairs, Tensor, Variable
 
 _CLIPPING = ("clipvalue", "clipnorm", "global_clipnorm")
 """In the order in which OptimizerV2 applied them."""
 _KEYWORDS = ("lr", "decay", *_CLIPPING, *STANDALONE_FLAGS, *OPTIONS)
-_NOT_COPIED = ("_distribution_strategy", "_mesh", "_met", "_trainable_variables")
 
 Transformer = Callable[[Pairs], Pairs]
 
 
-class Optimizer(Updates):
+class Optimizer(Copying):
     """OptimizerV2, as a Keras 3 optimizer.
 
     A subclass registers hyperparameters with `_set_hyper`, and writes `_create_slots`,
@@ -374,38 +372,3 @@ class Optimizer(Updates):
 
     def load_own_variables(self, store: Any) -> None:
         saving.load(self, store)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A copy with state of its own, for the same variables."""
-        memo[id(self)] = twin = object.__new__(type(self))
-        state = self._copyable()
-        shared = {name: state.pop(name) for name in _NOT_COPIED if name in state}
-        twin.__setstate__({**copy.deepcopy(state, memo), **shared})
-        return twin
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """The trained variables stay behind; the slots find them again at the next step."""
-        state = self._copyable()
-        state.update(_unclaimed=self._slot_sets(), _slots={}, _met={}, _trainable_variables=[])
-        state.update(_distribution_strategy=None, built=False)
-        return object.__new__, (type(self),), state
-
-    def _without_slots(self) -> Self:
-        """Another optimizer on this one's step count and hyperparameters, which has no slots."""
-        slots = {id(slot) for entry in self._slot_sets() for slot in entry.slots.values()}
-        twin = object.__new__(type(self))
-        state = self._copyable()
-        state.update(_slots={}, _met={}, _unclaimed=[], _trainable_variables=[], built=False)
-        state["_weights"] = [weight for weight in self._weights if id(weight) not in slots]
-        twin.__setstate__(state)
-        return twin
-
-    def _copyable(self) -> dict[str, Any]:
-        return dict(self.__dict__)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._distribution_strategy = self._distribution_strategy or engine.current_strategy()
-        self._met = engine.variables_by_key(self._met)
-        for value in self._hyper.values():
-            getattr(value, "__dict__", {}).pop("__array__", None)  # See `_CurrentRate`.
