@@ -25,7 +25,7 @@ key = id
 to_numpy = ops.convert_to_numpy
 once_per_step = variables_by_key = dict  # Both give an empty dictionary here.
 settled = dict  # Only XLA needs the barrier, so this just copies the slots.
-outside_tracing = on_device = scope = nullcontext
+outside_tracing = without_retracing = on_device = scope = nullcontext
 
 
 def _nothing(*args: Any, **kwargs: Any) -> None:

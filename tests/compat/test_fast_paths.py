@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -147,3 +148,33 @@ def test_threads_that_train_their_own_rows_lose_no_step():
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda row: [step([row]) for _ in range(100)], range(4)))
     np.testing.assert_allclose(table[:4], -0.1, rtol=1e-3)
+
+
+def test_the_slots_do_not_make_fit_trace_its_step_again():
+    traces = []
+
+    class Counting(keras.Sequential):
+        def train_step(self, data):
+            traces.append(data)
+            return super().train_step(data)
+
+    model = Counting([keras.Input((1,)), keras.layers.Dense(1, None, False, "ones")])
+    model.compile(optcompat.SGD(0.25, momentum=0.5), "mse")
+    model.fit(np.ones((2, 1)), np.zeros((2, 1)), batch_size=1, verbose=0)
+    # The gradient is 2w, so the velocity is -0.5 and then 0.5 * -0.5 - 0.25.
+    assert model.get_weights()[0].item() == 1 - 0.5 - 0.5
+    assert len(traces) == 1
+
+
+def test_a_step_of_the_users_is_traced_as_often_as_with_the_legacy_class():
+    def drawn_while_tracing(optimizer):
+        rng, weight = np.random.RandomState(0), tf.Variable(0.0)
+
+        @tf.function
+        def step():
+            optimizer.apply_gradients([(tf.constant(rng.rand()), weight)])
+
+        step()
+        return weight.numpy()
+
+    assert drawn_while_tracing(optcompat.SGD(1.0)) == drawn_while_tracing(legacy.SGD(1.0))

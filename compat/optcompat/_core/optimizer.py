@@ -4,6 +4,7 @@ import dataclasses
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import keras
@@ -41,6 +42,7 @@ class Optimizer(Copying):
     """
 
     _HAS_AGGREGATE_GRAD = False
+    _is_stepped_by_keras = False
     _era: ClassVar[Era] = TF210
     _protocols: ClassVar[list[subclasses.Protocol]] = []
     _protocol: ClassVar[subclasses.Protocol] = subclasses.Protocol(lambda cls: True)
@@ -182,7 +184,12 @@ class Optimizer(Copying):
 
     def _make_state(self, variables: Sequence[Variable]) -> None:
         variables = [engine.native(variable) for variable in variables]
-        with engine.outside_tracing():
+        # Other code is traced twice, as in Keras 2: its Python may draw random numbers.
+        in_first_fit = self._is_stepped_by_keras and not self.built
+        with (
+            engine.outside_tracing(),
+            engine.without_retracing() if in_first_fit else nullcontext(),
+        ):
             self._create_all_weights(variables)
             self._keras3.create_state(self, variables)
             self._place_waiting_values()
@@ -323,6 +330,7 @@ class Optimizer(Copying):
     def scale_loss(self, loss: Tensor) -> Tensor:
         """Keras 3's training steps call this before they take gradients."""
         subclasses.check_trainable_by_fit(type(self))
+        self._is_stepped_by_keras = True
         return self._transformed_loss(loss)
 
     def exclude_from_weight_decay(

@@ -3,7 +3,7 @@
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import keras
@@ -148,6 +148,17 @@ def new_variable(
             with _beside(like):
                 made = tf.Variable(value, name=name, dtype=dtype, **{"trainable": False, **options})
     return made
+
+
+def without_retracing() -> AbstractContextManager[None]:
+    """Hide new variables from the `tf.function` being traced, which would be traced again for them.
+    They need nothing from it, since `new_variable` initializes them at once."""
+
+    def create(next_creator: Callable[..., Variable], **options: Any) -> Variable:
+        return next_creator(**{**options, "experimental_enable_variable_lifting": False})
+
+    scope: AbstractContextManager[None] = tf.variable_creator_scope(create)
+    return scope
 
 
 def present_to_keras(variables: Sequence[Variable]) -> None:
