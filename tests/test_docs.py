@@ -51,6 +51,7 @@ def test_the_examples_run(page, clone):
     run_examples(page)
 
 
+@pytest.mark.slow
 def test_the_readme_s_first_command_converts_and_verifies(clone):
     arguments = shlex.split(re.search(r"\.venv/bin/optmigrate (.*)", text("README.md"))[1])
     done = subprocess.run(

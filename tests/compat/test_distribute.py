@@ -26,13 +26,14 @@ from tests.compat.subclasses import as_a_wrapper, of_a_built_in, with_a_mixin
 from tests.compat.toy import FIT, assert_same, data, fitted, model
 from tests.surface import forks
 
+pytestmark = pytest.mark.slow
+
 
 def agree(strategy, make, **options):
     assert_same(*(replicas.train(strategy, home, make, **options) for home in (optcompat, legacy)))
 
 
 @pytest.mark.parametrize("name", CLASSES)
-@pytest.mark.slow
 def test_gradients_are_summed_and_then_clipped(strategy, name):
     options = {"momentum": 0.5} if name == "SGD" else {}
     agree(strategy, lambda home: getattr(home, name)(0.1, clipnorm=1.0, **options))
@@ -140,7 +141,6 @@ def test_central_storage_trains_without_clipping():
     agree(central, lambda home: home.Adam(0.1))
 
 
-@pytest.mark.slow
 def test_two_worker_processes_follow_the_legacy_classes(tmp_path, pytestconfig):
     with ExitStack() as stack:
         held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
@@ -170,7 +170,6 @@ def test_two_worker_processes_follow_the_legacy_classes(tmp_path, pytestconfig):
             assert_same([results[f"{case} ours"]], [first[f"{case} legacy"]])
 
 
-@pytest.mark.slow
 def test_sharded_variables_train_save_and_resume_on_parameter_servers(tmp_path):
     finished = forks.python(tmp_path, str(Path(__file__).with_name("parameter_servers.py")))
     assert finished.status == 0, finished.output

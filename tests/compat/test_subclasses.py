@@ -52,6 +52,7 @@ def test_autograph_reaches_an_overridden_method():
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("form", ["keras", "checkpoint"])
+@pytest.mark.slow
 def test_a_subclass_resumes_from_its_saved_state(kind, form, tmp_path):
     built = fitted(keras, kind(optcompat), epochs=1)
     if form == "keras":

@@ -11,9 +11,10 @@ import optcompat
 from tests.compat.toy import FIT, assert_same, data, model
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+MIRRORED = pytest.param("mirrored", marks=pytest.mark.slow)
 
 
-@pytest.fixture(params=["alone", "mirrored"] if ON_TENSORFLOW else ["alone"])
+@pytest.fixture(params=["alone", MIRRORED] if ON_TENSORFLOW else ["alone"])
 def scope(request):
     if request.param == "alone":
         return contextlib.nullcontext

@@ -181,6 +181,8 @@ def test_the_pre_commit_hook_rewrites_the_files_that_it_is_given(command):
     assert train() == NEW
 
 
+# Python 3.12 warns of a fork beside any thread. A worker takes no lock of TensorFlow's or a pool's.
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
 def test_several_processes_give_what_one_gives(project):
     script = 'import keras\nimport nets\nnets.build().compile("adam", "mse")\n'
     files = {"a.py": OLD, "b.py": script, "nets.py": "def build(): Embedding()\n", "bad.py": "("}

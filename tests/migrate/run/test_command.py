@@ -3,7 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.slow
 def test_a_legacy_script_runs_until_it_needs_tf1(tmp_path):
     script = shutil.copy(Path(__file__).with_name("legacy_script.py"), tmp_path)
     done = subprocess.run(

@@ -91,6 +91,7 @@ def test_a_saved_model_resumes(name, options):
     ],
 )
 @pytest.mark.filterwarnings("ignore:Exclusions from weight decay")
+@pytest.mark.slow
 def test_any_optimizer_resumes_from_an_h5_file(make):
     built = fitted(keras, make(optcompat), epochs=1)
     built.save("m.h5")
