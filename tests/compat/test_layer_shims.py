@@ -95,3 +95,13 @@ def test_a_fixed_learning_phase_holds_for_the_layers_built_under_it():
             first, second = model(X, training=training)
             np.testing.assert_array_equal(first, X)
             assert np.count_nonzero(second) < X.size / 2
+
+
+@pytest.mark.parametrize(("calls", "warned"), [(1, False), (2, True)])
+def test_a_normalization_that_one_step_calls_twice_warns_under_keras_2_2(calls, warned, recwarn):
+    with optcompat.enable("batch_normalization", era="keras2.2"):
+        given, normalize = keras.Input((3,)), keras.layers.BatchNormalization()
+        model = keras.Model(given, sum(normalize(given * (n + 1)) for n in range(calls)))
+        model.compile("sgd", "mse")
+        model.fit(X, X, batch_size=3, verbose=0)
+    assert any("called twice" in str(each.message) for each in recwarn) == warned

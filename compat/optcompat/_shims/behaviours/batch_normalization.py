@@ -1,6 +1,8 @@
 """BatchNormalization's statistics while training."""
 
+import warnings
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import keras
 from keras import ops
@@ -9,6 +11,9 @@ from optcatalog.eras import KERAS22, TF215, Era
 from optcompat._debiased import Debiased
 from optcompat._phase import state
 from optcompat._shims.patches import Patches
+
+_MOVED_IN_STEP: WeakKeyDictionary[Any, set[int]] = WeakKeyDictionary()
+"""For each traced graph, the ids of the layers whose statistics it moves."""
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -22,6 +27,8 @@ def install(patches: Patches, era: Era) -> None:
         x = ops.cast(inputs, keras.backend.result_type(inputs.dtype, "float32"))
         mean, variance = layer._moments(x, None)
         if vars(layer).get("_moves_statistics", layer.trainable) and state.layer_updates:
+            if era == KERAS22:
+                _warn_if_called_twice(layer, mean)
             _move(layer.moving_mean, mean, layer.momentum, era)
             _move(layer.moving_variance, variance * _correction(layer, x, era), layer.momentum, era)
         beta, gamma = (
@@ -29,6 +36,20 @@ def install(patches: Patches, era: Era) -> None:
         )
         outputs = ops.batch_normalization(x, mean, variance, layer.axis, beta, gamma, layer.epsilon)
         return ops.cast(outputs, layer.compute_dtype)
+
+
+def _warn_if_called_twice(layer: Any, mean: Any) -> None:
+    if (step := getattr(mean, "graph", None)) is None:
+        return
+    moved = _MOVED_IN_STEP.setdefault(step, set())
+    if id(layer) in moved:
+        warnings.warn(
+            "A BatchNormalization is called twice in one training step. Keras 2.2 kept the moving "
+            "statistics of whichever call finished last; here they average both. Training is the "
+            "same, and `predict` and `evaluate` will differ.",
+            stacklevel=1,
+        )
+    moved.add(id(layer))
 
 
 def _correction(layer: Any, x: Any, era: Era) -> Any:
