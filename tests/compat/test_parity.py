@@ -55,6 +55,7 @@ def test_every_mode_gives_the_same_steps(label, mode):
 
 
 @pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.slow
 def test_fit_ends_on_the_legacy_weights(name):
     ours = fitted(keras, getattr(optcompat, name)(0.05), jit_compile=name in ("Nadam", "Ftrl"))
     assert_same(ours.get_weights(), fitted(tf_keras, getattr(legacy, name)(0.05)).get_weights())

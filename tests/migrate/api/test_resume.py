@@ -209,6 +209,7 @@ WITHOUT_ARCHITECTURE = {
 
 @pytest.mark.parametrize("source", WITHOUT_ARCHITECTURE)
 @pytest.mark.parametrize("target", ["auto", "compat"])
+@pytest.mark.slow
 def test_checkpoints_resume_in_the_users_model(source, target, tmp_path):
     name, options = WITHOUT_ARCHITECTURE[source]
     assert_resumes(converted(source, tmp_path, build=mlp, target=target, **options)[0], name)
