@@ -15,18 +15,20 @@ def standalone_lookup(era_name: str, module: str) -> Lookup:
     return Lookup(era, {name: _with_constructor_of(era, name, module) for name in era.classes})
 
 
-def _with_constructor_of(era: Era, name: str, module: str) -> type:
+def _with_constructor_of(era: Era, name: str, module: str) -> Any:
     base: Any = CLASSES[name]
 
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        era = cls._era
         given = bind_arguments(name, era.classes[name].positional, args, kwargs)
         norm, value = given.pop("clipnorm", None), given.pop("clipvalue", None)
-        traits = {"sparse_as_dense": era.sparse_as_dense, "clip_norm_first": era.global_clipnorm}
-        limits = {"global_clipnorm": norm or None, "clipvalue": value or None}  # 0 was no limit.
+        traits = {"sparse_as_dense": era.sparse_as_dense, "clip_norm_first": True}
+        by_norm = "global_clipnorm" if era.global_clipnorm else "clipnorm"
+        limits = {by_norm: norm or None, "clipvalue": value or None}  # 0 was no limit.
         base.__init__(self, **{**era.classes[name].defaults, **traits, **limits, **given})
 
     members = {"__init__": __init__, "__module__": module, "__doc__": base.__doc__, "_era": era}
-    cls = type(name, (base, BuiltInUpdates), members)
+    cls: Any = type(name, (base, BuiltInUpdates), members)
     # Its config is complete, so it is saved as `optcompat>Adam`, say, and loads as the base class.
     # The base is registered again because the last class to take a name is the one that loads.
     register(cls)

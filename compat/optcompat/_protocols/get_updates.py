@@ -89,13 +89,16 @@ class GraphUpdates(Optimizer):
         return step(self.__dict__.pop("_loss", None), pairs)
 
     def get_gradients(self, loss: Tensor, params: Any) -> list[Tensor]:
-        """Clipped by the norm over all of them, and then by value."""
+        """Clipped by norm, and then by value."""
         from optcompat._symbolic import calls
 
         grads = calls.gradients(loss, params)
         if any(grad is None for grad in grads):
             raise ValueError("The loss has no gradient for one of the weights that are trained.")
-        if norm := getattr(self, "global_clipnorm", None) or getattr(self, "clipnorm", None):
+        norm = getattr(self, "clipnorm", None)
+        if norm and not self._era.global_clipnorm:
+            grads = [calls.call("clipnorm", engine.clip_by_norm, (g, norm), {}) for g in grads]
+        elif norm := getattr(self, "global_clipnorm", None) or norm:
             grads = list(calls.call("clipnorm", engine.clip_by_global_norm, (grads, norm), {}))
         if limit := getattr(self, "clipvalue", None):
             grads = [calls.call("clipvalue", engine.clip_by_value, (g, limit), {}) for g in grads]

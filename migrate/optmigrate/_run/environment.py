@@ -8,26 +8,28 @@ from typing import Any
 import tensorflow as tf
 
 import optcompat
-from optcatalog.eras import ERAS
+from optcatalog.eras import Era
+from optcompat._shims.optimizers import follow_release
 from optcompat._shims.patches import Patches
 from optmigrate._run import loading, saving
 
 
 @dataclass(frozen=True)
 class Environment:
-    era: str
+    era: Era
     allow_code: bool
 
     def enter(self) -> Patches:
         """Returns the changes made beyond `optcompat.install`."""
-        optcompat.install(self.era)
+        optcompat.install(self.era.name)
         # These choose their Keras at first use, and the script may yet set TF_USE_LEGACY_KERAS.
         for root in (tf, tf.compat.v1, tf.compat.v2):
             for name in ("keras", "initializers", "losses", "metrics", "optimizers"):
                 hasattr(getattr(root, name, None), "get")
         patches = Patches()
-        loading.install(patches, self.era, allow_code=self.allow_code)
-        saving.install(patches, ERAS[self.era])
+        follow_release(patches, self.era)
+        loading.install(patches, self.era.name, allow_code=self.allow_code)
+        saving.install(patches, self.era)
         prepare = multiprocessing.spawn.get_preparation_data
 
         def for_a_child(name: str) -> dict[str, Any]:
@@ -43,5 +45,5 @@ class Environment:
         return _enter_in_child, (self.era, self.allow_code)
 
 
-def _enter_in_child(era: str, allow_code: bool) -> None:
+def _enter_in_child(era: Era, allow_code: bool) -> None:
     Environment(era, allow_code).enter()

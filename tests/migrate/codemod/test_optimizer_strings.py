@@ -85,3 +85,27 @@ def test_a_name_from_another_file_is_looked_up(rewrite):
 )
 def test_loss_scaling_that_cannot_be_translated_needs_a_person(rewrite, text):
     assert rewrite(f"{TF}{text}\n").manual == [("OM203", 2)]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_noted"),
+    [
+        ('model.compile(**{"optimizer": "adam", "loss": "mse"})', True),
+        ('model.compile(args.optimizer, "mse")', True),
+        ('model.compile(keras.optimizers.get("adam"), "mse")', True),
+        ('kinds = {"adam": keras.optimizers.Adam}', True),
+        ("optimizer = keras.optimizers.Adam(**options)", True),
+        ('model.compile("adam", "mse")', False),
+        ('model.compile(keras.optimizers.Adam(), "mse")', False),
+    ],
+)
+def test_the_epsilon_of_an_early_keras_is_written_out_or_noted(rewrite, line, is_noted):
+    result = rewrite({"requirements.txt": "keras==2.1.2\n", "train.py": f"import keras\n{line}\n"})
+    assert ("will differ without `epsilon=1e-08`" in result.said) == is_noted
+    assert ("epsilon=1e-08" in result.text) != is_noted
+
+
+def test_the_clipping_of_an_early_tf_keras_is_noted_where_it_cannot_be_seen(rewrite):
+    text = "import tensorflow as tf\noptimizer = tf.keras.optimizers.SGD(**options)\n"
+    result = rewrite({"requirements.txt": "tensorflow==1.13.2\n", "train.py": text})
+    assert "clipped each gradient by its own norm" in result.said

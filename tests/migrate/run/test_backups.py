@@ -8,6 +8,7 @@ import pytest
 
 import optcompat
 from fixtures.scripts import zoo
+from optcatalog.eras import TF210
 from optmigrate._run.environment import Environment
 from tests.compat.old_runs import FIXTURES
 from tests.compat.toy import assert_same
@@ -40,7 +41,7 @@ def train(model, folder, start, *callbacks):
 
 
 def test_run_resumes_an_old_backup_and_then_its_own(folder):
-    patches = Environment("tf2.10", allow_code=False).enter()
+    patches = Environment(TF210, allow_code=False).enter()
     try:
         with pytest.raises(KeyboardInterrupt):
             train(zoo.mlp(keras), folder, zoo.SAVED_AT, Crash())

@@ -9,6 +9,7 @@ from tf_keras.optimizers import legacy
 
 import optcompat
 import optmigrate
+from optcatalog.eras import TF210
 from optmigrate._api import saving
 from optmigrate._run.environment import Environment
 from tests.compat import subclasses
@@ -19,7 +20,7 @@ from tests.compat.toy import FIT, assert_same, data, fitted, model
 @pytest.fixture(autouse=True)
 def under_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    patches = Environment("tf2.10", allow_code=False).enter()
+    patches = Environment(TF210, allow_code=False).enter()
     yield
     patches.undo()
     optcompat.uninstall()

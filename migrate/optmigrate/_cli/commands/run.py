@@ -37,5 +37,5 @@ def command(
 
     from optmigrate._run.environment import Environment
 
-    Environment(chosen.era.name, allow_code).enter()
+    Environment(chosen.era, allow_code).enter()
     raise Handover(program.run)

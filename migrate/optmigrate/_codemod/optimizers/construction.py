@@ -27,6 +27,16 @@ from optmigrate._project.era import Basis
 _OLD_ARGUMENTS = ("decay", "schedule_decay")
 
 
+def differences_from_era(era: Era) -> list[str]:
+    """What the era's class does otherwise than the single release that the project pins."""
+    found = []
+    if era.epsilon:
+        found.append(f"will differ without `epsilon={era.epsilon}`, the pinned Keras's default")
+    if era.standalone and not era.global_clipnorm:
+        found.append("will differ with `clipnorm`: tf.keras clipped each gradient by its own norm")
+    return list(map(Caveat, found))
+
+
 class Construction:
     """Creating one reads the arguments and chooses the class. `plan` then completes `edit`."""
 
@@ -165,9 +175,10 @@ class Construction:
     def plan(self) -> str:
         """Complete `edit`, and return the path of the new class."""
         if self.is_opaque and not self.is_stock:
+            self.remarks += differences_from_era(self.era)
             return f"{self.era.home}.{self.name}"
         if not self.is_stock and self._needs_the_era_itself():
-            self.edit, self.remarks = CallEdit(), []
+            self.edit, self.remarks = CallEdit(), differences_from_era(self.era)
             return f"{self.era.home}.{self.name}"
         defaults = {
             s: v for s, v in self.era.classes[self.name].defaults.items() if s not in self.given

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 
 from optcatalog.eras import EVERY_ERA, TF215
 from optmigrate._codemod.api.needs import Needs, Shim
-from optmigrate._codemod.optimizers.construction import Construction
+from optmigrate._codemod.optimizers.construction import Construction, differences_from_era
 from optmigrate._codemod.optimizers.holders import (
     compiled_optimizer,
     is_compile,
@@ -18,24 +18,36 @@ from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Caveat, Context, Rule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
-from optmigrate._codemod.source.syntax import keyword, last_name, string
+from optmigrate._codemod.source.syntax import has_stars, keyword, last_name, string
 
 
 def check(ctx: Context) -> None:
     for reference in references(ctx, "lookup"):
         _move_lookup_function(ctx, reference)
+        if reference.api.name == "get":
+            _note_release(ctx, reference.node)
+    for reference in references(ctx, "class"):
+        if not ctx.module.call_of(reference.node):
+            _note_release(ctx, reference.node)
     for call in ctx.each(ctx.module.calls("compile")):
         node = compiled_optimizer(ctx.values, call)
         if node is None and uses_default_optimizer(ctx.values, call):
             if code := _construct(ctx, call, "RMSprop", "the default optimizer"):
                 edit_call(ctx.editor, call, CallEdit(added=[f"optimizer={code}"]))
         elif node is None:
-            continue
+            if has_stars(call) and is_compile(ctx.values, call):
+                _note_release(ctx, call)
         elif name := _class_named(ctx, node):
             if code := _construct(ctx, node, name, f"`{ctx.module.brief(node)}`"):
                 ctx.editor.replace(node, code)
         else:
             _wrap_in_get(ctx, node, _why_looked_up(ctx, ctx.values.origins(node)))
+
+
+def _note_release(ctx: Context, node: ast.AST) -> None:
+    """A pinned release's own defaults can be written out only in a constructor's call."""
+    if caveats := differences_from_era(ctx.era):
+        ctx.report("note", node, "the optimizer is made at run time", *caveats)
 
 
 def _class_named(ctx: Context, node: ast.AST | None) -> str | None:
@@ -85,6 +97,7 @@ def _why_looked_up(ctx: Context, origins: Iterable[ast.AST]) -> str | None:
 def _wrap_in_get(ctx: Context, node: ast.expr, why: str | None) -> None:
     if why is None:
         return
+    _note_release(ctx, node)
     code = ctx.module.brief(node)
     if ctx.target == "keras":
         ctx.report("note", node, f"`{code}` is left to Keras 3", Caveat(f"will differ: {why}"))
