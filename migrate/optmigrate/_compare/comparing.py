@@ -93,7 +93,10 @@ class _Trial:
                 reason = self._fault_of(old) or "The program makes no update on Keras 2."
                 return replace(found, reason=reason, tracebacks=_tracebacks(old=old))
             self._tell(f"running {found.new}")
-            options = ["--from", era.name, *(["--allow-code"] if self._request.allow_code else [])]
+            options = ["--allow-code"] if self._request.allow_code else []
+            # Without `--from`, `run` finds the same era, and follows a pinned release too.
+            if self._request.era_is_stated or era != self._request.era:
+                options += ["--from", era.name]
             new = new_side.run(replace(job, run_options=None if self._request.port else options))
         return self._judge(replace(found, tracebacks=_tracebacks(old=old, new=new)), old, new)
 
