@@ -54,6 +54,15 @@ class Agent{n}:
         self.model.save("agent_{n}.h5")
 
 """
+# The same command, but that it only starts, parses, indexes and links the files.
+WITHOUT_RULES = """
+from optmigrate._cli import main
+from optmigrate._codemod import shard, survey
+
+shard.survey_of = lambda values: survey.Survey([], {})
+shard._check = lambda ctx, rules: []
+main()
+"""
 
 
 def unpack(source: Path, folder: Path) -> None:
@@ -73,11 +82,11 @@ def timed(arguments: list[str], original: Path) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(original, Path(scratch, "project"))
         start, cpu = time.perf_counter(), cpu_seconds()
-        done = subprocess.run([sys.executable, "-m", *arguments], cwd=copy, capture_output=True)
+        done = subprocess.run([sys.executable, *arguments], cwd=copy, capture_output=True)
         seconds = time.perf_counter() - start, cpu_seconds() - cpu
     # Both tools exit with 1 when they find something.
     if done.returncode > 1 or b"Traceback" in done.stderr or b"No module named" in done.stderr:
-        sys.exit(f"{arguments[0]} failed:\n{done.stderr.decode()[-2000:]}")
+        sys.exit(f"{arguments[1]} failed:\n{done.stderr.decode()[-2000:]}")
     return seconds
 
 
@@ -86,7 +95,7 @@ def one_long_file(lines: int) -> float:
     with tempfile.TemporaryDirectory() as scratch:
         blocks = (BLOCK.format(n=n) for n in range(lines // BLOCK.count("\n")))
         Path(scratch, "long.py").write_text(HEAD + "".join(blocks))
-        return timed(["optmigrate", "rewrite", "--write", "."], Path(scratch))[1]
+        return timed(["-m", "optmigrate", "rewrite", "--write", "."], Path(scratch))[1]
 
 
 def main() -> int:
@@ -102,10 +111,11 @@ def main() -> int:
         files = sorted(original.rglob("*.py"))
         lines = sum(file.read_bytes().count(b"\n") for file in files)
         commands = {
-            "pyupgrade": ["pyupgrade", *(str(file.relative_to(original)) for file in files)],
-            "rewrite": ["optmigrate", "rewrite", "."],
-            "rewrite --write": ["optmigrate", "rewrite", "--write", "."],
-            "--help": ["optmigrate", "--help"],
+            "pyupgrade": ["-m", "pyupgrade", *(str(file.relative_to(original)) for file in files)],
+            "rewrite": ["-m", "optmigrate", "rewrite", "."],
+            "without rules": ["-c", WITHOUT_RULES, "rewrite", "."],
+            "rewrite --write": ["-m", "optmigrate", "rewrite", "--write", "."],
+            "--help": ["-m", "optmigrate", "--help"],
         }
         runs = {name: [] for name in commands}
         for _ in range(options.rounds):

@@ -2,12 +2,11 @@
 
     python -m tests.benchmarks.bench_run [small] [long] [build] [models]
 
-The contestants take turns within one process, in rotating order, and each time is a median. Only
-`models`, which measures memory, gives each a process. With CLOCK=cpu, times are CPU times.
+The contestants take turns, and each time is a median. They share one process, except in `models`,
+which measures memory. With CLOCK=cpu, times are CPU times.
 """
 
 import contextlib
-import gc
 import multiprocessing
 import os
 import statistics
@@ -110,30 +109,29 @@ def build():
     race("Building 200 layers", prepare, rounds=5, sides=SIDES[:3])
 
 
-def train_models(side):
-    """For each of 100 models, the seconds that it took and the megabytes in use after it."""
-    x, y, costs = np.ones((64, 64)), np.ones((64, 2)), []
-    with turn(side) as home:
-        for number in range(1, 101):
-            start = CLOCK()
-            network(home, (64,), inputs=64).fit(x, y, verbose=0)
-            seconds = CLOCK() - start
-            if number in (10, 100):
-                gc.collect()
-            pages = int(Path("/proc/self/statm").read_text().split()[1])
-            costs.append((seconds, pages * os.sysconf("SC_PAGE_SIZE") / 1e6))
-    return costs
+def train_one_more(side):
+    """The seconds that a new model takes, and the megabytes in use after it."""
+    if side in ERAS:
+        optcompat.install(side)
+    start = CLOCK()
+    network(keras, (64,), inputs=64).fit(np.ones((64, 64)), np.ones((64, 2)), verbose=0)
+    seconds = CLOCK() - start
+    pages = int(Path("/proc/self/statm").read_text().split()[1])
+    return seconds, pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def models():
     print("\n| 100 models | Models 10-19, ms | Models 91-100, ms | After 10, MB | After 100, MB |")
     print("|---" * 5 + "|")
-    sides = ("tf2.10", "Keras 3")
-    with multiprocessing.get_context("spawn").Pool(2, maxtasksperchild=1) as pool:
-        for side, costs in zip(sides, pool.map(train_models, sides, 1), strict=True):
-            seconds, memory = zip(*costs, strict=True)
-            early, late = (1000 * statistics.median(seconds[n : n + 10]) for n in (9, 90))
-            print(f"| {side} | {early:.0f} | {late:.0f} | {memory[9]:.0f} | {memory[99]:.0f} |")
+    spawn, costs = multiprocessing.get_context("spawn"), {"tf2.10": [], "Keras 3": []}
+    with spawn.Pool(1) as first, spawn.Pool(1) as second:
+        for _ in range(100):
+            for side, pool in zip(costs, (first, second), strict=True):
+                costs[side].append(pool.apply(train_one_more, [side]))
+    for side, each in costs.items():
+        seconds, memory = zip(*each, strict=True)
+        early, late = (1000 * statistics.median(seconds[n : n + 10]) for n in (9, 90))
+        print(f"| {side} | {early:.0f} | {late:.0f} | {memory[9]:.0f} | {memory[99]:.0f} |")
 
 
 if __name__ == "__main__":

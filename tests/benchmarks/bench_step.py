@@ -5,6 +5,7 @@
 The three take turns within one process, in rotating order, and each step's time is a median.
 """
 
+import gc
 import os
 import statistics
 import sys
@@ -24,6 +25,7 @@ HOMES = {"ours": optcompat, "legacy": tf_keras.optimizers.legacy, "stock": keras
 OPTIONS = {"SGD": {"momentum": 0.9}}
 ALL = ("Nadam", "RMSprop", "Adam", "Adamax", "Adagrad", "Adadelta", "Ftrl", "SGD")
 ONLY = os.environ.get("ONLY", "").split() or ALL
+FIT_ROUNDS = {"Adam": 3, "Nadam": 3, "Adagrad": 9}  # More where the sides are close.
 
 
 def timed(function):
@@ -95,7 +97,7 @@ def eager():
 
 
 def fit():
-    """A whole fit() of 100 steps from a fresh model, with tracing and compiling; medians of 3."""
+    """A whole fit() of 100 steps from a fresh model, with tracing and compiling."""
     rng = np.random.default_rng(0)
     x, y = rng.integers(0, 250_000, (12_800, 32)), rng.standard_normal((12_800, 1))
 
@@ -113,12 +115,13 @@ def fit():
             ]
         )
         model.compile(getattr(HOMES[side], name)(), "mse")
+        gc.collect()  # Or one side would collect what another left.
         return timed(lambda: model.fit(x, y, batch_size=128, verbose=0))
 
     print("\n| fit() | " + " | ".join(f"{side}, s" for side in HOMES) + " |")
-    for name in ("Adam", "Nadam", "Adagrad"):
-        sides = list(HOMES)
-        rounds = [{side: whole(side, name) for side in sides[at:] + sides[:at]} for at in range(3)]
+    for name in (name for name in FIT_ROUNDS if name in ONLY):
+        orders = (np.roll(list(HOMES), number) for number in range(FIT_ROUNDS[name]))
+        rounds = [{side: whole(side, name) for side in order} for order in orders]
         medians = (statistics.median(taken[side] for taken in rounds) for side in HOMES)
         print(f"| {name} |", " | ".join(f"{median:.2f}" for median in medians), "|", flush=True)
 
