@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from optmigrate._codemod.api.needs import trains
 from optmigrate._codemod.file_era import era_of_file
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.project import Project
@@ -153,9 +154,7 @@ class Shard:
         rules = [rule for rule in self._rules if rule.after_porting or not on_keras3]
         findings = _check(ctx, [rule for rule in rules if uses_keras or not rule.needs_keras])
         era = "keras3" if on_keras3 else chosen_era.era.name if findings else None
-        starts_training = path.name != "__init__.py" and any(
-            sign.kind is Training.TRAINS for sign in evidence.program
-        )
+        starts_training = path.name != "__init__.py" and trains(evidence.program)
         outcome = Outcome(path, findings, era, chosen_era, starts_training=starts_training)
         if not outcome.has_edits:
             return outcome

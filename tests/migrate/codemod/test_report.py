@@ -44,6 +44,15 @@ def test_the_script_to_compare_may_leave_keras_to_a_module(report):
     assert lines[-1].endswith("--rev HEAD main.py")
 
 
+def test_a_script_that_fits_only_a_scaler_is_not_the_one_to_compare(report):
+    predicts = (
+        "from keras.models import load_model\nfrom sklearn.preprocessing import MinMaxScaler\n"
+        "load_model('m.h5').predict(MinMaxScaler().fit(x).transform(x))"
+    )
+    lines = report({".git/HEAD": "", "main.py": predicts, "train.py": ROUTINE}, "--write")
+    assert lines[-1].endswith("--rev HEAD train.py")
+
+
 def test_what_will_differ_is_in_the_short_report(report):
     lines = report({"train.py": TF + "tf.keras.optimizers.Nadam()"}, "--target", "keras")
     assert any("will differ" in line for line in lines)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from optcatalog.api import paths, rows_of
 from optcatalog.api.releases import interface
-from optcatalog.api.rows import Behaviour, Signs
+from optcatalog.api.rows import TRAINS, Behaviour, Signs
 from optcatalog.eras import EVERY_ERA, Era
 from optmigrate._codemod.api.patterns import all_patterns
 from optmigrate._codemod.api.ports import all_signs
@@ -140,6 +140,11 @@ def needed(
         ):
             found[shim.name] = sign
     return dict(sorted(found.items()))
+
+
+def trains(signs: Sequence[Sign]) -> bool:
+    """Whether a Keras model is trained or evaluated. The `fit` of a scaler does not count."""
+    return any(sign.kind is Needs.SIGNS and sign.subject == _numbers()[TRAINS] for sign in signs)
 
 
 def switched_on(evidence: Evidence, era: Era) -> set[str]:
