@@ -5,8 +5,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from optmigrate._errors import UsageError
@@ -33,27 +34,45 @@ def started(
     environment = {**os.environ, **env}
     if python != sys.executable:
         environment.pop("PYTHONHOME", None)
-    with log.open("wb") as output:
-        try:
-            process = subprocess.Popen(
-                [python, str(script), *args],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                env=environment,
-                bufsize=0,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise UsageError(
-                f"{python} could not be started: {error.strerror}.",
-                "Check that it is a Python interpreter, and that it runs by itself.",
-            ) from error
+    with ExitStack() as cleanup:
+        with _interrupts_held(), log.open("wb") as output:
+            try:
+                process = subprocess.Popen(
+                    [python, str(script), *args],
+                    stdin=subprocess.PIPE,
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                    env=environment,
+                    bufsize=0,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise UsageError(
+                    f"{python} could not be started: {error.strerror}.",
+                    "Check that it is a Python interpreter, and that it runs by itself.",
+                ) from error
+            cleanup.callback(_end, process)
+        yield process
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
     with process:
-        try:
-            yield process
-        finally:
-            if sys.platform != "win32":
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-            process.kill()
+        if sys.platform != "win32":
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Put off Ctrl-C until the block ends. Inside `Popen`, it would lose the new process."""
+    arrived: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()  # No other is interrupted.
+    with ExitStack() as restore:
+        for number in signal.Signals if is_main else ():
+            if signal.getsignal(number) is signal.default_int_handler:
+                restore.callback(signal.signal, number, signal.default_int_handler)
+                signal.signal(number, lambda number, _: arrived.append(number))
+        yield
+    if arrived:
+        raise KeyboardInterrupt
