@@ -59,17 +59,16 @@ class _Trial:
         self._old_python = request.old_python or sys.executable
         self._old_job = replace(
             self._job(self._old, "old"),
-            is_reference=True,
-            before_2_11=request.era.family is Family.V2,
+            old_release="2.10" if request.era.family is Family.V2 else "2.15",
         )
 
     def _job(self, program: Program, name: str) -> Job:
         return Job(
+            str(self._scratch / name),
             program.target,
             list(self._request.args),
             program.is_module,
             self._request.steps,
-            str(self._scratch / name),
             first_on_path=program.first_on_path,
             sources=dict(program.sources),
         )

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from optmigrate._compare.side.job import Job
 from optmigrate._compare.trace import Trace
-from optmigrate._interpreter import started
+from optmigrate._reference.launching import output_of, started
 
-_SCRIPT = Path(__file__).parent / "side" / "start.py"
 # What the user has set stays. A GPU's sums do not repeat, and its float32 is often TF32.
 _UNLESS_SET = {"CUDA_VISIBLE_DEVICES": "-1", "NVIDIA_TF32_OVERRIDE": "0", "PYTHONHASHSEED": "0"}
-_ALWAYS = {"KERAS_BACKEND": "tensorflow", "MPLBACKEND": "Agg", "TF_CPP_MIN_LOG_LEVEL": "2"}
+_ALWAYS = {"MPLBACKEND": "Agg", "TF_CPP_MIN_LOG_LEVEL": "2"}
 
 
 @dataclass(frozen=True)
@@ -25,23 +24,19 @@ class Side:
     folder: Path
 
     def run(self, job: Job) -> Trace:
-        job.write(str(self.folder / "job.json"))
+        job.write()
         assert self.process.stdin
         with suppress(BrokenPipeError):  # It has crashed, and its output says why.
             self.process.stdin.write(b"\n")
-        return Trace(self.folder, self.process.wait(), self.folder / "output.txt")
+        return Trace(self.folder, self.process.wait(), output_of(job))
 
 
 @contextmanager
 def waiting(python: str, job: Job, *, on_tf_keras: bool) -> Iterator[Side]:
-    folder = Path(job.folder)
-    folder.mkdir()
-    job.write(str(folder / "job.json"))
     env = {
         **{name: os.environ.get(name, value) for name, value in _UNLESS_SET.items()},
         **_ALWAYS,
         "TF_USE_LEGACY_KERAS": "1" if on_tf_keras else "",
     }
-    args = [str(folder / "job.json")]
-    with started(python, _SCRIPT, args, log=folder / "output.txt", env=env) as process:
-        yield Side(process, folder)
+    with started(python, job, env=env) as process:
+        yield Side(process, Path(job.folder))

@@ -13,8 +13,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from optmigrate import _interpreter
 from optmigrate._cli import main
-from optmigrate._compare import sides
 
 HERE = Path(__file__).parent
 
@@ -71,8 +71,8 @@ def compare(command, fork_server, monkeypatch, tmp_path_factory):
 
     def run_or_recall(argv, log, env):
         """Many ports are held against two programs, whose reference runs are always the same."""
-        job = json.loads(Path(argv[1]).read_text())
-        if not (job["is_reference"] and job["target"] in ("fit.py", "descent.py")):
+        job = json.loads(Path(argv[2], "job.json").read_text())
+        if not (job["old_release"] and job["target"] in ("fit.py", "descent.py")):
             return run_side(argv, log, env)
         kept = tmp_path_factory.getbasetemp() / "{target}-{steps}-{nudge}".format(**job)
         if not kept.exists():
@@ -86,5 +86,5 @@ def compare(command, fork_server, monkeypatch, tmp_path_factory):
         argv = [str(script), *args]
         yield SimpleNamespace(stdin=io.BytesIO(), wait=lambda: run_or_recall(argv, log, env))
 
-    monkeypatch.setattr(sides, "started", started)
+    monkeypatch.setattr(_interpreter, "started", started)
     return command

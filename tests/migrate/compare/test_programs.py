@@ -146,5 +146,5 @@ def test_a_side_needs_only_python_3_7_and_tensorflow(file):
     for node in ast.walk(ast.parse(file.read_text(), feature_version=(3, 7))):
         if isinstance(node, ast.Import):
             assert {alias.name.partition(".")[0] for alias in node.names} <= allowed
-        elif isinstance(node, ast.ImportFrom) and node.level != 1:
+        elif isinstance(node, ast.ImportFrom) and not node.level:
             assert node.module.partition(".")[0] in allowed

@@ -7,7 +7,7 @@ import itertools
 import threading
 from typing import Any, Iterator
 
-from .patching import wrap
+from ..._reference.portable.patching import wrap
 from .streams import own_streams
 
 _PEEKED = 2

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import json
-import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+
+from ..._reference.portable import job
 
 
 @dataclass(frozen=True)
-class Job:
+class Job(job.Job):
+    module = "_compare.side.session"
+
     target: str
     """A script or a notebook, or with `is_module` a module."""
     args: list[str]
     is_module: bool
     steps: int
-    folder: str
-    """Takes the record and the program's saved files."""
-    is_reference: bool = False
-    before_2_11: bool = False
-    """Where tf-keras stands in for the old release, it does so for 2.10 and not for 2.15."""
+    old_release: str | None = None
+    """Set for the reference: the release that tf-keras stands for, if this Python needs it to."""
     run_options: list[str] | None = None
     """Start the program through `optmigrate run`, with these options."""
     follow: str | None = None
@@ -28,13 +27,3 @@ class Job:
     first_on_path: str | None = None
     sources: dict[str, str] = field(default_factory=dict)
     """The real path of a file of code, and the file whose text to run in its place."""
-
-    @classmethod
-    def read(cls, path: str) -> Job:
-        with open(path) as stream:
-            return cls(**json.load(stream))
-
-    def write(self, path: str) -> None:
-        with open(path + ".part", "w") as stream:
-            json.dump(asdict(self), stream)
-        os.replace(path + ".part", path)  # The side may be reading it.

@@ -14,7 +14,7 @@ from typing import Any, Iterator
 import numpy as np
 import tensorflow as tf
 
-from .patching import find, wrap, wrap_path
+from ..._reference.portable.patching import find, wrap, wrap_path
 from .record import Record
 
 # These layers draw for each image in one release and for a batch in another, in other ways.

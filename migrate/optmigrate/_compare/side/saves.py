@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import tensorflow as tf
 
-from .patching import wrap_path
+from ..._reference.portable.patching import wrap_path
 from .scratch import Scratch
 
 # Each call with the position of its path, counting `self`.

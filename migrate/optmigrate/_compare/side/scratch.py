@@ -14,7 +14,7 @@ import shutil
 import tempfile
 from typing import Any, Iterator
 
-from .patching import calling_module, is_library, wrap, wrap_path
+from ..._reference.portable.patching import calling_module, is_library, wrap, wrap_path
 from .record import Record
 
 _SAVED_BY_TRAINING = re.compile(

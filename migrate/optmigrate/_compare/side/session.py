@@ -14,16 +14,17 @@ import types
 from contextlib import suppress
 from typing import Any, Callable
 
-from . import reference, sources
+from ..._reference.portable import keras2
+from ..._reference.portable.patching import is_library, wrap
+from . import sources
 from .job import Job
-from .patching import is_library, wrap
 from .record import Record
 
 
-def main(job_file: str) -> None:
-    _import_keras(Job.read(job_file))
+def main(folder: str) -> None:
+    _import_keras(Job.read(folder))
     _wait_for_turn()
-    job = Job.read(job_file)  # The parent may have changed it meanwhile.
+    job = Job.read(folder)  # The parent may have changed it meanwhile.
 
     from .recorder import Recorder
 
@@ -45,8 +46,8 @@ def main(job_file: str) -> None:
 
 def _import_keras(job: Job) -> None:
     importlib.import_module("tensorflow")
-    if job.is_reference and reference.is_needed():
-        reference.install(job.before_2_11)
+    if job.old_release:
+        keras2.make_importable(job.old_release)
     for name in ("keras", "h5py"):  # Up to TensorFlow 2.5, tf.keras needed neither.
         with suppress(ImportError):
             importlib.import_module(name)
@@ -127,7 +128,7 @@ def _run(job: Job) -> None:
 
 def _traceback(error: BaseException, job: Job) -> str:
     """From the program's first frame on, without ours."""
-    here = os.path.dirname(__file__)
+    ours = tuple(f'  File "{os.path.dirname(file)}' for file in (__file__, keras2.__file__))
     trace = error.__traceback__
     while trace and (
         is_library(trace.tb_frame.f_globals.get("__name__"))
@@ -136,7 +137,7 @@ def _traceback(error: BaseException, job: Job) -> str:
     ):
         trace = trace.tb_next
     lines = traceback.format_exception(type(error), error, trace)
-    text = "".join(line for line in lines if not line.startswith(f'  File "{here}'))
+    text = "".join(line for line in lines if not line.startswith(ours))
     for real, source in job.sources.items():
         text = text.replace(source, real)
     return text.rstrip()

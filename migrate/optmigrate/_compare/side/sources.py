@@ -11,7 +11,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from typing import Any
 
-from .patching import wrap
+from ..._reference.portable.patching import wrap
 
 
 def code_of(path: str, sources: dict[str, str]) -> Any:

@@ -13,7 +13,7 @@ from unittest import mock
 import numpy as np
 import tensorflow as tf
 
-from .patching import is_library, wrap, wrap_subclasses
+from ..._reference.portable.patching import is_library, wrap, wrap_subclasses
 from .updates import Updates, dense, read
 
 

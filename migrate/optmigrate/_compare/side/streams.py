@@ -15,7 +15,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from .patching import calling_module, is_library, wrap
+from ..._reference.portable.patching import calling_module, is_library, wrap
 
 _STATE = ("seed", "get_state", "set_state", "getstate", "setstate")
 _Random, _RandomState = random.Random, np.random.RandomState

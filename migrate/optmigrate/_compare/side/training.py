@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..._reference.portable.patching import find, frames, is_library, wrap
 from . import batches
-from .patching import find, frames, is_library, wrap
 from .recorder import Recorder
 
 # The arguments in their order, as far as all releases agree on it and as far as we need them.

@@ -14,7 +14,7 @@ from tensorflow.python.client.session import BaseSession
 from tensorflow.python.framework.ops import executing_eagerly_outside_functions
 from tensorflow.python.ops import gradients_util
 
-from .patching import calling_module, find, is_library, wrap, wrap_subclasses
+from ..._reference.portable.patching import calling_module, find, is_library, wrap, wrap_subclasses
 from .recorder import Recorder
 from .weights import native
 

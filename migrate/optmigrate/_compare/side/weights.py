@@ -9,8 +9,8 @@ from typing import Any, Callable
 
 import tensorflow as tf
 
+from ..._reference.portable.patching import find, frames, is_library, wrap
 from .noise import drawing_for
-from .patching import find, frames, is_library, wrap
 from .record import Record
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .patching import wrap
+from ..portable.patching import wrap
 
 _ROOTS = ("keras", "tensorflow.keras", "tensorflow.python.keras")
 # Where a module of Keras 2 is in tf-keras: the public ones, then what 2.13 moved to `src`.
@@ -69,14 +69,7 @@ def _root_of(name: str) -> str | None:
     return next((root for root in _ROOTS if (name + ".").startswith(root + ".")), None)
 
 
-def is_needed() -> bool:
-    """TensorFlow 2.16 was the first to come with Keras 3."""
-    import tensorflow as tf
-
-    return tuple(map(int, tf.__version__.split(".")[:2])) >= (2, 16)
-
-
-def install(before_2_11: bool) -> None:
+def install(release: str) -> None:
     import tensorflow as tf
     import tf_keras
 
@@ -92,7 +85,7 @@ def install(before_2_11: bool) -> None:
     for name, value in _NUMPY_NAMES.items():
         vars(np).setdefault(name, value)
     wrap(keras.callbacks.EarlyStopping, "on_train_end", _restore_only_if_stopped)
-    if before_2_11:
+    if release == "2.10":
         _use_legacy_optimizers(keras)
         _count_masked_steps()
 

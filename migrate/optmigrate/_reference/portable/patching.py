@@ -8,9 +8,10 @@ import sys
 from types import FrameType
 from typing import Any, Callable, Iterator
 
+_OURS = __name__.partition(".")[0]
 LIBRARIES = frozenset(
     ("keras", "tf_keras", "keras_preprocessing", "tensorflow", "tensorflow_core")
-) | {"optcompat", "optmigrate", __name__.partition(".")[0]}
+) | {"optcompat", "optmigrate", _OURS}
 
 _wrappers: dict[int, Any] = {}
 
@@ -20,10 +21,10 @@ def is_library(module: str | None) -> bool:
 
 
 def frames() -> Iterator[FrameType]:
-    """The callers, the nearest first, without this package's own."""
+    """The callers, the nearest first, without the modules that `start.py` loaded."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if frame.f_globals.get("__package__") != __package__:
+        if (frame.f_globals.get("__name__") or "").partition(".")[0] != _OURS:
             yield frame
         frame = frame.f_back
 

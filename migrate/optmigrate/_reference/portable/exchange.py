@@ -1,0 +1,54 @@
+"""Nested lists, dicts and arrays in files that any two releases of Python and NumPy agree on.
+
+The outline is a .json file. Its arrays, if it has any, are in an .npz file of the same name.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+
+_ARRAY, _PAIRS = "__array__", "__pairs__"
+_PLAIN_DTYPES = {"O": "S", "V": "float32"}
+"""NumPy would pickle Python's strings, and an old NumPy has no bfloat16."""
+
+
+def save(stem: str, value: object) -> None:
+    arrays: dict[str, Any] = {}
+
+    def plain(item: object) -> object:
+        if isinstance(item, np.ndarray):
+            key = f"a{len(arrays)}"
+            arrays[key] = item.astype(_PLAIN_DTYPES.get(item.dtype.kind, item.dtype), copy=False)
+            return {_ARRAY: key}
+        if isinstance(item, dict):
+            if all(isinstance(key, str) and key not in (_ARRAY, _PAIRS) for key in item):
+                return {key: plain(one) for key, one in item.items()}
+            return {_PAIRS: [[key, plain(one)] for key, one in item.items()]}
+        return [plain(one) for one in item] if isinstance(item, (list, tuple)) else item
+
+    with open(stem + ".part", "w") as stream:
+        json.dump(plain(value), stream)
+    if arrays:
+        np.savez(stem + ".npz", **arrays)
+    os.replace(stem + ".part", stem + ".json")  # The other process may be reading it.
+
+
+def exists(stem: str) -> bool:
+    return os.path.exists(stem + ".json")
+
+
+def load(stem: str) -> Any:
+    arrays: dict[str, np.ndarray] = {}
+    if os.path.exists(stem + ".npz"):
+        with np.load(stem + ".npz", allow_pickle=False) as stored:
+            arrays.update(stored)
+
+    def live(item: dict[str, Any]) -> object:
+        return arrays[item[_ARRAY]] if _ARRAY in item else dict(item.get(_PAIRS, item))
+
+    with open(stem + ".json") as stream:
+        return json.load(stream, object_hook=live)

@@ -1,0 +1,1 @@
+"""tf-keras in the place of one older release of Keras 2."""
