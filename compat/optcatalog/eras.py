@@ -7,8 +7,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from optcatalog.optimizers import KNOWN_CLASSES, Signature
-
-Version = tuple[int, ...]
+from optcatalog.traits import Line, Trait, Version
 
 
 class Family(StrEnum):
@@ -23,7 +22,11 @@ class Family(StrEnum):
 
 @dataclass(frozen=True)
 class Era:
-    """Eras compare by name, so one that is adjusted for a single release equals the original."""
+    """A generation of Keras 2, following one of its releases.
+
+    The generation fixes the names, arguments and optimizer classes. The release fixes the traits.
+    Eras compare by name, so one that follows another release equals the original.
+    """
 
     name: str
     title: str = field(compare=False)
@@ -31,19 +34,32 @@ class Era:
     """What `keras.optimizers` held."""
     home: str = field(compare=False)
     """The namespace of optcompat whose classes read their arguments as this era did."""
-    global_clipnorm: bool = field(default=False, compare=False)
-    """`clipnorm` is the norm over all gradients, and is applied before `clipvalue`."""
-    sparse_as_dense: bool = field(default=False, compare=False)
-    """A sparse gradient is treated as a dense one."""
-    ignores_lr: bool = field(default=False, compare=False)
-    """`lr=` is accepted and has no effect."""
-    epsilon: float | None = field(default=None, compare=False)
-    """The optimizers' default epsilon, where it is not 1e-7."""
+    line: Line = field(compare=False)
+    version: Version = field(compare=False)
+
+    @cached_property
+    def traits(self) -> frozenset[Trait]:
+        return frozenset(trait for trait in Trait if trait.holds_in(self.line, self.version))
+
+    def has(self, trait: Trait) -> bool:
+        return trait in self.traits
+
+    @property
+    def spelling(self) -> str:
+        """What `era_named` takes: `tf2.10`, or `tf2.4` for a release with other traits."""
+        if self.traits == ERAS[self.name].traits:
+            return self.name
+        return self.line + ".".join(map(str, self.version))
 
     @property
     def standalone(self) -> bool:
-        """Whether this is the `keras` package from before it became TensorFlow's."""
+        """Whether the optimizers are those of the `keras` package before it became TensorFlow's."""
         return self.family is Family.STANDALONE
+
+    @property
+    def epsilon(self) -> float | None:
+        """The optimizers' default epsilon, where it is not 1e-7."""
+        return 1e-8 if self.has(Trait.SMALL_EPSILON) else None
 
     @cached_property
     def classes(self) -> Mapping[str, Signature]:
@@ -62,19 +78,32 @@ KERAS22 = Era(
     "standalone Keras up to 2.2",
     Family.STANDALONE,
     "optcompat.keras22",
-    global_clipnorm=True,
-    sparse_as_dense=True,
+    Line.KERAS,
+    (2, 2, 4),
 )
-KERAS23 = replace(KERAS22, name="keras2.3", title="standalone Keras 2.3", home="optcompat.keras23")
+KERAS23 = Era(
+    "keras2.3",
+    "standalone Keras 2.3",
+    Family.STANDALONE,
+    "optcompat.keras23",
+    Line.KERAS,
+    (2, 3, 1),
+)
 TF210 = Era(
-    "tf2.10", "OptimizerV2: tf.keras 1.15 to 2.10, and `optimizers.legacy`", Family.V2, "optcompat"
+    "tf2.10",
+    "OptimizerV2: tf.keras 1.15 to 2.10, and `optimizers.legacy`",
+    Family.V2,
+    "optcompat",
+    Line.TF,
+    (2, 10),
 )
 TF215 = Era(
     "tf2.15",
     "the optimizers of tf.keras 2.11 to 2.15",
     Family.NEW,
     "optcompat.experimental",
-    ignores_lr=True,
+    Line.TF,
+    (2, 15),
 )
 
 EVERY_ERA = (KERAS22, KERAS23, TF210, TF215)
@@ -83,29 +112,64 @@ TF_KERAS = (TF210, TF215)
 ERAS = {era.name: era for era in EVERY_ERA}
 DEFAULT_ERA = TF210.name
 
-# For each package, the first release of each era. None stands for Keras 3.
-_FIRST_RELEASES: Mapping[str, Mapping[Version, Era | None]] = {
-    "keras": {
-        (): replace(KERAS22, epsilon=1e-8),
-        (2, 1, 3): KERAS22,
-        (2, 3): KERAS23,
-        (2, 4): TF210,
-        (2, 11): TF215,
-        (3,): None,
-    },
-    "tensorflow": {(): KERAS22, (1, 14): TF210, (2, 11): TF215, (2, 16): None},
-}
+
+def _series(era: Era, line: Line, start: Version, numbers: range) -> list[Era]:
+    return [replace(era, line=line, version=(*start, number)) for number in numbers]
+
+
+RELEASES = (
+    *_series(KERAS22, Line.KERAS, (2, 0), range(10)),
+    *_series(KERAS22, Line.KERAS, (2, 1), range(7)),
+    *_series(KERAS22, Line.KERAS, (2, 2), range(6)),
+    *_series(KERAS23, Line.KERAS, (2, 3), range(2)),
+    *_series(KERAS22, Line.TF, (1,), range(4, 14)),
+    *_series(TF210, Line.TF, (1,), range(14, 16)),
+    *_series(TF210, Line.TF, (2,), range(11)),
+    *_series(TF215, Line.TF, (2,), range(11, 16)),
+)
+"""Every release of Keras 2, oldest first in each line. TensorFlow's patch releases count as one."""
+
+_FIRST_WITH_KERAS3 = {"keras": (3,), "tensorflow": (2, 16)}
+_KERAS_JOINS_TENSORFLOW = (2, 4)
 
 
 def era_of_release(package: str, version: Version) -> Era | None:
-    """The era of a release of `keras` or `tensorflow`; None if it has Keras 3."""
-    starts = _FIRST_RELEASES[package]
-    return starts[max(first for first in starts if first <= version)]
+    """The era that follows a release of `keras` or `tensorflow`; None if that has Keras 3."""
+    if version >= _FIRST_WITH_KERAS3[package]:
+        return None
+    is_standalone = package == "keras" and version < _KERAS_JOINS_TENSORFLOW
+    line = [era for era in RELEASES if (era.line is Line.KERAS) == is_standalone]
+    return next((era for era in reversed(line) if era.version <= version), line[0])
+
+
+def era_named(name: str) -> Era:
+    """The era for its name, or for a release such as `keras2.1.2` or `tf2.4`."""
+    if name in ERAS:
+        return ERAS[name]
+    if found := re.fullmatch(r"(keras|tf)(\d{1,2}(?:\.\d{1,2}){1,2})", name):
+        version = tuple(map(int, found[2].split(".")))
+        # `keras2.1` is the last release of that series.
+        era = era_of_release("keras" if found[1] == Line.KERAS else "tensorflow", (*version, 99))
+        if era and era.version[:2] == version[:2]:
+            return era
+    raise ValueError(f"`{name}` is not an era. Use {HOW_TO_NAME}.")
+
+
+HOW_TO_NAME = f"one of {', '.join(ERAS)}, or a release such as keras2.1.2 or tf2.4"
+
+
+def eras_with(trait: Trait) -> tuple[Era, ...]:
+    """The eras in which some release has the trait."""
+    return tuple(era for era in EVERY_ERA if any(r == era and r.has(trait) for r in RELEASES))
 
 
 def era_of_family(family: Family) -> Era:
     """The first era whose optimizers are of this family."""
     return next(era for era in EVERY_ERA if era.family is family)
+
+
+# The TensorFlow that a version with `-tf` is taken for. 2.2.4-tf may be any from 1.13 to 2.1.
+_TENSORFLOW_BY_MARK: Mapping[Version, Version] = {(): (1, 12), (2, 2, 4): (1, 15), (2, 3): (2, 2)}
 
 
 @dataclass(frozen=True)
@@ -125,12 +189,16 @@ class Release:
             return cls((2, 4, 0))
         return cls(tuple(int(part or 0) for part in found.groups()), "tf" in found.string)
 
-    @property
+    @cached_property
     def era(self) -> Era | None:
         """None for Keras 3."""
-        if self.marked_tf:  # 2.1.6-tf is TensorFlow 1.12, and 2.2.4-tf is 1.13 to 2.1.
-            return TF210 if self.version >= (2, 2, 4) else KERAS22
-        return era_of_release("keras", self.version)
+        if not self.marked_tf:
+            return era_of_release("keras", self.version)
+        mark = max(mark for mark in _TENSORFLOW_BY_MARK if mark <= self.version)
+        return era_of_release("tensorflow", _TENSORFLOW_BY_MARK[mark])
+
+    def has(self, trait: Trait) -> bool:
+        return self.era is not None and self.era.has(trait)
 
     @property
     def standalone(self) -> bool:

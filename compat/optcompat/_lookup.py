@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from optcatalog import addons
-from optcatalog.eras import TF210, TF215, Era
+from optcatalog.eras import TF210, Era, Family
 from optcompat._algorithms import CLASSES
 from optcompat._core.optimizer import Optimizer
 
@@ -58,7 +58,9 @@ class Lookup:
             name = "LossScaleOptimizer"
         elif settings.get("is_legacy_optimizer") is False:
             name = f"experimental.{name.removeprefix('Custom>')}"
-        elif self.era is TF215 and (kwargs.get("use_legacy_optimizer") or "decay" in settings):
+        elif self.era.family is Family.NEW and (
+            kwargs.get("use_legacy_optimizer") or "decay" in settings
+        ):
             classes = CLASSES  # tf.keras 2.11 to 2.15 had both families.
         cls = (
             keras.saving.get_registered_object(name, custom_objects)

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+from optcatalog.eras import Era
+
 
 @dataclass
 class _State:
+    era: Era | None = None
+    """What `install` or `enable` was given."""
     fixed: bool | None = None
     """What `K.set_learning_phase` was given."""
     graph_mode: bool = False
@@ -16,3 +20,8 @@ class _State:
 
 
 state = _State()
+
+
+def followed(era: Era) -> Era:
+    """The era, as the release of it that `install` or `enable` was given."""
+    return state.era if state.era is not None and state.era == era else era

@@ -1,7 +1,8 @@
 """What `compile` and `fit` did in another way: which weights train, the loss, the data, seeds."""
 
 from optcatalog.api.rows import TRAINS, Arguments, Behaviour, Signs
-from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF210, TF_KERAS
+from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF210, TF_KERAS, eras_with
+from optcatalog.traits import Trait
 
 _CROSSENTROPIES = (
     "binary_crossentropy",
@@ -85,7 +86,7 @@ ROWS = (
                 strings=("hinge", "squared_hinge"),
             ),
         ),
-        eras=(KERAS22,),
+        eras=eras_with(Trait.HINGE_LABELS_AS_GIVEN),
     ),
     Behaviour(
         "losses_and_metrics",

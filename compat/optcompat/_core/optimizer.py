@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import keras
 
-from optcatalog.eras import TF210, TF215, Era
+from optcatalog.eras import TF210, Era, Family
 from optcatalog.optimizers import STANDALONE_FLAGS
 from optcatalog.stored_format import AVERAGE
 from optcompat._backend import engine, math
@@ -105,7 +105,7 @@ class Optimizer(Copying):
             switched_on = (
                 name in ("weight_decay", "use_ema") and name not in self._keras3.options.changed()
             )
-            if switched_on and value is not None and self._era is not TF215:
+            if switched_on and value is not None and self._era.family is not Family.NEW:
                 warnings.warn(
                     f"Setting `{name}` takes effect, as in Keras 3. Keras 2's {self._name} "
                     "ignored it: leave it out for the old numbers, or pass it to the constructor.",

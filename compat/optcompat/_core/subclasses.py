@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import CodeType, FunctionType
 from typing import Any
 
-from optcatalog.eras import TF215
+from optcatalog.eras import Family
 from optcompat._errors import UnsupportedError
 
 
@@ -89,7 +89,7 @@ def report_uncalled_get_gradients(optimizer: Any) -> None:
 def skipped_by_fit(cls: Any) -> list[str]:
     """Keras 3's `fit()` takes gradients itself, where Keras 2's went through `minimize`."""
     skipped = overrides(cls, "_compute_gradients", "_get_gradients")
-    if cls._era is TF215:
+    if cls._era.family is Family.NEW:
         skipped += overrides(cls, "compute_gradients")
     if not overrides(cls, "apply_gradients"):
         skipped += overrides(cls, "minimize")

@@ -8,10 +8,12 @@ import keras
 
 from optcatalog.eras import KERAS22
 from optcatalog.optimizers import CLIPPING
+from optcatalog.traits import Trait
 from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._core.optimizer import Optimizer
 from optcompat._core.subclasses import Protocol, is_from_optcompat, overrides
 from optcompat._errors import UnsupportedError
+from optcompat._phase import followed
 from optcompat._rule import Pairs, Tensor, Variable
 
 _METHODS = ("get_updates", "get_gradients")
@@ -96,7 +98,7 @@ class GraphUpdates(Optimizer):
         if any(grad is None for grad in grads):
             raise ValueError("The loss has no gradient for one of the weights that are trained.")
         norm = getattr(self, "clipnorm", None)
-        if norm and not self._era.global_clipnorm:
+        if norm and not followed(self._era).has(Trait.GLOBAL_CLIPNORM):
             grads = [calls.call("clipnorm", engine.clip_by_norm, (g, norm), {}) for g in grads]
         elif norm := getattr(self, "global_clipnorm", None) or norm:
             grads = list(calls.call("clipnorm", engine.clip_by_global_norm, (grads, norm), {}))

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
-from optcatalog.eras import DEFAULT_ERA, ERAS, Era
+from optcatalog.eras import DEFAULT_ERA, Era, era_named
 from optcompat._backend import ON_TENSORFLOW
+from optcompat._phase import state
 from optcompat._shims.patches import Patches
 
 # The shims that apply whole kinds of rows, with their modules. Arguments are translated by the
@@ -19,7 +20,7 @@ _LAST = {"old_arguments": "arguments"}
 class Installation:
     """What `install` and `enable` return. A `with` statement ends with what was on before it."""
 
-    def __init__(self, era: str, shims: Iterable[str]) -> None:
+    def __init__(self, era: Era, shims: Iterable[str]) -> None:
         self.era = era
         self._shims = frozenset(shims)
         self._before: Installation | None = None
@@ -33,10 +34,10 @@ class Installation:
         _switch_to(self._entered_from.pop() if self._entered_from else self._before)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _enable_in_worker, (self.era, *self._shims)
+        return _enable_in_worker, (self.era.spelling, *self._shims)
 
     def __repr__(self) -> str:
-        return f"<optcompat installed for {self.era}>"
+        return f"<optcompat installed for {self.era.spelling}>"
 
 
 _current: Installation | None = None
@@ -51,7 +52,8 @@ def install(era: str | None = None) -> Installation:
 
     Args:
         era: What the code was written for: `keras2.2`, `keras2.3`, `tf2.10` (the default) or
-            `tf2.15`. It picks the argument order, the defaults and the maths.
+            `tf2.15`, or one release such as `tf2.4`. It picks the argument order, the defaults
+            and the maths.
     """
     return enable(*_modules(_era_named(era)), era=era)
 
@@ -73,11 +75,11 @@ def enable(*names: str, era: str | None = None) -> Installation:
     while needed := {n for row in behaviours if row.name in wanted for n in row.needs} - wanted:
         wanted |= needed
     before = _current
-    already = before._shims if before and before.era == chosen.name else None
+    already = before._shims if before and before.era.spelling == chosen.spelling else None
     if before and already is not None and wanted <= already:
         installation = before
     else:
-        installation = Installation(chosen.name, wanted.union(already or ()))
+        installation = Installation(chosen, wanted.union(already or ()))
     _switch_to(installation)
     installation._before = before
     return installation
@@ -98,10 +100,7 @@ def _enable_in_worker(era: str, *names: str) -> Installation:
 
 
 def _era_named(name: str | None) -> Era:
-    name = name or (_current.era if _current else DEFAULT_ERA)
-    if name not in ERAS:
-        raise ValueError(f"`{name}` is not an era. Use one of {', '.join(ERAS)}.")
-    return ERAS[name]
+    return _current.era if _current and not name else era_named(name or DEFAULT_ERA)
 
 
 def _modules(era: Era) -> dict[str, str]:
@@ -119,7 +118,8 @@ def _switch_to(installation: Installation | None) -> None:
     _current = installation
     if installation is None:
         return
-    era = ERAS[installation.era]
+    era = installation.era
+    _patches.set(state, era=era)
     if ON_TENSORFLOW:
         # The first import of this makes a second module, which would lack the patches.
         importlib.import_module("tensorflow.compat.v1")

@@ -5,7 +5,7 @@ from optcompat import experimental, keras22, keras23
 from optcompat._algorithms import CLASSES
 from optcompat._core.optimizer import Optimizer
 from optcompat._lookup import LEGACY, serialize
-from optcompat._protocols import get_updates, keras3
+from optcompat._protocols import keras3
 from optcompat._shims.modules import submodules
 from optcompat._shims.patches import Patches
 
@@ -23,10 +23,3 @@ def install(patches: Patches, era: Era) -> None:
         patches.set(package, **{**CLASSES, **lookup.classes}, Optimizer=Optimizer)
         patches.set(package, get=lookup.get, deserialize=lookup.deserialize, serialize=serialize)
     patches.prepend(Optimizer._protocols, keras3.PROTOCOL)
-
-
-def follow_release(patches: Patches, era: Era) -> None:
-    """For an era that is adjusted to one of its releases. Only `keras2.2` has such releases."""
-    if era == KERAS22:
-        for cls in (*LOOKUPS[era].classes.values(), get_updates.StandaloneOptimizer):
-            patches.set(cls, _era=era)

@@ -12,6 +12,7 @@ from typing import Any, Self
 import keras
 from keras import tree
 
+from optcatalog.traits import Trait
 from optcompat._training import data, feeds
 from optcompat._training.sources import Parts, Sources
 
@@ -59,7 +60,7 @@ class Fit(Call):
         """What `validation_split` does."""
         model, era = self.sources.model, self.sources.era
         x, y, weights = self.sources.standardized(*parts)
-        if era.standalone:  # It weighted the classes first, so in validation too.
+        if era.has(Trait.CLASS_WEIGHTS_IN_VALIDATION):
             classes = data.class_weights_of(model, self._class_weight)
             weights = data.weights_for(model, y, weights, classes, era)
             self._classes_are_weighted = True
@@ -71,7 +72,11 @@ class Fit(Call):
             self.training = self._training_batches(stock, given)
             return self.training
         from_a_stream = isinstance(self.training, feeds.GeneratorFeed | feeds.SequenceFeed)
-        if from_a_stream and self.sources.era.standalone and not self._validation_size:
+        if (
+            from_a_stream
+            and self.sources.era.has(Trait.VALIDATION_BATCH_FROM_GENERATOR)
+            and not self._validation_size
+        ):
             # `fit_generator` validated in batches as large as its last one.
             given = given | {"batch_size": self.training}
         return super().batches(stock, given)

@@ -10,7 +10,8 @@ import keras
 from keras import ops, tree
 from keras.src.losses.losses import LossFunctionWrapper
 
-from optcatalog.eras import KERAS22, KERAS23, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._layers.losses import Keras2Loss
 from optcompat._layers.masking import MeanOverAllSteps
 from optcompat._training import values
@@ -65,7 +66,9 @@ class CompiledLoss:
             self.outputs.append(Output(name, loss, weight, tracker))
 
     def _tracker(self, name: str) -> Any:
-        return (values.BatchMean if self.era.standalone else keras.metrics.Mean)(name=name)
+        return (values.BatchMean if self.era.has(Trait.BATCH_LOSS_IN_LOGS) else keras.metrics.Mean)(
+            name=name
+        )
 
     def paired(self, y_true: Any, y_pred: Any, sample_weight: Any) -> list[tuple[Any, Any, Any]]:
         """The target, prediction and sample weights of each output."""
@@ -74,13 +77,15 @@ class CompiledLoss:
         pairs = []
         for target, prediction, weight in zip(targets, tree.flatten(y_pred), weights, strict=True):
             if target is not None:
-                target = values.as_target(target, prediction, standalone=self.era.standalone)
+                target = values.as_target(
+                    target, prediction, like_output=self.era.has(Trait.TARGETS_LIKE_OUTPUTS)
+                )
             pairs.append((target, prediction, weight))
         return pairs
 
     def _per_output(self, given: Any, y_pred: Any) -> list[Any]:
         names = [output.name for output in self.outputs]
-        if self.era.standalone:
+        if self.era.has(Trait.ONLY_TRAINED_OUTPUTS):
             # It took data only for the outputs that have a loss, and ignored other keys.
             trained = [output.name for output in self.outputs if output.loss is not None]
             if isinstance(given, list | tuple) and len(given) == len(trained):
@@ -101,14 +106,14 @@ class CompiledLoss:
         terms, samples, replicas = [], None, values.replicas()
         pairs = self.paired(y_true, y_pred, sample_weight)
         for output, (target, prediction, weights) in zip(self.outputs, pairs, strict=True):
-            if samples is None and (target is not None or self.era.standalone):
+            if samples is None and (target is not None or self.era.has(Trait.ONLY_TRAINED_OUTPUTS)):
                 samples = values.batch_size(prediction if target is None else target)
             if target is None or output.loss is None:
                 continue
             term = self._value(output.loss, target, prediction, weights)
             if output.tracker is not None:
                 # Keras 2.3 gave each batch the same weight here, though not in the total.
-                share = None if self.era == KERAS23 else samples
+                share = None if self.era.has(Trait.OUTPUT_LOSSES_BY_BATCH) else samples
                 output.tracker.update_state(ops.mean(term) * replicas, share)
             if output.loss_weight is not None:
                 term = term * ops.cast(output.loss_weight, term.dtype)
@@ -119,12 +124,12 @@ class CompiledLoss:
         dtype = keras.backend.result_type(*(term.dtype for term in terms))
         total = functools.reduce(operator.add, (ops.cast(term, dtype) for term in terms))
         self.total.update_state(ops.mean(total) * replicas, samples)
-        return ops.mean(total) if self.era == KERAS23 else total
+        return ops.mean(total) if self.era.has(Trait.LOSS_REDUCED_TO_MEAN) else total
 
     def _value(self, loss: Any, target: Any, prediction: Any, weights: Any) -> Any:
         """One output's part of this replica's loss."""
         if not isinstance(loss, keras.losses.Loss):
-            if self.era == KERAS22:
+            if self.era.has(Trait.ZERO_WEIGHTS_LEFT_OUT):
                 mean = values.keras22_mean(loss(target, prediction), prediction, weights)
                 return mean / values.replicas()
             loss = LossFunctionWrapper(loss, name="loss")

@@ -8,7 +8,7 @@ import keras
 from keras import ops, tree
 from keras.src.utils.naming import to_snake_case
 
-from optcatalog.eras import KERAS22
+from optcatalog.traits import Trait
 from optcompat._training import values
 from optcompat._training.compiled_loss import CompiledLoss, Output
 from optcompat._training.outputs import per_output
@@ -87,7 +87,7 @@ class CompiledMetrics:
         outputs = self._loss.outputs
         wanted = {kind: self._per_output(given, y_pred) for kind, given in self._given.items()}
         for index, (output, (target, prediction, _)) in enumerate(zip(outputs, pairs, strict=True)):
-            if self._era.standalone and output.loss is None:
+            if self._era.has(Trait.ONLY_TRAINED_OUTPUTS) and output.loss is None:
                 continue
             for is_weighted, identifiers in wanted.items():
                 for identifier in identifiers[index]:
@@ -123,9 +123,9 @@ class CompiledMetrics:
             own_name, function = found.name, functools.partial(found._fn, **found._fn_kwargs)
         else:
             own_name, function = _name_of(found), found
-        if self._era.standalone and own_name == "binary_accuracy":
+        if self._era.has(Trait.ACCURACY_BY_LOSS) and own_name == "binary_accuracy":
             function = rounded_binary_accuracy
-        if self._era == KERAS22:
+        if self._era.has(Trait.METRICS_PER_BATCH):
             return Keras22Metric(function, short_name or own_name)
         metric = keras.metrics.MeanMetricWrapper(function)
         metric.name = name or own_name
@@ -135,7 +135,7 @@ class CompiledMetrics:
         """Standalone Keras chose the accuracy by the loss, and tf.keras by the target's shape."""
         if prediction.shape[-1] == 1:
             return "binary"
-        if self._era.standalone:
+        if self._era.has(Trait.ACCURACY_BY_LOSS):
             loss = getattr(output.loss, "fn", output.loss)
             if loss is keras.losses.get("binary_crossentropy"):
                 return "binary"
@@ -150,8 +150,8 @@ class CompiledMetrics:
         prefix = f"{output.name}_" if len(self._loss.outputs) > 1 else ""
         name = name.removeprefix(prefix)  # An object keeps its name from an earlier `compile`.
         taken = {metric.name for metric in self.metrics}
-        clashes = prefix + name in taken and not self._era.standalone
-        if is_weighted and (self._era == KERAS22 or clashes):
+        clashes = prefix + name in taken and not self._era.has(Trait.METRIC_NAMES_AT_COMPILE)
+        if is_weighted and (self._era.has(Trait.METRICS_PER_BATCH) or clashes):
             prefix += "weighted_"
         numbered = (f"{prefix}{name}_{n}" if n else prefix + name for n in range(len(taken) + 1))
         return next(name for name in numbered if name not in taken)

@@ -8,14 +8,15 @@ import keras
 import numpy as np
 from keras import tree
 
-from optcatalog.eras import KERAS22, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._training.outputs import graph_of, layer_names
 
 
 def as_arrays(data: Any, era: Era) -> Any:
     """Plain lists and pandas objects become arrays, and lists of arrays become tuples."""
     if isinstance(data, list) and data and _is_plain(data):
-        if not (era.standalone and isinstance(data[0], list)):
+        if not (era.has(Trait.LISTS_HOLD_INPUTS) and isinstance(data[0], list)):
             return _as_array(np.asarray(data), era)
         data = [np.asarray(part) for part in data]  # One list for each input.
     if isinstance(data, Mapping):
@@ -23,7 +24,7 @@ def as_arrays(data: Any, era: Era) -> Any:
         return kind((key, as_arrays(part, era)) for key, part in data.items())
     if type(data) in (list, tuple):
         parts = tuple(as_arrays(part, era) for part in data)
-        return parts[0] if era.standalone and len(parts) == 1 else parts
+        return parts[0] if era.has(Trait.LISTS_HOLD_INPUTS) and len(parts) == 1 else parts
     return _as_array(data, era)
 
 
@@ -37,7 +38,7 @@ def _as_array(data: Any, era: Era) -> Any:
     if hasattr(data, "to_numpy"):
         data = data.to_numpy()
         data = data[:, None] if data.ndim == 1 else data
-    if era.standalone and isinstance(data, np.ndarray) and data.dtype == object:
+    if era.has(Trait.LISTS_HOLD_INPUTS) and isinstance(data, np.ndarray) and data.dtype == object:
         is_text = data.size and isinstance(data.flat[0], str | bytes)
         return data if is_text else np.array(data.tolist(), keras.config.floatx())
     return data
@@ -46,15 +47,19 @@ def _as_array(data: Any, era: Era) -> Any:
 def inputs_for(model: Any, x: Any, era: Era) -> Any:
     x, graph = as_arrays(x, era), graph_of(model)
     inputs = getattr(graph, "inputs", ())
-    if era.standalone and isinstance(x, Mapping) and all(one.name in x for one in inputs):
+    if (
+        era.has(Trait.LISTS_HOLD_INPUTS)
+        and isinstance(x, Mapping)
+        and all(one.name in x for one in inputs)
+    ):
         x = as_arrays([x[one.name] for one in inputs], era) if inputs else x
     if len(inputs) == 1 and isinstance(x, tuple) and not isinstance(graph._inputs_struct, Mapping):
         # Keras 3 warns about `[x]`. Standalone Keras took a longer list as one of samples.
         if len(x) == 1:
             x = x[0]
-        elif era.standalone:
+        elif era.has(Trait.LISTS_HOLD_INPUTS):
             x = np.asarray(x)
-    if era.standalone and all(len(one.shape) > 1 for one in inputs):
+    if era.has(Trait.LISTS_HOLD_INPUTS) and all(len(one.shape) > 1 for one in inputs):
         x = tree.map_structure(lambda a: a[:, None] if getattr(a, "ndim", 0) == 1 else a, x)
     return x
 
@@ -99,7 +104,9 @@ def weights_for(model: Any, y: Any, sample_weight: Any, class_weight: Any, era: 
 
 
 def _weighted(y: Any, sample_weight: Any, class_weight: Any, era: Era) -> Any:
-    if class_weight is None or (era == KERAS22 and sample_weight is not None):
+    if class_weight is None or (
+        era.has(Trait.SAMPLE_WEIGHT_OVERRIDES_CLASSES) and sample_weight is not None
+    ):
         return sample_weight
     labels = np.asarray(y)
     if labels.ndim > 1:

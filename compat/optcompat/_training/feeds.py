@@ -23,7 +23,8 @@ from keras import tree
 from keras.src.trainers.data_adapters import data_adapter_utils
 from keras.src.trainers.epoch_iterator import EpochIterator
 
-from optcatalog.eras import KERAS23, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._training.seeds import FromTensorFlow
 
 _END = object()
@@ -53,7 +54,11 @@ class Feed:
     def _keeps_only_the_last_loss(self) -> bool:
         """Keras 2.3's `evaluate_generator` did, so callbacks saw that as the `val_loss`."""
         is_evaluating = self.epochs_left <= 0 and self._model.compiled
-        return self._era == KERAS23 and is_evaluating and not isinstance(self, ArrayFeed)
+        return (
+            self._era.has(Trait.LAST_LOSS_OF_GENERATOR)
+            and is_evaluating
+            and not isinstance(self, ArrayFeed)
+        )
 
     def reset(self) -> None:
         """There is nothing to rewind: Keras calls this before each use."""
@@ -105,7 +110,11 @@ class ArrayFeed(Feed):
             raise ValueError(f"The arrays hold different numbers of samples: {sorted(counts)}.")
         self.samples = counts.pop()
         if batch_size is None and steps:
-            batch_size = self.samples if era.standalone else math.ceil(self.samples / steps)
+            batch_size = (
+                self.samples
+                if era.has(Trait.STEPS_TAKE_WHOLE_ARRAYS)
+                else math.ceil(self.samples / steps)
+            )
         self._size = batch_size or 32
         self.num_batches = steps or math.ceil(self.samples / self.size)
         self._by_steps = bool(steps)
@@ -135,7 +144,7 @@ class ArrayFeed(Feed):
         if not self._shuffle or self.samples == 1:
             return slices
         shuffle: Any = np.random.shuffle
-        if not self._era.standalone:
+        if not self._era.has(Trait.SHUFFLING_BY_NUMPY):
             seeded = _SHUFFLING.get()
             shuffle = np.random.default_rng(seeded.getrandbits(64) if seeded else None).shuffle
         if self._shuffle == "batch":
@@ -181,23 +190,23 @@ class SequenceFeed(Feed):
         # Keras's properties warn about a Sequence that does not call `super().__init__()`.
         self._workers = getattr(sequence, "_workers", 1)
         self.reads_ahead = self._workers > 0
-        if not era.standalone:
+        if not era.has(Trait.SEQUENCE_GOES_ROUND):
             sequence[0]  # tf.keras did so to learn the shapes, and a Sequence may count calls.
 
     def _epoch(self) -> Iterator[Any]:
         """Standalone Keras went round and round. tf.keras started over with each epoch."""
         assert self.num_batches is not None
-        wanted = self.num_batches
+        wanted, goes_round = self.num_batches, self._era.has(Trait.SEQUENCE_GOES_ROUND)
         while wanted:
-            if not self._pending or not self._era.standalone:
+            if not self._pending or not goes_round:
                 self._sequence.on_epoch_begin()
                 self._pending = list(range(len(self._sequence)))
                 if self._shuffle:
                     random.shuffle(self._pending)
             indices, self._pending = self._pending[:wanted], self._pending[wanted:]
             yield from map(self._prepare, self._fetch(indices))
-            wanted = wanted - len(indices) if self._era.standalone and indices else 0
-            if not self._pending or not self._era.standalone:
+            wanted = wanted - len(indices) if goes_round and indices else 0
+            if not self._pending or not goes_round:
                 self._sequence.on_epoch_end()
 
     def _fetch(self, indices: Sequence[int]) -> Iterator[Any]:

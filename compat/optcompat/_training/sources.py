@@ -11,6 +11,7 @@ from keras import tree
 from keras.src.trainers.data_adapters.data_adapter_utils import is_scipy_sparse
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._training import data, feeds
 from optcompat._training.outputs import graph_of
 
@@ -65,7 +66,7 @@ class Sources:
             raise ValueError(f"A {type(x).__name__} gives its own targets and sample weights.")
 
         def prepare(batch: Any) -> Any:
-            if for_predict and era.standalone and not isinstance(batch, tuple):
+            if for_predict and era.has(Trait.LISTS_HOLD_INPUTS) and not isinstance(batch, tuple):
                 batch = (batch,)  # There, a list held the inputs. Only a tuple held targets too.
             return data.as_batch(model, batch, class_weight, era)
 
@@ -81,7 +82,9 @@ class Sources:
     def _sliceable(self, array: Any) -> Any:
         if is_scipy_sparse(array):
             inputs = getattr(graph_of(self.model), "inputs", ())
-            made_dense = self.era.standalone and not any(one.sparse for one in inputs)
+            made_dense = self.era.has(Trait.LISTS_HOLD_INPUTS) and not any(
+                one.sparse for one in inputs
+            )
             return array.tocsr() if made_dense else _UNSLICEABLE
         if array is None:
             return None

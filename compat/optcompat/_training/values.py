@@ -31,13 +31,13 @@ def batch_size(tensor: Any) -> Any:
     return ops.shape(tensor)[0] if rank(tensor) else 1
 
 
-def as_target(y_true: Any, y_pred: Any, *, standalone: bool) -> Any:
+def as_target(y_true: Any, y_pred: Any, *, like_output: bool) -> Any:
     """Standalone Keras fed every target in its output's type. tf.keras left integers alone."""
     y_true = y_true if ops.is_tensor(y_true) else ops.convert_to_tensor(y_true)
-    if rank(y_true) == 1 and (standalone or rank(y_pred) == 2):
+    if rank(y_true) == 1 and (like_output or rank(y_pred) == 2):
         y_true = ops.expand_dims(y_true, -1)
     floats = all(keras.backend.is_float_dtype(one.dtype) for one in (y_true, y_pred))
-    return ops.cast(y_true, y_pred.dtype) if standalone or floats else y_true
+    return ops.cast(y_true, y_pred.dtype) if like_output or floats else y_true
 
 
 def squeezed(y_true: Any, y_pred: Any) -> tuple[Any, Any]:

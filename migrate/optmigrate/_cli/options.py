@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from optcatalog.eras import ERAS
+from optcatalog.eras import HOW_TO_NAME
 from optmigrate._errors import UsageError
 from optmigrate._saved.options import Options, UsersCode
 
@@ -65,7 +65,7 @@ Era = Annotated[
     typer.Option(
         "--from",
         metavar="ERA",
-        help=f"What the code was written for: {', '.join(ERAS)}. Default: what it shows.",
+        help=f"What the code was written for: {HOW_TO_NAME}. Default: what it shows.",
     ),
 ]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from optcatalog.eras import ERAS
+from optcatalog.eras import era_named
 from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.project import Project
 from optmigrate._codemod.resolve.names import Names
@@ -25,7 +25,7 @@ def era_of_file(
 ) -> tuple[Chosen, bool]:
     """The file's era, and whether it is on Keras 3 instead, in which case `why` is about that."""
     if stated:
-        return Chosen(ERAS[stated], "as stated", Basis.STATED), False
+        return Chosen(era_named(stated), "as stated", Basis.STATED), False
     source, folder = names.module.source, names.path.parent
     pinned = pins.in_notebook(source.text) if source.code != source.text else pins.Pins()
     if not pinned.found:

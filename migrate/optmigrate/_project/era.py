@@ -83,8 +83,6 @@ def _from_pins(pins: Pins, on_keras: bool | None) -> Chosen | None:
     pin = next((pin for pin in usable if pin.era), None)
     if pin is None or (era := pin.era) is None:
         return None
-    if pin.package == "tensorflow":
-        era = replace(era, global_clipnorm=False)  # tf.keras never had the global norm.
     doubts = tuple(
         f"The pins conflict: {other.text} means {other.era.name if other.era else 'Keras 3'}, "
         f"but {pin.text} was taken. --from names the right era."

@@ -16,7 +16,8 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
-from optcatalog.eras import KERAS23, TF210, Era, Version, era_of_release
+from optcatalog.eras import KERAS23, TF210, Era, era_of_release
+from optcatalog.traits import Version
 from optmigrate._project.files import ancestors
 
 _PACKAGE = re.compile(r"(keras|tensorflow)(?:[-_](?:gpu|cpu|macos|rocm|intel|aarch64))?", re.I)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from optcatalog.eras import ERAS, Era
+from optcatalog import eras
+from optcatalog.eras import Era
 from optmigrate._errors import UsageError
 from optmigrate._project.files import Ignores, ancestors, patterns
 
@@ -26,9 +27,10 @@ class Settings:
 
 
 def era_named(name: str) -> Era:
-    if name not in ERAS:
-        raise UsageError(f"`{name}` is not an era.", f"Use one of {', '.join(ERAS)}.")
-    return ERAS[name]
+    try:
+        return eras.era_named(name)
+    except ValueError as error:
+        raise UsageError(f"`{name}` is not an era.", f"Use {eras.HOW_TO_NAME}.") from error
 
 
 def _table(folder: Path) -> tuple[Path, dict[str, Any]]:

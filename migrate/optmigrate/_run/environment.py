@@ -9,7 +9,6 @@ import tensorflow as tf
 
 import optcompat
 from optcatalog.eras import Era
-from optcompat._shims.optimizers import follow_release
 from optcompat._shims.patches import Patches
 from optmigrate._run import loading, saving
 
@@ -21,13 +20,12 @@ class Environment:
 
     def enter(self) -> Patches:
         """Returns the changes made beyond `optcompat.install`."""
-        optcompat.install(self.era.name)
+        optcompat.install(self.era.spelling)
         # These choose their Keras at first use, and the script may yet set TF_USE_LEGACY_KERAS.
         for root in (tf, tf.compat.v1, tf.compat.v2):
             for name in ("keras", "initializers", "losses", "metrics", "optimizers"):
                 hasattr(getattr(root, name, None), "get")
         patches = Patches()
-        follow_release(patches, self.era)
         loading.install(patches, self.era.name, allow_code=self.allow_code)
         saving.install(patches, self.era)
         prepare = multiprocessing.spawn.get_preparation_data

@@ -9,6 +9,7 @@ import keras
 from keras import ops, tree
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._layers.numerics import BatchScaled
 from optcompat._shims.patches import Patches
 from optcompat._training.values import batch_size
@@ -27,6 +28,8 @@ def install(patches: Patches, era: Era) -> None:
             vars(layer)["activity_regularizer"] = regularizer
         for output in filter(ops.is_tensor, tree.flatten(outputs)):
             penalty = ops.convert_to_tensor(regularizer(output))
-            samples = 1 if era.standalone else ops.cast(batch_size(output), penalty.dtype)
+            samples = (
+                1 if era.has(Trait.PENALTY_SUMMED) else ops.cast(batch_size(output), penalty.dtype)
+            )
             layer.add_loss(penalty / samples)
         return outputs

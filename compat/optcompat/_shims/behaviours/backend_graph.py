@@ -5,7 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from optcatalog.eras import KERAS22, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._backend import engine
 from optcompat._core.optimizer import Optimizer
 from optcompat._phase import state
@@ -19,7 +20,7 @@ from optcompat._symbolic.tensors import symbolic_in
 def install(patches: Patches, era: Era) -> None:
     for module in submodules("backend"):
         patches.set(module, **{name: getattr(backend, name) for name in backend.__all__})
-    patches.set(state, fixed=None, debiased_averages=era == KERAS22)
+    patches.set(state, fixed=None, debiased_averages=era.has(Trait.DEBIASED_MOVING_AVERAGES))
     patches.set(Optimizer, get_updates=taking_any_loss(Optimizer.get_updates))
 
     def gradients(

@@ -7,7 +7,8 @@ import numpy as np
 from keras import tree
 from keras.src.utils.python_utils import default, is_default
 
-from optcatalog.eras import KERAS22, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._shims.patches import Patches
 from optcompat._training.calls import Fit, current_call
 from optcompat._training.feeds import ArrayFeed, Feed
@@ -44,7 +45,7 @@ class _ParamsAndBatches(_Params):
         self.on_train_batch_begin(batch, logs)
         # From Keras 2.3 on, all but the total loss were running means.
         metrics = self.model.metrics
-        for metric in metrics if self.fit.sources.era == KERAS22 else metrics[:1]:
+        for metric in metrics if self.fit.sources.era.has(Trait.METRICS_PER_BATCH) else metrics[:1]:
             if isinstance(metric, BatchMean):
                 logs[metric.name] = float(metric.latest.numpy())
 

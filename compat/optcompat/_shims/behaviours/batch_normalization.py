@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 import keras
 from keras import ops
 
-from optcatalog.eras import KERAS22, TF215, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._debiased import Debiased
 from optcompat._phase import state
 from optcompat._shims.patches import Patches
@@ -19,15 +20,14 @@ _MOVED_IN_STEP: WeakKeyDictionary[Any, set[int]] = WeakKeyDictionary()
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.layers.BatchNormalization, "call")
     def call(stock: Any, layer: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
-        mask = mask if era == TF215 else None  # Masked steps counted up to TensorFlow 2.11.
-        # Standalone Keras used the batch's statistics in a frozen layer too.
-        by_batch = training and (layer.trainable or era.standalone)
+        mask = None if era.has(Trait.MASKED_STEPS_IN_BATCH_NORM) else mask
+        by_batch = training and (layer.trainable or era.has(Trait.FROZEN_BATCH_NORM_USES_BATCH))
         if not by_batch or mask is not None or getattr(layer, "renorm", False):
             return stock(layer, inputs, training=training, mask=mask)
         x = ops.cast(inputs, keras.backend.result_type(inputs.dtype, "float32"))
         mean, variance = layer._moments(x, None)
         if vars(layer).get("_moves_statistics", layer.trainable) and state.layer_updates:
-            if era == KERAS22:
+            if era.has(Trait.DEBIASED_MOVING_AVERAGES):
                 _warn_if_called_twice(layer, mean)
             _move(layer.moving_mean, mean, layer.momentum, era)
             _move(layer.moving_variance, variance * _correction(layer, x, era), layer.momentum, era)
@@ -58,18 +58,22 @@ def _correction(layer: Any, x: Any, era: Era) -> Any:
     axis = layer.axis % rank
     count = ops.cast(ops.size(x) // x.shape[axis], x.dtype)
     # TensorFlow's fused kernel made Bessel's correction.
-    if era.standalone:
+    if era.has(Trait.SAMPLE_VARIANCE_IN_BATCH_NORM):
         fused = rank == 4 and axis == 3
     else:
         fused = rank in (4, 5) and axis in (1, rank - 1) and not layer.synchronized
         fused = fused and layer.compute_dtype != "float64"
     factor = count / ops.maximum(count - 1, 1) if fused else 1.0
-    return factor * count / (count - (1 + layer.epsilon)) if era.standalone else factor
+    return (
+        factor * count / (count - (1 + layer.epsilon))
+        if era.has(Trait.SAMPLE_VARIANCE_IN_BATCH_NORM)
+        else factor
+    )
 
 
 def _move(average: Any, value: Any, momentum: float, era: Era) -> None:
     # JAX's steps carry only a layer's listed variables along, which `Debiased` is not among.
-    if era == KERAS22 and keras.backend.backend() != "jax":
+    if era.has(Trait.DEBIASED_MOVING_AVERAGES) and keras.backend.backend() != "jax":
         average.assign(Debiased.of(average).add(value, momentum))
     else:
         average.assign(ops.cast(average, value.dtype) * momentum + value * (1 - momentum))

@@ -9,7 +9,8 @@ from typing import Any
 from keras.src import ops as ops_in_losses
 from keras.src.legacy import backend as tf_keras_backend
 
-from optcatalog.eras import KERAS22, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._layers.losses import without_logits
 from optcompat._shims.modules import put
@@ -36,7 +37,7 @@ def _with_epsilon(stock: Any, target: Any, output: Any, from_logits: bool = Fals
 
 
 def install(patches: Patches, era: Era) -> None:
-    if era != KERAS22:
+    if not era.has(Trait.CLIPPED_CROSSENTROPY):
         if ON_TENSORFLOW:
             patches.wrap(ops_in_losses, "binary_crossentropy")(_with_epsilon)
         return

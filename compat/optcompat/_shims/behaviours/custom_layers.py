@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._keras_internals import (
     compute_output_spec,
     is_default,
@@ -24,7 +25,7 @@ from optcompat._symbolic.tensors import Shape
 def install(patches: Patches, era: Era) -> None:
     _allow_late_state(patches)
     _infer_shapes(patches, era)
-    if not era.standalone:
+    if not era.has(Trait.SHAPES_AS_TUPLES):
         _pass_tensor_shapes(patches)
 
     @patches.wrap(keras.Operation, "__call__")
@@ -58,13 +59,13 @@ def _infer_shapes(patches: Patches, era: Era) -> None:
         """tf.keras traced the call, so a wrong `compute_output_shape` went unnoticed."""
         if isinstance(layer, keras.layers.Lambda):
             declared = layer._output_shape is not None
-            if isinstance(layer._output_shape, list) and era.standalone:
+            if isinstance(layer._output_shape, list) and era.has(Trait.DECLARED_OUTPUT_SHAPES):
                 layer._output_shape = tuple(layer._output_shape)
         elif is_users(layer):
             declared = not is_default(layer.compute_output_shape)
         else:
             return stock(layer, *args, **kwargs)
-        if declared and era.standalone:
+        if declared and era.has(Trait.DECLARED_OUTPUT_SHAPES):
             return stock(layer, *args, **kwargs)
         try:
             return compute_output_spec(layer.call, *args, **kwargs)
@@ -76,7 +77,7 @@ def _infer_shapes(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Layer, "compute_output_shape")
     def output_shape(stock: Any, layer: Any, input_shape: Any) -> Any:
         """What `TimeDistributed` and a subclass's `super()` call."""
-        if era.standalone:
+        if era.has(Trait.DECLARED_OUTPUT_SHAPES):
             return input_shape
         inputs = keras.tree.map_shape_structure(keras.KerasTensor, _plain(input_shape))
         with training_scope(None):

@@ -14,6 +14,7 @@ from keras.src.trainers.data_adapters import array_slicing
 
 from optcatalog.api.paths import keras3_signature
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._shims.patches import Patches
 from optcompat._training import data, feeds
 from optcompat._training.calls import DATA, Call, Fit, Given, current_call
@@ -118,7 +119,7 @@ def _evaluate(stock: Any, sources: Sources, given: Given) -> Any:
 
 
 def _predict(stock: Any, sources: Sources, given: Given) -> Any:
-    if sources.era.standalone:
+    if sources.era.has(Trait.QUIET_PREDICT):
         given.setdefault("verbose", 0)
     with Call(sources, predicts=True).running():
         return stock(**given)

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._shims.behaviours.trainable_at_compile import set_own_flag, unfrozen_layers
 from optcompat._shims.patches import Patches
 
@@ -47,5 +48,7 @@ def install(patches: Patches, era: Era) -> None:
         trainable, others = f"trainable_{kind}", f"non_trainable_{kind}"
         patches.set(Layer, **{trainable: _without_hidden(getattr(Layer, trainable))})
         patches.set(Layer, **{others: _with_hidden(getattr(Layer, others), kind)})
-    if era.standalone:  # `model.trainable = True` did not thaw the layers that were frozen.
+    if era.has(
+        Trait.MODEL_FLAG_LEAVES_LAYERS
+    ):  # `model.trainable = True` did not thaw the layers that were frozen.
         patches.set(keras.Model, trainable=keras.Model.trainable.setter(set_own_flag))

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._by_identity import distinct, is_among
 from optcompat._held import adopt, is_plain_variable
 from optcompat._keras_internals import Tracker, is_users
@@ -27,7 +28,7 @@ class _HoldingTracker(Tracker):
 
 
 def install(patches: Patches, era: Era) -> None:
-    if era.standalone:
+    if era.has(Trait.VARIABLES_ONLY_IN_ATTRIBUTES):
         patches.wrap(keras.Layer, "__setattr__")(_adopt_attribute)
         return
 

@@ -5,24 +5,24 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._layers.numerics import CornerUpSampling2D, ResizingRandomCrop
 from optcompat._shims.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:
-    if era.standalone:
+    if era.has(Trait.BILINEAR_FROM_CORNER):
 
         @patches.wrap(keras.layers.UpSampling2D, "call")
         def upsample(stock: Any, layer: Any, inputs: Any) -> Any:
             bilinear = layer.interpolation == "bilinear"
             return (CornerUpSampling2D.call if bilinear else stock)(layer, inputs)
 
-    else:
-        stock_crop = keras.layers.RandomCrop.call
+    stock_crop = keras.layers.RandomCrop.call
 
-        def crop(layer: Any, inputs: Any, training: Any = True) -> Any:
-            if training or isinstance(inputs, dict):
-                return stock_crop(layer, inputs, training=training)
-            return ResizingRandomCrop.call(layer, inputs, training=False)
+    def crop(layer: Any, inputs: Any, training: Any = True) -> Any:
+        if training or isinstance(inputs, dict):
+            return stock_crop(layer, inputs, training=training)
+        return ResizingRandomCrop.call(layer, inputs, training=False)
 
-        patches.set(keras.layers.RandomCrop, call=crop)
+    patches.set(keras.layers.RandomCrop, call=crop)

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._keras_internals import Functional, naming
 from optcompat._shims.patches import Patches
 
@@ -25,7 +26,7 @@ def install(patches: Patches, era: Era) -> None:
 def _new_name(layer: Any, era: Era) -> str:
     cls = type(layer)
     prefix = "model" if cls is Functional else naming.to_snake_case(cls.__name__)
-    return _from_one(prefix) if era.standalone else naming.uniquify(prefix)
+    return _from_one(prefix) if era.has(Trait.NAMES_COUNT_FROM_ONE) else naming.uniquify(prefix)
 
 
 def _from_one(prefix: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import keras
 
-from optcatalog.eras import KERAS22, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._held import adopt, as_weight
 from optcompat._keras_internals import call_context, is_users
 from optcompat._phase import state
@@ -78,13 +79,13 @@ def install(patches: Patches, era: Era) -> None:
         get_updates_for=lambda layer, inputs: updates.__get__(layer),
     )
     patches.set(keras.Model, updates=updates, state_updates=property(lambda model: []))
-    if era.standalone:
+    if era.has(Trait.ASSIGNABLE_WEIGHT_LISTS):
         patches.set(
             layer,
             trainable_weights=_assignable(layer.trainable_weights.fget, True),
             non_trainable_weights=_assignable(layer.non_trainable_weights.fget, False),
         )
-    if era == KERAS22:
+    if era.has(Trait.INNER_LAYERS_UNTRACKED):
         everything = layer.weights.fget
         patches.set(
             layer,

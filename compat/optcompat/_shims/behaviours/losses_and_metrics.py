@@ -16,7 +16,8 @@ from keras.src.losses.loss import reduce_weighted_values
 from keras.src.models.model import Trainer
 from keras.src.utils import python_utils
 
-from optcatalog.eras import TF210, TF215, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._layers.losses import Keras2Loss
 from optcompat._layers.masking import MeanOverAllSteps
@@ -134,7 +135,7 @@ def _install_results(patches: Patches, era: Era) -> None:
     def metrics_names(model: Any) -> list[str]:
         if not _is_ours(model):
             return list(stock_names(model))
-        if era.standalone and (graph := graph_of(model)) is not None:
+        if era.has(Trait.METRIC_NAMES_AT_COMPILE) and (graph := graph_of(model)) is not None:
             # It knew them from `compile` on, and tf.keras only after the first batch.
             model._compile_loss.build(graph.outputs)
             model._compile_metrics.build(graph.outputs)
@@ -150,7 +151,7 @@ def _install_results(patches: Patches, era: Era) -> None:
         found = [logs[name] for name in (*names, *sorted(logs.keys() - names))]
         return found[0] if len(found) == 1 else found
 
-    if era == TF210:  # An epoch's logs were those of its last step, whatever that returned.
+    if era.has(Trait.EPOCH_LOGS_FROM_LAST_STEP):
         patches.wrap(keras.Model, "_get_metrics_result_or_logs")(lambda stock, model, logs: logs)
 
     def unsorted(stock: Any, logs: dict[str, Any] | None) -> dict[str, Any]:
@@ -172,14 +173,18 @@ def _install_objects(patches: Patches, era: Era) -> None:
         result = values.call_with_autograph(loss.call, y_true, y_pred)
         mask = get_keras_mask(result)
         result = values.as_floats(result)
-        if era == TF215 and (given := get_keras_mask(y_pred)) is not None:
+        if era.has(Trait.LOSS_READS_MASK) and (given := get_keras_mask(y_pred)) is not None:
             mask = given if mask is None else mask & given
         if sample_weight is not None:
             sample_weight = values.aligned(sample_weight, result)
         return reduce_weighted_values(result, sample_weight, mask, loss.reduction, result.dtype)
 
     def call(loss: Any, y_true: Any, y_pred: Any) -> Any:
-        pair = (y_true, y_pred) if era.standalone else values.squeezed(y_true, y_pred)
+        pair = (
+            (y_true, y_pred)
+            if era.has(Trait.TARGETS_LIKE_OUTPUTS)
+            else values.squeezed(y_true, y_pred)
+        )
         return values.call_with_autograph(loss.fn, *pair, **loss._fn_kwargs)
 
     def update_state(metric: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:

@@ -5,7 +5,8 @@ from typing import Any
 
 import keras
 
-from optcatalog.eras import KERAS22, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._keras_internals import Merge, any_symbolic_tensors, get_keras_mask, set_keras_mask
 from optcompat._layers import masking
 from optcompat._shims.patches import Patches
@@ -19,7 +20,7 @@ def install(patches: Patches, era: Era) -> None:
     def passing_masks(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
         stock(layer, *args, **kwargs)
         layer.supports_masking = True
-        if era.standalone and isinstance(layer, layers.Bidirectional):
+        if era.has(Trait.BIDIRECTIONAL_REPEATS_OUTPUT) and isinstance(layer, layers.Bidirectional):
             for direction in (layer.forward_layer, layer.backward_layer):
                 direction.zero_output_for_mask = False  # A masked step repeats the last output.
 
@@ -58,7 +59,7 @@ def install(patches: Patches, era: Era) -> None:
                 set_keras_mask(x, mask)
         return outputs
 
-    if era == KERAS22:
+    if era.has(Trait.MASKED_STEPS_GIVE_STATE):
 
         @patches.wrap(layers.RNN, "inner_loop")
         def loop(
@@ -72,7 +73,7 @@ def install(patches: Patches, era: Era) -> None:
             result = stock(layer, sequences, initial_state, mask, training)
             return masking.padded(layer, result, initial_state, mask)
 
-    if era.standalone:
+    if era.has(Trait.SOFTMAX_IGNORES_MASK):
         patches.wrap(layers.Softmax, "call")(
             lambda stock, layer, inputs, mask=None: stock(layer, inputs)
         )

@@ -9,7 +9,8 @@ import numpy as np
 from keras.callbacks import EarlyStopping, ModelCheckpoint, ReduceLROnPlateau
 from keras.src.utils.io_utils import print_msg
 
-from optcatalog.eras import TF210, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._shims.patches import Patches
 
 
@@ -24,7 +25,7 @@ def install(patches: Patches, era: Era) -> None:
 
 def _is_better_when_higher(cls: type, monitor: str, era: Era) -> bool:
     """What `mode="auto"` made of the name. Keras 3 asks the metric, or refuses."""
-    if cls is EarlyStopping and not era.standalone:
+    if cls is EarlyStopping and not era.has(Trait.STOPPING_FROM_BASELINE):
         return monitor.endswith(("acc", "accuracy", "auc"))
     return "acc" in monitor or (cls is ModelCheckpoint and monitor.startswith("fmeasure"))
 
@@ -49,7 +50,7 @@ def _initializer(cls: type, era: Era) -> Any:
             callback.monitor_op = np.greater if callback.mode == "max" else np.less
         if cls is EarlyStopping:
             least = given.get("min_delta", 0)
-            least = least if era.standalone else abs(least)
+            least = least if era.has(Trait.STOPPING_FROM_BASELINE) else abs(least)
             callback.min_delta = least if callback.mode == "max" else -least
 
     return __init__
@@ -73,7 +74,7 @@ def _install_early_stopping(patches: Patches, era: Era) -> None:
             reference is None or stopping.monitor_op(current - stopping.min_delta, reference)
             for reference in (stopping.best, stopping.baseline)
         )
-        if era.standalone:  # It started out with the baseline as its best.
+        if era.has(Trait.STOPPING_FROM_BASELINE):  # It started out with the baseline as its best.
             improved = improved and beats_baseline
         if improved:
             stopping.best, stopping.best_epoch = current, epoch
@@ -81,7 +82,9 @@ def _install_early_stopping(patches: Patches, era: Era) -> None:
             stopping.best_weights = stopping.model.get_weights()
         stopping.wait = 0 if improved and beats_baseline else stopping.wait + 1
         # In TensorFlow 2.10, a patience of 0 stopped after the second epoch, whatever its value.
-        may_stop = (era.standalone or epoch > 0) and (era == TF210 or not improved)
+        may_stop = (era.has(Trait.STOPPING_FROM_BASELINE) or epoch > 0) and (
+            era.has(Trait.STOPPING_DESPITE_PROGRESS) or not improved
+        )
         if may_stop and stopping.wait >= stopping.patience:
             stopping.stopped_epoch = epoch
             stopping.model.stop_training = True

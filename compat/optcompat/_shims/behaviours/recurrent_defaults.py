@@ -5,16 +5,17 @@ from typing import Any
 
 import keras
 
-from optcatalog.eras import KERAS22, Era
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._layers.numerics import legacy_hard_sigmoid
 from optcompat._shims.patches import Patches
 
 
 def _defaults(name: str, era: Era) -> dict[str, Any]:
     defaults: dict[str, Any] = {}
-    if era == KERAS22 or name.startswith("Conv"):
+    if era.has(Trait.HARD_SIGMOID_GATES) or name.startswith("Conv"):
         defaults["recurrent_activation"] = legacy_hard_sigmoid
-    if era.standalone and name.startswith("GRU"):
+    if era.has(Trait.GRU_RESETS_BEFORE) and name.startswith("GRU"):
         defaults["reset_after"] = False
     return defaults
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from keras.src.random import seed_generator
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._shims.patches import Patches
 from optcompat._training import seeds
 
@@ -16,7 +17,9 @@ def install(patches: Patches, era: Era) -> None:
     pythons, tensorflows = seed_generator.python_random, seeds.FromTensorFlow()
 
     def randint(low: int, high: int) -> int:
-        source = seeds.from_numpy() if era.standalone else tensorflows.get() or pythons
+        source = (
+            seeds.from_numpy() if era.has(Trait.SEEDS_FROM_NUMPY) else tensorflows.get() or pythons
+        )
         return int(source.randint(low, high))
 
     patches.set(seed_generator, python_random=SimpleNamespace(randint=randint))

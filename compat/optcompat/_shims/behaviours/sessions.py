@@ -12,6 +12,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._lookup import Keras3Optimizer
 from optcompat._phase import state
 from optcompat._shims.modules import submodules
@@ -23,7 +24,7 @@ v1 = tf.compat.v1
 
 
 def install(patches: Patches, era: Era) -> None:
-    eager_by_our_choice = era.standalone
+    eager_by_our_choice = era.has(Trait.GRAPH_MODE)
 
     def resume_eager(stock: Any, *args: Any, **kwargs: Any) -> Any:
         nonlocal eager_by_our_choice

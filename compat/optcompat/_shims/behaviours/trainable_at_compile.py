@@ -7,6 +7,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._shims.patches import Patches
 
 Flags = list[tuple[Any, bool]]
@@ -57,7 +58,7 @@ def install(patches: Patches, era: Era) -> None:
     def as_compiled(stock: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
         if (compiled := vars(model).get("_at_compile")) is None:
             return stock(model, *args, **kwargs)
-        if era.standalone and compiled.normalizations is None:
+        if era.has(Trait.STATISTICS_FIXED_AT_FIRST_STEP) and compiled.normalizations is None:
             unfrozen = set(map(id, unfrozen_layers(model)))
             compiled.normalizations = [
                 (layer, id(layer) in unfrozen)

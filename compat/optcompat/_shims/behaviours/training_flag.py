@@ -10,6 +10,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._keras_internals import any_symbolic_tensors, call_context, functional, is_users
 from optcompat._phase import state
 from optcompat._shims.patches import Patches
@@ -54,7 +55,7 @@ def install(patches: Patches, era: Era) -> None:
 
     if hasattr(functional, "operation_fn"):
         patches.wrap(functional, "operation_fn")(_keeping_a_fixed_flag)
-    if not era.standalone:
+    if era.has(Trait.TRAINING_IN_KWARGS):
         patches.wrap(keras.Operation, "__call__")(_call_with_flag_in_kwargs)
 
 

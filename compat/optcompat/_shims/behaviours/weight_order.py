@@ -6,6 +6,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._by_identity import distinct, is_among
 from optcompat._shims.patches import Patches
 
@@ -23,7 +24,7 @@ def install(patches: Patches, era: Era) -> None:
             found = stock.fget(layer)
             if not layer._layers:
                 return found
-            if era.standalone or not isinstance(layer, keras.Model):
+            if era.has(Trait.TRAINABLE_WEIGHTS_FIRST) or not isinstance(layer, keras.Model):
                 return sorted(found, key=lambda variable: not variable.trainable)
             own = set(map(id, layer._trainable_variables + layer._non_trainable_variables))
             return _ByIdentity(sorted(found, key=lambda v: id(v) in own)) if own else found
@@ -32,7 +33,7 @@ def install(patches: Patches, era: Era) -> None:
 
     layer = keras.Layer
     patches.set(layer, weights=in_old_order(layer.weights), variables=in_old_order(layer.variables))
-    if era.standalone:
+    if era.has(Trait.TRAINABLE_WEIGHTS_FIRST):
         patches.set(keras.Model, get_weights=_get_weights, set_weights=_set_weights)
 
 

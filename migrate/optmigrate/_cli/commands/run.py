@@ -28,7 +28,7 @@ def command(
     program = Program.find(target, args or [], module=module)
     chosen = era_of_program(program.path, era)
     if era is None:
-        message(f"optmigrate: running as code for {chosen.era.name}: {chosen.why}.")
+        message(f"optmigrate: running as code for {chosen.era.spelling}: {chosen.why}.")
     for doubt in chosen.doubts:
         message(f"optmigrate: {doubt}")
     if os.environ.pop("TF_USE_LEGACY_KERAS", None):

@@ -1,11 +1,11 @@
 """Translate one constructor call from its era's signature to that of its new class."""
 
 import ast
-from dataclasses import replace
 
 from optcatalog.equivalence import caveats, closest_stock
 from optcatalog.eras import TF210, TF215, Era, Family
 from optcatalog.optimizers import CLASSES, CLIPPING
+from optcatalog.traits import Trait
 from optmigrate._codemod.optimizers.choice import (
     ASKED_FOR,
     EXACT,
@@ -32,7 +32,7 @@ def differences_from_era(era: Era) -> list[str]:
     found = []
     if era.epsilon:
         found.append(f"will differ without `epsilon={era.epsilon}`, the pinned Keras's default")
-    if era.standalone and not era.global_clipnorm:
+    if era.standalone and not era.has(Trait.GLOBAL_CLIPNORM):
         found.append("will differ with `clipnorm`: tf.keras clipped each gradient by its own norm")
     return list(map(Caveat, found))
 
@@ -59,7 +59,8 @@ class Construction:
             era = TF215
         elif era.family is Family.NEW and written.intersection(_OLD_ARGUMENTS) and name in CLASSES:
             era = TF210
-        self.era = era if global_norm else replace(era, global_clipnorm=False)
+        self.era = era
+        self._global_norm = global_norm and era.has(Trait.GLOBAL_CLIPNORM)
         self.edit = CallEdit()
         self.remarks: list[str] = []
         positional = era.classes[name].positional
@@ -121,8 +122,8 @@ class Construction:
     def _read_rate(self) -> None:
         if "lr" not in self.given:
             return
-        if self.era.ignores_lr or self.name == "Ftrl":
-            who = "Keras 2.11 to 2.15" if self.era.ignores_lr else "the old Ftrl"
+        if self.era.has(Trait.LR_IGNORED) or self.name == "Ftrl":
+            who = "Keras 2.11 to 2.15" if self.era.has(Trait.LR_IGNORED) else "the old Ftrl"
             value = self.ctx.module.brief(self.given["lr"])
             self._drop(
                 "lr",
@@ -155,7 +156,7 @@ class Construction:
         for setting in CLIPPING:
             if self.era.family is not Family.V2 and self._is(setting, 0):
                 self._drop(setting, f"`{setting}` is removed, since 0 meant no clipping")
-        if self.era.global_clipnorm and "clipnorm" in self.given and not self._is("clipnorm", None):
+        if self._global_norm and "clipnorm" in self.given and not self._is("clipnorm", None):
             self._rename(
                 "clipnorm",
                 "global_clipnorm",
@@ -194,7 +195,9 @@ class Construction:
         else:
             signature = self.era if self.era.family is Family.NEW else TF210
             path = f"{signature.home}.{self.name}"
-            if self.era.sparse_as_dense and self.ctx.evidence.find(Gradients.SPARSE, self._site):
+            if self.era.has(Trait.SPARSE_AS_DENSE) and self.ctx.evidence.find(
+                Gradients.SPARSE, self._site
+            ):
                 added["sparse_as_dense"] = "True"
             if (
                 self.era.standalone
@@ -227,7 +230,7 @@ class Construction:
         if self.era.standalone and self.ctx.evidence.find(Legacy.GRAPH_STEP):
             return True
         limits = [self.given[setting] for setting in CLIPPING if setting in self.given]
-        return self.era.global_clipnorm and not all(self.ctx.values.constant(n)[0] for n in limits)
+        return self._global_norm and not all(self.ctx.values.constant(n)[0] for n in limits)
 
     def _name_positionals(self, order: tuple[str, ...]) -> None:
         kept = [a for a in (self.call.args if self.call else ()) if a not in self.edit.dropped]

@@ -5,6 +5,7 @@ from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
 from optcatalog.eras import KERAS22, TF210, Era
 from optcatalog.optimizers import CLASSES
+from optcatalog.traits import Trait
 from optmigrate._codemod.api.needs import needed
 from optmigrate._codemod.optimizers.holders import compiled_optimizer
 from optmigrate._codemod.optimizers.references import references
@@ -62,8 +63,8 @@ def _differences(name: str, given: Collection[str], era: Era, other: Era) -> Ite
     for setting in own:
         if setting not in named and ours[setting] != theirs[setting]:
             yield f"{name}'s `{setting}` is {theirs[setting]}, not {ours[setting]}"
-    if "clipnorm" in given and era.global_clipnorm != other.global_clipnorm:
-        scope = "all gradients together" if other.global_clipnorm else "each gradient"
+    if "clipnorm" in given and era.has(Trait.GLOBAL_CLIPNORM) != other.has(Trait.GLOBAL_CLIPNORM):
+        scope = "all gradients together" if other.has(Trait.GLOBAL_CLIPNORM) else "each gradient"
         yield f"`clipnorm` is the norm of {scope}"
 
 

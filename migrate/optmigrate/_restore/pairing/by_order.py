@@ -21,13 +21,13 @@ def bind(saved: SavedState, model: Any, view: View) -> Binding:
     ]
     if len(fitting) > 1 and list(map(id, flat)) != list(map(id, nested)):
         release = Release.parse(saved.keras_version)
-        if saved.keras_version is None or (release.marked_tf and release.era is not KERAS22):
+        if saved.keras_version is None or (release.marked_tf and release.era != KERAS22):
             raise MismatchError(
                 f"The weights in {saved.name} have no names, and fit the nested models in two "
                 "orders.",
                 "In the environment that made it, call set_weights and then model.save.",
             )
-        fitting = [flat if release.era is KERAS22 else nested]
+        fitting = [flat if release.era == KERAS22 else nested]
     order = (fitting or [nested])[0]
     return Binding(
         list(zip(saved.weights, order, strict=False)), surplus=list(saved.weights[len(order) :])
