@@ -9,11 +9,11 @@ from pathlib import Path
 
 from optcatalog.eras import Era, Family, era_of_release
 from optmigrate._compare.differences import Judge
-from optmigrate._compare.programs import Program
 from optmigrate._compare.report import Comparison, Difference, Verdict
-from optmigrate._compare.side.job import Job
-from optmigrate._compare.sides import waiting
-from optmigrate._compare.trace import Ending, Trace
+from optmigrate._trial.programs import Program
+from optmigrate._trial.running import waiting
+from optmigrate._trial.side.job import Job
+from optmigrate._trial.trace import Ending, Trace
 
 _WORST_VARIABLES = 3
 _PACKAGE_NAMES = {"keras": "Keras", "tensorflow": "TensorFlow"}

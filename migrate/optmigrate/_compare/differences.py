@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from optmigrate._compare.report import Cause, Difference
 from optmigrate._compare.steps import UPDATE_TOLERANCE, Measurement, StepGaps, weight_gap
-from optmigrate._compare.trace import Ending, Logs, Trace
+from optmigrate._trial.trace import Ending, Logs, Trace
 
 # Relative tolerances. docs/compare.md gives them to the user.
 _WEIGHTS = 1e-5

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from optmigrate._compare.trace import Arrays, Step, Trace
+from optmigrate._trial.trace import Arrays, Step, Trace
 
 _ROUNDING = 3e-7
 """Relative to a weight: a few units in the last place of a float32."""

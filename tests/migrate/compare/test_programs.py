@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import optmigrate
-from optmigrate._compare import side
+from optmigrate._trial import side
 
 pytestmark = pytest.mark.slow
 
@@ -40,7 +40,7 @@ def test_saves_are_read_back_and_the_user_s_files_stay(compare, project):
 
 
 def test_every_call_that_rewrite_writes_for_a_path_is_led_to_the_scratch_folder():
-    from optmigrate._compare.side import saves
+    from optmigrate._trial.side import saves
 
     led = {path.split(".")[1] for path in (*saves._SAVING, *saves._LOADING)}
     for name in optmigrate.__all__:

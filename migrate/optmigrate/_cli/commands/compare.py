@@ -10,8 +10,8 @@ from optmigrate._cli.console import line, message, result
 from optmigrate._errors import UsageError
 
 if TYPE_CHECKING:
-    from optmigrate._compare.programs import Program
     from optmigrate._compare.report import Comparison
+    from optmigrate._trial.programs import Program
 
 # Everything after the script is the script's.
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
@@ -58,11 +58,11 @@ def command(
     """
     from optmigrate._compare.comparing import Request, compare
     from optmigrate._compare.plot import draw
-    from optmigrate._compare.programs import Program
     from optmigrate._interpreter import find_python
     from optmigrate._plots import check_plot
     from optmigrate._project.era import Basis
     from optmigrate._project.program import era_of_program
+    from optmigrate._trial.programs import Program
 
     if steps < 1:
         raise UsageError(f"--steps cannot be {steps}.", "Give 1 or more.")

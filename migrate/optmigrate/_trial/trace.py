@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from optmigrate._compare.side.record import Record
+from optmigrate._trial.side.record import Record
 
 Arrays = dict[str, np.ndarray]
 Moment = tuple[int, str, int]

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from optmigrate._compare.side.job import Job
-from optmigrate._compare.trace import Trace
 from optmigrate._reference.launching import output_of, started
+from optmigrate._trial.side.job import Job
+from optmigrate._trial.trace import Trace
 
 # What the user has set stays. A GPU's sums do not repeat, and its float32 is often TF32.
 _UNLESS_SET = {"CUDA_VISIBLE_DEVICES": "-1", "NVIDIA_TF32_OVERRIDE": "0", "PYTHONHASHSEED": "0"}

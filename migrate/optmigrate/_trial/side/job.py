@@ -9,7 +9,7 @@ from ..._reference.portable import job
 
 @dataclass(frozen=True)
 class Job(job.Job):
-    module = "_compare.side.session"
+    module = "_trial.side.session"
 
     target: str
     """A script or a notebook, or with `is_module` a module."""

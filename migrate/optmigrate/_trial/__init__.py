@@ -1,0 +1,1 @@
+"""One run of a user's program: isolated, repeatable and recorded."""
