@@ -198,7 +198,7 @@ def _only_source_in(folder: Path) -> Location:
         return folder
     listing = list_folder(folder)
     if listing.latest_checkpoint_stands_for_it():
-        return listing.sources[0].parent
+        return listing.sources[0].parent if listing.sources else folder
     visible = (one for one in folder.rglob("*") if one.is_file() and one.name[0] != ".")
     found = listing.sources or listing.packed or [one for one in visible if format_of(Probe(one))]
     if not found:

@@ -101,3 +101,11 @@ def test_a_download_that_was_cut_short(tmp_path):
     (source := tmp_path / "m.h5.gz").write_bytes(gzip.compress(ADAM)[:-200])
     with pytest.raises(SourceError, match="cut short"):
         optmigrate.inspect(source)
+
+
+@pytest.mark.parametrize("folder", ["", "run/"])
+@pytest.mark.parametrize("kept", [["checkpoint"], ["checkpoint", "ckpt.data-00000-of-00001"]])
+def test_a_checkpoint_that_was_packed_without_its_index_is_refused(folder, kept, tmp_path):
+    members = {folder + name: (FIXTURES / "tf210/schedule" / name).read_bytes() for name in kept}
+    with pytest.raises(SourceError, match=r"index is missing|not in that folder|holds no model"):
+        optmigrate.inspect(zipped(tmp_path / "run.zip", **members))
