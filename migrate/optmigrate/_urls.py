@@ -10,6 +10,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
 from urllib.parse import unquote
 
+from optmigrate._errors import UsageError
+
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9]+://")
 _RAM = "ram://"
 """This file system calls any prefix a folder: `ckpt-1` is one if `ckpt-1.index` exists."""
@@ -99,8 +101,13 @@ def location(given: Given) -> Location:
         return Path(given)
     if not given.startswith("file://"):
         return Url(given if given.endswith("://") else given.rstrip("/"))
-    # TensorFlow takes the rest as it is, and `Path.as_uri` writes a space as %20.
-    literal = "/" + given.removeprefix("file://").partition("/")[2]
+    literal = re.sub(r"^file://(localhost(?=/))?", "", given)
+    if not re.match(r"/|[A-Za-z]:", literal):
+        raise UsageError(
+            f"{given} is no file's URL: what follows `file://` is taken for a machine's name.",
+            "Give the plain path, or `file://` and an absolute path, as in file:///data/model.h5.",
+        )
+    # TensorFlow takes the path as it is, and `Path.as_uri` writes a space as %20.
     literal = literal[1:] if re.match(r"/[A-Za-z]:", literal) else literal
     through_the_escapes = re.match(r".*%[^/]*", literal)
     if through_the_escapes is None or os.path.exists(through_the_escapes[0]):

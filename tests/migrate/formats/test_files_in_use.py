@@ -206,3 +206,13 @@ def test_an_unbuilt_sequential_finds_its_place_in_a_checkpoint():
     optmigrate.restore(FIXTURES / "tf210/forms/backup", built := mlp())
     x = zoo.batch(0)[0]
     np.testing.assert_array_equal(late(x), built(x))
+
+
+@pytest.mark.parametrize("url", ["file://adam.h5", "file://folder/adam.h5", "file://"])
+def test_a_file_url_without_an_absolute_path_is_refused(url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = copied("tf210/adam.h5", tmp_path)
+    for words in (("inspect", url), ("convert", source, url)):
+        done = cli(*words)
+        assert (done.status, "file:///data/model.h5" in done.err) == (2, True)
+    assert cli("inspect", f"file://localhost{source}").status == 0
