@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from optmigrate._text import printable
+from optmigrate._text import shown
 
 DISK_FULL = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
 WEIGHTS_ONLY = "--weights-only converts the weights alone."
@@ -17,7 +17,7 @@ class OptmigrateError(Exception):
     """The base class: `cause` names the thing and what is wrong, `remedy` the way out."""
 
     def __init__(self, cause: str, remedy: str = "") -> None:
-        self.cause, self.remedy = printable(cause), printable(remedy)
+        self.cause, self.remedy = shown(cause), shown(remedy)
         super().__init__(self.cause, self.remedy)
 
     def __str__(self) -> str:
@@ -56,7 +56,7 @@ class MigrationWarning(UserWarning):
     """Something was assumed, changed or left behind. The command line prints these as notes."""
 
     def __str__(self) -> str:
-        return printable(super().__str__())
+        return shown(super().__str__())
 
 
 def damaged(path: Path | str, detail: object) -> SourceError:

@@ -11,6 +11,7 @@ from typing import IO, Any, Self
 from urllib.parse import unquote
 
 from optmigrate._errors import UsageError
+from optmigrate._text import without_secrets
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9]+://")
 _RAM = "ram://"
@@ -156,7 +157,8 @@ def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return function(*arguments)
     except tf.errors.OpError as error:
-        raise OSError(codes.get(type(error), errno.EIO), error.message) from error
+        # Without `from None`, a traceback would show TensorFlow's message, with the whole URL.
+        raise OSError(codes.get(type(error), errno.EIO), without_secrets(error.message)) from None
 
 
 class _Stream(io.RawIOBase):

@@ -3,11 +3,15 @@
 import sys
 
 from optmigrate._errors import OptmigrateError
-from optmigrate._text import printable
+from optmigrate._text import printable, shown, without_secrets
 
 
 def line(text: str = "") -> None:
     """Print one line. Control characters, as in a name from a file, are spelt out."""
+    _print(without_secrets(text))
+
+
+def _print(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows takes only one code page.
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
@@ -15,11 +19,11 @@ def line(text: str = "") -> None:
 def result(text: str = "") -> None:
     """A block of lines, such as JSON or a diff."""
     for part in text.split("\n"):
-        line(part)
+        _print(part)
 
 
 def message(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(shown(text), file=sys.stderr)
 
 
 def show_error(error: OptmigrateError) -> None:

@@ -16,7 +16,7 @@ from optmigrate._formats.parsing import bundle, non_models
 from optmigrate._formats.parsing.scratch import Scratch
 from optmigrate._saved.limits import ARCHIVE_DEPTH
 from optmigrate._saved.state import Layout, SavedState
-from optmigrate._text import printable
+from optmigrate._text import shown
 from optmigrate._urls import Location, Url, location, stamp
 
 _FOLDER_LEVELS = 8
@@ -62,8 +62,8 @@ class _Reading:
             raise _failure(place, error) from error
         if isinstance(found, Unpacked):
             return self._unpacked(probe.path, found, folder, depth)
-        shown = self._shown(found.name)
-        return replace(found, folder=folder, origin=None if shown == str(found.path) else shown)
+        name = self._original(found.name)
+        return replace(found, folder=folder, origin=None if name == str(found.path) else name)
 
     def _recognised(self, place: Location, member: str = "") -> tuple[Source, Probe]:
         probe = Probe(place, member, self._scratch)
@@ -110,7 +110,7 @@ class _Reading:
         return Probe(folder / probe.place.name, probe.member, self._scratch)
 
     def _unpacked(self, packed: Path, found: Unpacked, folder: Location, depth: int) -> SavedState:
-        self._copies[str(found.root)] = self._shown(str(packed / found.stands_for))
+        self._copies[str(found.root)] = self._original(str(packed / found.stands_for))
         if depth >= ARCHIVE_DEPTH:
             raise SourceError(
                 f"{packed} is past the limit of {ARCHIVE_DEPTH} archives inside each other.",
@@ -129,7 +129,7 @@ class _Reading:
             notes=(*found.notes, *saved.notes),
         )
 
-    def _shown(self, text: str) -> str:
+    def _original(self, text: str) -> str:
         for copy, original in reversed(self._copies.items()):
             text = text.replace(copy, original)
         return text
@@ -149,7 +149,7 @@ class _Reading:
             yield
         except OptmigrateError as error:
             self.check_unchanged()
-            cause, remedy = (printable(self._shown(text)) for text in (error.cause, error.remedy))
+            cause, remedy = (shown(self._original(text)) for text in (error.cause, error.remedy))
             error.cause, error.remedy = error.args = cause, remedy
             raise
 

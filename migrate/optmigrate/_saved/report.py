@@ -12,6 +12,7 @@ from typing import Any
 from optmigrate._errors import MigrationWarning, OptmigrateError
 from optmigrate._saved.notes import Unused
 from optmigrate._saved.state import SavedOptimizer, Tensor, label
+from optmigrate._text import without_secrets
 
 _PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 
@@ -41,12 +42,12 @@ def reasons_by_label(groups: Iterable[LeftBehind]) -> dict[str, str]:
 def as_json(value: Any) -> Any:
     """Strict JSON, which has no NaN."""
     if isinstance(value, Mapping):
-        return {str(key): as_json(item) for key, item in value.items()}
+        return {as_json(str(key)): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
-    return value if isinstance(value, str | int | float | None) else str(value)
+    return value if isinstance(value, int | float | None) else without_secrets(str(value))
 
 
 class Report:

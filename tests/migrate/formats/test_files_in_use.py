@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import traceback
 import uuid
 
 import h5py
@@ -216,3 +217,22 @@ def test_a_file_url_without_an_absolute_path_is_refused(url, tmp_path, monkeypat
         done = cli(*words)
         assert (done.status, "file:///data/model.h5" in done.err) == (2, True)
     assert cli("inspect", f"file://localhost{source}").status == 0
+
+
+@pytest.mark.parametrize("more", [(), ("--json",)])
+def test_no_output_shows_the_password_or_the_query_of_a_url(bucket, more, tmp_path):
+    source = f"{bucket}/adam.h5?token=SECRET"
+    tf.io.gfile.copy(FIXTURES / "tf210/adam.h5", source)
+    missing = bucket.replace("://", "://user:SECRET@") + "/none.h5?a=b/SECRET&c=SECRET"
+    for words in [
+        ("inspect", source),
+        ("convert", source, tmp_path / "new.keras"),
+        ("convert", source, f"{bucket}/new.h5?key=SECRET", "--target", "tf-keras"),
+        ("inspect", missing),
+    ]:
+        done = cli(*words, *more)
+        assert "?..." in done.out + done.err
+        assert "SECRET" not in done.out + done.err
+    with pytest.raises(SourceError) as raised:
+        optmigrate.load_model(missing)
+    assert "SECRET" not in "".join(traceback.format_exception(raised.value))

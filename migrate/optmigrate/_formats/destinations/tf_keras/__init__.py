@@ -65,12 +65,14 @@ def check(saved: SavedState, destination: Location) -> None:
     if saved.format is Format.H5_MODEL:
         if not name.endswith(HDF5_SUFFIXES) or name.endswith(".weights.h5"):
             raise UsageError(
-                f"With --target tf-keras a whole-model .h5 file stays one, which {name} is not.",
+                f"With --target tf-keras a whole-model .h5 file stays one, "
+                f"which {destination} is not.",
                 "Name the destination like model.h5.",
             )
     elif name.endswith((*MODEL_SUFFIXES, ".index")):
         raise UsageError(
-            f"With --target tf-keras {saved.name} becomes a checkpoint, which {name} is not.",
+            f"With --target tf-keras {saved.name} becomes a checkpoint, "
+            f"which {destination} is not.",
             "Give a prefix as the destination, like converted/ckpt.",
         )
 
