@@ -154,6 +154,14 @@ def annotations(outcomes: Sequence[Outcome]) -> Iterator[str]:
             yield f"::{_LEVELS[finding.action]} file={file}{position},title={finding.code}::{text}"
 
 
+def _in_header(name: str) -> bytes:
+    """A name with a control character is quoted as in C, which `patch` and `git apply` read."""
+    data = os.fsencode(name)
+    if name.isprintable():
+        return data
+    return b'"%s"' % re.sub(rb'[^ -~]|["\\]', lambda found: b"\\%03o" % found[0][0], data)
+
+
 def diff(outcome: Outcome) -> bytes:
     """A script's diff is in its own encoding and line ends, so that `patch` can apply it."""
     name = shown(outcome.path)
@@ -166,7 +174,7 @@ def diff(outcome: Outcome) -> bytes:
     lines: list[bytes] = []
     for label, old, new in parts:
         sides = [re.findall(rb"[^\n]*\n|[^\n]+", side) for side in (old, new)]
-        labels = [os.fsencode(f"{side}/{label}" if label[0] != "/" else label) for side in "ab"]
+        labels = [_in_header(f"{side}/{label}" if label[0] != "/" else label) for side in "ab"]
         lines += difflib.diff_bytes(difflib.unified_diff, sides[0], sides[1], labels[0], labels[1])
     return b"".join(
         x if x.endswith(b"\n") else x + b"\n\\ No newline at end of file\n" for x in lines

@@ -70,7 +70,7 @@ def choose_era(folder: Path, pins: Pins, own: Cite, anywhere: Cite) -> Chosen:
         or _from_saved_files(folder, anywhere, on_keras)
         or _assumed(pins, anywhere, on_keras)
     )
-    unread = [f"{file} cannot be read for a pin of Keras." for file in pins.unreadable]
+    unread = [f"A pin of Keras may be missed in {file}." for file in pins.unreadable]
     return replace(chosen, doubts=(*chosen.doubts, *unread), can_be_standalone=bool(on_keras))
 
 

@@ -1,5 +1,6 @@
 """The report is short, hides nothing that bears on the results, and ends with what to do."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,21 @@ def test_an_assumed_era_that_changes_the_rate_is_said(report):
 def test_pins_that_conflict_are_in_the_report(report):
     files = {"requirements.txt": "tensorflow==2.10.1\nkeras==2.15.0", "train.py": ROUTINE}
     assert any(line.startswith("The pins conflict") for line in report(files))
+
+
+@pytest.mark.parametrize("options", [(), ("--verbose",), ("--format", "github")])
+@pytest.mark.parametrize("control", ["\n", "\r", "\x1b", "\x85", "\u2028"])
+def test_a_control_character_in_a_name_starts_no_line(report, control, options):
+    script = "import keras\nkeras.optimizers.AdamW(lr=0.1)\nkeras.backend.gone()\n"
+    lines = report({f"a{control}::error::b.py": script}, *options)
+    assert any("read as tf2.15" in line and "::error::b.py:2)" in line for line in lines)
+    assert all(line.isprintable() and not line.startswith("::error::") for line in lines)
+
+
+def test_the_diff_of_a_file_with_a_newline_in_its_name_applies(project, monkeypatch):
+    monkeypatch.chdir(project)
+    name = 'a\n+++ "\u00e9.py'
+    create(project, {name: TF + "tf.keras.optimizers.SGD(lr=0.1)\n"})
+    diff = CliRunner().invoke(build_app(), ["rewrite", "--diff", "."]).stdout_bytes
+    subprocess.run(["git", "apply"], input=diff, check=True)
+    assert Path(name).read_text() == TF + "tf.keras.optimizers.SGD(learning_rate=0.1)\n"

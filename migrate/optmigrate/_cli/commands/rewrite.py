@@ -90,7 +90,7 @@ def command(
     if diff:
         _emit(b"".join(map(report.diff, outcomes)))
     if form is Format.json:
-        lines = [report.as_json(outcomes, written=write)]
+        lines = report.as_json(outcomes, written=write).split("\n")
     elif form is Format.github:
         lines = [*report.annotations(outcomes), *report.summary(outcomes, written=write)]
     else:
@@ -103,7 +103,7 @@ def command(
         if not piped:
             lines += report.next_step(outcomes, [*options, *map(str, paths)], written=write)
     # Where standard output is for code, the report goes to standard error.
-    say = console.message if diff or (write and piped) else console.result
+    say = console.message if diff or (write and piped) else console.line
     for line in lines:
         say(line)
     manual = any(finding.action == "manual" for o in outcomes for finding in o.findings)
