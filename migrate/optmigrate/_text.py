@@ -21,3 +21,8 @@ def without_secrets(text: str) -> str:
 def shown(text: str) -> str:
     """A line of a message or a report, as it may reach a terminal or a log."""
     return printable(without_secrets(text))
+
+
+def with_line_feeds(text: str) -> str:
+    """The line ends of Windows and of classic Mac OS become those of Unix."""
+    return re.sub(r"\r\n?", "\n", text)

@@ -28,7 +28,7 @@ def era_of_file(
         return Chosen(era_named(stated), "as stated", Basis.STATED), False
     source, folder = names.module.source, names.path.parent
     pinned = pins.in_notebook(source.text) if source.code != source.text else pins.Pins()
-    if not pinned.found:
+    if pinned == pins.Pins():
         pinned = requirements.nearest(folder)
     clues = [*evidence.every(EraSign.CLUE), *evidence.every(EraSign.NAMED_ERA)]
     own, anywhere = _citing([s for s in clues if s.path == names.path]), _citing(clues)

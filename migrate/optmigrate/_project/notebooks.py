@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from optmigrate._errors import UsageError
+from optmigrate._text import with_line_feeds
 
 # `%matplotlib inline`, `!pip install x`, `files = !ls`, `model.fit?`
 _IPYTHON_LINE = re.compile(r"^([ \t]*)(?:[%!](?![ =(])|!\s|[\w, ]+=\s*[%!]|[\w.]+\?+\s*$).*$", re.M)
@@ -15,7 +16,7 @@ _CELL_MAGICS_AROUND_PYTHON = ("%%time", "%%capture", "%%prun")
 def code_cells(path: Path, name: str) -> list[str]:
     try:
         cells = json.loads(path.read_bytes())["cells"]
-        return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        return [with_line_feeds("".join(c["source"])) for c in cells if c["cell_type"] == "code"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UsageError(
             f"{name} cannot be read as a notebook: {error!r}.", "Open it in Jupyter and save it."

@@ -4,6 +4,7 @@ import ast
 import configparser
 import glob
 import json
+import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,12 +20,15 @@ from packaging.specifiers import SpecifierSet
 from optcatalog.eras import KERAS23, TF210, Era, era_of_release
 from optcatalog.traits import Version
 from optmigrate._project.files import ancestors
+from optmigrate._text import with_line_feeds
 
 _PACKAGE = re.compile(r"(keras|tensorflow)(?:[-_](?:gpu|cpu|macos|rocm|intel|aarch64))?", re.I)
 # The minor versions that each major one has had. A number beyond these is no release.
 _MINORS = {"keras": {1: 3, 2: 16, 3: 40}, "tensorflow": {1: 16, 2: 40}}
 # conda writes `keras 2.2.4`, `keras=2.2` or `conda-forge::keras=2.2.4=py36_0`.
 _CONDA = re.compile(r"(?:[\w-]+::)?([\w-]+)(?:\s*==?\s*|\s+)(\d+(?:\.\d+)*)(?:\.?\*)?(?:[= ]\S+)?")
+_MEANT_AS_PIN = re.compile(rf"{_PACKAGE.pattern}\s*[=<>~!]", re.I)
+_INCLUDED = re.compile(r"(?m)^[ \t-]*-(?:r|c|-requirement|-constraint)[ =]*(\S+)")
 _INSTALL = re.compile(r"\b(?:pip3?|conda|mamba)\b.*?\binstall\b([^;&|\n]*)")
 # Only TensorFlow's own images are tagged with its version. NVIDIA's `21.02` is a date.
 _IMAGE = re.compile(r"(?mi)^FROM\s+(?:--\S+\s+)*(?:\S+/)?tensorflow/tensorflow:(\d+(?:\.\d+)+)")
@@ -55,11 +59,14 @@ def _admitted(package: str, specifier: SpecifierSet) -> list[Version]:
 
 
 def _pins(requirements: Iterable[str], where: str) -> Iterator[Pin]:
+    """Raises ValueError for a requirement on Keras or TensorFlow that is mistyped."""
     for text in filter(_PACKAGE.search, map(str.strip, requirements)):
         conda = _CONDA.fullmatch(text)
         try:
             wanted = Requirement(f"{conda[1]}=={conda[2]}.*" if conda else text)
         except InvalidRequirement:
+            if _MEANT_AS_PIN.match(text) and "$" not in text:  # `keras==$VERSION` is no mistake.
+                raise ValueError(f"`{text}` is no valid requirement") from None
             continue  # An option, a path or a sentence.
         name = _PACKAGE.fullmatch(wanted.name)
         # A pre-release stands for the release that it led to.
@@ -75,12 +82,12 @@ def _pins(requirements: Iterable[str], where: str) -> Iterator[Pin]:
 
 def _lines(text: str) -> list[str]:
     """A requirements file, or the list in a conda environment file."""
-    lines = re.sub(r"(?m)(?:^|\s)#.*|\\\r?\n", " ", text).splitlines()
+    lines = re.sub(r"(?m)(?:^|(?<=\s))#.*|\\\n", " ", text).splitlines()
     return [re.split(";| --", line)[0].strip(" \t-\"'") for line in lines]
 
 
 def _installs(text: str) -> list[str]:
-    commands = _INSTALL.findall(re.sub(r"(?m)^\s*#.*|\\\r?\n", " ", text))
+    commands = _INSTALL.findall(re.sub(r"(?m)^\s*#.*|\\\n", " ", text))
     return [word.strip("\"'") for command in commands for word in command.split()]
 
 
@@ -148,7 +155,16 @@ class Pins:
 
 
 def in_notebook(text: str) -> Pins:
-    return Pins(tuple(_pins(_installs(text), "the notebook")))
+    try:
+        return Pins(tuple(_pins(_installs(with_line_feeds(text)), "the notebook")))
+    except ValueError as error:
+        return Pins(unreadable=(f"the notebook ({error})",))
+
+
+def _text_of(path: Path) -> str:
+    data = path.read_bytes()
+    # `pip freeze > requirements.txt` writes UTF-16 in PowerShell.
+    return with_line_feeds(data.decode(json.detect_encoding(data), "replace"))
 
 
 def _pins_of(folder: Path) -> Pins:
@@ -156,16 +172,24 @@ def _pins_of(folder: Path) -> Pins:
     names = {folder / name: name for name in filter(_ANY_READER.fullmatch, listed)}
     if "requirements" in listed:
         names |= dict.fromkeys(sorted(folder.glob("requirements/[!.]*.txt")), "requirements.in")
+    queue = [
+        (path, read)
+        for pattern, read in _READERS.items()
+        for path, name in names.items()
+        if re.fullmatch(pattern, name, re.I)
+    ]
     found: list[Pin] = []
     unreadable = []
-    for (pattern, read), path in product(_READERS.items(), list(names)):
-        if path not in names or not re.fullmatch(pattern, names[path], re.I):
+    done: set[str] = set()
+    for path, read in queue:  # It grows by the files that `-r other.txt` includes.
+        if os.path.realpath(path) in done:
             continue
-        del names[path]
+        done.add(os.path.realpath(path))
         try:
-            data = path.read_bytes()
-            # `pip freeze > requirements.txt` writes UTF-16 in PowerShell.
-            text = data.decode(json.detect_encoding(data), "replace")
+            text = _text_of(path)
+            if read is _lines:
+                included = (path.parent / name for name in _INCLUDED.findall(text))
+                queue += [(file, _lines) for file in included if file.is_file()]
             found += _pins(read(text), path.name) if _PACKAGE.search(text) else ()
         except (OSError, ValueError, SyntaxError, configparser.Error) as error:
             unreadable.append(f"{path.name} ({error})")

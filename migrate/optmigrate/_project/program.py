@@ -4,7 +4,6 @@ import ast
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
-from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +36,8 @@ def era_of_program(path: Path, given: str | None) -> Chosen:
             clues[-1].setdefault(clue, f"{text} ({file.name}:{getattr(node, 'lineno', 1)})")
         files += [new for new in _imported(file, nodes, roots) if new not in files]
     anywhere = {clue: text for found in reversed(clues) for clue, text in found.items()}
-    pinned = pins.in_notebook("\n".join(_parts(path))) if is_notebook(path) else pins.Pins()
-    if not pinned.found:
+    pinned = pins.in_notebook("\n".join(_cells(path))) if is_notebook(path) else pins.Pins()
+    if pinned == pins.Pins():
         pinned = pins.Requirements().nearest(folder)
     return choose_era(folder, pinned, clues[0].get, anywhere.get)
 
@@ -49,23 +48,20 @@ def path_of_module(name: str) -> Path:
     return next(filter(Path.exists, (Path(f"{place}.py"), place)), Path())
 
 
-def _parts(file: Path) -> list[str]:
-    """A script's text, or a notebook's cells. Starting the program reports what cannot be read."""
+def _cells(notebook: Path) -> list[str]:
     try:
-        return (
-            code_cells(file, file.name) if is_notebook(file) else [decode_source(file.read_bytes())]
-        )
-    except (OSError, ValueError, SyntaxError, UsageError):
+        return code_cells(notebook, notebook.name)
+    except UsageError:  # Starting the program reports what cannot be read.
         return []
 
 
 def _nodes_by_type(file: Path) -> Mapping[type, list[Any]]:
     nodes = defaultdict(list)
-    for text in _parts(file):
+    for cell in _cells(file) if is_notebook(file) else [None]:
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(python_of(text) if is_notebook(file) else text)
-        except (SyntaxError, ValueError, RecursionError):
+                tree = ast.parse(file.read_bytes() if cell is None else python_of(cell))
+        except (OSError, SyntaxError, ValueError, RecursionError):
             continue
         for node in ast.walk(tree):
             nodes[type(node)].append(node)

@@ -52,9 +52,38 @@ def chosen(tmp_path):
         ("Dockerfile", 'FROM python\nRUN pip install numpy \\\n  "keras==2.2.4"', "keras2.2"),
     ],
 )
-def test_a_pin_is_read_in_its_own_format(chosen, name, content, era):
-    found = chosen({name: content})
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_pin_is_read_in_its_own_format(chosen, name, content, era, line_end):
+    if name != "Pipfile.lock":
+        content = content.replace("\n", "\n# a comment\n", "\\" not in content)
+        content = content if content[0] == "\ufeff" else f"# a comment\n{content}"
+    found = chosen({name: content.replace("\r\n", "\n").replace("\n", line_end)})
     assert (found.era.name, found.doubts) == (era, ())
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_notebook_s_pin_is_read(tmp_path, line_end):
+    source = line_end.join(["# setup", "!pip install keras==2.3.1", *ON_KERAS.splitlines()])
+    notebook = json.dumps({"cells": [{"cell_type": "code", "source": source}]})
+    create(tmp_path, {".git/HEAD": "", "a.ipynb": notebook})
+    [outcome] = rewrite_in_place(tmp_path, report_only=True)
+    assert outcome.era == era_of_program(tmp_path / "a.ipynb", None).era.name == "keras2.3"
+
+
+def test_a_script_with_carriage_returns_and_a_comment_tells_its_era(chosen):
+    script = '# train\rimport keras.engine.topology\ropen("a", encoding=name)\r'
+    assert chosen({}, script).era.name == "keras2.2"
+
+
+def test_an_included_requirements_file_is_read(chosen):
+    files = {"requirements.txt": "-r deps/base.txt\n", "deps/base.txt": "-r base.txt\nkeras==2.3.1"}
+    assert chosen(files).why == "keras==2.3.1 in base.txt"
+
+
+@pytest.mark.parametrize("line", ["keras==2,2,4", "keras=>2.2"])
+def test_a_mistyped_pin_is_named(chosen, line):
+    found = chosen({"requirements.txt": line})
+    assert line in found.doubts[0]
 
 
 @pytest.mark.parametrize(
