@@ -8,7 +8,7 @@ import shlex
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
-from optcatalog.eras import ERAS
+from optcatalog.eras import era_named
 from optmigrate._codemod.resolve.signs import shown
 from optmigrate._codemod.rule import Caveat, Finding
 from optmigrate._codemod.rules import all_rules
@@ -80,8 +80,8 @@ def as_text(outcomes: Sequence[Outcome], *, written: bool, verbose: bool) -> Ite
 
 def summary(outcomes: Sequence[Outcome], *, written: bool) -> Iterator[str]:
     for (era, why), files in _eras(outcomes).items():
-        if era in ERAS:
-            yield f"{_count(files, 'file')} read as {era} ({ERAS[era].title}): {why}."
+        if era != "keras3":
+            yield f"{_count(files, 'file')} read as {era} ({era_named(era).title}): {why}."
         else:
             left = f"{_count(files, 'file')} left alone, as already on Keras 3"
             yield f"{left}: {why}. --from overrides that."
@@ -115,7 +115,7 @@ def next_step(outcomes: Sequence[Outcome], arguments: Sequence[str], *, written:
         return ["", *first] if first else []
     script = scripts[0].path
     in_git = any((folder / ".git").exists() for folder in script.parents)
-    words = ["optmigrate", "compare", "--from", chosen_era.era.name]
+    words = ["optmigrate", "compare", "--from", chosen_era.era.spelling]
     if chosen_era.era.standalone:  # tf-keras cannot stand for it.
         words += ["--old-python", "OLD_VENV/bin/python"]
     name = shown(script)

@@ -153,7 +153,7 @@ class Shard:
         uses_keras = evidence.find(Training.KERAS)
         rules = [rule for rule in self._rules if rule.after_porting or not on_keras3]
         findings = _check(ctx, [rule for rule in rules if uses_keras or not rule.needs_keras])
-        era = "keras3" if on_keras3 else chosen_era.era.name if findings else None
+        era = "keras3" if on_keras3 else chosen_era.era.spelling if findings else None
         starts_training = path.name != "__init__.py" and trains(evidence.program)
         outcome = Outcome(path, findings, era, chosen_era, starts_training=starts_training)
         if not outcome.has_edits:

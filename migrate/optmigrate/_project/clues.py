@@ -3,11 +3,12 @@
 import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 from typing import Any
 
-from optcatalog.eras import ERAS, Era
+from optcatalog.eras import era_named
 from optcatalog.optimizers import CLASSES
 
 Nodes = Callable[[type], Sequence[Any]]
@@ -59,11 +60,11 @@ _DECAYS = ("decay", "schedule_decay")
 _TELLING_KEYWORDS = {*_KERAS1_KEYWORDS, *NEW_ARGUMENTS, *_DECAYS, "learning_rate"}
 _ENABLERS = ("optcompat.enable", "optcompat.install")
 
-Found = Iterator[tuple[Clue | Era, ast.AST, str]]
+Clues = Iterator[tuple[Clue | str, ast.AST, str]]
 
 
-def clues_in(nodes: Nodes) -> Found:
-    """Each clue with its place and wording. An `Era` is one that the code names itself."""
+def clues_in(nodes: Nodes) -> Clues:
+    """Each clue with its place and wording. A string spells an era that the code names."""
     imported = dict(_imports(nodes))
     roots = {}
     for alias, path in imported.items():
@@ -107,11 +108,12 @@ def _imports(nodes: Nodes) -> Iterator[tuple[ast.alias, str]]:
                     yield alias, prefix + alias.name
 
 
-def _in_call(call: ast.Call, callee: str) -> Found:
+def _in_call(call: ast.Call, callee: str) -> Clues:
     if callee in _ENABLERS:
         for value in (*call.args, *(item.value for item in call.keywords)):
-            if isinstance(value, ast.Constant) and value.value in ERAS:
-                yield ERAS[str(value.value)], call, f"`{callee}` names it"
+            with suppress(ValueError):  # The other arguments name behaviours.
+                if isinstance(value, ast.Constant):
+                    yield era_named(str(value.value)).spelling, call, f"`{callee}` names it"
     for item in call.keywords:
         is_keras = callee.startswith("keras") or getattr(call.func, "attr", "").startswith("fit")
         if item.arg in _KERAS1_KEYWORDS and is_keras:
@@ -124,7 +126,7 @@ def _in_call(call: ast.Call, callee: str) -> Found:
             yield Clue.SINCE_2_3, item, "`learning_rate=` came with Keras 2.3"
 
 
-def _in_history(nodes: Nodes) -> Found:
+def _in_history(nodes: Nodes) -> Clues:
     """Up to 2.2, the metric "accuracy" was logged as `acc`."""
     for node in nodes(ast.Subscript):
         key = getattr(node.slice, "value", None)

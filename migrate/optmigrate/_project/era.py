@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from optcatalog.eras import DEFAULT_ERA, ERAS, EVERY_ERA, KERAS22, KERAS23, TF215, Era
+from optcatalog.eras import DEFAULT_ERA, ERAS, EVERY_ERA, KERAS22, KERAS23, RELEASES, TF215, Era
 from optmigrate._project.clues import Clue
 from optmigrate._project.pins import Pin, Pins
 from optmigrate._project.saved_files import saved_files
 
-Cite = Callable[[Clue | Era], str | None]
-"""Gives the wording and the place of a clue, if the code has it."""
+Cite = Callable[[Clue | str], str | None]
+"""Gives the wording and the place of a clue, or of an era's spelling, if the code has it."""
 
 _PRETRAINED = re.compile("dim_ordering|notop|imagenet")  # Keras's downloads, saved long before.
 _FILES_AT_MOST = 5
+_BY_SPELLING = {era.spelling: era for era in (*RELEASES, *EVERY_ERA)}
 
 
 class Basis(Enum):
@@ -75,16 +76,22 @@ def choose_era(folder: Path, pins: Pins, own: Cite, anywhere: Cite) -> Chosen:
 
 
 def _from_enabling(cite: Cite) -> Chosen | None:
-    return next((Chosen(era, why, Basis.STATED) for era in EVERY_ERA if (why := cite(era))), None)
+    for spelling, era in _BY_SPELLING.items():
+        if why := cite(spelling):
+            return Chosen(era, why, Basis.STATED)
+    return None
 
 
 def _from_pins(pins: Pins, on_keras: bool | None) -> Chosen | None:
-    usable = usable_pins(pins, on_keras)
+    # `keras` 2.4 only hands on the installed TensorFlow's Keras, whichever release that is.
+    usable = sorted(
+        usable_pins(pins, on_keras), key=lambda p: (p.package, p.newest[:2]) == ("keras", (2, 4))
+    )
     pin = next((pin for pin in usable if pin.era), None)
     if pin is None or (era := pin.era) is None:
         return None
     doubts = tuple(
-        f"The pins conflict: {other.text} means {other.era.name if other.era else 'Keras 3'}, "
+        f"The pins conflict: {other.text} means {other.era.spelling if other.era else 'Keras 3'}, "
         f"but {pin.text} was taken. --from names the right era."
         for other in usable
         if other.era != era

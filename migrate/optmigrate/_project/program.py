@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from optcatalog.eras import Era
 from optmigrate._errors import UsageError
 from optmigrate._project import pins
 from optmigrate._project.clues import Clue, clues_in
@@ -28,7 +27,7 @@ def era_of_program(path: Path, given: str | None) -> Chosen:
         return Chosen(stated, "as stated", Basis.STATED)
     roots = [folder, Path.cwd(), project_root(folder) or folder]
     files = [path / "__main__.py" if path.is_dir() else path]
-    clues: list[dict[Clue | Era, str]] = []
+    clues: list[dict[Clue | str, str]] = []
     for file in files:  # It grows as imports are found.
         nodes = _nodes_by_type(file)
         clues.append({})

@@ -96,7 +96,7 @@ def load_settings(
             f"`{target}` is not a target of rewrite.", f"Use one of {', '.join(TARGETS)}."
         )
     return Settings(
-        era=stated.name if stated else None,
+        era=stated.spelling if stated else None,
         target=target,
         select=_codes(select or table.get("select", ()), known_codes),
         ignore=_codes([*ignore, *(() if select else table.get("ignore", ()))], known_codes),

@@ -88,7 +88,7 @@ def test_loss_scaling_that_cannot_be_translated_needs_a_person(rewrite, text):
 
 
 @pytest.mark.parametrize(
-    ("line", "is_noted"),
+    ("line", "is_followed"),
     [
         ('model.compile(**{"optimizer": "adam", "loss": "mse"})', True),
         ('model.compile(args.optimizer, "mse")', True),
@@ -99,13 +99,52 @@ def test_loss_scaling_that_cannot_be_translated_needs_a_person(rewrite, text):
         ('model.compile(keras.optimizers.Adam(), "mse")', False),
     ],
 )
-def test_the_epsilon_of_an_early_keras_is_written_out_or_noted(rewrite, line, is_noted):
+def test_the_epsilon_of_an_early_keras_is_written_out_or_followed(rewrite, line, is_followed):
     result = rewrite({"requirements.txt": "keras==2.1.2\n", "train.py": f"import keras\n{line}\n"})
-    assert ("will differ without `epsilon=1e-08`" in result.said) == is_noted
-    assert ("epsilon=1e-08" in result.text) != is_noted
+    assert ('era="keras2.1.2")' in result.text) == is_followed
+    assert ("epsilon=1e-08" in result.text) != is_followed
+    assert ('"optimizer_names"' in result.text) == line.startswith("model.compile(**")
+    assert "will differ" not in result.said
 
 
-def test_the_clipping_of_an_early_tf_keras_is_noted_where_it_cannot_be_seen(rewrite):
-    text = "import tensorflow as tf\noptimizer = tf.keras.optimizers.SGD(**options)\n"
-    result = rewrite({"requirements.txt": "tensorflow==1.13.2\n", "train.py": text})
-    assert "clipped each gradient by its own norm" in result.said
+def test_with_stock_classes_the_epsilon_of_an_early_keras_is_noted(rewrite):
+    text = 'import keras\nmodel.compile(args.optimizer, "mse")\n'
+    result = rewrite(text, era="keras2.1.2", target="keras")
+    assert "will differ without `epsilon=1e-08`" in result.said and result.text == text
+
+
+@pytest.mark.parametrize(
+    ("pin", "module", "made", "epsilon", "clipped_alone"),
+    [
+        ("keras==2.1.2", "keras", "keras.optimizers.Adam(**options)", 1e-8, False),
+        ("keras==2.2.4", "keras", "keras.optimizers.Adam(**options)", 1e-7, False),
+        (
+            "keras==2.1.2",
+            "keras",
+            "keras.optimizers.Adam(clipnorm=options['clipnorm'])",
+            1e-8,
+            False,
+        ),
+        (
+            "tensorflow==1.13.2",
+            "tensorflow as tf",
+            "tf.keras.optimizers.Adam(**options)",
+            1e-7,
+            True,
+        ),
+    ],
+)
+def test_rewritten_code_follows_its_release_once_the_pin_is_gone(
+    rewrite, project, pin, module, made, epsilon, clipped_alone
+):
+    import optcompat
+
+    text = rewrite({"requirements.txt": pin, "train.py": f"import {module}\nmade = {made}\n"}).text
+    assert not rewrite({"requirements.txt": "keras>=3"}).changed
+    scope = {"options": {"clipnorm": 2.0}}
+    try:
+        exec(text, scope)
+    finally:
+        optcompat.uninstall()
+    assert scope["made"].epsilon == epsilon
+    assert (scope["made"].clipnorm if clipped_alone else scope["made"].global_clipnorm) == 2.0

@@ -87,3 +87,9 @@ def test_the_diff_of_a_file_with_a_newline_in_its_name_applies(project, monkeypa
     diff = CliRunner().invoke(build_app(), ["rewrite", "--diff", "."]).stdout_bytes
     subprocess.run(["git", "apply"], input=diff, check=True)
     assert Path(name).read_text() == TF + "tf.keras.optimizers.SGD(learning_rate=0.1)\n"
+
+
+def test_the_command_that_compares_names_the_pinned_release(report):
+    files = {".git/HEAD": "", "requirements.txt": "tensorflow==2.3.1", "train.py": ROUTINE}
+    lines = report(files, "--write")
+    assert "read as tf2.3 (" in lines[0] and "compare --from tf2.3 " in lines[-1]

@@ -21,7 +21,8 @@ def chosen(tmp_path):
         found = era_of_program(tmp_path / "train.py", None)
         outcomes = rewrite_in_place(tmp_path, report_only=True)
         [outcome] = [o for o in outcomes if o.path.name == "train.py"]
-        assert (outcome.chosen_era.era, outcome.chosen_era.doubts) == (found.era, found.doubts)
+        assert outcome.chosen_era.era.spelling == found.era.spelling
+        assert outcome.chosen_era.doubts == found.doubts
         return found
 
     return by_both
@@ -156,3 +157,16 @@ def test_a_saved_file_tells_the_era(chosen, tmp_path, folder, script, era):
 def test_the_attribute_files_of_macos_are_skipped(tmp_path):
     create(tmp_path, {"._train.py": b"\0\5\26\7", "__MACOSX/a.py": b"\0", "train.py": ""})
     assert [outcome.path.name for outcome in rewrite_in_place(tmp_path)] == ["train.py"]
+
+
+@pytest.mark.parametrize(
+    ("files", "line", "spelling"),
+    [
+        ({}, "optcompat.enable('masks', era='keras2.1.2')", "keras2.1.2"),
+        ({"requirements.txt": "keras==2.1.2"}, "optcompat.install('tf2.4')", "tf2.4"),
+        ({"requirements.txt": "keras==2.4.3\ntensorflow==2.3.0"}, "", "tf2.3"),
+        ({"requirements.txt": "keras==2.4.3"}, "", "tf2.4"),
+    ],
+)
+def test_a_single_release_is_followed(chosen, files, line, spelling):
+    assert chosen(files, f"import optcompat\n{line}\n{ON_KERAS}").era.spelling == spelling

@@ -11,6 +11,7 @@ from optcatalog.api import paths, rows_of
 from optcatalog.api.releases import interface
 from optcatalog.api.rows import TRAINS, Behaviour, Signs
 from optcatalog.eras import EVERY_ERA, Era
+from optcatalog.traits import Trait
 from optmigrate._codemod.api.patterns import all_patterns
 from optmigrate._codemod.api.ports import all_signs
 from optmigrate._codemod.resolve.layout import reachable
@@ -29,6 +30,8 @@ class Needs(Kind):
     """As SIGNS, but a rule turns that place into plain Keras 3, so it needs no behaviour."""
     SHIM = auto()
     """The subject is a `Shim`."""
+    RELEASE = auto()
+    """An optimizer is made at run time, so a release's own defaults cannot be written out."""
     KEYWORD = auto()
     """An old keyword that may travel in a dict or in `**kwargs`, as the subject."""
 
@@ -40,6 +43,8 @@ class Shim(NamedTuple):
     era: Era
     only_with: tuple[Kind, Hashable] | None = None
     """If set, it is needed only in a program that has a sign of this kind and subject."""
+    trait: Trait | None = None
+    """If set, it is needed only for a release that has this trait."""
 
 
 @cache
@@ -137,6 +142,7 @@ def needed(
             isinstance(shim, Shim)
             and shim.era == era
             and (shim.only_with in shown or not shim.only_with)
+            and (shim.trait is None or era.has(shim.trait))
         ):
             found[shim.name] = sign
     return dict(sorted(found.items()))

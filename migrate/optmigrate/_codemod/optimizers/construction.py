@@ -27,8 +27,10 @@ from optmigrate._project.era import Basis
 _OLD_ARGUMENTS = ("decay", "schedule_decay")
 
 
-def differences_from_era(era: Era) -> list[str]:
-    """What the era's class does otherwise than the single release that the project pins."""
+def differences_from_era(ctx: Context, era: Era) -> list[str]:
+    """What a class in `era.home` does otherwise than the release that `era` follows."""
+    if ctx.target != "keras" and era.spelling == ctx.era.spelling:
+        return []  # The `optcompat.enable` line makes the classes follow the project's release.
     found = []
     if era.epsilon:
         found.append(f"will differ without `epsilon={era.epsilon}`, the pinned Keras's default")
@@ -40,27 +42,19 @@ def differences_from_era(era: Era) -> list[str]:
 class Construction:
     """Creating one reads the arguments and chooses the class. `plan` then completes `edit`."""
 
-    def __init__(
-        self,
-        ctx: Context,
-        name: str,
-        era: Era,
-        at: ast.AST | None = None,
-        *,
-        global_norm: bool = True,
-    ) -> None:
+    def __init__(self, ctx: Context, name: str, era: Era, at: ast.AST | None = None) -> None:
         """`at` is the call of the class, or the string that names it."""
         call = at if isinstance(at, ast.Call) else None
         self.ctx, self.name, self.call = ctx, name, call
         self._site = start_of(at) if at else None
         written = {item.arg for item in call.keywords} if call else set()
         # An argument that only one generation accepted outweighs what is assumed of the project.
-        if written.intersection(NEW_ARGUMENTS) and era is ctx.era:
+        if written.intersection(NEW_ARGUMENTS) and era == ctx.era:
             era = TF215
         elif era.family is Family.NEW and written.intersection(_OLD_ARGUMENTS) and name in CLASSES:
             era = TF210
         self.era = era
-        self._global_norm = global_norm and era.has(Trait.GLOBAL_CLIPNORM)
+        self._global_norm = era.has(Trait.GLOBAL_CLIPNORM)
         self.edit = CallEdit()
         self.remarks: list[str] = []
         positional = era.classes[name].positional
@@ -135,7 +129,7 @@ class Construction:
             self._drop("learning_rate", "the other rate is removed, since `lr` overrode it")
         self._rename("lr", "learning_rate", "`lr` becomes `learning_rate`")
         # The classes of 2.11 refused `decay`, so code that has it is older.
-        in_doubt = self.ctx.chosen_era.basis is Basis.ASSUMED and self.era is self.ctx.era
+        in_doubt = self.ctx.chosen_era.basis is Basis.ASSUMED and self.era == self.ctx.era
         if in_doubt and not self.era.standalone and "decay" not in self.given:
             self.remarks.append(Caveat("the era is assumed; with --from tf2.15, `lr` did nothing"))
 
@@ -176,10 +170,10 @@ class Construction:
     def plan(self) -> str:
         """Complete `edit`, and return the path of the new class."""
         if self.is_opaque and not self.is_stock:
-            self.remarks += differences_from_era(self.era)
+            self.remarks += differences_from_era(self.ctx, self.era)
             return f"{self.era.home}.{self.name}"
         if not self.is_stock and self._needs_the_era_itself():
-            self.edit, self.remarks = CallEdit(), differences_from_era(self.era)
+            self.edit, self.remarks = CallEdit(), differences_from_era(self.ctx, self.era)
             return f"{self.era.home}.{self.name}"
         defaults = {
             s: v for s, v in self.era.classes[self.name].defaults.items() if s not in self.given

@@ -58,7 +58,7 @@ def references(ctx: Context, *kinds: str) -> Iterator[Reference]:
 
 
 def era_of(ctx: Context, api: Api) -> Era:
-    if api.trait == "lower_case" and not ctx.era.standalone:
+    if api.quirk == "lower_case" and not ctx.era.standalone:
         return KERAS22
     if api.era:
         return api.era

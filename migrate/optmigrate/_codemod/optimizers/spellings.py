@@ -5,7 +5,7 @@ from functools import cache
 from typing import Literal
 
 from optcatalog.api import paths
-from optcatalog.eras import EVERY_ERA, KERAS22, TF210, TF215, Era
+from optcatalog.eras import EVERY_ERA, KERAS22, TF210, TF215, Era, era_named
 
 CLASS_NAMES = {name.lower(): name for era in EVERY_ERA for name in era.classes}
 _STOCK = "keras.optimizers"
@@ -23,7 +23,7 @@ class Api:
     """The era that the spelling fixes, whatever release the project used."""
     alive: bool = False
     """Whether the path still leads to the thing of that name in Keras 3."""
-    trait: Literal["", "lower_case", "sharded", "private", "loss_scale_v1"] = ""
+    quirk: Literal["", "lower_case", "sharded", "loss_scale_v1"] = ""
 
 
 @cache
@@ -33,7 +33,7 @@ def classify(path: str) -> Api | None:
         return None
     end = paths.follow(path, TF210)
     if end.path == _FIRST_LOSS_SCALE:
-        return Api("loss_scale", "LossScaleOptimizer", trait="loss_scale_v1")
+        return Api("loss_scale", "LossScaleOptimizer", quirk="loss_scale_v1")
     is_module = end.path in NAMESPACES
     namespace, _, name = (end.path, "", "") if is_module else end.path.rpartition(".")
     if namespace not in NAMESPACES:
@@ -50,9 +50,9 @@ def classify(path: str) -> Api | None:
     if name not in CLASS_NAMES.values():
         return None
     if written == f"{_STOCK}.{name.lower()}":
-        return None if in_source else Api("class", name, trait="lower_case")
+        return None if in_source else Api("class", name, quirk="lower_case")
     if root.private and not root.alive and era in (None, KERAS22):
-        # TensorFlow's own copy of the Keras 2.2 classes, which clipped each gradient by itself.
-        return Api("class", name, KERAS22, trait="private")
+        # TensorFlow kept its classes of 1.13 at such paths.
+        return Api("class", name, era_named("tf1.13"))
     era = era if name in TF210.classes else TF215
     return Api("class", name, era, alive, "sharded" if ".dtensor." in written else "")

@@ -27,7 +27,9 @@ def check(ctx: Context) -> None:
             for text in _differences(name, given, ctx.era, other)
         ]
         if found:
-            ctx.report("note", node, f"{ctx.era.name} is assumed, and that matters here", *found)
+            ctx.report(
+                "note", node, f"{ctx.era.spelling} is assumed, and that matters here", *found
+            )
     other = TF210 if ctx.era == KERAS22 else KERAS22
     here, there = (needed(ctx.evidence.program, era) for era in (ctx.era, other))
     meanings = {row.name: row.description for row in rows_of(Behaviour, other)}
@@ -38,7 +40,7 @@ def check(ctx: Context) -> None:
     ]
     if found and not ctx.is_silenced(ctx.module.tree):
         ctx.report(
-            "note", ctx.module.tree, f"{ctx.era.name} is assumed, and that matters here", *found
+            "note", ctx.module.tree, f"{ctx.era.spelling} is assumed, and that matters here", *found
         )
 
 

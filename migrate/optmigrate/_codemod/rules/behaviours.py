@@ -4,8 +4,10 @@ from pathlib import Path
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
-from optcatalog.eras import ERAS
+from optcatalog.eras import ERAS, era_named
+from optcatalog.traits import Part
 from optmigrate._codemod.api.needs import LOGS, Needs, implied, needed, switched_on
+from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import reachable
 from optmigrate._codemod.resolve.names import imported_path
@@ -30,31 +32,50 @@ def check(ctx: Context) -> None:
     present = {name for name in map(string, line.args if line else ()) if name}
     present.update(needed(ctx.evidence.packages, ctx.era))
     names = sorted(wanted.keys() - present - implied([*wanted, *present]))
-    stated = keyword(line, "era") if line else None
-    if stated and string(stated) in ERAS.keys() - {ctx.era.name} and not ctx.is_silenced(stated):
-        ctx.editor.replace(stated, ctx.editor.quoted(ctx.era.name, stated))
-        earlier = Caveat(
-            f"edits that were made for {string(stated)} stay; start from the old code to redo them"
-        )
-        ctx.report("edit", stated, f"the era becomes {ctx.era.name}", earlier)
-    if not names:
+    if line:
+        _restate_era(ctx, line)
+    release = None if line else _need_of_the_release(ctx)
+    if not (names or release):
         return
     place = line or _first_use_of_keras(ctx)
     if ctx.suppressions.silences(place or ctx.module.tree, ctx.code):
         return
     arguments = [ctx.editor.quoted(name, ctx.module.tree) for name in names]
+    spelling = ctx.era.spelling
     if line:
         start = ctx.module.span(line.args[0])[0] if line.args else ctx.module.span(line.func)[1] + 1
         ctx.editor.replace_span(start, start, "".join(f"{code}, " for code in arguments))
     else:
-        _insert(ctx, place, [*arguments, f"era={ctx.editor.quoted(ctx.era.name, ctx.module.tree)}"])
+        _insert(ctx, place, [*arguments, f"era={ctx.editor.quoted(spelling, ctx.module.tree)}"])
     meanings = _KINDS_OF_ROWS | {r.name: r.description for r in rows_of(Behaviour, ctx.era)}
-    ctx.report(
-        "edit",
-        place or ctx.module.tree,
-        f"`optcompat.enable` switches on {', '.join(names)}",
-        *(f"{name}, for {cite(wanted[name])}: {meanings[name]}" for name in names),
-    )
+    details = [f"{name}, for {cite(wanted[name])}: {meanings[name]}" for name in names]
+    if release:
+        details.append(f"{spelling}, for {cite(release)}: its optimizers had their own defaults")
+    effect = f"switches on {', '.join(names)}" if names else f"follows {spelling}"
+    ctx.report("edit", place or ctx.module.tree, f"`optcompat.enable` {effect}", *details)
+
+
+def _restate_era(ctx: Context, line: ast.Call) -> None:
+    stated, spelling = keyword(line, "era"), ctx.era.spelling
+    try:
+        earlier = era_named(string(stated) or "").spelling
+    except ValueError:
+        return
+    if stated and earlier != spelling and not ctx.is_silenced(stated):
+        ctx.editor.replace(stated, ctx.editor.quoted(spelling, stated))
+        caveat = f"edits that were made for {earlier} stay; start from the old code to redo them"
+        ctx.report("edit", stated, f"the era becomes {spelling}", Caveat(caveat))
+
+
+def _need_of_the_release(ctx: Context) -> Sign | None:
+    """A sign that optimizers must be told the release, even if no behaviour is wanted."""
+    own_traits = ctx.era.traits ^ ERAS[ctx.era.name].traits
+    if ctx.target == "keras" or not any(trait.part is Part.OPTIMIZER for trait in own_traits):
+        return None
+    kinds = (Needs.RELEASE, Legacy.GRAPH_STEP)
+    if any(sign.kind in kinds for sign in ctx.evidence.packages):
+        return None  # The package gets the line.
+    return next((sign for sign in ctx.evidence.program if sign.kind in kinds), None)
 
 
 def _wanted(ctx: Context) -> dict[str, Sign]:

@@ -21,10 +21,8 @@ def check(ctx: Context) -> None:
 
 def _rewrite(ctx: Context, call: ast.Call, reference: Reference, *, held: bool = False) -> None:
     api = reference.api
-    new = Construction(
-        ctx, api.name, era_of(ctx, reference.api), call, global_norm=api.trait != "private"
-    )
-    if api.trait == "sharded":
+    new = Construction(ctx, api.name, era_of(ctx, reference.api), call)
+    if api.quirk == "sharded":
         new.reasons.insert(0, "Keras 3's classes do not place their state on a DTensor mesh")
     path = new.plan()
     moves = not held and not (new.is_stock and api.alive)

@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 from enum import auto
 
+from optcatalog.traits import Trait
 from optmigrate._codemod.api.receivers import LAYER, keras_classes
 from optmigrate._codemod.optimizers.held_files import need_of_legacy_class, stays_stock
 from optmigrate._codemod.optimizers.loaded_models import LOADERS
@@ -81,7 +82,8 @@ def _report_missing_classes(ctx: Context) -> None:
             and not ctx.is_silenced(call)
         ):
             ending = suffix_of(ctx.values, path)
-            if ending and not ending.endswith(MODEL_SUFFIXES) and not ctx.era.standalone:
+            is_a_file = ending.endswith(MODEL_SUFFIXES) or ctx.era.has(Trait.HDF5_UNDER_ANY_NAME)
+            if ending and not is_a_file:
                 message = f"if the folder holds a class such as {cite(elsewhere)}, loading needs it"
                 ctx.report("manual", call, message, "Import the file that defines the class.")
 

@@ -2,7 +2,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from optcatalog.eras import TF215
+from optcatalog.traits import Trait
 from optmigrate._codemod.api.arguments import callee_of
 from optmigrate._codemod.api.receivers import MODEL
 from optmigrate._codemod.optimizers.saving_calls import as_argument, is_keras_model, suffix_of
@@ -55,8 +55,9 @@ def check(ctx: Context) -> None:
         is_old_hdf5 = ending.endswith((".h5", ".hdf5")) and not ending.endswith(".weights.h5")
         if is_old_hdf5 and len(given) == 1 and _is_a_plain_stack(ctx, model):
             continue
-        # From Keras 2.12 on, these two hold the optimizer's state, and are Keras 3's own formats.
-        is_new = ctx.era == TF215 and ending.endswith((".weights.h5", ".keras"))
+        # These two were in Keras 3's own formats, in the releases that put the optimizer in them.
+        has_the_formats = ctx.era.has(Trait.OPTIMIZER_IN_WEIGHT_FILES)
+        is_new = has_the_formats and ending.endswith((".weights.h5", ".keras"))
         if is_new and ctx.era_survives_edits and ast.dump(path) in saved:
             continue
         edit = CallEdit(callee=ctx.imports.spell("optmigrate.restore", call))
@@ -65,7 +66,8 @@ def check(ctx: Context) -> None:
         if not call.args:
             edit.keywords[path] = "path"
         edit.added = [f"model={as_argument(ctx.editor, model)}"]
-        if (ending.endswith(MODEL_SUFFIXES) and not is_new) or ctx.era.standalone:
+        is_hdf5 = ending.endswith(MODEL_SUFFIXES) or ctx.era.has(Trait.HDF5_UNDER_ANY_NAME)
+        if is_hdf5 and not is_new:
             edit.added.append("weights_only=True")  # Only a checkpoint brought the optimizer back.
         elif (ending and not is_new) or last_name(ctx.module.parents[call]) == "expect_partial":
             edit.added.append("allow_missing=True")  # A checkpoint never had to fit whole.

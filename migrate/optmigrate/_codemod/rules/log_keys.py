@@ -3,7 +3,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from optcatalog.eras import KERAS22
+from optcatalog.traits import Trait
 from optmigrate._codemod.api.needs import LOGS, switched_on
 from optmigrate._codemod.api.patterns.training import is_log_key
 from optmigrate._codemod.resolve.values import Values
@@ -42,7 +42,9 @@ def ports(values: Values) -> Iterator[ast.AST]:
 
 
 def check(ctx: Context) -> None:
-    keys = list(ctx.each(dict.fromkeys(_keys(ctx.values)))) if ctx.era == KERAS22 else []
+    if not ctx.era.has(Trait.METRICS_PER_BATCH):
+        return
+    keys = list(ctx.each(dict.fromkeys(_keys(ctx.values))))
     if not keys or LOGS in switched_on(ctx.evidence, ctx.era):
         return
     for key in keys:

@@ -13,7 +13,7 @@ def check(ctx: Context) -> None:
         call = ctx.module.call_of(reference.node)
         if call is None:
             continue
-        if reference.api.trait == "loss_scale_v1" and not _first_signature(ctx, call):
+        if reference.api.quirk == "loss_scale_v1" and not _first_signature(ctx, call):
             continue
         if ctx.target != "keras":
             ctx.move(

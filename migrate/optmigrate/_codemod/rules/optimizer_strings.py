@@ -1,7 +1,9 @@
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from optcatalog.eras import EVERY_ERA, TF215
+from optcatalog.optimizers import CLIPPING
+from optcatalog.traits import Trait
 from optmigrate._codemod.api.needs import Needs, Shim
 from optmigrate._codemod.optimizers.construction import Construction, differences_from_era
 from optmigrate._codemod.optimizers.holders import (
@@ -10,7 +12,13 @@ from optmigrate._codemod.optimizers.holders import (
     makes_optimizer,
     uses_default_optimizer,
 )
-from optmigrate._codemod.optimizers.references import Reference, era_of, references, successor
+from optmigrate._codemod.optimizers.references import (
+    Reference,
+    all_references,
+    era_of,
+    references,
+    successor,
+)
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
@@ -45,8 +53,8 @@ def check(ctx: Context) -> None:
 
 
 def _note_release(ctx: Context, node: ast.AST) -> None:
-    """A pinned release's own defaults can be written out only in a constructor's call."""
-    if caveats := differences_from_era(ctx.era):
+    """With `--target keras`, a release's own defaults can stand only in a constructor's call."""
+    if caveats := differences_from_era(ctx, ctx.era):
         ctx.report("note", node, "the optimizer is made at run time", *caveats)
 
 
@@ -109,6 +117,28 @@ def _wrap_in_get(ctx: Context, node: ast.expr, why: str | None) -> None:
 
 
 def collect(values: Values) -> Found:
+    yield from _named_in_options(values)
+    for node in _made_at_run_time(values):
+        yield Seen(Needs.RELEASE, node, f"`{values.module.brief(node)}`")
+
+
+def _made_at_run_time(values: Values) -> Iterator[ast.AST]:
+    """The places that may get a class of the era's own namespace, such as `optcompat.keras22`."""
+    for node, api in all_references(values):
+        call = values.module.call_of(node)
+        if api.kind != "class" or call is None or has_stars(call):
+            yield node
+        else:
+            limits = (item.value for item in call.keywords if item.arg in CLIPPING)
+            yield from (limit for limit in limits if not values.constant(limit)[0])
+    for call in values.module.calls("compile"):
+        node = compiled_optimizer(values, call)
+        if node and not string(node):
+            origins = values.origins(node)
+            yield from (node for origin in origins if not _is_an_instance(values, origin))
+
+
+def _named_in_options(values: Values) -> Found:
     """`model.compile(**options)`. The dict may serve other models, so the name in it stays."""
     for call in values.module.calls("compile"):
         starred = [item.value for item in call.keywords if item.arg is None]
@@ -124,8 +154,11 @@ def collect(values: Values) -> Found:
                 if name != "sgd" and not _is_an_instance(values, origin):
                     condition = (Gradients.SPARSE, None) if name == "adam" else None
                     for era in EVERY_ERA:
-                        shim = Shim("optimizer_names", era, condition)
-                        yield Seen(Needs.SHIM, call, "`**` may name the optimizer", shim)
+                        for shim in (
+                            Shim("optimizer_names", era, condition),
+                            Shim("optimizer_names", era, trait=Trait.SMALL_EPSILON),
+                        ):
+                            yield Seen(Needs.SHIM, call, "`**` may name the optimizer", shim)
 
 
 def _is_an_instance(values: Values, origin: ast.AST) -> bool:

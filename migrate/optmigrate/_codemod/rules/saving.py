@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator, Mapping
 
 from optcatalog.api.callbacks import CHECKPOINT_ORDER
+from optcatalog.traits import Trait
 from optmigrate._codemod.api.receivers import MODEL, receiver_of
 from optmigrate._codemod.optimizers.saving_calls import (
     as_argument,
@@ -85,7 +86,7 @@ def _format(ctx: Context, call: ast.Call, *leading: str) -> list[str]:
     given = named_arguments(call, (*leading, "filepath"))
     is_plain = _ending(ctx, call, given).endswith((".h5", ".hdf5")) or "save_format" in given
     hdf5 = f"save_format={ctx.editor.quoted('h5', call)}"
-    return [hdf5] if ctx.era.standalone and not is_plain else []
+    return [hdf5] if ctx.era.has(Trait.HDF5_UNDER_ANY_NAME) and not is_plain else []
 
 
 def claims(ctx: Context) -> Iterator[ast.AST]:

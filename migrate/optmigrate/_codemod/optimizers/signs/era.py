@@ -34,7 +34,7 @@ class EraSign(Kind):
     CLUE = auto()
     """Its subject is a `Clue` to the era."""
     NAMED_ERA = auto()
-    """Its subject is the `Era` that the code asks optcompat for."""
+    """Its subject is the spelling of the era that the code asks optcompat for."""
 
 
 def collect(values: Values) -> Found:
