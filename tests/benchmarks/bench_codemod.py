@@ -57,10 +57,10 @@ class Agent{n}:
 # The same command, but that it only starts, parses, indexes and links the files.
 WITHOUT_RULES = """
 from optmigrate._cli import main
-from optmigrate._codemod import shard, survey
+from optmigrate._codemod import engine, one_file, survey
 
-shard.survey_of = lambda values: survey.Survey([], {})
-shard._check = lambda ctx, rules: []
+engine.survey_of = lambda values: survey.Survey([], {})
+one_file._check = lambda ctx, rules: []
 main()
 """
 

@@ -1,121 +1,114 @@
-"""Run the rules over a project, on all cores."""
+"""Run the rules over a project: read every file, survey each, then rewrite those asked for."""
 
 import gc
-import os
-import pickle
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from optmigrate._codemod.api.ports import load_catalog
-from optmigrate._codemod.resolve.layout import Interface, Layout, neighbours, reachable
-from optmigrate._codemod.shard import Job, Outcome, Shard
+from optmigrate._codemod.one_file import FileOutcome, rewrite_file
+from optmigrate._codemod.project import Project
+from optmigrate._codemod.resolve.layout import ModuleInterface, ProjectLayout, neighbours, reachable
+from optmigrate._codemod.resolve.names import Names, interface_of
+from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.rule import RewriteRule
+from optmigrate._codemod.rules import all_rules, unreadable
+from optmigrate._codemod.source.module import Module
+from optmigrate._codemod.source.notebook import read_source
+from optmigrate._codemod.source.script import SourceText, UnreadableError
+from optmigrate._codemod.survey import survey_of
 from optmigrate._project.files import find_context, project_root
+from optmigrate._project.pins import Requirements
 from optmigrate._project.saved_files import forget_folders
 from optmigrate._project.settings import Settings
 
-_BYTES_PER_PROCESS = 400_000  # About what is analysed in the time that a process takes to start.
-_shard: Shard
-
-Broadcast = Callable[[str, Sequence[Any]], list[Any]]
-
-
-def _start(settings: Settings) -> None:
-    global _shard
-    _shard = Shard(settings)
-    gc.disable()
-
-
-def _call(method: str, argument: Any) -> Any:
-    return getattr(_shard, method)(argument)
-
-
-def _size(job: Job) -> int:
-    try:
-        return job.path.stat().st_size if job.data is None else len(job.data)
-    except OSError:
-        return 0
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _deal(jobs: Sequence[Job], count: int) -> list[list[Job]]:
-    """The largest file first, each to the process that has the fewest bytes so far."""
-    hands: list[list[Job]] = [[] for _ in range(count)]
-    loads = [0] * count
-    for job in sorted(jobs, key=_size, reverse=True):
-        least = loads.index(min(loads))
-        hands[least].append(job)
-        loads[least] += _size(job)
-    return hands
+Failures = dict[Path, UnreadableError]
 
 
 def rewrite(
-    targets: Sequence[Job], settings: Settings, *, processes: int | None = None
-) -> list[Outcome]:
-    """What the rules make of each target. Nothing is written."""
+    targets: Sequence[Path], settings: Settings, contents: Mapping[Path, bytes] | None = None
+) -> list[FileOutcome]:
+    """What the rules make of each target. Nothing is written.
+
+    `contents` has the bytes of those targets that are not to be read from the disk.
+    """
     forget_folders()
-    roots = {folder: project_root(folder) for folder in {job.path.parent for job in targets}}
+    rules, requirements = _selected_rules(settings), Requirements()
+    failures: Failures = {}
+    with _garbage_kept():
+        modules, layout = _read_project(targets, settings, contents or {}, failures)
+        values, surveys = {}, {}
+        for path, module in modules.items():
+            with _noting_failure(path, failures):
+                values[path] = Values(Names(path, module, layout))
+                surveys[path] = survey_of(values[path])
+        project = Project(layout, surveys)
+        outcomes = []
+        for path in filter(surveys.__contains__, targets):
+            with _noting_failure(path, failures):
+                outcomes.append(rewrite_file(values[path], project, rules, requirements, settings))
+    if unreadable.RULE in rules:
+        # An unreadable file that a target imports may hold what decides the target's edits.
+        named = failures.keys() & reachable(targets, layout.imported)
+        outcomes += [FileOutcome(path, [unreadable.finding(failures[path])]) for path in named]
+    return sorted(outcomes, key=lambda outcome: outcome.path)
+
+
+def _selected_rules(settings: Settings) -> list[RewriteRule]:
+    return [
+        rule
+        for code, rule in all_rules().items()
+        if rule.guard or not settings.select or code.startswith(settings.select)
+        if not code.startswith(settings.ignore)
+    ]
+
+
+def _read_project(
+    targets: Sequence[Path], settings: Settings, contents: Mapping[Path, bytes], failures: Failures
+) -> tuple[dict[Path, Module], ProjectLayout]:
+    """Parse the targets and the other files of their projects."""
+    roots = {folder: project_root(folder) for folder in {path.parent for path in targets}}
     loose = {folder for folder, root in roots.items() if root is None}
-    context = find_context(set(filter(None, roots.values())), settings.exclude)
-    others = sorted(context - {job.path for job in targets})
-    jobs = [*targets, *(Job(path, rewrite=False) for path in others)]
-    count = processes or max(1, min(_cores(), sum(map(_size, jobs)) // _BYTES_PER_PROCESS))
-    with ExitStack() as stack:
-        if gc.isenabled():
-            gc.disable()  # The trees live to the end, and scanning them takes as long as parsing.
-            stack.callback(gc.enable)
-        if count == 1:
-            shard = Shard(settings)
-            return _run(
-                jobs, loose, 1, lambda method, arguments: [getattr(shard, method)(arguments[0])]
-            )
-        pools = [
-            stack.enter_context(ProcessPoolExecutor(1, initializer=_start, initargs=(settings,)))
-            for _ in range(count)
-        ]
-
-        def broadcast(method: str, arguments: Sequence[Any]) -> list[Any]:
-            futures = [
-                pool.submit(_call, method, a) for pool, a in zip(pools, arguments, strict=True)
-            ]
-            for pool in pools:  # Something to do while waiting for the others.
-                pool.submit(load_catalog)
-            return [future.result() for future in futures]
-
-        return _run(jobs, loose, count, broadcast)
-
-
-def _run(jobs: Sequence[Job], loose: set[Path], count: int, broadcast: Broadcast) -> list[Outcome]:
-    interfaces: dict[Path, Interface] = {}
-    seen, targets = {job.path for job in jobs}, [job.path for job in jobs if job.rewrite]
-    while jobs:
-        new = {
-            path: face
-            for part in broadcast("read", _deal(jobs, count))
-            for path, face in part.items()
-        }
-        interfaces |= new
-        # Outside any project, a script's imports are all that shows what belongs with it.
+    pending = {*targets, *find_context(set(filter(None, roots.values())), settings.exclude)}
+    modules: dict[Path, Module] = {}
+    interfaces: dict[Path, ModuleInterface] = {}
+    while pending:
         imports = defaultdict[Path, set[str]](set)
-        for path in new:
-            imports[path.parent] |= new[path].imports
-        wanted = {
-            file
-            for folder in loose & imports.keys()
-            for file in neighbours(folder, imports[folder])
-        }
-        jobs = [Job(path, rewrite=False) for path in sorted(wanted - seen)]
-        seen |= wanted
-        loose |= {job.path.parent for job in jobs}
-    layout = Layout(interfaces)
-    surveys = broadcast("survey", [pickle.dumps(layout)] * count)
-    outcomes = [outcome for part in broadcast("rewrite", [surveys] * count) for outcome in part]
-    # An unreadable file that a target imports may hold what decides the target's edits.
-    needed = reachable(targets, layout.imported)
-    return sorted((o for o in outcomes if o.path in needed), key=lambda outcome: outcome.path)
+        for path in sorted(pending):
+            with _noting_failure(path, failures):
+                data = contents[path] if path in contents else path.read_bytes()
+                module = Module(read_source(path.name, data))
+                interfaces[path], modules[path] = interface_of(module), module
+            if path not in interfaces:  # For the files that import it, it still exists.
+                interfaces[path] = interface_of(Module(SourceText(b"")))
+            imports[path.parent] |= interfaces[path].imports
+        # Outside any project, a script's imports are all that shows what belongs with it.
+        beside = (neighbours(folder, imports[folder]) for folder in loose & imports.keys())
+        pending = set[Path]().union(*beside) - interfaces.keys()
+        loose |= {path.parent for path in pending}
+    return modules, ProjectLayout(interfaces)
+
+
+@contextmanager
+def _noting_failure(path: Path, failures: Failures) -> Iterator[None]:
+    """One file's failure never stops the others."""
+    try:
+        yield
+    except UnreadableError as error:
+        failures[path] = error
+    except OSError as error:
+        failures[path] = UnreadableError(f"it cannot be read ({error.strerror})")
+    except Exception as error:
+        failures[path] = UnreadableError(f"optmigrate failed on it ({error!r})")
+
+
+@contextmanager
+def _garbage_kept() -> Iterator[None]:
+    """The syntax trees live to the end, and scanning them takes as long as parsing them."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -2,14 +2,14 @@
 
 import textwrap
 
-from optmigrate._codemod.rule import Rule
+from optmigrate._codemod.rule import RewriteRule
 
 
 def example(text: str) -> str:
     return textwrap.dedent(text).lstrip("\n")
 
 
-def explain(rule: Rule) -> str:
+def explain(rule: RewriteRule) -> str:
     """Markdown that also reads well in a terminal."""
     why = textwrap.fill(" ".join(rule.why.split()), 100, break_on_hyphens=False)
     after = "After" if rule.edits else "After, by hand"

@@ -8,7 +8,7 @@ from optmigrate._codemod.optimizers.loaded_models import Files
 from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
-from optmigrate._codemod.resolve.layout import Layout, reachable
+from optmigrate._codemod.resolve.layout import ProjectLayout, reachable
 from optmigrate._codemod.resolve.reach import ANYTHING
 from optmigrate._codemod.resolve.signs import Evidence, Kind, Sign
 from optmigrate._codemod.survey import Survey
@@ -16,10 +16,12 @@ from optmigrate._project.files import is_notebook
 
 
 class Project:
-    """A sign in one file bears on all others. But that of a script, which is a notebook or a file
-    that trains and is not imported, does not bear on other scripts."""
+    """A sign in one file bears on all other files, except that scripts do not bear on each other.
 
-    def __init__(self, layout: Layout, surveys: Mapping[Path, Survey]) -> None:
+    A script is a notebook, or a file that trains and that no other file imports.
+    """
+
+    def __init__(self, layout: ProjectLayout, surveys: Mapping[Path, Survey]) -> None:
         self._layout = layout
         self._surveys = surveys
         self._ranks = {path: n for n, path in enumerate(layout.interfaces) if path in surveys}
@@ -32,7 +34,8 @@ class Project:
             shared = not self.is_script(path)
             for table in (self._all, self._library) if shared else (self._all,):
                 for sign in surveys[path].signs:
-                    # Of the many clues to the era, the first of each is all that is asked for.
+                    # Most files give the same clue to the era, such as `from keras import layers`.
+                    # The report cites only one place, so only the first sign of a clue is kept.
                     is_repeated = sign.kind is EraSign.CLUE and any(
                         other.subject is sign.subject for other in table.get(sign.kind, ())
                     )
@@ -142,7 +145,7 @@ class Project:
         used = reachable(["", *mentioned], self._graph)
 
         def is_used(sign: Sign) -> bool:
-            # How a file that nothing imports is used cannot be seen.
+            # A file that nothing imports may be loaded in a way that the code does not show.
             unseen = ANYTHING in used or sign.path not in self._layout.exported
             return sign.owner is None or sign.owner in used or unseen
 

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from optcatalog.eras import era_named
+from optmigrate._codemod.one_file import FileOutcome
 from optmigrate._codemod.resolve.signs import shown
 from optmigrate._codemod.rule import Caveat, Finding
 from optmigrate._codemod.rules import all_rules
-from optmigrate._codemod.shard import Outcome
 from optmigrate._project.era import Basis
 
 _LEVELS = {"edit": "warning", "manual": "error", "note": "notice"}
@@ -27,7 +27,7 @@ def _place(file: str, finding: Finding) -> str:
     return f"{file}{cell}:{finding.line}:{finding.column}"
 
 
-def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
+def _eras(outcomes: Sequence[FileOutcome]) -> Counter[tuple[str, str]]:
     """The reasons that cite a place in the code go together, under the first of each era."""
     first: dict[Hashable, tuple[str, str]] = {}
     return Counter(
@@ -37,7 +37,7 @@ def _eras(outcomes: Sequence[Outcome]) -> Counter[tuple[str, str]]:
     )
 
 
-def _with_action(outcomes: Sequence[Outcome], *actions: str) -> list[tuple[str, Finding]]:
+def _with_action(outcomes: Sequence[FileOutcome], *actions: str) -> list[tuple[str, Finding]]:
     """The findings, each with the name of its file."""
     files = ((shown(outcome.path), outcome.findings) for outcome in outcomes if outcome.findings)
     return [(file, f) for file, findings in files for f in findings if f.action in actions]
@@ -56,7 +56,7 @@ def _grouped(found: Sequence[tuple[str, Finding]], mark: str = "") -> Iterator[s
             yield f"    also at {', '.join(others)}"
 
 
-def as_text(outcomes: Sequence[Outcome], *, written: bool, verbose: bool) -> Iterator[str]:
+def as_text(outcomes: Sequence[FileOutcome], *, written: bool, verbose: bool) -> Iterator[str]:
     """What is routine comes first, and what needs a person last, where it is seen."""
     routine = _with_action(outcomes, "edit", "note")
     if verbose:
@@ -78,7 +78,7 @@ def as_text(outcomes: Sequence[Outcome], *, written: bool, verbose: bool) -> Ite
         yield from _grouped(manual, "needs a person: ")
 
 
-def summary(outcomes: Sequence[Outcome], *, written: bool) -> Iterator[str]:
+def summary(outcomes: Sequence[FileOutcome], *, written: bool) -> Iterator[str]:
     for (era, why), files in _eras(outcomes).items():
         if era != "keras3":
             yield f"{_count(files, 'file')} read as {era} ({era_named(era).title}): {why}."
@@ -97,13 +97,15 @@ def summary(outcomes: Sequence[Outcome], *, written: bool) -> Iterator[str]:
         yield f"Made {edits}." if written else f"{edits}: --verbose explains, --diff shows them."
 
 
-def _doubts(outcomes: Sequence[Outcome]) -> list[str]:
+def _doubts(outcomes: Sequence[FileOutcome]) -> list[str]:
     return list(
         dict.fromkeys(d for o in outcomes if o.era and o.chosen_era for d in o.chosen_era.doubts)
     )
 
 
-def next_step(outcomes: Sequence[Outcome], arguments: Sequence[str], *, written: bool) -> list[str]:
+def next_step(
+    outcomes: Sequence[FileOutcome], arguments: Sequence[str], *, written: bool
+) -> list[str]:
     """`arguments` repeat this run of `rewrite`."""
     again = shlex.join(["optmigrate", "rewrite", "--write", *arguments])
     changed = [outcome for outcome in outcomes if outcome.has_edits]
@@ -123,7 +125,7 @@ def next_step(outcomes: Sequence[Outcome], arguments: Sequence[str], *, written:
     return ["", *first, f"{'Then' if first else 'Next'}, to check it: {shlex.join(words)}"]
 
 
-def as_json(outcomes: Sequence[Outcome], *, written: bool) -> str:
+def as_json(outcomes: Sequence[FileOutcome], *, written: bool) -> str:
     document = {
         "findings": [
             {"path": shown(outcome.path), **finding._asdict()}
@@ -140,7 +142,7 @@ def as_json(outcomes: Sequence[Outcome], *, written: bool) -> str:
     return json.dumps(document, indent=2)
 
 
-def annotations(outcomes: Sequence[Outcome]) -> Iterator[str]:
+def annotations(outcomes: Sequence[FileOutcome]) -> Iterator[str]:
     def escape(text: str, characters: str = "%\r\n") -> str:
         return re.sub(f"[{characters}]", lambda found: f"%{ord(found.group()):02X}", text)
 
@@ -162,7 +164,7 @@ def _in_header(name: str) -> bytes:
     return b'"%s"' % re.sub(rb'[^ -~]|["\\]', lambda found: b"\\%03o" % found[0][0], data)
 
 
-def diff(outcome: Outcome) -> bytes:
+def diff(outcome: FileOutcome) -> bytes:
     """A script's diff is in its own encoding and line ends, so that `patch` can apply it."""
     name = shown(outcome.path)
     parts = [(name, outcome.before, outcome.after or b"")] if outcome.texts else []

@@ -38,7 +38,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rule:
+class RewriteRule:
     code: str
     title: str
     why: str

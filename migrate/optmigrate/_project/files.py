@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from pathspec import GitIgnoreSpec
 
@@ -48,13 +47,13 @@ def project_root(folder: Path) -> Path | None:
 
 
 def patterns(folder: Path, lines: Sequence[str]) -> Ignores:
-    specs: list[Any] = []
+    specs = GitIgnoreSpec([])
     for line in lines:
         try:
-            specs += GitIgnoreSpec.from_lines([line]).patterns
+            specs += GitIgnoreSpec.from_lines([line])
         except ValueError:  # Git passes over a malformed pattern too.
             continue
-    return [(folder, GitIgnoreSpec(specs))] if specs else []
+    return [(folder, specs)] if specs else []
 
 
 def _gitignore(folder: Path) -> Ignores:

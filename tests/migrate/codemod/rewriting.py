@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from optmigrate._codemod import engine
+from optmigrate._codemod.one_file import FileOutcome
 from optmigrate._codemod.rule import Finding
-from optmigrate._codemod.shard import Job, Outcome
 from optmigrate._project.files import find_targets
 from optmigrate._project.settings import Settings
 
@@ -20,9 +20,8 @@ def code(text: str) -> str:
     return textwrap.dedent(text).lstrip("\n")
 
 
-def rewrite_in_place(folder: Path, **options) -> list[Outcome]:
-    jobs = [Job(path, rewrite=True) for path in find_targets([folder], ())]
-    outcomes = engine.rewrite(jobs, Settings(**options))
+def rewrite_in_place(folder: Path, **options) -> list[FileOutcome]:
+    outcomes = engine.rewrite(find_targets([folder], ()), Settings(**options))
     for outcome in outcomes:
         if outcome.after is not None:
             outcome.path.write_bytes(outcome.after)
@@ -38,7 +37,7 @@ def create(folder: Path, files: dict[str, str | bytes]) -> None:
 @dataclass
 class Result:
     folder: Path
-    outcomes: list[Outcome]
+    outcomes: list[FileOutcome]
 
     def __getitem__(self, name: str) -> str:
         return (self.folder / name).read_bytes().decode()

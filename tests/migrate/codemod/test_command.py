@@ -10,10 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from optmigrate._cli import build_app
-from optmigrate._codemod import engine
-from optmigrate._codemod.shard import Job
 from optmigrate._errors import UsageError
-from optmigrate._project.settings import Settings
 from tests.migrate.codemod.rewriting import create
 
 OLD = "import keras\nopt = keras.optimizers.Nadam(lr=0.1)\nopt.lr = 0.2\n"
@@ -179,17 +176,6 @@ def test_the_pre_commit_hook_rewrites_the_files_that_it_is_given(command):
     _, program, *arguments = shlex.split(entry)
     assert program == "optmigrate" and command([*arguments, "train.py"]).exit_code == 0
     assert train() == NEW
-
-
-# Python 3.12 warns of a fork beside any thread. A worker takes no lock of TensorFlow's or a pool's.
-@pytest.mark.filterwarnings("ignore:.*multi-threaded")
-def test_several_processes_give_what_one_gives(project):
-    script = 'import keras\nimport nets\nnets.build().compile("adam", "mse")\n'
-    files = {"a.py": OLD, "b.py": script, "nets.py": "def build(): Embedding()\n", "bad.py": "("}
-    create(project, files)
-    jobs = [Job(project / name, rewrite=True) for name in files]
-    alone, together = (engine.rewrite(jobs, Settings(), processes=n) for n in (1, 3))
-    assert together == alone and sum(outcome.after is not None for outcome in alone) == 2
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ import sys
 import pytest
 
 from optmigrate._codemod import engine
-from optmigrate._codemod.shard import Job
 from optmigrate._codemod.source import writing
 from optmigrate._errors import DestinationError
 from optmigrate._project.settings import Settings
@@ -66,7 +65,7 @@ def test_an_unreadable_file_is_left_and_named_and_the_rest_go_on(rewrite, projec
 def test_an_unreadable_file_is_named_if_the_file_to_rewrite_imports_it(project):
     old = 'print "python 2"\n'
     create(project, {"train.py": "import keras, nets\n", "nets.py": old, "other.py": old})
-    outcomes = engine.rewrite([Job(project / "train.py", rewrite=True)], Settings())
+    outcomes = engine.rewrite([project / "train.py"], Settings())
     named = [(o.path.name, f.code, f.action) for o in outcomes for f in o.findings]
     assert named == [("nets.py", "OM900", "manual")]
 

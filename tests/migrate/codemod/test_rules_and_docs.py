@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from optmigrate._cli import build_app
-from optmigrate._codemod import engine, shard
+from optmigrate._codemod import engine
 from optmigrate._codemod.explanation import example, explain
 from optmigrate._codemod.rules import all_rules
 from optmigrate._project.settings import Settings
@@ -49,13 +49,13 @@ def test_the_order_of_the_rules_changes_neither_edits_nor_findings(project, monk
     examples = [example(rule.before) for rule in all_rules().values() if rule.edits]
     scripts = sorted((DOCS.parent / "tests/surface").glob("*/*.py"))[::4]
     texts = ["".join(examples), *(script.read_text() for script in scripts)]
-    jobs = [shard.Job(project / f"s{n}.py", True, text.encode()) for n, text in enumerate(texts)]
-    expected = engine.rewrite(jobs, Settings())
+    files = {project / f"s{n}.py": text.encode() for n, text in enumerate(texts)}
+    expected = engine.rewrite([*files], Settings(), files)
     assert len({finding.code for finding in expected[0].findings}) > 10
     rules = list(all_rules().items())
     for order in (rules[::-1], *(random.Random(n).sample(rules, len(rules)) for n in range(3))):
-        monkeypatch.setattr(shard, "all_rules", lambda order=order: dict(order))
-        assert engine.rewrite(jobs, Settings()) == expected
+        monkeypatch.setattr(engine, "all_rules", lambda order=order: dict(order))
+        assert engine.rewrite([*files], Settings(), files) == expected
 
 
 def test_the_page_of_rules_agrees_with_the_rules():

@@ -9,11 +9,11 @@ from optcatalog.api import paths
 from optcatalog.api.releases import interface
 from optcatalog.eras import EVERY_ERA
 from optmigrate._codemod.api.arguments import Translation, callee_of, is_unchanged, translate
-from optmigrate._codemod.resolve.layout import Layout
+from optmigrate._codemod.resolve.layout import ProjectLayout
 from optmigrate._codemod.resolve.names import Names, interface_of
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.source.module import Module
-from optmigrate._codemod.source.script import Source
+from optmigrate._codemod.source.script import SourceText
 
 
 def calls_of(callee):
@@ -25,8 +25,10 @@ def calls_of(callee):
     lines = [f"f({'2.5, ' * count})" for count in range(len(callee.order) + 1)]
     lines += ["f(*more)", "f(**more)"]
     lines += [f"f({name}={value})" for name in keywords for value in values]
-    module, path = Module(Source("\n".join(lines).encode())), Path("/project/train.py")
-    return Values(Names(path, module, Layout({path: interface_of(module)}))), module.all(ast.Call)
+    module, path = Module(SourceText("\n".join(lines).encode())), Path("/project/train.py")
+    return Values(Names(path, module, ProjectLayout({path: interface_of(module)}))), module.all(
+        ast.Call
+    )
 
 
 @pytest.mark.parametrize("era", EVERY_ERA, ids=lambda era: era.name)

@@ -50,7 +50,6 @@ def command(
     """Rewrite a Keras 2 project for Keras 3. Without --write, only report."""
     from optmigrate._codemod import engine, report
     from optmigrate._codemod.rules import all_rules
-    from optmigrate._codemod.shard import Job
     from optmigrate._codemod.source import writing
     from optmigrate._project.files import find_targets
     from optmigrate._project.settings import load_settings
@@ -76,15 +75,14 @@ def command(
         ignore=ignore or (),
         report_only=not (diff or write),
     )
-    if piped:
-        jobs = [Job(places[0], rewrite=True, data=sys.stdin.buffer.read())]
-    else:
-        jobs = [Job(path, rewrite=True) for path in find_targets(paths, settings.exclude)]
-    outcomes = engine.rewrite(jobs, settings)
+    contents = {places[0]: sys.stdin.buffer.read()} if piped else {}
+    outcomes = engine.rewrite(
+        [*contents] or find_targets(paths, settings.exclude), settings, contents
+    )
     changes = [writing.Change(o.path, o.before, o.after) for o in outcomes if o.after is not None]
 
     if write and piped:
-        _emit(changes[0].after if changes else jobs[0].data or b"")
+        _emit(changes[0].after if changes else contents[places[0]])
     elif write:
         writing.write(changes)
     if diff:

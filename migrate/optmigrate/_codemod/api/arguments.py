@@ -77,7 +77,7 @@ def callee_of(old_path: str, new_path: str, era: Era) -> Callee:
             is_open = signature.takes_more
     lineage = (keras3.preferred(new_path), *bases)
     new = keras3.signature(new_path)
-    if new and lineage[0] == MODEL:  # It takes `*args`, and hands them to a private class.
+    if new and lineage[0] == MODEL:  # Keras 3's `Model` hands `*args` to a private class.
         new = replace(new, positional=("inputs", "outputs", "name"))
         now.update(new.positional)
     elif LAYER in lineage and MODEL not in lineage:

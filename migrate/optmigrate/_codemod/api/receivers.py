@@ -51,7 +51,8 @@ def _classes(path: str) -> list[str]:
 
 def receiver_of(values: Values, member: ast.Attribute) -> Receiver:
     if member not in values.remembered:
-        values.remembered[member] = Receiver()  # What `model = model.fit(x)` sees meanwhile.
+        # This entry ends the recursion for an object made from itself: `model = model.fit(x)`.
+        values.remembered[member] = Receiver()
         values.remembered[member] = _receiver_of(values, member)
     found: Receiver = values.remembered[member]
     return found
@@ -93,7 +94,7 @@ def _of_origin(values: Values, origin: ast.AST, member: str) -> Receiver:
         return Receiver(is_foreign=isinstance(origin, _LITERALS))
     if not names.packages(maker).isdisjoint(_WITHOUT_KERAS_MODELS):
         return Receiver(is_foreign=True)
-    # Their `fit` returns the model or its results, where Keras's returns a history.
+    # Other libraries' `fit` returns the model or its results. Keras's returns a history.
     is_fitted = isinstance(maker, ast.Attribute) and maker.attr == "fit"
     if is_fitted and receiver_of(values, maker).is_foreign:
         return Receiver(is_foreign=True)
@@ -107,6 +108,6 @@ def _of_origin(values: Values, origin: ast.AST, member: str) -> Receiver:
         return Receiver(keras_classes({MODEL}), is_sure=True)
     if any(path.startswith("tensorflow") and ".metrics." in path for path in bases):
         return Receiver()
-    # A function of another package may return a Keras model; a class of one is taken not to be one.
+    # Another package's function may return a Keras model. Its classes are taken not to be models.
     is_class = methods or any(path.rpartition(".")[2][:1].isupper() for path in bases)
     return Receiver(is_foreign=bool(is_class and not ours))

@@ -209,7 +209,7 @@ def _can_stay(ctx: Context, use: Use, target: str, stars: set[str | None]) -> bo
     ):
         return False
     if use.node is root and not _is_from_keras(ctx, root):
-        return True  # It comes through another file of the project, whose import is mended.
+        return True  # The name comes from another file, where its import is mended.
     is_starred = use.node is root and not ctx.module.reaching(root)
     if is_starred and target.removesuffix(f".{root.id}") in stars:
         return True

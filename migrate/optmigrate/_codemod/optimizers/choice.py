@@ -45,7 +45,8 @@ def _would_be_misread(
     shows_its_era = era.family is Family.NEW and (
         (ctx.era == era and ctx.era_survives_edits) or settings.keys() & _ONLY_SINCE_2_11
     )
-    # That run would not see the settings that the stock class lacks.
+    # The rewritten call loses the settings that the stock class lacks, such as `decay=`, so a
+    # second run of `rewrite` judges the call without them.
     left = closest_stock(name, era.family, settings).dropped
     kept = {setting: value for setting, value in settings.items() if setting not in left}
     return name in CLASSES and not shows_its_era and bool(_maths(ctx, name, TF210, kept, sparse))

@@ -35,7 +35,7 @@ _COMPILE_ARGUMENTS = {
 }
 
 
-class Verdict(Enum):
+class Certainty(Enum):
     """Whether an expression holds a Keras optimizer."""
 
     YES = auto()
@@ -86,16 +86,16 @@ def makes_optimizer(values: Values, node: ast.AST) -> bool:
     return any(is_optimizer_class(values, callee) for callee in callees)
 
 
-def holds_optimizer(values: Values, node: ast.AST) -> Verdict:
+def holds_optimizer(values: Values, node: ast.AST) -> Certainty:
     verdicts = {_origin_verdict(values, origin) for origin in values.origins(node)} - {None}
-    if Verdict.YES in verdicts:
-        return Verdict.MAYBE if Verdict.NO in verdicts else Verdict.YES
-    if verdicts == {Verdict.NO} or values.is_settings(node):
-        return Verdict.NO
+    if Certainty.YES in verdicts:
+        return Certainty.MAYBE if Certainty.NO in verdicts else Certainty.YES
+    if verdicts == {Certainty.NO} or values.is_settings(node):
+        return Certainty.NO
     if _is_used_as_optimizer(values, node):
-        return Verdict.YES
+        return Certainty.YES
     named = re.search(r"optimi[sz]er\d*$|^_?optimi[sz]er_[a-z]$", last_name(node), re.I)
-    return Verdict.YES if named and _is_keras_only(values) else Verdict.MAYBE
+    return Certainty.YES if named and _is_keras_only(values) else Certainty.MAYBE
 
 
 @per_file
@@ -103,33 +103,33 @@ def _is_keras_only(values: Values) -> bool:
     return not values.names.imports(*_OTHER_FRAMEWORKS) and not values.module.calls("zero_grad")
 
 
-def _origin_verdict(values: Values, origin: ast.AST) -> Verdict | None:
+def _origin_verdict(values: Values, origin: ast.AST) -> Certainty | None:
     if isinstance(origin, ast.Constant):  # None or a name, until the optimizer is made.
         return None
     if makes_optimizer(values, origin):
-        return Verdict.YES
+        return Certainty.YES
     if isinstance(origin, ast.Call):
         if (
             last_name(origin.func) == "getattr"
             and string(argument(origin, 1, "name")) == "optimizer"
         ):
-            return Verdict.YES if _is_keras_only(values) else Verdict.MAYBE
+            return Certainty.YES if _is_keras_only(values) else Certainty.MAYBE
         other = values.names.lineage(origin.func)
-        return Verdict.NO if other.external or other.methods else Verdict.MAYBE
+        return Certainty.NO if other.external or other.methods else Certainty.MAYBE
     if isinstance(origin, ast.alias | ast.Attribute) and values.names.packages(origin):
-        return Verdict.NO
+        return Certainty.NO
     if isinstance(origin, ast.Attribute):
         if values.is_settings(origin):
-            return Verdict.NO
+            return Certainty.NO
         if origin.attr in ("optimizer", "inner_optimizer"):
             certain = _is_keras_only(values) or "model" in last_name(origin.value).lower()
-            return Verdict.YES if certain and _can_be_keras(values) else Verdict.MAYBE
+            return Certainty.YES if certain and _can_be_keras(values) else Certainty.MAYBE
     annotation = origin.annotation if isinstance(origin, ast.arg) else None
     if annotation and values.names.symbols(annotation):
-        return Verdict.YES if is_optimizer_class(values, annotation) else Verdict.NO
+        return Certainty.YES if is_optimizer_class(values, annotation) else Certainty.NO
     if isinstance(origin, ast.Dict | ast.ClassDef | ast.FunctionDef):
-        return Verdict.NO
-    return Verdict.MAYBE
+        return Certainty.NO
+    return Certainty.MAYBE
 
 
 @per_file
@@ -195,14 +195,14 @@ def uses_default_optimizer(values: Values, call: ast.Call) -> bool:
     )
 
 
-def optimizer_members(values: Values, *names: str) -> Iterator[tuple[ast.Attribute, Verdict]]:
+def optimizer_members(values: Values, *names: str) -> Iterator[tuple[ast.Attribute, Certainty]]:
     """Each `x.name` where `x` can be an optimizer, other than an optimizer's own `self`."""
     for name in names:
         for node in values.module.attributes.get(name, ()):
             receiver = node.value
             if last_name(receiver) not in ("self", "cls") and not is_super(receiver):
                 verdict = holds_optimizer(values, receiver)
-                if verdict is not Verdict.NO:
+                if verdict is not Certainty.NO:
                     yield node, verdict
 
 

@@ -122,7 +122,8 @@ class Imports:
                 options.append((other_root, len(code), code, name))
         module = path.split(".")[1] if package == "keras" and path.count(".") > 1 else ""
         # People write `ops.mean`, and in a file without a plain `keras` also `utils.plot_model`.
-        # Not where an `import *` would carry so common a name into other files.
+        # No such import is added to a file that others take with `from file import *`, since the
+        # new `utils` would then hide their own `utils`.
         is_starred = self.names.layout.is_exported(self.names.path, "*")
         is_wanted = (module == "ops" or not options) and not is_starred
         is_there = any(name == module for *_, name in options)

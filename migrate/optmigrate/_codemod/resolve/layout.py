@@ -16,7 +16,7 @@ NEVER_LOCAL = ("keras", "tensorflow", "tf_keras", "torch", "numpy", "optcompat",
 
 
 @dataclass(frozen=True)
-class Interface:
+class ModuleInterface:
     """What other files can see of a module."""
 
     names: Mapping[str, frozenset[Written]]
@@ -77,8 +77,8 @@ def neighbours(folder: Path, imports: Iterable[str]) -> set[Path]:
     return {Path(file).resolve() for file in files if os.path.isfile(file)}
 
 
-class Layout:
-    def __init__(self, interfaces: Mapping[Path, Interface]) -> None:
+class ProjectLayout:
+    def __init__(self, interfaces: Mapping[Path, ModuleInterface]) -> None:
         self.interfaces = interfaces = dict(sorted(interfaces.items()))
         self._files = {_stem(path): path for path in interfaces if not is_notebook(path)}
         self._folders: set[str] = set()
@@ -193,7 +193,8 @@ class Layout:
     def through_stars(self, importer: Path, name: str) -> str | None:
         """The path of `name` if one of the file's `import *` statements brings it."""
         if (importer, name) not in self._starred:
-            self._starred[importer, name] = None  # What a cycle of imports sees meanwhile.
+            # This entry ends the recursion if two files take `import *` from each other.
+            self._starred[importer, name] = None
             self._starred[importer, name] = self._find_in_stars(importer, name)
         return self._starred[importer, name]
 

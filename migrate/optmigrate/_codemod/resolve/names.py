@@ -6,7 +6,13 @@ from collections.abc import Hashable, Iterator
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from optmigrate._codemod.resolve.layout import NEVER_LOCAL, Interface, Layout, Lineage, reachable
+from optmigrate._codemod.resolve.layout import (
+    NEVER_LOCAL,
+    Lineage,
+    ModuleInterface,
+    ProjectLayout,
+    reachable,
+)
 from optmigrate._codemod.resolve.roots import as_imported, below_keras
 from optmigrate._codemod.resolve.symbols import External, Local, Origin, Symbol, Written
 from optmigrate._codemod.source.module import Module
@@ -72,7 +78,7 @@ def _written_paths(module: Module, start: ast.AST) -> set[Written]:
     return found
 
 
-def interface_of(module: Module) -> Interface:
+def interface_of(module: Module) -> ModuleInterface:
     aliases = module.all(ast.alias)
     stars = tuple(
         as_imported(source_of(statement))
@@ -101,7 +107,7 @@ def interface_of(module: Module) -> Interface:
     for name in top:
         if bindings := module.bindings(name).get(module.tree):
             names[name] = frozenset().union(*(_written_paths(module, b) for b in bindings))
-    return Interface(
+    return ModuleInterface(
         names=names,
         stars=stars,
         imports=frozenset(imports),
@@ -152,7 +158,7 @@ _NOTHING = _Meaning(set())
 
 
 class Names:
-    def __init__(self, path: Path, module: Module, layout: Layout) -> None:
+    def __init__(self, path: Path, module: Module, layout: ProjectLayout) -> None:
         self.path = path
         self.module = module
         self.layout = layout

@@ -40,7 +40,7 @@ Found = Iterator[Seen]
 
 
 class Sign(NamedTuple):
-    """A `Seen` without its node, so that it can be sent to another process."""
+    """A `Seen` with its file and line in place of its node, for the rules in other files."""
 
     kind: Kind
     text: str

@@ -36,7 +36,8 @@ class Values:
     def origins(self, node: ast.AST) -> list[ast.AST]:
         """Follow a value back through the file's variables, containers, parameters and returns."""
         if node not in self._origins:
-            self._origins[node] = [node]  # What a value that depends on itself sees meanwhile.
+            # This entry ends the recursion for a value that depends on itself, as in `x = x[0]`.
+            self._origins[node] = [node]
             found, seen, pending = [], {node}, [node]
             for current in pending:
                 sources = self._sources(current)

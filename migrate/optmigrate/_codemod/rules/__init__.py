@@ -6,11 +6,11 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from optmigrate._codemod.rule import Rule
+    from optmigrate._codemod.rule import RewriteRule
 
 
 @cache
-def all_rules() -> dict[str, "Rule"]:
+def all_rules() -> dict[str, "RewriteRule"]:
     modules = (
         importlib.import_module(f"{__name__}.{m.name}") for m in pkgutil.iter_modules(__path__)
     )

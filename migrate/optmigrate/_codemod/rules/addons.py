@@ -9,7 +9,7 @@ from optmigrate._codemod.optimizers.choice import ASKED_FOR, EXACT, reasons
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Kind, cite
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.syntax import has_stars
 
@@ -88,7 +88,7 @@ def _to_stock(ctx: Context, name: str, node: ast.expr, call: ast.Call) -> None:
     ctx.move(node, f"keras.optimizers.{stock}", *details)
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM404",
     "The optimizers of TensorFlow Addons",
     """Addons has ended. Its AdamW, SGDW, LAMB, RectifiedAdam and Lookahead move to

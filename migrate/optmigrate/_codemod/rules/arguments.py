@@ -23,7 +23,7 @@ from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.calls import edit_call
 from optmigrate._codemod.source.syntax import has_stars, last_name, start_of
 
@@ -188,7 +188,7 @@ def _travels(values: Values, item: ast.keyword) -> bool:
     return item.arg not in values.names.parameters_near(call.func)
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM104",
     "Arguments that have changed",
     """Every call of Keras is checked against Keras 3's signature. Keywords are renamed, arguments

@@ -10,7 +10,7 @@ from optmigrate._codemod.api.needs import needed
 from optmigrate._codemod.optimizers.holders import compiled_optimizer
 from optmigrate._codemod.optimizers.references import references
 from optmigrate._codemod.resolve.signs import cite
-from optmigrate._codemod.rule import Caveat, Context, Rule
+from optmigrate._codemod.rule import Caveat, Context, RewriteRule
 from optmigrate._codemod.source.calls import named_arguments
 from optmigrate._codemod.source.syntax import string
 from optmigrate._project.era import Basis
@@ -70,7 +70,7 @@ def _differences(name: str, given: Collection[str], era: Era, other: Era) -> Ite
         yield f"`clipnorm` is the norm of {scope}"
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM910",
     "An assumed era that changes the result",
     """Nothing in the project tells which release it was written for, and the same line meant

@@ -6,7 +6,7 @@ from optmigrate._codemod.api.arguments import plain_form
 from optmigrate._codemod.api.ports import port
 from optmigrate._codemod.api.renaming import port_names
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 
 
 def ports(values: Values) -> Iterator[ast.AST]:
@@ -19,7 +19,7 @@ def check(ctx: Context) -> None:
     port_names(ctx, of_backend=True)
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM402",
     "Backend functions",
     """`keras.backend` has lost nearly all its functions. One that `keras.ops` has with the same

@@ -1,9 +1,9 @@
 import ast
 from collections.abc import Iterator
 
-from optmigrate._codemod.optimizers.holders import Verdict, holds_optimizer
+from optmigrate._codemod.optimizers.holders import Certainty, holds_optimizer
 from optmigrate._codemod.optimizers.signs.legacy import RATE_NAMES, SETTINGS
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.syntax import argument, has_stars, last_name
 
@@ -47,12 +47,12 @@ def _is_hyperparameter(ctx: Context, node: ast.AST) -> bool:
         if not isinstance(origin, ast.Attribute) or origin.attr not in _VARIABLES:
             return False
         holder = origin.value
-        if last_name(holder) == "self" or holds_optimizer(ctx.values, holder) is Verdict.NO:
+        if last_name(holder) == "self" or holds_optimizer(ctx.values, holder) is Certainty.NO:
             return False
     return True
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM302",
     "`K.get_value` and `K.set_value`",
     """`keras.backend` has lost these and `eval`, and `tf.keras.backend.set_value` fails on a Keras

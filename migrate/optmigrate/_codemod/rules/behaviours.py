@@ -12,7 +12,7 @@ from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import reachable
 from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.resolve.signs import Sign, cite
-from optmigrate._codemod.rule import Caveat, Context, Rule
+from optmigrate._codemod.rule import Caveat, Context, RewriteRule
 from optmigrate._codemod.source.syntax import keyword, start_of, string
 
 _IMPORTS_KERAS = ("keras", "tensorflow", "optcompat", "optmigrate")
@@ -147,7 +147,7 @@ def _insert(ctx: Context, place: ast.AST | None, arguments: list[str]) -> None:
         ctx.editor.replace_span(end, end, "\n".join([f"{lead}import optcompat", *lines, ""]))
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM305",
     "Behaviours that Keras 3 changed",
     """Some code runs on both releases and does something else on Keras 3: a model frozen after

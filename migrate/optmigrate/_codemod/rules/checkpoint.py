@@ -1,6 +1,6 @@
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import below_tensorflow
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 
 
 def check(ctx: Context) -> None:
@@ -15,7 +15,7 @@ def check(ctx: Context) -> None:
             )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM503",
     "`tf.train.Checkpoint`",
     """Keras 3 objects have other attribute names, so restoring an old checkpoint into them silently

@@ -11,7 +11,7 @@ from optmigrate._codemod.optimizers.references import (
 from optmigrate._codemod.optimizers.spellings import CLASS_NAMES, classify
 from optmigrate._codemod.resolve.names import imported_path, methods_of
 from optmigrate._codemod.resolve.roles import role_of
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import bound_name, last_name, string
 
 _WHY = "it can be called anywhere, so it has to take the old arguments as they are"
@@ -100,7 +100,7 @@ def _looked_up(ctx: Context, reference: Reference) -> None:
         )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM102",
     "Classes held in variables",
     """A class that is stored, passed on, looked up with `getattr` or tested with `isinstance` is

@@ -2,7 +2,7 @@ import ast
 
 from optmigrate._codemod.optimizers.construction import Construction
 from optmigrate._codemod.optimizers.references import Reference, api_of, era_of, references
-from optmigrate._codemod.rule import Action, Context, Rule
+from optmigrate._codemod.rule import Action, Context, RewriteRule
 from optmigrate._codemod.source.calls import edit_call
 
 
@@ -48,7 +48,7 @@ def _rewrite(ctx: Context, call: ast.Call, reference: Reference, *, held: bool =
         )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM201",
     "Constructor calls",
     """Keras 3 refuses `lr`, ignores `decay`, orders positional arguments differently, and computes

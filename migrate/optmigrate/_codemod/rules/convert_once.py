@@ -9,7 +9,7 @@ from optmigrate._codemod.optimizers.held_files import (
     stays_stock,
 )
 from optmigrate._codemod.optimizers.loaded_models import Files, file_name, files_named, stem
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import argument
 
 
@@ -39,7 +39,7 @@ def _see_to_files(ctx: Context, call: ast.Call, literal: str) -> None:
         ctx.report("edit", call, f"`optcompat` is imported, since the file holds `{min(ours)}`")
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM506",
     "Old model files that the project holds",
     """Where `load_model` reads a file that lies in the project, that file is converted once, and

@@ -4,7 +4,7 @@ from optcatalog.eras import KERAS23
 from optmigrate._codemod.optimizers.references import era_of, references
 from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.resolve.roles import role_of
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 
 _OTHER_WAYS = {"_resource_apply_dense", "_create_slots", "update_step"}
 
@@ -28,7 +28,7 @@ def check(ctx: Context) -> None:
         )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM901",
     "`get_updates` subclasses",
     """Standalone Keras asked an optimizer for a graph of updates, which Keras 3 never does. A

@@ -1,6 +1,6 @@
 from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.resolve.signs import cite
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 
 
 def holds_back(ctx: Context) -> tuple[str, str] | None:
@@ -11,7 +11,7 @@ def holds_back(ctx: Context) -> tuple[str, str] | None:
     return reason, "To move to Keras 3, take that out and run again."
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM903",
     "Models that stay on Keras 2",
     """Models that are built with `tf_keras`, or under `TF_USE_LEGACY_KERAS`, cannot take a Keras 3

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from optmigrate._codemod.api.receivers import LAYER, keras_classes
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 
 _FILLED = ("tensorflow.zeros", "tensorflow.ones")
@@ -77,7 +77,7 @@ def check(ctx: Context) -> None:
         )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM308",
     "A layer's `tf.Variable`",
     """Keras 3 neither trains nor saves a `tf.Variable` that a layer holds. One that starts from a

@@ -1,5 +1,5 @@
 from optmigrate._codemod.optimizers.signs.legacy import legacy_uses
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 
 
 def check(ctx: Context) -> None:
@@ -10,7 +10,7 @@ def check(ctx: Context) -> None:
             ctx.report("manual", node, text, "Port this line by hand, or use --target auto.")
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM303",
     "Legacy methods and hyperparameters",
     """Keras 3 has no `minimize`, `get_weights`, `variables()` or slots, and a hyperparameter other

@@ -5,7 +5,7 @@ from optmigrate._codemod.optimizers.addons import our_name, reached_through
 from optmigrate._codemod.optimizers.holders import OPTIMIZER_LIBRARY
 from optmigrate._codemod.optimizers.signs.legacy import library_imports, uses_library
 from optmigrate._codemod.resolve.names import imported_path
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import bound_name, string
 
 _ON_KERAS2 = ("callbacks.", "layers.", "losses.", "metrics.", "rnn.", "seq2seq.")
@@ -77,7 +77,7 @@ def _is_local(ctx: Context, alias: ast.alias) -> bool:
     return imported_path(ctx.module, alias).partition(".")[0] not in ctx.names.packages(alias)
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM403",
     "Libraries of OptimizerV2 classes",
     """TensorFlow Addons, adabelief-tf, gradient-accumulator and the TensorFlow optimizers of

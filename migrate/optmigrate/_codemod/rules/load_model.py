@@ -9,7 +9,7 @@ from optmigrate._codemod.optimizers.loaded_models import LOADERS
 from optmigrate._codemod.optimizers.saving_calls import suffix_of
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen, cite
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Caveat, Context, Rule
+from optmigrate._codemod.rule import Caveat, Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.syntax import argument, has_stars
 from optmigrate._saved.names import MODEL_SUFFIXES
@@ -88,7 +88,7 @@ def _report_missing_classes(ctx: Context) -> None:
                 ctx.report("manual", call, message, "Import the file that defines the class.")
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM501",
     "`load_model`",
     """Keras 3 cannot open a SavedModel, refuses many old .h5 models, and drops or misplaces the

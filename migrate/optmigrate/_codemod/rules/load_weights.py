@@ -7,7 +7,7 @@ from optmigrate._codemod.api.arguments import callee_of
 from optmigrate._codemod.api.receivers import MODEL
 from optmigrate._codemod.optimizers.saving_calls import as_argument, is_keras_model, suffix_of
 from optmigrate._codemod.resolve.values import Values, per_file
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.syntax import has_stars, last_name
 from optmigrate._saved.names import MODEL_SUFFIXES
@@ -55,7 +55,7 @@ def check(ctx: Context) -> None:
         is_old_hdf5 = ending.endswith((".h5", ".hdf5")) and not ending.endswith(".weights.h5")
         if is_old_hdf5 and len(given) == 1 and _is_a_plain_stack(ctx, model):
             continue
-        # These two were in Keras 3's own formats, in the releases that put the optimizer in them.
+        # Late releases wrote these two suffixes in Keras 3's own formats, with the optimizer.
         has_the_formats = ctx.era.has(Trait.OPTIMIZER_IN_WEIGHT_FILES)
         is_new = has_the_formats and ending.endswith((".weights.h5", ".keras"))
         if is_new and ctx.era_survives_edits and ast.dump(path) in saved:
@@ -80,7 +80,7 @@ def check(ctx: Context) -> None:
         )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM502",
     "`load_weights`",
     """Keras 3 refuses TensorFlow checkpoints, and with them the optimizer state that they held. It

@@ -7,7 +7,7 @@ from optcatalog.traits import Trait
 from optmigrate._codemod.api.needs import LOGS, switched_on
 from optmigrate._codemod.api.patterns.training import is_log_key
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import argument
 
 _KEY = re.compile(r"(?:val_)?acc")
@@ -54,7 +54,7 @@ def check(ctx: Context) -> None:
         ctx.report("edit", key, "`acc` becomes `accuracy`, as the logs now have it")
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM306",
     "`acc` in the logs",
     """Up to Keras 2.2 the accuracy was logged as `acc`. A callback that monitors `val_acc` on Keras

@@ -3,7 +3,7 @@ import ast
 from optmigrate._codemod.optimizers.holders import optimizer_members
 from optmigrate._codemod.optimizers.references import references, successor
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.syntax import argument, string
 
@@ -65,7 +65,7 @@ def _first_signature(ctx: Context, call: ast.Call) -> bool:
     return True
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM203",
     "LossScaleOptimizer",
     """Keras 3's wrapper has no `get_scaled_loss`, `get_unscaled_gradients` or `dynamic`, and it

@@ -14,7 +14,7 @@ from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.resolve.roles import may_fail
 from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.syntax import argument, has_stars, is_super, string
 
@@ -172,7 +172,7 @@ def _without_a_row(ctx: Context) -> Iterator[ast.Attribute]:
                     yield node
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM105",
     "Methods and attributes that are gone",
     """A method or attribute that Keras 3's classes lack gets its new name, or becomes a helper from

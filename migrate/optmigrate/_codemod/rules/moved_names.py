@@ -12,7 +12,7 @@ from optmigrate._codemod.resolve.names import KERAS_PARAMETER
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import argument, string
 
 
@@ -56,7 +56,7 @@ def check(ctx: Context) -> None:
     port_names(ctx, of_backend=False)
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM103",
     "Names that have moved or are gone",
     """Every Keras name is checked against Keras 3's. One that has moved is taken from where it is

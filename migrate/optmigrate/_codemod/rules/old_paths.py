@@ -6,7 +6,7 @@ from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import as_imported
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import last_name
 
 
@@ -47,7 +47,7 @@ def _module(ctx: Context, reference: Reference) -> None:
         )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM101",
     "Old paths to the optimizers",
     """`optimizers.legacy`, `optimizers.experimental`, `optimizer_v2`, `tensorflow.python.keras`,

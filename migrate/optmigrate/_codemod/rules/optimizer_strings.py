@@ -24,7 +24,7 @@ from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.optimizers.spellings import CLASS_NAMES
 from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Caveat, Context, Rule
+from optmigrate._codemod.rule import Caveat, Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call
 from optmigrate._codemod.source.syntax import has_stars, keyword, last_name, string
 
@@ -132,10 +132,10 @@ def _made_at_run_time(values: Values) -> Iterator[ast.AST]:
             limits = (item.value for item in call.keywords if item.arg in CLIPPING)
             yield from (limit for limit in limits if not values.constant(limit)[0])
     for call in values.module.calls("compile"):
-        node = compiled_optimizer(values, call)
-        if node and not string(node):
-            origins = values.origins(node)
-            yield from (node for origin in origins if not _is_an_instance(values, origin))
+        given = compiled_optimizer(values, call)
+        if given and not string(given):
+            origins = values.origins(given)
+            yield from (given for origin in origins if not _is_an_instance(values, origin))
 
 
 def _named_in_options(values: Values) -> Found:
@@ -196,7 +196,7 @@ def _move_lookup_function(ctx: Context, reference: Reference) -> None:
     )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM202",
     "Optimizers named by a string or a config",
     """`"rmsprop"`, which is also the default of `compile`, now means a class with other maths, and

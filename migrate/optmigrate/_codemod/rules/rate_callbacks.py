@@ -9,7 +9,7 @@ from optmigrate._codemod.resolve.names import Names
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.symbols import Local
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import argument, keyword, last_name
 
 _TO_FLOAT = "Keras 3's LearningRateScheduler refuses a tensor, so this gives a float"
@@ -89,7 +89,7 @@ def ports(values: Values) -> Iterator[ast.AST]:
     return (key for key in values.module.strings.get("lr", ()) if is_log_key(values, key))
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM304",
     "The rate in callbacks and logs",
     """Keras 3's callbacks log the rate as `learning_rate`, and its LearningRateScheduler refuses a

@@ -12,7 +12,7 @@ from optmigrate._codemod.optimizers.saving_calls import (
 )
 from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import below_keras
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.calls import CallEdit, edit_call, named_arguments
 from optmigrate._codemod.source.syntax import has_stars
 from optmigrate._saved.names import MODEL_SUFFIXES
@@ -117,7 +117,7 @@ def check(ctx: Context) -> None:
                 edit_call(ctx.editor, use, CallEdit(added=added))
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM504",
     "Saving under a name that Keras 3 refuses",
     """Keras 3 insists on `.weights.h5` for weights and on `.keras` or `.h5` for models. Other code

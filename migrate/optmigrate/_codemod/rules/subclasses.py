@@ -9,7 +9,7 @@ from optmigrate._codemod.optimizers.references import era_of, references
 from optmigrate._codemod.optimizers.spellings import Api
 from optmigrate._codemod.resolve.names import methods_of
 from optmigrate._codemod.resolve.roles import role_of
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 
 
 def check(ctx: Context) -> None:
@@ -37,7 +37,7 @@ def check(ctx: Context) -> None:
 
 def _on_update_step(ctx: Context, owner: ast.ClassDef, base: ast.expr, api: Api) -> None:
     stock, parameters = f"keras.optimizers.{api.name}", methods_of(owner)["update_step"].args
-    if len(parameters.args) > 3 or parameters.vararg:  # It is written for Keras 3.
+    if len(parameters.args) > 3 or parameters.vararg:  # The class is written for Keras 3.
         if not api.alive:
             ctx.move(base, stock)
         return
@@ -72,7 +72,7 @@ def claims(ctx: Context) -> Iterator[ast.AST]:
                         yield from (node, node.func)
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM401",
     "Subclasses of optimizers",
     """Keras 3 calls none of OptimizerV2's hooks. A subclass gets the optcompat base, which does,

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from optmigrate._codemod.optimizers.holders import is_tf1_optimizer
 from optmigrate._codemod.resolve.roles import role_of
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 
 _NEAREST = {
     "AdamOptimizer": "`optcompat.Adam(rate, epsilon=1e-8)` makes the same updates",
@@ -39,7 +39,7 @@ def check(ctx: Context) -> None:
         )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM902",
     "TensorFlow 1 optimizers",
     """Keras 3 does not take the `tf.train` optimizers, and the code around them usually builds a

@@ -1,6 +1,6 @@
 import re
 
-from optmigrate._codemod.rule import Context, Finding, Rule
+from optmigrate._codemod.rule import Context, Finding, RewriteRule
 from optmigrate._codemod.source.script import UnreadableError
 
 
@@ -28,7 +28,7 @@ def check(ctx: Context) -> None:
             ctx.findings.append(finding(error, segment.cell))
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM900",
     "Files that cannot be read",
     """A file that is not valid Python 3 or not a notebook, or whose encoding is wrong, is left as

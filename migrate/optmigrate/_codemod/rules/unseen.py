@@ -12,7 +12,7 @@ from optmigrate._codemod.resolve.names import imported_path, methods_of
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.signs import Found, Kind, Seen
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import bound_name, last_name, start_of
 
 _HOOKS = {
@@ -155,7 +155,7 @@ def _stars(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
                 yield alias, f"this now imports Keras's `{name}` over yours", "Move it further up."
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM904",
     "What the analysis cannot follow",
     """A subclass whose base comes from a factory cannot be checked. Nor can a library that is built

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from optmigrate._codemod.api.patterns.training import is_variable, variable_name_read
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import Context, Rule
+from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import last_name, string
 
 
@@ -33,7 +33,7 @@ def check(ctx: Context) -> None:
         )
 
 
-RULE = Rule(
+RULE = RewriteRule(
     "OM307",
     "A variable's name",
     """A variable's `name` is now only `kernel`, so a test for a layer's name in it selects nothing.

@@ -6,9 +6,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 from optmigrate._codemod.source.module import Module
+
+if TYPE_CHECKING:
+    from optmigrate._codemod.source.calls import CallEdit
 
 _TOKEN = re.compile(r"_optmigrate_kept_(\d+)_")
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.Dict)
@@ -31,8 +34,8 @@ class Editor:
         self.module = module
         self._planned: list[tuple[tuple[int, int], str | Callable[[], str]]] = []
         self._edits: list[_Edit] = []
-        self.call_edits: dict[ast.Call, list[Any]] = {}
-        """Kept here for `calls.edit_call`."""
+        self.call_edits: dict[ast.Call, list[CallEdit]] = {}
+        """What each rule wants changed in a call. `calls.edit_call` merges them."""
         self._kept: list[tuple[int, int]] = []
 
     def keep(self, node: ast.AST) -> str:
@@ -74,7 +77,8 @@ class Editor:
         self._edits = [
             _Edit(*span, text if isinstance(text, str) else text()) for span, text in self._planned
         ]
-        # Of two edits of one stretch, the one that keeps that stretch goes around the other.
+        # Two edits can cover the same text. The edit that embeds the old text comes first, so that
+        # the other edit lands inside it: `x` -> `get(x)` and `x` -> `y` together give `get(y)`.
         self._edits.sort(
             key=lambda e: (e.start, e.end > e.start, -e.end, not self._wraps(e), in_order(e.text))
         )

@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from optmigrate._codemod.source.script import Segment, Source, UnreadableError, parse
+from optmigrate._codemod.source.script import Segment, SourceText, UnreadableError, parse
 
 _DECODER = json.JSONDecoder()
 _GAP = re.compile(r"[\s,:]*")
@@ -30,11 +29,11 @@ class _Stored:
     lines: Sequence[tuple[int, int]]
 
 
-def _children(text: str, start: int) -> Iterator[tuple[Any, int, int]]:
+def _children(text: str, start: int) -> Iterator[tuple[str | int, int, int]]:
     """The key or index, start and end of each member of the object or array at `start`."""
     at, index = _skip(text, start + 1), 0
     while text[at] not in "]}":
-        key: Any = index
+        key: str | int = index
         if text[start] == "{":
             key, at = _DECODER.raw_decode(text, at)
             at = _skip(text, at)
@@ -91,7 +90,7 @@ def _mask(cell: str) -> str:
                 raise
 
 
-class Notebook(Source):
+class Notebook(SourceText):
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.encoding = json.detect_encoding(data)
@@ -172,10 +171,10 @@ class Notebook(Source):
         return opening + comma.join(lines) + closing
 
 
-def read_source(name: str, data: bytes) -> Source:
+def read_source(name: str, data: bytes) -> SourceText:
     """A notebook is known by its name or, on standard input, by its content."""
     if name.lower().endswith(".ipynb") or (
         name == "-" and re.match(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat)"', data)
     ):
         return Notebook(data)
-    return Source(data)
+    return SourceText(data)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import Any
 
-from optmigrate._codemod.source.script import Source
+from optmigrate._codemod.source.script import SourceText
 from optmigrate._codemod.source.syntax import (
     COMPREHENSIONS,
     FUNCTIONS,
@@ -21,7 +21,7 @@ _SCOPE_TYPES = {*_SCOPES, *COMPREHENSIONS}
 
 
 class ScopedTree(Tree):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         super().__init__(source)
         self._reaching: dict[ast.Name, list[ast.AST]] = {}
         self._scopes: dict[ast.AST, ast.AST] = {}

@@ -21,7 +21,7 @@ class UnreadableError(Exception):
 
 @dataclass(frozen=True)
 class Segment:
-    """A stretch of `Source.text` that is stored in one piece: a whole script, or a cell."""
+    """A stretch of `SourceText.text` that is stored in one piece: a whole script, or a cell."""
 
     start: int
     end: int
@@ -48,7 +48,7 @@ def parse(code: str) -> ast.Module:
         raise UnreadableError("it is nested too deeply for Python's parser") from None
 
 
-class Source:
+class SourceText:
     text: str
     code: str
     """`text` with what is not Python blanked out, character for character."""

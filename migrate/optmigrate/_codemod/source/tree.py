@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Set
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from optmigrate._codemod.source.script import Source, parse
+from optmigrate._codemod.source.script import SourceText, parse
 from optmigrate._codemod.source.syntax import last_name, start_of
 
 N = TypeVar("N", bound=ast.AST)
@@ -20,7 +20,7 @@ _CHILD_FIELDS = {
 
 
 class Tree:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceText) -> None:
         self.source = source
         self.tree = parse(source.code)
         self.parents: dict[ast.AST, ast.AST] = {}

@@ -68,7 +68,7 @@ def variable_in_layer(values: Values) -> Iterator[ast.AST]:
             continue
         targets = getattr(module.parents[call], "targets", ())
         in_model = any(re.search("model|layer", last_name(getattr(t, "value", t))) for t in targets)
-        # One that is made elsewhere may be handed to a layer, unless it is a counter.
+        # A variable made outside a layer may be handed to one, unless it is a counter.
         first = call.args[0] if call.args else None
         counts = keyword(call, "trainable") or type(getattr(first, "value", None)) is int
         inside = module.enclosing(call, ast.ClassDef) in _layers(values)

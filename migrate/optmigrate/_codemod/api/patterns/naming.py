@@ -34,7 +34,7 @@ def single_tensor(values: Values) -> Iterator[ast.AST]:
         for node in values.module.attributes.get(name, ()):
             classes, call = receiver_of(values, node).classes, values.module.passed_to(node)
             if MODEL in classes:
-                if call is None or last_name(call.func) != "Model":  # That takes either.
+                if call is None or last_name(call.func) != "Model":  # `Model` takes a list too.
                     yield node
             elif name == "input" and LAYER in classes:
                 yield node

@@ -86,7 +86,7 @@ def frozen_after_compile(values: Values) -> Iterator[ast.AST]:
         is_compiled_next = index < len(nearby) and last_name(nearby[index].func) == "compile"
         if _is_made_here(values, switch.value, scope):
             is_harmless = index == 0 or (is_compiled_next and len(models) == 1)
-        else:  # It may have been compiled elsewhere, as a GAN's critic is.
+        else:  # The model may have been compiled elsewhere, as a GAN's critic is.
             is_harmless = is_compiled_next and models == _models_of(values, switch.value)
         if not is_harmless:
             yield switch

@@ -5,7 +5,7 @@ import re
 from enum import auto
 from functools import cache
 
-from optmigrate._codemod.optimizers.holders import Verdict, optimizer_members
+from optmigrate._codemod.optimizers.holders import Certainty, optimizer_members
 from optmigrate._codemod.optimizers.references import all_references
 from optmigrate._codemod.optimizers.signs.legacy import LOSS_SCALE_METHODS
 from optmigrate._codemod.resolve.names import root_of
@@ -104,7 +104,7 @@ def _optimizers(values: Values) -> Found:
     for node, verdict in optimizer_members(
         values, "lr", "minimize", "get_slot", *LOSS_SCALE_METHODS
     ):
-        if verdict is Verdict.YES:
+        if verdict is Certainty.YES:
             yield Seen(EraSign.OUTDATED, node)
     for function in module.all(ast.FunctionDef):
         if function.name in ("_resource_apply_dense", "get_updates"):

@@ -11,7 +11,7 @@ from optmigrate._codemod.optimizers.addons import SELF_CONTAINED, our_name, reac
 from optmigrate._codemod.optimizers.holders import (
     OPTIMIZER_LIBRARY,
     OPTIMIZER_PACKAGES,
-    Verdict,
+    Certainty,
     holds_optimizer,
     looks_like_optimizer,
     makes_optimizer,
@@ -90,14 +90,14 @@ def legacy_uses(values: Values) -> Iterator[tuple[ast.Attribute, str]]:
     module, dropped = values.module, "is used, which Keras 3 dropped or changed"
     for node, verdict in optimizer_members(values, *_ONLY_LEGACY):
         makers = [o.func for o in values.origins(node.value) if isinstance(o, ast.Call)]
-        if verdict is Verdict.YES or not any(map(values.names.packages, makers)):
+        if verdict is Certainty.YES or not any(map(values.names.packages, makers)):
             yield node, f"`.{node.attr}` {dropped}"
     for node, _ in optimizer_members(values, "apply_gradients"):
         call = module.call_of(node)
         if call and (len(call.args) > 1 or {k.arg for k in call.keywords} - {"grads_and_vars"}):
             yield node, "`apply_gradients` is given arguments that Keras 3 dropped"
     for node, verdict in optimizer_members(values, *_ALSO_LEGACY, *SETTINGS, *CLIPPING):
-        if verdict is not Verdict.YES and not _may_be_optimizer(values, node.value):
+        if verdict is not Certainty.YES and not _may_be_optimizer(values, node.value):
             continue
         if node.attr in _ALSO_LEGACY:
             yield node, f"`.{node.attr}` {dropped}"
@@ -133,7 +133,7 @@ def _is_surely_optimizer(values: Values, node: ast.AST) -> bool:
         isinstance(node, ast.Attribute) and node.attr == "optimizer" and not values.stores(node)
     )
     made = any(makes_optimizer(values, o) for o in values.origins(node))
-    return (of_a_model or made) and holds_optimizer(values, node) is Verdict.YES
+    return (of_a_model or made) and holds_optimizer(values, node) is Certainty.YES
 
 
 def _is_changed(values: Values, node: ast.Attribute) -> bool:
@@ -154,7 +154,7 @@ def _may_be_optimizer(values: Values, node: ast.AST) -> bool:
 
 def _rate(values: Values) -> Found:
     for node, verdict in optimizer_members(values, *RATE_NAMES):
-        if verdict is Verdict.YES or not values.is_settings(node.value):
+        if verdict is Certainty.YES or not values.is_settings(node.value):
             yield Seen(
                 Legacy.RATE_USED,
                 node,
@@ -164,7 +164,7 @@ def _rate(values: Values) -> Found:
             if _needs_a_tf_variable(values, node):
                 text = "the rate is handed to a function that needs a `tf.Variable`"
                 yield Seen(Legacy.API, node, text, sites=sites_of(values, node.value))
-            if verdict is Verdict.MAYBE and node.attr == "lr":
+            if verdict is Certainty.MAYBE and node.attr == "lr":
                 certain = any(makes_optimizer(values, o) for o in values.origins(node.value))
                 hinted = certain or last_name(node.value) == "optimizer"
                 text = f"`{values.module.brief(node)}` may be an optimizer's"
@@ -175,7 +175,7 @@ def _rate(values: Values) -> Found:
         holder = call.args[0]
         if name in RATE_NAMES:
             yield Seen(Legacy.RATE_USED, call, f"`.{name}` is used")
-        elif _may_be_optimizer(values, holder) and holds_optimizer(values, holder) is Verdict.YES:
+        elif _may_be_optimizer(values, holder) and holds_optimizer(values, holder) is Certainty.YES:
             text = f"`{last_name(call.func)}` may reach what Keras 3 dropped or fixes at the start"
             yield Seen(Legacy.API, call, text, sites=sites_of(values, holder))
 

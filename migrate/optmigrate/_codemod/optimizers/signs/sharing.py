@@ -6,7 +6,7 @@ Each new optimizer is followed from its constructor when its class is chosen.
 import ast
 
 from optmigrate._codemod.optimizers.holders import (
-    Verdict,
+    Certainty,
     compiled_optimizer,
     holds_optimizer,
     is_optimizer_name,
@@ -48,7 +48,7 @@ def _receives_one(values: Values, holder: ast.AST) -> bool:
         isinstance(holder, ast.Name | ast.Attribute | ast.arg)
         and not (isinstance(statement, ast.Assign) and makes_optimizer(values, statement.value))
         and not values.is_settings(holder)
-        and holds_optimizer(values, holder) is not Verdict.NO
+        and holds_optimizer(values, holder) is not Certainty.NO
         and not all(isinstance(origin, ast.Constant) for origin in values.origins(holder))
     )
 
