@@ -16,8 +16,8 @@ from optcatalog.api import paths, rows_of
 from optcatalog.api.releases import interface
 from optcatalog.api.rows import Behaviour, NotCovered, Replaced
 from optcatalog.eras import EVERY_ERA, Release
+from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import load, put, replace_everywhere
-from optcompat._shims.patches import Patches
 from optmigrate import ModelError
 from optmigrate._codemod.api.patterns import all_patterns
 from optmigrate._codemod.api.ports import all_signs

@@ -19,7 +19,7 @@ import optcompat
 import optmigrate
 from fixtures.scripts import zoo
 from optcompat._algorithms import CLASSES
-from optcompat._tensorflow import private
+from optcompat._keras import optional
 from tests.compat import replicas
 from tests.compat.old_runs import FIXTURES, assert_resumes
 from tests.compat.subclasses import as_a_wrapper, of_a_built_in, with_a_mixin
@@ -66,7 +66,7 @@ def test_replicas_that_meet_through_merge_call_give_the_same():
     on_one = tf.distribute.ReductionToOneDevice()
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"], cross_device_ops=on_one)
     with strategy.scope():
-        assert private.needs_merge_call()
+        assert optional.needs_merge_call()
     agree(strategy, replicas.scaled, overflow_at=1)
     agree(strategy, lambda home: home.Nadam(0.1, clipnorm=1.0))
     accumulating = replicas.train(

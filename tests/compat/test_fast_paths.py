@@ -9,7 +9,8 @@ import tensorflow as tf
 from tf_keras.optimizers import legacy
 
 import optcompat
-from optcompat._tensorflow import eager, private, steps
+from optcompat._keras import optional
+from optcompat._tensorflow import eager, steps
 from tests.compat.toy import assert_same
 
 LARGE = (steps._COMPILE_FROM_SIZE // 8, 8)
@@ -105,19 +106,19 @@ def test_a_value_read_between_sparse_steps_stays_as_it_was():
 
 def test_tensorflow_s_private_names_still_mean_what_is_assumed():
     w = tf.Variable(1.0, name="before")
-    private.rename(w, "after:0")
+    optional.rename(w, "after:0")
     assert w.name == "after:0"
-    assert private.unique_id(w) != private.unique_id(tf.Variable(1.0, name="before"))
-    inside = [tf.function(private.in_xla_function, jit_compile=jit)() for jit in (False, True)]
+    assert optional.unique_id(w) != optional.unique_id(tf.Variable(1.0, name="before"))
+    inside = [tf.function(optional.in_xla_function, jit_compile=jit)() for jit in (False, True)]
     assert inside == [False, True]
-    settled = tf.function(private.settled, jit_compile=True, autograph=False)
+    settled = tf.function(optional.settled, jit_compile=True, autograph=False)
     assert "opt-barrier" in settled.experimental_get_compiler_ir({"m": tf.ones(2)})("hlo")
-    assert not private.needs_merge_call()
-    with tf.GradientTape() as tape, private.without_tapes():
+    assert not optional.needs_merge_call()
+    with tf.GradientTape() as tape, optional.without_tapes():
         square = w * w
     assert tape.gradient(square, w) is None
     add = tf.function(lambda x: w.assign_add(x)).get_concrete_function(tf.TensorSpec(()))
-    private.call_flat(add, [tf.constant(2.0)])
+    optional.call_flat(add, [tf.constant(2.0)])
     assert float(w) == 3
 
 
@@ -126,8 +127,8 @@ def test_tensorflow_s_private_names_still_mean_what_is_assumed():
     ["_barrier", "_stop_recording", "_eager_context", "_xla_context", "_can_skip_merge_call"],
 )
 def test_a_private_name_that_is_gone_does_not_change_the_numbers(name, monkeypatch):
-    assert getattr(private, name) is not None
-    monkeypatch.setattr(private, name, private._find(".python.moved:away"))
+    assert getattr(optional, name) is not None
+    monkeypatch.setattr(optional, name, optional._find(".python.moved:away"))
     steps._compiled.cache_clear()
     wrap = traced if name == "_xla_context" else plain
     got = train(optcompat.Adam(0.1), wrap, count=3)

@@ -8,7 +8,7 @@ import tensorflow as tf
 import optcompat
 from optcatalog.api import callbacks, training
 from optcatalog.api.rows import Behaviour
-from optcompat._training import seeds
+from optcompat._model import seeds
 from tests.compat.toy import assert_same
 
 X = np.linspace(-1, 1, 24, dtype="float32").reshape(8, 3)

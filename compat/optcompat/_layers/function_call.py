@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from optcompat._keras_internals import compute_output_spec, naming, node_of
+from optcompat._keras import compute_output_spec, naming, node_of
 from optcompat._layers import tf_op
 from optcompat._registry import register
 

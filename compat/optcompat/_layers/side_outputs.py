@@ -6,7 +6,7 @@ import keras
 
 from optcompat._backend import engine
 from optcompat._by_identity import is_among
-from optcompat._keras_internals import (
+from optcompat._keras import (
     Functional,
     in_symbolic_scope,
     make_node_key,

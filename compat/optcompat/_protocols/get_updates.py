@@ -31,7 +31,7 @@ def taking_any_loss(method: Callable[..., Any]) -> Callable[..., Any]:
         loss = kwargs["loss"] if "loss" in kwargs else next(others)
         if not isinstance(loss, keras.KerasTensor):
             return method(optimizer, loss=loss, params=params)
-        from optcompat._symbolic.updates import OptimizerStep
+        from optcompat._graph.updates import OptimizerStep
 
         return [OptimizerStep(loss, list(params), _new_step(optimizer, list(params)))]
 
@@ -41,7 +41,7 @@ def taking_any_loss(method: Callable[..., Any]) -> Callable[..., Any]:
 def _new_step(optimizer: Any, params: list[Variable]) -> Callable[[Tensor, Pairs], Any]:
     """A function of the loss and its gradients. Making it makes the optimizer's state."""
     if isinstance(optimizer, GraphUpdates) and optimizer._has_own_graph():
-        from optcompat._symbolic.graph_step import GraphStep
+        from optcompat._graph.graph_step import GraphStep
 
         return GraphStep(optimizer, params)
     optimizer.build(params)
@@ -92,7 +92,7 @@ class GraphUpdates(Optimizer):
 
     def get_gradients(self, loss: Tensor, params: Any) -> list[Tensor]:
         """Clipped by norm, and then by value."""
-        from optcompat._symbolic import calls
+        from optcompat._graph import calls
 
         grads = calls.gradients(loss, params)
         if any(grad is None for grad in grads):
@@ -136,7 +136,7 @@ class BuiltInUpdates(GraphUpdates):
 
     @taking_any_loss
     def get_updates(self, loss: Tensor, params: Any) -> list[Any]:
-        from optcompat._symbolic.graph_step import updates_by_rule
+        from optcompat._graph.graph_step import updates_by_rule
 
         self.updates = updates_by_rule(self, self.get_gradients(loss, params), params)
         return self.updates

@@ -8,8 +8,8 @@ from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
 from optcatalog.eras import DEFAULT_ERA, Era, era_named
 from optcompat._backend import ON_TENSORFLOW
+from optcompat._hooks.patches import Patches
 from optcompat._phase import state
-from optcompat._shims.patches import Patches
 
 # The shims that apply whole kinds of rows, with their modules. Arguments are translated by the
 # outermost wrapper, so that a behaviour sees Keras 3's keywords whether or not that shim is on.

@@ -16,7 +16,7 @@ import keras
 
 from optcatalog.addons import FILES, PACKAGE
 from optcompat import addons
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 _OPTIMIZERS = f"{PACKAGE}.optimizers"
 _STOOD_IN_FOR = {PACKAGE, _OPTIMIZERS, *(f"{_OPTIMIZERS}.{file}" for file in FILES.values())}

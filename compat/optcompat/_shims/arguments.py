@@ -12,9 +12,9 @@ from optcatalog.api.rows import Arguments
 from optcatalog.eras import Era
 from optcompat._arguments import bind_arguments
 from optcompat._errors import UnsupportedError
+from optcompat._hooks.patches import Patches, Wrapper, around
 from optcompat._shims import constructors
 from optcompat._shims.modules import load, put, replace_everywhere
-from optcompat._shims.patches import Patches, Wrapper, around
 
 
 def install(patches: Patches, era: Era) -> None:

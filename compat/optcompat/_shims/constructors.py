@@ -6,7 +6,7 @@ import keras
 from keras.src.models.functional import Functional
 
 from optcompat._backend import engine
-from optcompat._shims.patches import Patches, Wrapper, around
+from optcompat._hooks.patches import Patches, Wrapper, around
 
 
 def install(patches: Patches, model_arguments: Wrapper) -> None:

@@ -9,8 +9,8 @@ from optcatalog.api import paths
 from optcatalog.api.rows import NotCovered
 from optcatalog.eras import Era
 from optcompat._errors import MissingAttributeError
+from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import load
-from optcompat._shims.patches import Patches
 
 
 class _Attribute:

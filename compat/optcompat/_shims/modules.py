@@ -10,7 +10,7 @@ from keras.src import api_export
 
 from optcatalog.api.releases import interface
 from optcompat._backend import ON_TENSORFLOW
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 TF_KERAS = "keras._tf_keras.keras"
 """What `tf.keras` is. It is part of Keras, and can be imported without TensorFlow."""

@@ -14,10 +14,10 @@ from optcatalog.api.rows import Moved, NotCovered, Replaced
 from optcatalog.eras import Era
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._errors import MissingAttributeError
+from optcompat._hooks.patches import Patches
 from optcompat._shims import addons, optimizers
 from optcompat._shims.modules import find, keras_roots, load, submodules
 from optcompat._shims.old_modules import Finder, StandIn, View
-from optcompat._shims.patches import Patches
 
 # What names such as `K.tf` stand for. They are no old modules, and need no view.
 _LIBRARIES = ("math", "numpy", "tensorflow", "warnings")

@@ -12,8 +12,8 @@ from optcatalog.api.module_paths import LEAKED_BY_STAR_IMPORT
 from optcatalog.api.rows import NotCovered
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._errors import UnsupportedError
+from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import TF_KERAS, find, load
-from optcompat._shims.patches import Patches
 
 _FROZEN = "tensorflow.python.keras"
 _PARENTS_OF_ROOTS = {

@@ -4,10 +4,10 @@ from optcatalog.eras import KERAS22, KERAS23, TF210, TF215, Era
 from optcompat import experimental, keras22, keras23
 from optcompat._algorithms import CLASSES
 from optcompat._core.optimizer import Optimizer
+from optcompat._hooks.patches import Patches
 from optcompat._lookup import LEGACY, serialize
 from optcompat._protocols import keras3
 from optcompat._shims.modules import submodules
-from optcompat._shims.patches import Patches
 
 LOOKUPS = {
     KERAS22: keras22._LOOKUP,

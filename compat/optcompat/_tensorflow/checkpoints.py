@@ -22,15 +22,15 @@ from optcatalog.stored_format import (
     why_unreadable,
 )
 from optcompat._errors import StateMismatchError
+from optcompat._keras import optional
 from optcompat._rule import Variable
-from optcompat._tensorflow import private
 from optcompat._tensorflow.variables import native, owner, shards
 
 
 class Base(keras.optimizers.Optimizer):
     def _track(self, name: str, value: Any) -> None:
         """Checkpoint `value`, and give it what a restore has been keeping for that name."""
-        if isinstance(value, private.Trackable):
+        if isinstance(value, optional.Trackable):
             self._track_trackable(value, name, overwrite=True)
 
     def __dir__(self) -> list[str]:
@@ -42,7 +42,7 @@ class Base(keras.optimizers.Optimizer):
     def _trackable_children(self, save_type: str = "checkpoint", **kwargs: Any) -> dict[str, Any]:
         self.__dict__["_last_saved_as_model"] = save_type != "checkpoint"
         self._maybe_initialize_trackable()
-        marker = self.__dict__.setdefault("_format_marker", private.Trackable())
+        marker = self.__dict__.setdefault("_format_marker", optional.Trackable())
         children = dict(self._checkpoint_dependencies)
         if self.__dict__.get("_iterations") is not None:
             children["iter"] = self._iterations  # A wrapper may have put its own counter here.
@@ -101,7 +101,7 @@ class Base(keras.optimizers.Optimizer):
 
 
 def _node(children: dict[str, Any]) -> Any:
-    node = private.Trackable()
+    node = optional.Trackable()
     for name, child in children.items():
         node._track_trackable(child, name)
     return node
@@ -112,7 +112,7 @@ class _SlotsOfSavedModel(list[Any]):
     turns the node's children into what a checkpoint would have had: slots of their variable."""
 
     def __init__(self, optimizer: Any) -> None:
-        self._stand_in = private.Trackable()
+        self._stand_in = optional.Trackable()
         self._stand_in._create_or_restore_slot_variable = optimizer._create_or_restore_slot_variable
 
     def append(self, position: Any) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from optcompat._keras import optional
 from optcompat._rule import Pairs, Tensor, Variable
-from optcompat._tensorflow import private
 
 current_strategy = tf.distribute.get_strategy
 
@@ -28,7 +28,7 @@ def check_context(*, aggregate: bool) -> None:
             "`apply_gradients()` cannot be called in cross-replica context. "
             "Call it from a function that is given to `strategy.run`."
         )
-    one_copy = (*private.CENTRAL_STORAGE, *private.PARAMETER_SERVERS)
+    one_copy = (*optional.CENTRAL_STORAGE, *optional.PARAMETER_SERVERS)
     if not aggregate and isinstance(current_strategy(), one_copy):
         raise NotImplementedError(
             "`experimental_aggregate_gradients=False` is not supported under "
@@ -38,7 +38,7 @@ def check_context(*, aggregate: bool) -> None:
 
 
 def check_clipping(option: str) -> None:
-    if isinstance(current_strategy(), private.CENTRAL_STORAGE):
+    if isinstance(current_strategy(), optional.CENTRAL_STORAGE):
         raise ValueError(
             f"`{option}` is not supported with CentralStorageStrategy. "
             "Use MirroredStrategy, or leave the clipping out."
@@ -51,7 +51,7 @@ def sum_across_replicas(pairs: Pairs) -> Sequence[Tensor]:
         return gradients
     context, total = tf.distribute.get_replica_context(), tf.distribute.ReduceOp.SUM
     summed: Sequence[Tensor]
-    if private.needs_merge_call():
+    if optional.needs_merge_call():
         summed = context.merge_call(
             lambda strategy, pairs: strategy.extended.batch_reduce_to(total, pairs), (pairs,)
         )
@@ -63,7 +63,7 @@ def sum_across_replicas(pairs: Pairs) -> Sequence[Tensor]:
 def merged(function: Callable[..., Any], *args: Any) -> Any:
     """Call `function(strategy, *args)` once for all replicas."""
     context = tf.distribute.get_replica_context()
-    if tf.distribute.has_strategy() and context is not None and private.needs_merge_call():
+    if tf.distribute.has_strategy() and context is not None and optional.needs_merge_call():
         return context.merge_call(function, args)
     return function(current_strategy(), *args)
 
@@ -110,7 +110,7 @@ def run_if(
             lambda: strategy.extended.call_for_each_replica(function, args=(gradients,)),
         )
 
-    if tf.distribute.has_strategy() and private.needs_merge_call():
+    if tf.distribute.has_strategy() and optional.needs_merge_call():
         merged(joined, condition, gradients)
     else:
         branch(condition, lambda: function(gradients))

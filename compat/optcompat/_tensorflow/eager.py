@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from optcompat._keras import optional
 from optcompat._rule import ApplyState, Pairs, Tensor
-from optcompat._tensorflow import private
 from optcompat._tensorflow.variables import is_on_mesh, key
 
 # Tracing costs as much as dozens of eager steps, so a call that never recurs is not traced.
@@ -38,7 +38,7 @@ class TracedSteps:
     ) -> None:
         """Call `step(pairs, state)`, whose ops must depend on nothing but `settings`."""
         local = not tf.distribute.has_strategy() and not is_on_mesh(pairs[0][1])
-        if not (tf.executing_eagerly() and local and private.may_trace()):
+        if not (tf.executing_eagerly() and local and optional.may_trace()):
             step(pairs, state)
             return
         names = [(place, name) for place, values in state.items() for name in values]
@@ -51,8 +51,8 @@ class TracedSteps:
         if function := self._function(
             tuple(signature), pairs, lambda: _trace(pairs, names, state, step)
         ):
-            with private.without_tapes():
-                private.call_flat(function, tensors)
+            with optional.without_tapes():
+                optional.call_flat(function, tensors)
         else:
             step(pairs, state)
 

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 
 import tensorflow as tf
 
+from optcompat._keras.optional import settled
 from optcompat._tensorflow.checkpoints import Base, Wrapper
 from optcompat._tensorflow.distribute import *
 from optcompat._tensorflow.eager import TracedSteps
 from optcompat._tensorflow.gradients import *
-from optcompat._tensorflow.private import settled
 from optcompat._tensorflow.sessions import graph_gradients, in_order
 from optcompat._tensorflow.steps import *
 from optcompat._tensorflow.variables import *

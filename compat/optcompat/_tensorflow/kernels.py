@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from optcompat._keras import optional
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors, Variable
-from optcompat._tensorflow import private
 from optcompat._tensorflow.variables import is_on_mesh
 
 _Call = tuple[str, dict[str, Any]] | None
@@ -79,7 +79,7 @@ def run_kernel(
     rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor, indices: Tensor = None
 ) -> Any:
     """Run the rule's kernel and return what to wait for; return None if it has no kernel."""
-    if private.in_xla_function() or is_on_mesh(var):  # Each has only some of the kernels.
+    if optional.in_xla_function() or is_on_mesh(var):  # Each has only some of the kernels.
         return None
     describe = _KERNELS.get(rule.name)
     if describe is None or (indices is not None and rule.absent_rows is not AbsentRows.FROZEN):

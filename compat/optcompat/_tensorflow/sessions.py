@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from optcompat._errors import UnsupportedError
+from optcompat._keras import optional
 from optcompat._rule import Pairs, Tensor, Variable
-from optcompat._tensorflow import private
 
 _GIVEN: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
@@ -85,7 +85,7 @@ def in_order(step: Callable[[Pairs], Tensor], pairs: Pairs) -> Any:
     def on_all_replicas(strategy: Any, pairs: Pairs) -> Any:
         return as_op(lambda: strategy.extended.call_for_each_replica(step, args=(pairs,)))
 
-    if tf.distribute.has_strategy() and private.needs_merge_call():
+    if tf.distribute.has_strategy() and optional.needs_merge_call():
         # Replicas cannot meet from inside a function, so the function starts them afresh.
         return tf.distribute.get_replica_context().merge_call(on_all_replicas, (pairs,))
     return as_op(lambda: step(pairs))

@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from optcompat._keras import optional
 from optcompat._rule import AbsentRows, Rule, Tensor, Tensors, Variable
-from optcompat._tensorflow import private
 from optcompat._tensorflow.kernels import run_kernel
 from optcompat._tensorflow.sessions import uses_sessions
 from optcompat._tensorflow.variables import is_on_mesh
@@ -56,7 +56,7 @@ def sparse_step(
 def end_sparse_access(var: Variable) -> None:
     """After a sparse op, TensorFlow copies a variable whenever it is read whole, and Keras 3's
     Embedding reads its whole table at every step."""
-    if not private.in_xla_function() and not is_on_mesh(var):
+    if not optional.in_xla_function() and not is_on_mesh(var):
         tf.raw_ops.DisableCopyOnRead(resource=var.handle)
 
 
@@ -109,7 +109,7 @@ def _evaluate(
     scalars = {name: value for name, value in c.items() if isinstance(value, tf.Tensor)}
     specs = tuple((name, tf.TensorSpec(v.shape, v.dtype)) for name, v in scalars.items())
     function = _compiled(step, rule, tf.TensorSpec(var.shape, var.dtype), specs, len(grad))
-    with tf.device(var.device), private.without_tapes():
+    with tf.device(var.device), optional.without_tapes():
         function(scalars, var.handle, {name: slot.handle for name, slot in slots.items()}, *grad)
 
 
@@ -160,9 +160,9 @@ def _worth_compiling(var: Variable) -> bool:
         (var.shape.num_elements() or 0) >= _COMPILE_FROM_SIZE
         and not tf.distribute.has_strategy()
         and not is_on_mesh(var)
-        and not private.in_xla_function()
+        and not optional.in_xla_function()
         and not uses_sessions()
-        and private.may_trace()
+        and optional.may_trace()
         and has_xla(var.device)
     )
 

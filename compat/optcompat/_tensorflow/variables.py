@@ -10,10 +10,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from optcompat._keras import optional
+from optcompat._keras.optional import dtensor
 from optcompat._names import as_in_keras2
 from optcompat._rule import Tensor, Variable
-from optcompat._tensorflow import private, sessions
-from optcompat._tensorflow.private import dtensor
+from optcompat._tensorflow import sessions
 
 COUNTER_DTYPE = "int64"
 variables_by_key = weakref.WeakValueDictionary  # A dead variable's key is never used again.
@@ -29,7 +30,7 @@ def native(variable: Variable) -> Variable:
     if "keras_owner" not in inner.__dict__:
         inner.keras_owner = weakref.ref(variable)
         for part in components(inner):
-            private.rename(part, as_in_keras2(part.name))
+            optional.rename(part, as_in_keras2(part.name))
     return inner
 
 
@@ -41,7 +42,7 @@ def owner(variable: Variable) -> Variable:
 
 
 def key(variable: Variable) -> str:
-    return private.unique_id(native(variable))
+    return optional.unique_id(native(variable))
 
 
 def name_of(variable: Variable) -> str:
@@ -59,17 +60,17 @@ def components(variable: Variable) -> Sequence[Variable]:
 
 def shards(variable: Variable) -> Sequence[Variable]:
     """The parts into which ParameterServerStrategy has cut a variable, or else the variable."""
-    return variable.variables if isinstance(variable, private.SHARDED) else (variable,)
+    return variable.variables if isinstance(variable, optional.SHARDED) else (variable,)
 
 
 def across_shards(variable: Variable, slot_of: Callable[[Variable], Variable]) -> Variable:
     """A sharded variable's slot is sharded alike, which is how a checkpoint stores it."""
     variable = native(variable)
-    if not isinstance(variable, private.SHARDED):
+    if not isinstance(variable, optional.SHARDED):
         return slot_of(variable)
     parts = [slot_of(part) for part in variable.variables]
     if "whole_slot" not in vars(parts[0]):  # Kept, since a restore refers to it only weakly.
-        parts[0].whole_slot = private.SHARDED[0](parts, name=variable.name)
+        parts[0].whole_slot = optional.SHARDED[0](parts, name=variable.name)
     return parts[0].whole_slot
 
 
@@ -83,7 +84,7 @@ def places(variables: Iterable[Variable]) -> list[tuple[str, tf.DType]]:
 
 
 def is_on_mesh(variable: Variable) -> bool:
-    return isinstance(variable, private.ON_MESH)
+    return isinstance(variable, optional.ON_MESH)
 
 
 def to_numpy(value: Tensor) -> Any:

@@ -13,7 +13,7 @@ import keras
 import tensorflow as tf
 from keras.src.legacy.saving import legacy_h5_format
 
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 from optmigrate._api.checkpoint import Checkpoint
 from optmigrate._atomic import staged
 from optmigrate._errors import MigrationWarning

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 from optmigrate._errors import (
     MismatchError,
     ModelError,

@@ -22,7 +22,7 @@ from keras.src.saving import saving_lib
 from keras.src.saving.serialization_lib import SafeModeScope
 
 from optcompat._backend import engine
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 from optmigrate._saved.configs import objects_in
 from optmigrate._saved.state import SavedState
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import optcompat
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 from optmigrate._run import loading, saving
 
 

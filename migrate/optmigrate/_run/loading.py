@@ -10,10 +10,10 @@ import tensorflow as tf
 
 from optcatalog.api.paths import arguments_of
 from optcatalog.eras import ERAS
+from optcompat._hooks.patches import Patches
 from optcompat._shims.arguments import translate
 from optcompat._shims.behaviours import backups
 from optcompat._shims.modules import put, submodules
-from optcompat._shims.patches import Patches
 from optmigrate._api.checkpoint import Checkpoint
 from optmigrate._api.load_model import load_model as load_any_model
 from optmigrate._api.model_from_json import model_from_config, model_from_json

@@ -8,8 +8,8 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import submodules
-from optcompat._shims.patches import Patches
 from optmigrate._api.saving import ANY_NAME, save_model, save_weights
 
 

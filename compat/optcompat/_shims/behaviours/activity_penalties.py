@@ -10,9 +10,9 @@ from keras import ops, tree
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.patches import Patches
 from optcompat._layers.numerics import BatchScaled
-from optcompat._shims.patches import Patches
-from optcompat._training.values import batch_size
+from optcompat._model.values import batch_size
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -6,11 +6,11 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
-from optcompat._keras_internals import Functional, call_context, in_symbolic_scope, node_of
+from optcompat._graph.evaluation import resolved
+from optcompat._hooks.patches import Patches
+from optcompat._keras import Functional, call_context, in_symbolic_scope, node_of
 from optcompat._layers.side_outputs import SideOutput, attach, mean_named
 from optcompat._phase import state
-from optcompat._shims.patches import Patches
-from optcompat._symbolic.evaluation import resolved
 
 _LASTING = "_lasting_losses"
 """The attribute for a layer's losses that outlive a call: functions and symbolic tensors."""

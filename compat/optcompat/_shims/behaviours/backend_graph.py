@@ -9,12 +9,12 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._backend import engine
 from optcompat._core.optimizer import Optimizer
+from optcompat._graph import backend, calls
+from optcompat._graph.tensors import symbolic_in
+from optcompat._hooks.patches import Patches
 from optcompat._phase import state
 from optcompat._protocols.get_updates import taking_any_loss
 from optcompat._shims.modules import submodules
-from optcompat._shims.patches import Patches
-from optcompat._symbolic import backend, calls
-from optcompat._symbolic.tensors import symbolic_in
 
 
 def install(patches: Patches, era: Era) -> None:

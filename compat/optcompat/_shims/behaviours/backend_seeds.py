@@ -10,8 +10,8 @@ import numpy as np
 from keras.src.legacy import backend
 
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
-from optcompat._training import seeds
+from optcompat._hooks.patches import Patches
+from optcompat._model import seeds
 
 
 def install(patches: Patches, era: Era) -> None:

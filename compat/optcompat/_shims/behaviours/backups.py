@@ -9,7 +9,7 @@ from keras.src.utils import file_utils
 
 from optcatalog.eras import Era
 from optcompat._errors import UnsupportedError
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 _KERAS2_FOLDER = "chief"
 _BUILD_CONFIG = "build_config.json"

@@ -9,10 +9,10 @@ from keras.src.utils.python_utils import default, is_default
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._shims.patches import Patches
-from optcompat._training.calls import Fit, current_call
-from optcompat._training.feeds import ArrayFeed, Feed
-from optcompat._training.values import BatchMean
+from optcompat._hooks.patches import Patches
+from optcompat._model.calls import Fit, current_call
+from optcompat._model.feeds import ArrayFeed, Feed
+from optcompat._model.values import BatchMean
 
 _BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
 

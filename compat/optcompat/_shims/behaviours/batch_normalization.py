@@ -10,8 +10,8 @@ from keras import ops
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._debiased import Debiased
+from optcompat._hooks.patches import Patches
 from optcompat._phase import state
-from optcompat._shims.patches import Patches
 
 _MOVED_IN_STEP: WeakKeyDictionary[Any, set[int]] = WeakKeyDictionary()
 """For each traced graph, the ids of the layers whose statistics it moves."""

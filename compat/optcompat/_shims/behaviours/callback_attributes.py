@@ -3,7 +3,7 @@
 import keras
 
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 Callback = keras.callbacks.Callback
 

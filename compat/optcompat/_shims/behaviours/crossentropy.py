@@ -12,10 +12,10 @@ from keras.src.legacy import backend as tf_keras_backend
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._backend import ON_TENSORFLOW
+from optcompat._hooks.patches import Patches
 from optcompat._layers.losses import without_logits
+from optcompat._model.values import as_floats
 from optcompat._shims.modules import put
-from optcompat._shims.patches import Patches
-from optcompat._training.values import as_floats
 
 _NAMES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
 

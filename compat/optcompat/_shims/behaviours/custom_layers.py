@@ -9,7 +9,9 @@ import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._keras_internals import (
+from optcompat._graph.tensors import Shape
+from optcompat._hooks.patches import Patches
+from optcompat._keras import (
     compute_output_spec,
     is_default,
     is_keras3_module,
@@ -17,9 +19,7 @@ from optcompat._keras_internals import (
     outside_any_call,
     training_scope,
 )
-from optcompat._keras_internals import layer as layer_module
-from optcompat._shims.patches import Patches
-from optcompat._symbolic.tensors import Shape
+from optcompat._keras import layer as layer_module
 
 
 def install(patches: Patches, era: Era) -> None:

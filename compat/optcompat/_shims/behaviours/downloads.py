@@ -13,8 +13,8 @@ from keras.src.backend.config import keras_home
 from keras.src.utils.file_utils import extract_archive
 
 from optcatalog.eras import Era
+from optcompat._hooks.patches import Patches, around
 from optcompat._shims.modules import replace_everywhere
-from optcompat._shims.patches import Patches, around
 
 _TAR = ".tar.gz"
 

@@ -15,10 +15,10 @@ from keras.src.trainers.data_adapters import array_slicing
 from optcatalog.api.paths import keras3_signature
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._shims.patches import Patches
-from optcompat._training import data, feeds
-from optcompat._training.calls import DATA, Call, Fit, Given, current_call
-from optcompat._training.sources import Sources
+from optcompat._hooks.patches import Patches
+from optcompat._model import data, feeds
+from optcompat._model.calls import DATA, Call, Fit, Given, current_call
+from optcompat._model.sources import Sources
 
 _PARAMETERS = {
     name: keras3_signature(f"keras.Model.{name}").positional

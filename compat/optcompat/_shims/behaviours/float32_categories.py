@@ -3,8 +3,8 @@
 import keras
 
 from optcatalog.eras import Era
+from optcompat._hooks.patches import Patches, around
 from optcompat._shims.modules import replace_everywhere
-from optcompat._shims.patches import Patches, around
 from optcompat.legacy.utils import _to_categorical
 
 

@@ -9,8 +9,8 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.patches import Patches
 from optcompat._shims.behaviours.trainable_at_compile import set_own_flag, unfrozen_layers
-from optcompat._shims.patches import Patches
 
 Layer = keras.layers.Layer
 

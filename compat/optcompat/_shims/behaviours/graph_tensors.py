@@ -1,8 +1,8 @@
 """What is computed from a variable or by chance outside a model is computed at every step."""
 
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
-from optcompat._symbolic import formulas
+from optcompat._graph import formulas
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

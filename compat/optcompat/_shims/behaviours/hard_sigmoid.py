@@ -1,10 +1,10 @@
 """`hard_sigmoid` has the slope 0.2. In Keras 3 it is 1/6."""
 
 from optcatalog.eras import Era
-from optcompat._keras_internals import ALL_OBJECTS_DICT
+from optcompat._hooks.patches import Patches
+from optcompat._keras import ALL_OBJECTS_DICT
 from optcompat._layers.numerics import legacy_hard_sigmoid
 from optcompat._shims.modules import put
-from optcompat._shims.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -9,8 +9,8 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._by_identity import distinct, is_among
 from optcompat._held import adopt, is_plain_variable
-from optcompat._keras_internals import Tracker, is_users
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
+from optcompat._keras import Tracker, is_users
 
 
 class _HoldingTracker(Tracker):

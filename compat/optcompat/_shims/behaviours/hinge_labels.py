@@ -3,7 +3,7 @@
 from keras.src.losses import losses
 
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

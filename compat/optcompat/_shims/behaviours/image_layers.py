@@ -6,8 +6,8 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.patches import Patches
 from optcompat._layers.numerics import CornerUpSampling2D, ResizingRandomCrop
-from optcompat._shims.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -6,9 +6,9 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
-from optcompat._keras_internals import is_users
-from optcompat._shims.patches import Patches
-from optcompat._training.values import with_autograph
+from optcompat._hooks.patches import Patches
+from optcompat._keras import is_users
+from optcompat._model.values import with_autograph
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -6,8 +6,8 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._keras_internals import Functional, naming
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
+from optcompat._keras import Functional, naming
 
 
 def install(patches: Patches, era: Era) -> None:

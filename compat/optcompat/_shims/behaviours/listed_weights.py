@@ -7,11 +7,11 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._graph.updates import LayerUpdates, Update, listed
 from optcompat._held import adopt, as_weight
-from optcompat._keras_internals import call_context, is_users
+from optcompat._hooks.patches import Patches
+from optcompat._keras import call_context, is_users
 from optcompat._phase import state
-from optcompat._shims.patches import Patches
-from optcompat._symbolic.updates import LayerUpdates, Update, listed
 
 
 class _LiveList(list[Any]):

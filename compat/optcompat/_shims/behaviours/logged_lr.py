@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

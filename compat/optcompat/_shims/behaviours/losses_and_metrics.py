@@ -19,13 +19,13 @@ from keras.src.utils import python_utils
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._backend import ON_TENSORFLOW
+from optcompat._hooks.patches import Patches
 from optcompat._layers.losses import Keras2Loss
 from optcompat._layers.masking import MeanOverAllSteps
-from optcompat._shims.patches import Patches
-from optcompat._training import values
-from optcompat._training.compiled_loss import CompiledLoss
-from optcompat._training.compiled_metrics import CompiledMetrics
-from optcompat._training.outputs import graph_of
+from optcompat._model import values
+from optcompat._model.compiled_loss import CompiledLoss
+from optcompat._model.compiled_metrics import CompiledMetrics
+from optcompat._model.outputs import graph_of
 
 _COMPILE = inspect.signature(Trainer.compile)
 

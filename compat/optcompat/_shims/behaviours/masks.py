@@ -7,9 +7,9 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._keras_internals import Merge, any_symbolic_tensors, get_keras_mask, set_keras_mask
+from optcompat._hooks.patches import Patches
+from optcompat._keras import Merge, any_symbolic_tensors, get_keras_mask, set_keras_mask
 from optcompat._layers import masking
-from optcompat._shims.patches import Patches
 
 _MERGES = {getattr(keras.layers, mode): mode for mode in masking.MaskedMerge.MODES}
 

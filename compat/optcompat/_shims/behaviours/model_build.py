@@ -8,8 +8,8 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
-from optcompat._keras_internals import compute_output_spec, training_scope
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
+from optcompat._keras import compute_output_spec, training_scope
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -11,7 +11,7 @@ from keras.src.utils.io_utils import print_msg
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -6,8 +6,8 @@ from optcatalog.api import paths
 from optcatalog.api.losses_and_metrics import STRINGS
 from optcatalog.api.rows import Replaced
 from optcatalog.eras import Era
+from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import load
-from optcompat._shims.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -8,9 +8,9 @@ from optcatalog.eras import Era
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._core import subclasses
 from optcompat._core.optimizer import Optimizer
+from optcompat._hooks.patches import Patches
 from optcompat._loss_scale import LossScaleOptimizer
 from optcompat._shims.optimizers import LOOKUPS
-from optcompat._shims.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

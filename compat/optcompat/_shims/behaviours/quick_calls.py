@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 @functools.cache

@@ -7,8 +7,8 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.patches import Patches
 from optcompat._layers.numerics import legacy_hard_sigmoid
-from optcompat._shims.patches import Patches
 
 
 def _defaults(name: str, era: Era) -> dict[str, Any]:

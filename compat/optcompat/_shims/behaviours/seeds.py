@@ -9,8 +9,8 @@ from keras.src.random import seed_generator
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._shims.patches import Patches
-from optcompat._training import seeds
+from optcompat._hooks.patches import Patches
+from optcompat._model import seeds
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -8,7 +8,7 @@ from optcatalog.api.layer_arguments import ONE_DIMENSION
 from optcatalog.api.paths import keras3_signature
 from optcatalog.api.releases import interface
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

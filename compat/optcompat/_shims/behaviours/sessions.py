@@ -13,12 +13,12 @@ from tensorflow.python.eager import context
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._graph import formulas
+from optcompat._graph.session import KerasSession, default_graph
+from optcompat._hooks.patches import Patches
 from optcompat._lookup import Keras3Optimizer
 from optcompat._phase import state
 from optcompat._shims.modules import submodules
-from optcompat._shims.patches import Patches
-from optcompat._symbolic import formulas
-from optcompat._symbolic.session import KerasSession, default_graph
 
 v1 = tf.compat.v1
 

@@ -9,7 +9,7 @@ from keras.src.initializers.random_initializers import RandomInitializer
 from keras.src.random.seed_generator import make_default_seed
 
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def _afresh(stock: Any, initializer: Any, *args: Any, **kwargs: Any) -> Any:

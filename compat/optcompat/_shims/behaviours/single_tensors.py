@@ -6,7 +6,7 @@ import keras
 from keras.src.models.functional import Functional
 
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

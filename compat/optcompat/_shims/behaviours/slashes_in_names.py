@@ -12,7 +12,7 @@ from keras.src.saving import saving_lib
 
 from optcatalog.api.layer_names import keras3_name
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -13,7 +13,7 @@ import keras
 from optcatalog.eras import Era
 from optcompat._backend import engine
 from optcompat._core.optimizer import Optimizer
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 _taken: weakref.WeakKeyDictionary[Optimizer, set[Hashable]] = weakref.WeakKeyDictionary()
 """For each optimizer, the variables whose slots belong to some compiled model."""

@@ -6,14 +6,14 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
-from optcompat._keras_internals import (
+from optcompat._graph.evaluation import Pass, innermost_pass, resolved, running
+from optcompat._hooks.patches import Patches
+from optcompat._keras import (
     Functional,
     SymbolicArguments,
     call_context,
     in_symbolic_scope,
 )
-from optcompat._shims.patches import Patches
-from optcompat._symbolic.evaluation import Pass, innermost_pass, resolved, running
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -11,11 +11,11 @@ import tensorflow as tf
 from tensorflow.python.util import dispatch, tf_export
 
 from optcatalog.eras import Era
-from optcompat._keras_internals import Functional
+from optcompat._graph import calls
+from optcompat._graph.tensors import DTypeName, Shape, symbolic_in
+from optcompat._hooks.patches import Patches
+from optcompat._keras import Functional
 from optcompat._shims.modules import submodules
-from optcompat._shims.patches import Patches
-from optcompat._symbolic import calls
-from optcompat._symbolic.tensors import DTypeName, Shape, symbolic_in
 
 
 class _Dispatcher(dispatch.GlobalOpDispatcher):

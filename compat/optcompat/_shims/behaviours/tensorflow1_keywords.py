@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from optcatalog.api.tensorflow1_keywords import OLD_KEYWORDS
 from optcatalog.eras import Era
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcompat._hooks.patches import Patches
 from optcompat._layers import masking
-from optcompat._shims.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -8,7 +8,7 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 Flags = list[tuple[Any, bool]]
 

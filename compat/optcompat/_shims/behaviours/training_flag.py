@@ -11,9 +11,9 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._keras_internals import any_symbolic_tensors, call_context, functional, is_users
+from optcompat._hooks.patches import Patches
+from optcompat._keras import any_symbolic_tensors, call_context, functional, is_users
 from optcompat._phase import state
-from optcompat._shims.patches import Patches
 
 _Parameter = inspect.Parameter
 

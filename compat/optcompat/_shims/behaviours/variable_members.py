@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcompat._backend import engine
-from optcompat._shims.patches import Patches
-from optcompat._symbolic.tensors import DTypeName
+from optcompat._graph.tensors import DTypeName
+from optcompat._hooks.patches import Patches
 
 _MEMBERS = (
     "device",

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcompat._backend import engine
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:

@@ -8,7 +8,7 @@ import keras
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._by_identity import distinct, is_among
-from optcompat._shims.patches import Patches
+from optcompat._hooks.patches import Patches
 
 
 class _ByIdentity(list[Any]):

@@ -5,24 +5,24 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from optcompat._keras_internals import naming, node_of
-from optcompat._symbolic import calls
-from optcompat._symbolic.function import Function
-from optcompat._symbolic.phase import (
+from optcompat._graph import calls
+from optcompat._graph.function import Function
+from optcompat._graph.phase import (
     in_test_phase,
     in_train_phase,
     learning_phase,
     learning_phase_scope,
     set_learning_phase,
 )
-from optcompat._symbolic.session import KerasSession
-from optcompat._symbolic.updates import (
+from optcompat._graph.session import KerasSession
+from optcompat._graph.updates import (
     Update,
     moving_average_update,
     update,
     update_add,
     update_sub,
 )
+from optcompat._keras import naming, node_of
 from optcompat._tensorflow.sessions import session_of, use_session, uses_sessions
 from optcompat.legacy.backend import get_value
 

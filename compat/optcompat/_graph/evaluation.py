@@ -9,8 +9,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from optcompat._keras_internals import nodes_between, training_scope
-from optcompat._symbolic.tensors import replace_symbolic, symbolic_in
+from optcompat._graph.tensors import replace_symbolic, symbolic_in
+from optcompat._keras import nodes_between, training_scope
 
 
 @dataclass

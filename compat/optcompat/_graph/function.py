@@ -6,12 +6,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from optcompat._keras_internals import outside_any_call
+from optcompat._graph.calls import gradients
+from optcompat._graph.evaluation import Pass, running
+from optcompat._graph.phase import fed_phase
+from optcompat._graph.updates import LayerUpdates, OptimizerStep, Update, listed
+from optcompat._keras import outside_any_call
 from optcompat._phase import state
-from optcompat._symbolic.calls import gradients
-from optcompat._symbolic.evaluation import Pass, running
-from optcompat._symbolic.phase import fed_phase
-from optcompat._symbolic.updates import LayerUpdates, OptimizerStep, Update, listed
 
 
 class Function:

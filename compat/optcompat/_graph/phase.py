@@ -8,10 +8,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from optcompat._keras_internals import call_context
+from optcompat._graph.calls import call
+from optcompat._graph.evaluation import passes_in_reach
+from optcompat._keras import call_context
 from optcompat._phase import state
-from optcompat._symbolic.calls import call
-from optcompat._symbolic.evaluation import passes_in_reach
 
 
 @functools.cache

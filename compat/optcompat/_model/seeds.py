@@ -33,9 +33,9 @@ class FromTensorFlow:
         """None until TensorFlow is seeded."""
         if not ON_TENSORFLOW:
             return None
-        from optcompat._tensorflow import private
+        from optcompat._keras import optional
 
-        seed, seeding = private.global_seed()
+        seed, seeding = optional.global_seed()
         if seed is None:
             return None
         if seeding is not self._seeding:

@@ -9,10 +9,10 @@ import keras
 import tensorflow as tf
 
 from optcompat._backend import engine
-from optcompat._keras_internals import in_symbolic_scope
+from optcompat._graph.evaluation import resolved
+from optcompat._graph.tensors import replace_symbolic, symbolic_in
+from optcompat._keras import in_symbolic_scope
 from optcompat._layers.function_call import FunctionCall
-from optcompat._symbolic.evaluation import resolved
-from optcompat._symbolic.tensors import replace_symbolic, symbolic_in
 
 _ONLY_LOOKS = re.compile(r"_.*|is_.*|.*_(value|shape|dtype)|dtype|ndim|count_params|result_type")
 

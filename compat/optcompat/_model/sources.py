@@ -12,8 +12,8 @@ from keras.src.trainers.data_adapters.data_adapter_utils import is_scipy_sparse
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._training import data, feeds
-from optcompat._training.outputs import graph_of
+from optcompat._model import data, feeds
+from optcompat._model.outputs import graph_of
 
 Parts = tuple[Any, Any, Any]
 """Inputs, targets and sample weights."""

@@ -19,7 +19,7 @@ from tensorflow.python.eager.core import _FallbackException
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
 
-from optcompat._keras_internals import call_context
+from optcompat._keras import call_context
 from optcompat._phase import state
 
 _RANDOM = {"RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal"}

@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from optcompat._backend import engine
 from optcompat._debiased import Debiased
-from optcompat._keras_internals import call_context, in_symbolic_scope
+from optcompat._graph.evaluation import resolved
+from optcompat._graph.tensors import symbolic_in
+from optcompat._keras import call_context, in_symbolic_scope
 from optcompat._phase import state
-from optcompat._symbolic.evaluation import resolved
-from optcompat._symbolic.tensors import symbolic_in
 
 
 def _same(value: Any) -> Any:

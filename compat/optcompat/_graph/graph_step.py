@@ -18,9 +18,9 @@ from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from optcompat._backend import engine
 from optcompat._errors import UnsupportedError
-from optcompat._keras_internals import is_keras3_module, outside_any_call
+from optcompat._graph import updates
+from optcompat._keras import is_keras3_module, outside_any_call
 from optcompat._rule import Pairs
-from optcompat._symbolic import updates
 
 
 class GraphStep:

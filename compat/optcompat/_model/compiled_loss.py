@@ -14,8 +14,8 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._layers.losses import Keras2Loss
 from optcompat._layers.masking import MeanOverAllSteps
-from optcompat._training import values
-from optcompat._training.outputs import one_per_output, output_names
+from optcompat._model import values
+from optcompat._model.outputs import one_per_output, output_names
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ import keras
 from keras import tree
 
 from optcatalog.traits import Trait
-from optcompat._training import data, feeds
-from optcompat._training.sources import Parts, Sources
+from optcompat._model import data, feeds
+from optcompat._model.sources import Parts, Sources
 
 DATA = ("x", "y", "sample_weight")
 Given = dict[str, Any]

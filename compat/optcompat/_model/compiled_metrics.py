@@ -9,9 +9,9 @@ from keras import ops, tree
 from keras.src.utils.naming import to_snake_case
 
 from optcatalog.traits import Trait
-from optcompat._training import values
-from optcompat._training.compiled_loss import CompiledLoss, Output
-from optcompat._training.outputs import per_output
+from optcompat._model import values
+from optcompat._model.compiled_loss import CompiledLoss, Output
+from optcompat._model.outputs import per_output
 
 # The names that stand for one of three metrics, with that metric's stem and Keras 2.2's name.
 _BY_OUTPUT = {

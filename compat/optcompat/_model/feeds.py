@@ -25,7 +25,7 @@ from keras.src.trainers.epoch_iterator import EpochIterator
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._training.seeds import FromTensorFlow
+from optcompat._model.seeds import FromTensorFlow
 
 _END = object()
 _WORTH_A_THREAD = 1 << 20

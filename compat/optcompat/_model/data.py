@@ -10,7 +10,7 @@ from keras import tree
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._training.outputs import graph_of, layer_names
+from optcompat._model.outputs import graph_of, layer_names
 
 
 def as_arrays(data: Any, era: Era) -> Any:

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from optcompat._errors import UnsupportedError
-from optcompat._symbolic.function import Function
+from optcompat._graph.function import Function
 
 
 class KerasSession:
