@@ -100,7 +100,7 @@ def keywords_of(row):
 
 
 @each_era
-def test_run_translates_each_keyword(era):
+def test_run_translates_each_keyword(era, monkeypatch):
     rows = {path: row for path, row in paths.arguments(era).items() if path in KERAS3}
     spies, functions, calls = Patches(), {}, {}
     for path, row in rows.items():
@@ -117,6 +117,7 @@ def test_run_translates_each_keyword(era):
         else:
             functions[target] = lambda *args, **kwargs: spy(**kwargs)
     replace_everywhere(spies, functions)
+    monkeypatch.setattr(optcompat._shims, "require_tested_keras", lambda: None)  # It sees spies.
     with contextlib.ExitStack() as stack:
         stack.callback(spies.undo)
         stack.enter_context(optcompat.enable("old_arguments", era=era.name))

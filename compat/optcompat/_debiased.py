@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from optcompat._backend import engine
-from optcompat._keras import outside_any_call
+from optcompat._keras.scopes import outside_any_call
 
 
 class Debiased:

@@ -7,7 +7,7 @@ import keras
 import tensorflow as tf
 
 from optcompat._backend import engine
-from optcompat._keras import outside_any_call
+from optcompat._keras.scopes import outside_any_call
 
 
 class _Held(keras.Variable):

@@ -179,8 +179,8 @@ def test_install_twice_is_undone_by_one_uninstall():
 
     optcompat.install().__exit__()  # Imports what it needs, which is there to stay.
     before = snapshot()
-    assert optcompat.install() is optcompat.install()
     optcompat.install("keras2.2")
+    optcompat.install()
     optcompat.uninstall()
     assert snapshot() == before
     assert "keras.optimizer_v2" not in sys.modules
@@ -191,8 +191,6 @@ def test_an_inner_with_statement_leaves_the_outer_installation_on():
     with optcompat.install("keras2.2"):
         with optcompat.install():
             assert keras.optimizers.Adam is optcompat.keras22.Adam
-        with optcompat.install("tf2.15"):
-            assert keras.optimizers.Adam is optcompat.experimental.Adam
         assert keras.optimizers.Adam is optcompat.keras22.Adam
     assert keras.optimizers.Adam.__module__.startswith("keras.")
 

@@ -10,14 +10,8 @@ import tensorflow as tf
 
 import optcompat
 from optcatalog.api import layers as rows
-from optcompat import _keras
 
 X = np.sin(np.arange(12, dtype="float32")).reshape(4, 3)
-
-
-@pytest.mark.parametrize("name", _keras.MODULES)
-def test_keras_still_has_the_private_name(name):
-    assert getattr(_keras, name) is not None
 
 
 @pytest.mark.parametrize("row", rows.ROWS, ids=lambda row: row.name)

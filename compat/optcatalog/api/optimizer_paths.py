@@ -82,5 +82,6 @@ ROWS = (
             Signs(attributes=("_compute_gradients", "_get_gradients"), together_with=(_FITS,)),
             Signs(attributes=("minimize", "compute_gradients"), together_with=(_FITS, _SUBCLASS)),
         ),
+        per_model=True,
     ),
 )

@@ -118,7 +118,9 @@ class Behaviour(Row):
     needs: tuple[str, ...] = ()
     """The behaviours that are switched on with it."""
     tensorflow_only: bool = False
-    """Whether it is about TensorFlow's own objects, and is passed over on other backends."""
+    """Whether it is about TensorFlow's own objects. On other backends `enable` refuses it."""
+    per_model: bool = False
+    """Whether `keras2_model` can give it to one model alone."""
 
 
 @dataclass(frozen=True, eq=False)

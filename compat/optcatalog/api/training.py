@@ -18,6 +18,7 @@ ROWS = (
         "trainable_at_compile",
         "`compile` fixes which weights a model trains, whatever is frozen or thawed afterwards.",
         signs=(Signs(patterns=("frozen_after_compile",), together_with=(TRAINS,)),),
+        per_model=True,
     ),
     Behaviour(
         "frozen_parents",
@@ -28,6 +29,7 @@ ROWS = (
             Signs(patterns=("freezes_a_model",), together_with=(TRAINS,), eras=STANDALONE),
         ),
         needs=("trainable_at_compile",),
+        per_model=True,
     ),
     Behaviour(
         "slots_per_compile",
@@ -36,6 +38,7 @@ ROWS = (
         signs=(Signs(patterns=("optimizer_compiled_again",)),),
         eras=STANDALONE,
         tensorflow_only=True,
+        per_model=True,
     ),
     Behaviour(
         "frozen_penalties",
@@ -50,6 +53,7 @@ ROWS = (
                 ),
             ),
         ),
+        per_model=True,
     ),
     Behaviour(
         "activity_penalties",
@@ -76,6 +80,7 @@ ROWS = (
                 eras=(KERAS22,),
             ),
         ),
+        per_model=True,
     ),
     Behaviour(
         "hinge_labels",
@@ -87,6 +92,7 @@ ROWS = (
             ),
         ),
         eras=eras_with(Trait.HINGE_LABELS_AS_GIVEN),
+        per_model=True,
     ),
     Behaviour(
         "losses_and_metrics",
@@ -124,8 +130,8 @@ ROWS = (
         ),
         # Keras 3's callbacks ask its own list of compiled metrics whether higher is better.
         needs=("crossentropy", "monitors"),
+        per_model=True,
     ),
-    # Before `fit_inputs`, so that its wrapper of `fit` is the inner one.
     Behaviour(
         "batch_logs",
         "Callbacks get each batch's own loss and its size, the old `params`, and "
@@ -169,6 +175,7 @@ ROWS = (
             ),
         ),
         tensorflow_only=True,
+        per_model=True,
     ),
     Behaviour(
         "quick_calls",
@@ -191,6 +198,7 @@ ROWS = (
             ),
         ),
         tensorflow_only=True,
+        per_model=True,
     ),
     Behaviour(
         "seeds",

@@ -22,7 +22,8 @@ from optcompat._graph.updates import (
     update_add,
     update_sub,
 )
-from optcompat._keras import naming, node_of
+from optcompat._keras import naming
+from optcompat._keras.nodes import node_of
 from optcompat._tensorflow.sessions import session_of, use_session, uses_sessions
 from optcompat.legacy.backend import get_value
 

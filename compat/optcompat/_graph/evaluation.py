@@ -10,7 +10,8 @@ import keras
 import tensorflow as tf
 
 from optcompat._graph.tensors import replace_symbolic, symbolic_in
-from optcompat._keras import nodes_between, training_scope
+from optcompat._keras.nodes import nodes_between
+from optcompat._keras.scopes import training_scope
 
 
 @dataclass

@@ -14,12 +14,11 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager.core import _FallbackException
-from tensorflow.python.framework import op_def_registry
-from tensorflow.python.ops.resource_variable_ops import BaseResourceVariable
 
-from optcompat._keras import call_context
+from optcompat._hooks.hook import Stock
+from optcompat._hooks.patches import Patches
+from optcompat._keras import BaseResourceVariable, FallbackException, op_def_registry, pywrap_tfe
+from optcompat._keras.scopes import call_context
 from optcompat._phase import state
 
 _RANDOM = {"RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal"}
@@ -54,7 +53,7 @@ def _noted(result: Any, formula: Callable[[], Any]) -> Any:
     return result
 
 
-def record(patches: Any) -> None:
+def record(patches: Patches) -> None:
     """Switch to graph mode's rules until `patches` is undone."""
     execute, capture = pywrap_tfe.TFE_Py_FastPathExecute, _FuncGraph.capture
 
@@ -63,13 +62,13 @@ def record(patches: Any) -> None:
         if not (op in _RANDOM or any(map(_varies, args))) or (names := _input_names(op)) is None:
             return execute(context, op, name, *args)
         if vars(_slow_path).pop("is_next", False):
-            raise _FallbackException
+            raise FallbackException
         attributes = args[len(names) :]
         keywords = [*names, *attributes[::2]], [*args[: len(names)], *attributes[1::2]]
         formula = functools.partial(getattr(tf.raw_ops, op), **dict(zip(*keywords, strict=True)))
         try:
             return _noted(execute(context, op, name, *args), formula)
-        except _FallbackException:  # TensorFlow converts unusual arguments in Python.
+        except FallbackException:  # TensorFlow converts unusual arguments in Python.
             _slow_path.is_next = True
             return _noted(formula(), formula)
 
@@ -90,7 +89,7 @@ def record(patches: Any) -> None:
 
         return wrapper
 
-    def cond(stock: Any, pred: Any, *args: Any, **kwargs: Any) -> Any:
+    def cond(stock: Stock, pred: Any, *args: Any, **kwargs: Any) -> Any:
         """Run eagerly it is Python's `if`, and no op."""
         result = stock(pred, *args, **kwargs)
         if not (tf.executing_eagerly() and _varies(pred)) or call_context() is not None:
@@ -101,9 +100,9 @@ def record(patches: Any) -> None:
     for module in (tf, tf.compat.v1):
         patches.wrap(module, "cond")(cond)
     reads = ("_read_variable_op", "sparse_read")
-    patches.set(
+    patches.replace(
         BaseResourceVariable, **{n: noting(getattr(BaseResourceVariable, n)) for n in reads}
     )
-    patches.set(pywrap_tfe, TFE_Py_FastPathExecute=execute_and_note)
-    patches.set(_FuncGraph, capture=capture_formula)
+    patches.replace(pywrap_tfe, TFE_Py_FastPathExecute=execute_and_note)
+    patches.replace(_FuncGraph, capture=capture_formula)
     patches.set(state, graph_mode=True)

@@ -10,7 +10,7 @@ from optcompat._graph.calls import gradients
 from optcompat._graph.evaluation import Pass, running
 from optcompat._graph.phase import fed_phase
 from optcompat._graph.updates import LayerUpdates, OptimizerStep, Update, listed
-from optcompat._keras import outside_any_call
+from optcompat._keras.scopes import outside_any_call
 from optcompat._phase import state
 
 

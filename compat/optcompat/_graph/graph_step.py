@@ -12,14 +12,13 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.eager.lift_to_graph import lift_to_graph
-from tensorflow.python.framework.auto_control_deps_utils import get_read_write_resource_inputs
-from tensorflow.python.ops.resource_variable_ops import ResourceVariable
 
 from optcompat._backend import engine
 from optcompat._errors import UnsupportedError
 from optcompat._graph import updates
-from optcompat._keras import is_keras3_module, outside_any_call
+from optcompat._keras import ResourceVariable, get_read_write_resource_inputs, lift_to_graph
+from optcompat._keras.scopes import outside_any_call
+from optcompat._keras3_code import is_keras3_module
 from optcompat._rule import Pairs
 
 

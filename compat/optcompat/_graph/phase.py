@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from optcompat._graph.calls import call
 from optcompat._graph.evaluation import passes_in_reach
-from optcompat._keras import call_context
+from optcompat._keras.scopes import call_context
 from optcompat._phase import state
 
 

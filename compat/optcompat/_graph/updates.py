@@ -10,7 +10,8 @@ from optcompat._backend import engine
 from optcompat._debiased import Debiased
 from optcompat._graph.evaluation import resolved
 from optcompat._graph.tensors import symbolic_in
-from optcompat._keras import call_context, in_symbolic_scope
+from optcompat._keras import in_symbolic_scope
+from optcompat._keras.scopes import call_context
 from optcompat._phase import state
 
 

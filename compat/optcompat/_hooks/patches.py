@@ -1,7 +1,5 @@
 """Changes to modules and classes that can be taken back."""
 
-import functools
-import inspect
 import sys
 from collections.abc import Callable, Mapping, MutableMapping, MutableSequence
 from contextlib import ExitStack
@@ -9,28 +7,20 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Self
 
+from optcompat._hooks.hook import Hook, Stage, Stock
+from optcompat._keras.lookup import Gone, gone
+
 _ABSENT = object()
 
-Wrapper = Callable[..., Any]
-"""Takes the function that it wraps, and then that function's arguments."""
-
-
-def around(stock: Callable[..., Any], wrapper: Wrapper) -> Callable[..., Any]:
-    """A function that looks like `stock`, and calls `wrapper(stock, ...)`."""
-
-    @functools.wraps(stock)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(stock, *args, **kwargs)
-
-    # Keras reads constructors with `getfullargspec`, which does not look behind `wraps`.
-    vars(wrapped)["__signature__"] = inspect.signature(stock)
-    return wrapped
+_HOOKS: dict[tuple[object, str], Hook] = {}
+"""The hook for each attribute. Other code may have wrapped it since, so the owner does not tell."""
 
 
 class Patches:
-    """As a `with` block, it undoes its changes at the end."""
+    """The changes of one shim. As a `with` block, it undoes them at the end."""
 
-    def __init__(self) -> None:
+    def __init__(self, shim: str | None = None) -> None:
+        self.shim = shim
         self._undo = ExitStack()
 
     def __enter__(self) -> Self:
@@ -42,7 +32,8 @@ class Patches:
     def undo(self) -> None:
         self._undo.close()
 
-    def set(self, target: Any, **values: Any) -> None:
+    def set(self, target: object, /, **values: object) -> None:
+        """Give the target these attributes. For one that Keras must have, use `replace`."""
         for name, value in values.items():
             before = vars(target).get(name, _ABSENT)
             setattr(target, name, value)
@@ -50,20 +41,74 @@ class Patches:
                 self._undo.callback(delattr, target, name)
             else:
                 self._undo.callback(setattr, target, name, before)
+            if isinstance(target, type | ModuleType) and (hook := _HOOKS.pop((target, name), None)):
+                self._undo.callback(_HOOKS.__setitem__, (target, name), hook)
 
-    def wrap(self, target: Any, name: str) -> Callable[[Wrapper], Wrapper]:
-        """A decorator that puts `wrapper(stock, ...)` around a method or a module's function.
+    def replace(self, target: object, /, **values: Any) -> None:
+        """Replace attributes that the target has. A method's stages stay around the new one."""
+        for name, value in values.items():
+            owner_of(target, name)
+            if (hook := _HOOKS.get((target, name))) and callable(value):
+                self._undo.callback(hook.swap_stock, hook.swap_stock(value))
+            else:
+                self.set(target, **{name: value})
 
-        A method is replaced in the class that defines it. Keras looks for overrides: it does not
+    def replace_setter(self, target: type, name: str, setter: Callable[..., None]) -> None:
+        stock = vars(owner_of(target, name))[name]
+        hook = _HOOKS.get((target, name))
+        self.set(target, **{name: stock.setter(setter)})
+        if hook:
+            _HOOKS[target, name] = hook
+
+    def wrap(self, target: object, name: str) -> Callable[[Stage], Stage]:
+        """A decorator that puts `stage(stock, ...)` around a method, a getter or a function.
+
+        A method is wrapped in the class that defines it. Keras looks for overrides: it does not
         compile a loaded model whose class has its own `compile`, for one.
         """
-        owner = next(o for o in getattr(target, "__mro__", [target]) if name in vars(o))
+        owner = owner_of(target, name)
 
-        def decorate(wrapper: Wrapper) -> Wrapper:
-            self.set(owner, **{name: around(getattr(owner, name), wrapper)})
-            return wrapper
+        def decorate(stage: Stage) -> Stage:
+            hook = _HOOKS.get((owner, name)) or self._new_hook(owner, name, label(target, name))
+            self._add_stage(hook, stage)
+            return stage
 
         return decorate
+
+    def hooked(self, function: Stock, stage: Stage) -> Stock:
+        """The function with a stage around it. That is the function itself if it has a hook."""
+        hook = Hook.of(function) or Hook(function.__name__, function)
+        self._add_stage(hook, stage)
+        return hook.function
+
+    def _add_stage(self, hook: Hook, stage: Stage) -> None:
+        hook.add(self.shim, stage)
+        self._undo.callback(hook.remove, self.shim, stage)
+
+    def _new_hook(self, owner: object, name: str, label: str) -> Hook:
+        stock = vars(owner)[name]
+        ours: object
+        if isinstance(stock, property):
+            assert stock.fget is not None
+            hook = Hook(label, stock.fget)
+            ours = stock.getter(hook.function)
+        elif isinstance(stock, classmethod | staticmethod):
+            hook = Hook(label, stock.__func__)
+            ours = type(stock)(hook.function)
+        else:
+            hook = Hook(label, stock)
+            ours = hook.function
+        setattr(owner, name, ours)
+        _HOOKS[owner, name] = hook
+
+        def take_out() -> None:
+            """Under another's wrapper the hook stays, and without stages it changes nothing."""
+            if vars(owner).get(name) is ours and not hook.shims:
+                setattr(owner, name, stock)
+                del _HOOKS[owner, name]
+
+        self._undo.callback(take_out)
+        return hook
 
     def set_item(self, mapping: MutableMapping[Any, Any], key: Any, value: Any) -> None:
         if key in mapping:
@@ -87,3 +132,17 @@ class Patches:
         self.set(sys.modules.get(parent) or self.module(parent, {}), **{child: module})
         self.set_item(sys.modules, name, module)
         return module
+
+
+def owner_of(target: object, name: str) -> object:
+    """The module itself, or the class among the target's bases that defines the attribute."""
+    if isinstance(target, Gone):
+        raise gone(target.path)
+    for owner in getattr(target, "__mro__", [target]):
+        if name in vars(owner):
+            return owner
+    raise gone(label(target, name))
+
+
+def label(target: object, name: str) -> str:
+    return f"{getattr(target, '__name__', type(target).__name__)}.{name}"

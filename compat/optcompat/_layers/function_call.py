@@ -7,7 +7,8 @@ from typing import Any
 
 import keras
 
-from optcompat._keras import compute_output_spec, naming, node_of
+from optcompat._keras import compute_output_spec, naming
+from optcompat._keras.nodes import node_of
 from optcompat._layers import tf_op
 from optcompat._registry import register
 
@@ -34,7 +35,8 @@ def _is_allowed(name: str) -> bool:
 
 def _resolve(name: str) -> Callable[..., Any]:
     import tensorflow as tf
-    from keras.src.legacy import backend
+
+    from optcompat._keras import legacy_backend as backend
 
     if not _is_allowed(name):
         raise ValueError(f"{name} is not among the functions that a saved model may call.")

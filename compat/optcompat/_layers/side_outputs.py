@@ -6,13 +6,9 @@ import keras
 
 from optcompat._backend import engine
 from optcompat._by_identity import is_among
-from optcompat._keras import (
-    Functional,
-    in_symbolic_scope,
-    make_node_key,
-    nodes_between,
-    outside_any_call,
-)
+from optcompat._keras import Functional, in_symbolic_scope, make_node_key
+from optcompat._keras.nodes import nodes_between
+from optcompat._keras.scopes import outside_any_call
 from optcompat._registry import register
 
 

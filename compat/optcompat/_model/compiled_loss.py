@@ -8,10 +8,10 @@ from typing import Any
 
 import keras
 from keras import ops, tree
-from keras.src.losses.losses import LossFunctionWrapper
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._keras import LossFunctionWrapper
 from optcompat._layers.losses import Keras2Loss
 from optcompat._layers.masking import MeanOverAllSteps
 from optcompat._model import values

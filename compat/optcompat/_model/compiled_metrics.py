@@ -6,9 +6,9 @@ from typing import Any
 
 import keras
 from keras import ops, tree
-from keras.src.utils.naming import to_snake_case
 
 from optcatalog.traits import Trait
+from optcompat._keras import naming
 from optcompat._model import values
 from optcompat._model.compiled_loss import CompiledLoss, Output
 from optcompat._model.outputs import per_output
@@ -159,7 +159,7 @@ class CompiledMetrics:
 
 def _name_of(function: Any) -> str:
     name = getattr(function, "name", None) or getattr(function, "__name__", None)
-    return str(name or to_snake_case(type(function).__name__))
+    return str(name or naming.to_snake_case(type(function).__name__))
 
 
 def _copy(identifier: Any) -> Any:

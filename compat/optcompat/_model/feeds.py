@@ -20,11 +20,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import tree
-from keras.src.trainers.data_adapters import data_adapter_utils
-from keras.src.trainers.epoch_iterator import EpochIterator
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._keras import EpochIterator, is_scipy_sparse, scipy_sparse_to_tf_sparse
 from optcompat._model.seeds import FromTensorFlow
 
 _END = object()
@@ -261,8 +260,8 @@ def _as_tensor(value: Any) -> Any:
         if value.dtype.kind == "f":
             value = value.astype(keras.config.floatx(), copy=False)
         return tf.convert_to_tensor(value)
-    if data_adapter_utils.is_scipy_sparse(value):
-        return data_adapter_utils.scipy_sparse_to_tf_sparse(value.astype(keras.config.floatx()))
+    if is_scipy_sparse(value):
+        return scipy_sparse_to_tf_sparse(value.astype(keras.config.floatx()))
     return value if value is None or tf.is_tensor(value) else tf.convert_to_tensor(value)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from keras import tree
-from keras.src.models.functional import Functional
+
+from optcompat._keras import Functional
 
 
 def output_names(model: Any, outputs: Any) -> list[str]:

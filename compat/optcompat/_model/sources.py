@@ -8,10 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 from keras import tree
-from keras.src.trainers.data_adapters.data_adapter_utils import is_scipy_sparse
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._keras import is_scipy_sparse
 from optcompat._model import data, feeds
 from optcompat._model.outputs import graph_of
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import keras
 from keras import ops
-from keras.src.backend.common.masking import get_keras_mask
 
 from optcompat._backend import ON_TENSORFLOW
+from optcompat._keras import get_keras_mask
 
 
 class BatchMean(keras.metrics.Mean):
@@ -103,7 +103,8 @@ def call_with_autograph(function: Callable[..., Any], *args: Any, **kwargs: Any)
 def with_autograph(function: Callable[..., Any]) -> Any:
     """The function as AutoGraph converts it, which Keras 3's steps have switched off."""
     import tensorflow as tf
-    from tensorflow.python.autograph.core import ag_ctx
+
+    from optcompat._keras import ag_ctx
 
     enabled = ag_ctx.ControlStatusCtx(ag_ctx.Status.ENABLED)
     return tf.__internal__.autograph.tf_convert(function, enabled)

@@ -17,6 +17,7 @@ import keras
 from optcatalog.addons import FILES, PACKAGE
 from optcompat import addons
 from optcompat._hooks.patches import Patches
+from optcompat._keras import backend_module, tf_utils
 
 _OPTIMIZERS = f"{PACKAGE}.optimizers"
 _STOOD_IN_FOR = {PACKAGE, _OPTIMIZERS, *(f"{_OPTIMIZERS}.{file}" for file in FILES.values())}
@@ -97,10 +98,10 @@ def install(patches: Patches) -> None:
     # The three internals of Keras 2 that the optimizers and their type hints reach for.
     patches.module("keras.src.engine.keras_tensor", {"KerasTensor": keras.KerasTensor})
     patches.set(
-        importlib.import_module("keras.src.backend"),
+        backend_module,
         _current_graph=lambda operations: tf.compat.v1.get_default_graph(),
     )
     patches.set(
-        importlib.import_module("keras.src.utils.tf_utils"),
+        tf_utils,
         is_symbolic_tensor=tf.is_symbolic_tensor,
     )

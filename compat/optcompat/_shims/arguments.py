@@ -12,9 +12,10 @@ from optcatalog.api.rows import Arguments
 from optcatalog.eras import Era
 from optcompat._arguments import bind_arguments
 from optcompat._errors import UnsupportedError
-from optcompat._hooks.patches import Patches, Wrapper, around
+from optcompat._hooks.hook import Stage
+from optcompat._hooks.patches import Patches
 from optcompat._shims import constructors
-from optcompat._shims.modules import load, put, replace_everywhere
+from optcompat._shims.modules import load, put, wrap_everywhere
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -31,13 +32,13 @@ def install(patches: Patches, era: Era) -> None:
         elif isinstance(owner, type):
             patches.wrap(owner, name)(_translator(row, is_method=True))
         else:
-            functions[target] = around(target, _translator(row, is_method=False))
-    replace_everywhere(patches, functions)
+            functions[target] = _translator(row, is_method=False)
+    wrap_everywhere(patches, functions)
     model = paths.arguments(era)[paths.preferred("keras.Model")]
     constructors.install(patches, _translator(replace(model, helper=None), is_method=True))
 
 
-def _translator(row: Arguments, *, is_method: bool) -> Wrapper:
+def _translator(row: Arguments, *, is_method: bool) -> Stage:
     helper = load(row.helper) if row.helper else None
 
     def without_dropped(stock: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -3,29 +3,29 @@
 from typing import Any
 
 import keras
-from keras.src.models.functional import Functional
 
 from optcompat._backend import engine
-from optcompat._hooks.patches import Patches, Wrapper, around
+from optcompat._hooks.hook import Stage, Stock
+from optcompat._hooks.patches import Patches
+from optcompat._keras import Functional
 
 
-def install(patches: Patches, model_arguments: Wrapper) -> None:
+def install(patches: Patches, model_arguments: Stage) -> None:
     # `Model(...)` goes to the constructor of another class, chosen by the arguments.
     patches.wrap(Functional, "__init__")(model_arguments)
 
     @patches.wrap(keras.Model, "__new__")
-    def new(stock: Any, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    def new(stock: Stock, cls: type, /, *args: Any, **kwargs: Any) -> Any:
         if cls is keras.Model:
             return model_arguments(stock, cls, *args, **kwargs)
         return stock(cls, *args, **kwargs)
 
     patches.wrap(keras.Sequential, "add")(_add)
-    from_config = around(keras.Sequential.from_config.__func__, _built_from_config)
-    patches.set(keras.Sequential, from_config=classmethod(from_config))
+    patches.wrap(keras.Sequential, "from_config")(_built_from_config)
     patches.wrap(keras.Layer, "_post_build")(_set_initial_weights)
 
 
-def _add(stock: Any, model: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+def _add(stock: Stock, model: keras.Model, layer: keras.Layer, *args: Any, **kwargs: Any) -> None:
     shape = getattr(layer, "_batch_input_shape", None)
     if shape is not None and not model._layers:
         dtype, name = layer._first_input_dtype or layer.dtype, f"{layer.name}_input"
@@ -33,7 +33,7 @@ def _add(stock: Any, model: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
     stock(model, layer, *args, **kwargs)
 
 
-def _built_from_config(stock: Any, cls: type, *args: Any, **kwargs: Any) -> Any:
+def _built_from_config(stock: Stock, cls: type, *args: Any, **kwargs: Any) -> Any:
     """Keras 3 leaves the copy without weights, though it knows the input's shape."""
     model = stock(cls, *args, **kwargs)
     if not model.built:
@@ -41,7 +41,7 @@ def _built_from_config(stock: Any, cls: type, *args: Any, **kwargs: Any) -> Any:
     return model
 
 
-def _set_initial_weights(stock: Any, layer: Any) -> None:
+def _set_initial_weights(stock: Stock, layer: keras.Layer) -> None:
     stock(layer)
     values = vars(layer).pop("_initial_weights", None)
     if values is None:

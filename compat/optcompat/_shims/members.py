@@ -9,6 +9,7 @@ from optcatalog.api import paths
 from optcatalog.api.rows import NotCovered
 from optcatalog.eras import Era
 from optcompat._errors import MissingAttributeError
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import load
 
@@ -33,7 +34,7 @@ def install(patches: Patches, era: Era) -> None:
             patches.set(load(paths.preferred(row.old.rpartition(".")[0])), **{name: member})
 
     @patches.wrap(keras.Sequential, "_maybe_rebuild")
-    def maybe_rebuild(stock: Any, model: Any) -> None:
+    def maybe_rebuild(stock: Stock, model: keras.Model) -> None:
         """Keras 3 builds a model whose first layer has `input_shape`, which only a model had."""
         if model._layers and not isinstance(
             model._layers[0], keras.Model | keras.layers.InputLayer

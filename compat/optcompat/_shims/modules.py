@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-from keras.src import api_export
-
 from optcatalog.api.releases import interface
 from optcompat._backend import ON_TENSORFLOW
+from optcompat._hooks.hook import Stage, Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import REGISTERED_OBJS_TO_NAMES
 
 TF_KERAS = "keras._tf_keras.keras"
 """What `tf.keras` is. It is part of Keras, and can be imported without TensorFlow."""
@@ -57,12 +57,18 @@ def put(patches: Patches, path: str, value: Any) -> None:
         patches.set(module, **{name: value})
 
 
+def wrap_everywhere(patches: Patches, stages: Mapping[Stock, Stage]) -> None:
+    """Put a stage around each function, under all of its public names."""
+    hooked = {function: patches.hooked(function, stage) for function, stage in stages.items()}
+    replace_everywhere(patches, {old: new for old, new in hooked.items() if new is not old})
+
+
 def replace_everywhere(patches: Patches, replacements: Mapping[Any, Any]) -> None:
     """Replace functions under all their public names. Keras's own source keeps the originals."""
     for old, new in replacements.items():
         # A saved model then names the public function, which plain Keras 3 can load.
-        if name := api_export.get_name_from_symbol(old):
-            patches.set_item(api_export.REGISTERED_OBJS_TO_NAMES, new, name)
+        if name := REGISTERED_OBJS_TO_NAMES.get(old):
+            patches.set_item(REGISTERED_OBJS_TO_NAMES, new, name)
     by_id = {id(old): new for old, new in replacements.items()}
     public = {
         path.removeprefix("tensorflow.").partition(".")[2] for path in interface("keras3").modules

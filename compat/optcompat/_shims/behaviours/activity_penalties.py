@@ -10,6 +10,7 @@ from keras import ops, tree
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._layers.numerics import BatchScaled
 from optcompat._model.values import batch_size
@@ -17,7 +18,7 @@ from optcompat._model.values import batch_size
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.layers.Layer, "__call__")
-    def call(stock: Any, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call(stock: Stock, layer: keras.Layer, /, *args: Any, **kwargs: Any) -> Any:
         regularizer = vars(layer).get("activity_regularizer")
         if regularizer is None or isinstance(regularizer, BatchScaled):  # That one is converted.
             return stock(layer, *args, **kwargs)

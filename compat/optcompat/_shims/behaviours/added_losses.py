@@ -7,8 +7,11 @@ import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcompat._graph.evaluation import resolved
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import Functional, call_context, in_symbolic_scope, node_of
+from optcompat._keras import Functional, in_symbolic_scope
+from optcompat._keras.nodes import node_of
+from optcompat._keras.scopes import call_context
 from optcompat._layers.side_outputs import SideOutput, attach, mean_named
 from optcompat._phase import state
 
@@ -21,7 +24,9 @@ _METRIC = "_metric_obj"
 def install(patches: Patches, era: Era) -> None:
     add_to_this_call = keras.Layer.add_loss
 
-    def add_loss(layer: Any, losses: Any = None, inputs: Any = None, loss: Any = None) -> None:
+    def add_loss(
+        layer: keras.Layer, losses: Any = None, inputs: Any = None, loss: Any = None
+    ) -> None:
         for one in keras.tree.flatten(loss if losses is None else losses):
             one = resolved(one)
             if one is None:
@@ -40,7 +45,7 @@ def install(patches: Patches, era: Era) -> None:
             else:
                 vars(layer)[_LASTING] = (*vars(layer).get(_LASTING, ()), one)
 
-    def add_metric(layer: Any, value: Any, name: str | None = None, **options: Any) -> None:
+    def add_metric(layer: keras.Layer, value: Any, name: str | None = None, **options: Any) -> None:
         metric = getattr(value, _METRIC, None)
         if metric is not None:
             if not any(metric.name == held.name for held in layer.metrics):
@@ -57,17 +62,17 @@ def install(patches: Patches, era: Era) -> None:
             mean_named(layer, name).update_state(value)
 
     @patches.wrap(keras.metrics.Metric, "__call__")
-    def call_metric(stock: Any, metric: Any, *args: Any, **kwargs: Any) -> Any:
+    def call_metric(stock: Stock, metric: Any, *args: Any, **kwargs: Any) -> Any:
         result = stock(metric, *args, **kwargs)
         if isinstance(result, tf.Tensor):
             setattr(result, _METRIC, metric)
         return result
 
     for cls in (keras.Layer, Functional):
-        patches.set(cls, add_loss=add_loss, add_metric=add_metric)
+        patches.replace(cls, add_loss=add_loss, add_metric=add_metric)
 
     @patches.wrap(keras.Layer, "_get_own_losses")
-    def own_losses(stock: Any, layer: Any) -> list[Any]:
+    def own_losses(stock: Stock, layer: keras.Layer) -> list[Any]:
         losses = stock(layer)
         for lasting in vars(layer).get(_LASTING, ()):
             value = lasting() if callable(lasting) else resolved(lasting)
@@ -76,7 +81,7 @@ def install(patches: Patches, era: Era) -> None:
         return losses
 
     @patches.wrap(keras.Sequential, "call")
-    def call_sequential(stock: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+    def call_sequential(stock: Stock, model: keras.Model, *args: Any, **kwargs: Any) -> Any:
         """The side outputs belong to the functional model inside, which Keras does not ask."""
         outputs = stock(model, *args, **kwargs)
         for side in _side_outputs(model._functional) if model._functional else ():
@@ -91,7 +96,7 @@ def _side_outputs(functional: Any) -> list[Any]:
     return [layer for layer in functional.layers if isinstance(layer, SideOutput)]
 
 
-def _add_side_output(model: Any, tensor: Any, metric: str | None) -> None:
+def _add_side_output(model: keras.Model, tensor: Any, metric: str | None) -> None:
     functional = model._functional if isinstance(model, keras.Sequential) else model
     if not isinstance(functional, Functional):
         raise ValueError(

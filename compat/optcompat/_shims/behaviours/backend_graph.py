@@ -11,6 +11,7 @@ from optcompat._backend import engine
 from optcompat._core.optimizer import Optimizer
 from optcompat._graph import backend, calls
 from optcompat._graph.tensors import symbolic_in
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._phase import state
 from optcompat._protocols.get_updates import taking_any_loss
@@ -21,10 +22,10 @@ def install(patches: Patches, era: Era) -> None:
     for module in submodules("backend"):
         patches.set(module, **{name: getattr(backend, name) for name in backend.__all__})
     patches.set(state, fixed=None, debiased_averages=era.has(Trait.DEBIASED_MOVING_AVERAGES))
-    patches.set(Optimizer, get_updates=taking_any_loss(Optimizer.get_updates))
+    patches.replace(Optimizer, get_updates=taking_any_loss(Optimizer.get_updates))
 
     def gradients(
-        stock: Any, ys: Any, xs: Any, grad_ys: Any = None, *rest: Any, **more: Any
+        stock: Stock, ys: Any, xs: Any, grad_ys: Any = None, *rest: Any, **more: Any
     ) -> Any:
         if symbolic_in((ys, xs)):
             return calls.gradients(ys, xs, grad_ys)

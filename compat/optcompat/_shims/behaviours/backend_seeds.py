@@ -7,13 +7,13 @@ it in the first step, and so changes which batches a seeded training loop draws 
 from types import SimpleNamespace
 
 import numpy as np
-from keras.src.legacy import backend
 
 from optcatalog.eras import Era
 from optcompat._hooks.patches import Patches
+from optcompat._keras import legacy_backend
 from optcompat._model import seeds
 
 
 def install(patches: Patches, era: Era) -> None:
     random = SimpleNamespace(randint=lambda high: seeds.from_numpy().randrange(int(high)))
-    patches.set(backend, np=SimpleNamespace(**{**vars(np), "random": random}))
+    patches.replace(legacy_backend, np=SimpleNamespace(**{**vars(np), "random": random}))

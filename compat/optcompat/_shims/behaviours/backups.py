@@ -5,11 +5,12 @@ import json
 from typing import Any
 
 import keras
-from keras.src.utils import file_utils
 
 from optcatalog.eras import Era
 from optcompat._errors import UnsupportedError
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import file_utils
 
 _KERAS2_FOLDER = "chief"
 _BUILD_CONFIG = "build_config.json"
@@ -24,7 +25,7 @@ def resume_keras2_backup(backup: Any, folder: str) -> int:
     )
 
 
-def _restore(stock: Any, backup: Any, logs: Any = None) -> None:
+def _restore(stock: Stock, backup: Any, logs: Any = None) -> None:
     model, folder = backup.model, str(backup.backup_dir)
     if file_utils.exists(backup._weights_path):
         if not model.built:  # Keras 2 restored each weight when the first step made it.
@@ -40,7 +41,7 @@ def _restore(stock: Any, backup: Any, logs: Any = None) -> None:
         model._initial_epoch = backup._current_epoch = next_epoch
 
 
-def _build(model: Any, config_path: str) -> None:
+def _build(model: keras.Model, config_path: str) -> None:
     if file_utils.exists(config_path):
         with file_utils.File(config_path, "r") as file:
             model.build_from_config(json.loads(file.read()))
@@ -48,7 +49,7 @@ def _build(model: Any, config_path: str) -> None:
         model.built = all(layer.built for layer in model.layers)
 
 
-def _save(stock: Any, backup: Any) -> None:
+def _save(stock: Stock, backup: Any) -> None:
     model, config = backup.model, backup.model.get_build_config()
     model.built = True
     stock(backup)
@@ -75,4 +76,4 @@ def install(patches: Patches, era: Era) -> None:
     callback = keras.callbacks.BackupAndRestore
     patches.wrap(callback, "on_train_begin")(_restore)
     patches.wrap(callback, "_save_model")(_save)
-    patches.set(callback, on_train_end=_finish)
+    patches.replace(callback, on_train_end=_finish)

@@ -5,11 +5,12 @@ from typing import Any
 import keras
 import numpy as np
 from keras import tree
-from keras.src.utils.python_utils import default, is_default
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import default, is_default
 from optcompat._model.calls import Fit, current_call
 from optcompat._model.feeds import ArrayFeed, Feed
 from optcompat._model.values import BatchMean
@@ -64,7 +65,7 @@ def _validation_arrays(fit: Fit) -> list[Any]:
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Model, "fit")
-    def fit(stock: Any, model: Any, /, *args: Any, **given: Any) -> Any:
+    def fit(stock: Stock, model: keras.Model, /, *args: Any, **given: Any) -> Any:
         """`fit_inputs` is around this, so the arguments come by keyword."""
         callbacks, call = given.get("callbacks"), current_call.get()
         if not callbacks or isinstance(callbacks, keras.callbacks.CallbackList):
@@ -79,12 +80,12 @@ def install(patches: Patches, era: Era) -> None:
         return stock(model, *args, **given | {"callbacks": first + callbacks})
 
     @patches.wrap(keras.callbacks.CallbackList, "on_epoch_end")
-    def validation_first(stock: Any, callbacks: Any, epoch: int, logs: Any = None) -> None:
+    def validation_first(stock: Stock, callbacks: Any, epoch: int, logs: Any = None) -> None:
         keys = sorted(logs or (), key=lambda key: not key.startswith("val_"))
         stock(callbacks, epoch, {key: logs[key] for key in keys})
 
     # The second parameter could have any name, and Keras 3 passes it as `logs=`.
-    patches.set(
+    patches.replace(
         keras.callbacks.Callback,
         on_train_batch_begin=default(lambda one, batch, logs=None: one.on_batch_begin(batch, logs)),
         on_train_batch_end=default(lambda one, batch, logs=None: one.on_batch_end(batch, logs)),

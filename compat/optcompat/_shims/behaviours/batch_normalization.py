@@ -10,6 +10,7 @@ from keras import ops
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._debiased import Debiased
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._phase import state
 
@@ -19,7 +20,9 @@ _MOVED_IN_STEP: WeakKeyDictionary[Any, set[int]] = WeakKeyDictionary()
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.layers.BatchNormalization, "call")
-    def call(stock: Any, layer: Any, inputs: Any, training: Any = None, mask: Any = None) -> Any:
+    def call(
+        stock: Stock, layer: keras.Layer, inputs: Any, training: Any = None, mask: Any = None
+    ) -> Any:
         mask = None if era.has(Trait.MASKED_STEPS_IN_BATCH_NORM) else mask
         by_batch = training and (layer.trainable or era.has(Trait.FROZEN_BATCH_NORM_USES_BATCH))
         if not by_batch or mask is not None or getattr(layer, "renorm", False):
@@ -38,7 +41,7 @@ def install(patches: Patches, era: Era) -> None:
         return ops.cast(outputs, layer.compute_dtype)
 
 
-def _warn_if_called_twice(layer: Any, mean: Any) -> None:
+def _warn_if_called_twice(layer: keras.Layer, mean: Any) -> None:
     if (step := getattr(mean, "graph", None)) is None:
         return
     moved = _MOVED_IN_STEP.setdefault(step, set())
@@ -52,7 +55,7 @@ def _warn_if_called_twice(layer: Any, mean: Any) -> None:
     moved.add(id(layer))
 
 
-def _correction(layer: Any, x: Any, era: Era) -> Any:
+def _correction(layer: keras.Layer, x: Any, era: Era) -> Any:
     """From the batch's variance to the estimate that goes into the moving one."""
     rank = len(x.shape)
     axis = layer.axis % rank

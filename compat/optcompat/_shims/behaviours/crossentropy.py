@@ -6,13 +6,13 @@ use the logits where they can, as Keras 3 does, and otherwise add epsilon inside
 
 from typing import Any
 
-from keras.src import ops as ops_in_losses
-from keras.src.legacy import backend as tf_keras_backend
-
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._backend import ON_TENSORFLOW
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import legacy_backend as tf_keras_backend
+from optcompat._keras import ops_module as ops_in_losses
 from optcompat._layers.losses import without_logits
 from optcompat._model.values import as_floats
 from optcompat._shims.modules import put
@@ -21,13 +21,13 @@ _NAMES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical
 
 
 def _clipped(
-    stock: Any, target: Any, output: Any, from_logits: bool = False, *args: Any, **kwargs: Any
+    stock: Stock, target: Any, output: Any, from_logits: bool = False, *args: Any, **kwargs: Any
 ) -> Any:
     output = output if from_logits else without_logits(output)
     return stock(target, output, from_logits, *args, **kwargs)
 
 
-def _with_epsilon(stock: Any, target: Any, output: Any, from_logits: bool = False) -> Any:
+def _with_epsilon(stock: Stock, target: Any, output: Any, from_logits: bool = False) -> Any:
     # Only a tensor in a graph has an `op`.
     is_sigmoid = getattr(getattr(output, "op", None), "type", None) == "Sigmoid"
     if from_logits or is_sigmoid or hasattr(output, "_keras_logits"):

@@ -10,16 +10,12 @@ import tensorflow as tf
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._graph.tensors import Shape
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import (
-    compute_output_spec,
-    is_default,
-    is_keras3_module,
-    is_users,
-    outside_any_call,
-    training_scope,
-)
+from optcompat._keras import compute_output_spec, is_default
 from optcompat._keras import layer as layer_module
+from optcompat._keras.scopes import outside_any_call, training_scope
+from optcompat._keras3_code import is_keras3_module, is_users
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -29,7 +25,7 @@ def install(patches: Patches, era: Era) -> None:
         _pass_tensor_shapes(patches)
 
     @patches.wrap(keras.Operation, "__call__")
-    def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         """With several inputs and no mask, Keras 3 passes `[None, None]` for None."""
         mask = kwargs.get("mask")
         if isinstance(mask, list | tuple) and is_users(layer) and all(m is None for m in mask):
@@ -39,12 +35,12 @@ def install(patches: Patches, era: Era) -> None:
 
 def _allow_late_state(patches: Patches) -> None:
     @patches.wrap(keras.Layer, "_lock_state")
-    def lock(stock: Any, layer: Any) -> None:
+    def lock(stock: Stock, layer: keras.Layer) -> None:
         if not is_users(layer):
             stock(layer)
 
     @patches.wrap(keras.Layer, "_maybe_build")
-    def maybe_build(stock: Any, layer: Any, *args: Any) -> None:
+    def maybe_build(stock: Stock, layer: keras.Layer, *args: Any) -> None:
         """`build` ran outside any trace, so it could make a `tf.Variable` or read a weight."""
         if layer.built or not is_users(layer) or is_default(layer.build):
             return stock(layer, *args)
@@ -55,7 +51,7 @@ def _allow_late_state(patches: Patches) -> None:
 
 def _infer_shapes(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Layer, "compute_output_spec")
-    def output_spec(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def output_spec(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         """tf.keras traced the call, so a wrong `compute_output_shape` went unnoticed."""
         if isinstance(layer, keras.layers.Lambda):
             declared = layer._output_shape is not None
@@ -75,7 +71,7 @@ def _infer_shapes(patches: Patches, era: Era) -> None:
         return stock(layer, *args, **kwargs)  # A call that only works eagerly.
 
     @patches.wrap(keras.Layer, "compute_output_shape")
-    def output_shape(stock: Any, layer: Any, input_shape: Any) -> Any:
+    def output_shape(stock: Stock, layer: keras.Layer, input_shape: Any) -> Any:
         """What `TimeDistributed` and a subclass's `super()` call."""
         if era.has(Trait.DECLARED_OUTPUT_SHAPES):
             return input_shape
@@ -86,11 +82,11 @@ def _infer_shapes(patches: Patches, era: Era) -> None:
 
 def _pass_tensor_shapes(patches: Patches) -> None:
     @patches.wrap(layer_module, "update_shapes_dict_for_target_fn")
-    def shapes_for(stock: Any, target_fn: Any, *args: Any, **kwargs: Any) -> Any:
+    def shapes_for(stock: Stock, target_fn: Any, *args: Any, **kwargs: Any) -> Any:
         return _for_method(target_fn, stock(target_fn, *args, **kwargs))
 
     @patches.wrap(keras.Layer, "build_from_config")
-    def build_from_config(stock: Any, layer: Any, config: Any) -> None:
+    def build_from_config(stock: Stock, layer: keras.Layer, config: Any) -> None:
         stock(layer, _for_method(layer.build, config))
         vars(layer)["_build_shapes_dict"] = _plain(layer._build_shapes_dict)
 

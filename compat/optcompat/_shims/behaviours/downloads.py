@@ -9,18 +9,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import keras
-from keras.src.backend.config import keras_home
-from keras.src.utils.file_utils import extract_archive
 
 from optcatalog.eras import Era
-from optcompat._hooks.patches import Patches, around
-from optcompat._shims.modules import replace_everywhere
+from optcompat._hooks.hook import Stock
+from optcompat._hooks.patches import Patches
+from optcompat._keras import extract_archive, keras_home
+from optcompat._shims.modules import wrap_everywhere
 
 _TAR = ".tar.gz"
 
 
-def _get_file(stock: Any, *args: Any, **kwargs: Any) -> str:
-    call = inspect.signature(stock).bind(*args, **kwargs)
+def _get_file(stock: Stock, *args: Any, **kwargs: Any) -> str:
+    call = inspect.signature(keras.utils.get_file).bind(*args, **kwargs)
     call.apply_defaults()
     given = call.arguments
     name = given["fname"] or os.path.basename(urlsplit(given["origin"] or "").path)
@@ -47,5 +47,4 @@ def _cache_folder(archive: str, folders: str, given: dict[str, Any]) -> str:
 
 
 def install(patches: Patches, era: Era) -> None:
-    stock = keras.utils.get_file
-    replace_everywhere(patches, {stock: around(stock, _get_file)})
+    wrap_everywhere(patches, {keras.utils.get_file: _get_file})

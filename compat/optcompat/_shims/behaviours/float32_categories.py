@@ -3,11 +3,10 @@
 import keras
 
 from optcatalog.eras import Era
-from optcompat._hooks.patches import Patches, around
-from optcompat._shims.modules import replace_everywhere
+from optcompat._hooks.patches import Patches
+from optcompat._shims.modules import wrap_everywhere
 from optcompat.legacy.utils import _to_categorical
 
 
 def install(patches: Patches, era: Era) -> None:
-    stock = keras.utils.to_categorical
-    replace_everywhere(patches, {stock: around(stock, _to_categorical)})
+    wrap_everywhere(patches, {keras.utils.to_categorical: _to_categorical})

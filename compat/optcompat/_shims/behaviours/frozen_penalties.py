@@ -5,12 +5,13 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.layers.Layer, "_get_regularization_losses")
-    def penalties(stock: Any, layer: Any) -> list[Any]:
+    def penalties(stock: Stock, layer: keras.Layer) -> list[Any]:
         regularized = [w for w in layer.weights if getattr(w, "regularizer", None) is not None]
         if not regularized:
             return []

@@ -1,5 +1,6 @@
 """A `tf.Variable` or `tf.Module` that a layer holds is among its weights, and the reverse."""
 
+from functools import partial
 from typing import Any
 
 import keras
@@ -9,14 +10,16 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._by_identity import distinct, is_among
 from optcompat._held import adopt, is_plain_variable
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import Tracker, is_users
+from optcompat._keras import Tracker
+from optcompat._keras3_code import is_users
 
 
 class _HoldingTracker(Tracker):
     """Keras shows a layer's tracker each attribute, and each item of a list or a dictionary."""
 
-    layer: Any
+    layer: keras.Layer
     modules: list[Any]
 
     def track(self, attr: Any) -> Any:
@@ -33,51 +36,35 @@ def install(patches: Patches, era: Era) -> None:
         return
 
     @patches.wrap(keras.Layer, "_initialize_tracker")
-    def initialize(stock: Any, layer: Any) -> None:
+    def initialize(stock: Stock, layer: keras.Layer) -> None:
         stock(layer)
         # Keras's own layers keep what they need in plain variables, and save it themselves.
         if type(layer._tracker) is Tracker and (is_users(layer) or isinstance(layer, keras.Model)):
             layer._tracker.__class__ = _HoldingTracker
             vars(layer._tracker).update(layer=layer, modules=[])
 
-    def after_modules(stock: Any, layer: Any, *args: Any) -> Any:
+    def after_modules(stock: Stock, layer: keras.Layer, *args: Any) -> Any:
         """A module may make its variables at its first call, so they are looked for late."""
         for module in getattr(layer._tracker, "modules", ()):
             for variable in module.variables:
                 adopt(layer, variable)
         return stock(layer, *args)
 
-    def late(stock: property) -> property:
-        return property(lambda layer: after_modules(stock.fget, layer))
-
-    patches.set(
-        keras.Layer, weights=late(keras.Layer.weights), variables=late(keras.Layer.variables)
-    )
-    patches.wrap(keras.Layer, "save_own_variables")(after_modules)
-    patches.wrap(keras.Layer, "load_own_variables")(after_modules)
-    patches.set(
-        tf.Module,
-        variables=_with_layers(tf.Module.variables, "weights"),
-        trainable_variables=_with_layers(tf.Module.trainable_variables, "trainable_weights"),
-        non_trainable_variables=_with_layers(
-            tf.Module.non_trainable_variables, "non_trainable_weights"
-        ),
-    )
+    for name in ("weights", "variables", "save_own_variables", "load_own_variables"):
+        patches.wrap(keras.Layer, name)(after_modules)
+    for kind in ("", "trainable_", "non_trainable_"):
+        patches.wrap(tf.Module, f"{kind}variables")(partial(_with_layers, f"{kind}weights"))
 
 
-def _adopt_attribute(stock: Any, layer: Any, name: str, value: Any) -> None:
+def _adopt_attribute(stock: Stock, layer: keras.Layer, name: str, value: Any) -> None:
     """Keras 2.3 looked at attributes, but not into lists."""
     stock(layer, name, value)
     if is_plain_variable(value) and is_users(layer):
         adopt(layer, value)
 
 
-def _with_layers(stock: Any, kind: str) -> property:
+def _with_layers(kind: str, stock: Stock, module: tf.Module) -> tuple[Any, ...]:
     """In tf.keras a layer was a module, so a module had the variables of the layers in it."""
-
-    def variables(module: Any) -> tuple[Any, ...]:
-        layers = module._flatten(predicate=lambda x: isinstance(x, keras.Layer))
-        found = [*stock.fget(module), *(v for layer in layers for v in getattr(layer, kind))]
-        return tuple(distinct(found))
-
-    return property(variables)
+    layers = module._flatten(predicate=lambda x: isinstance(x, keras.Layer))
+    found = [*stock(module), *(v for layer in layers for v in getattr(layer, kind))]
+    return tuple(distinct(found))

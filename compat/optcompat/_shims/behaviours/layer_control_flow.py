@@ -6,14 +6,15 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import is_users
+from optcompat._keras3_code import is_users
 from optcompat._model.values import with_autograph
 
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Layer, "__call__")
-    def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         if not is_users(layer) or "call" in vars(layer):
             return stock(layer, *args, **kwargs)
         vars(layer)["call"] = _converted_when_traced(layer.call)

@@ -26,7 +26,7 @@ def _make_assignable(patches: Patches, cls: type, name: str) -> None:
     def assign(layer: Any, value: Any) -> None:
         vars(layer)[stored] = value  # `Layer.__setattr__` has already tracked it.
 
-    patches.set(owner, **{name: property(get, assign)})
+    patches.replace(owner, **{name: property(get, assign)})
 
 
 def _noise_shape(layer: Any, inputs: Any) -> Any:

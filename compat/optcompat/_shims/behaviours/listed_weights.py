@@ -1,6 +1,8 @@
 """A layer may list its own weights and updates: `trainable_weights = [...]`, `add_update`."""
 
+import warnings
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Self
 
 import keras
@@ -9,15 +11,17 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._graph.updates import LayerUpdates, Update, listed
 from optcompat._held import adopt, as_weight
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import call_context, is_users
+from optcompat._keras.scopes import call_context
+from optcompat._keras3_code import is_users
 from optcompat._phase import state
 
 
 class _LiveList(list[Any]):
     """What is added to it becomes a weight of the layer."""
 
-    def __init__(self, weights: Iterable[Any], layer: Any, trainable: bool) -> None:
+    def __init__(self, weights: Iterable[Any], layer: keras.Layer, trainable: bool) -> None:
         super().__init__(weights)
         self._layer, self._trainable = layer, trainable
 
@@ -34,28 +38,34 @@ class _LiveList(list[Any]):
         return self
 
 
-def _assignable(read: Any, trainable: bool) -> property:
-    def get(layer: Any) -> list[Any]:
-        # A model's list is a new one each time, which scripts add other models' weights to.
-        live = is_users(layer) and not (read and isinstance(layer, keras.Model))
-        weights = read(layer) if read else _own(layer, trainable)
-        return _LiveList(weights, layer, trainable) if live else list(weights)
-
-    def set_(layer: Any, variables: Iterable[Any]) -> None:
-        weights = [as_weight(variable) for variable in variables]
-        for weight in list(_own(layer, trainable)):
-            layer._tracker.untrack(weight)
-        for weight in weights:
-            adopt(layer, weight, trainable)
-
-    return property(get, set_)
+def _live(trainable: bool, stock: Stock, layer: keras.Layer) -> list[keras.Variable]:
+    # A model's list is a new one each time, which scripts add other models' weights to.
+    if is_users(layer) and not isinstance(layer, keras.Model):
+        return _LiveList(stock(layer), layer, trainable)
+    return list(stock(layer))
 
 
-def _own(layer: Any, trainable: bool) -> list[Any]:
+def _assign(trainable: bool, layer: keras.Layer, variables: Iterable[Any]) -> None:
+    weights = [as_weight(variable) for variable in variables]
+    for weight in list(_own(layer, trainable)):
+        layer._tracker.untrack(weight)
+    for weight in weights:
+        adopt(layer, weight, trainable)
+
+
+def _own_list(trainable: bool) -> property:
+    def read(layer: keras.Layer) -> list[keras.Variable]:
+        weights = _own(layer, trainable)
+        return _LiveList(weights, layer, trainable) if is_users(layer) else list(weights)
+
+    return property(read, partial(_assign, trainable))
+
+
+def _own(layer: keras.Layer, trainable: bool) -> list[Any]:
     return layer._trainable_variables if trainable else layer._non_trainable_variables
 
 
-def _add_update(layer: Any, updates: Any, inputs: Any = None) -> None:
+def _add_update(layer: keras.Layer, updates: Any, inputs: Any = None) -> None:
     """In a graph, updates ran in training steps only, and not for a frozen layer."""
     training = getattr(call_context(), "training", None)
     moves = bool(training) and layer.trainable and state.layer_updates
@@ -73,33 +83,38 @@ def install(patches: Patches, era: Era) -> None:
     updates = property(lambda layer: [LayerUpdates()] if state.graph_mode else [])
     patches.set(
         layer,
-        _trainable_weights=_assignable(None, True),
-        _non_trainable_weights=_assignable(None, False),
+        _trainable_weights=_own_list(True),
+        _non_trainable_weights=_own_list(False),
         add_update=_add_update,
         get_updates_for=lambda layer, inputs: updates.__get__(layer),
     )
     patches.set(keras.Model, updates=updates, state_updates=property(lambda model: []))
     if era.has(Trait.ASSIGNABLE_WEIGHT_LISTS):
-        patches.set(
-            layer,
-            trainable_weights=_assignable(layer.trainable_weights.fget, True),
-            non_trainable_weights=_assignable(layer.non_trainable_weights.fget, False),
-        )
+        for name, trainable in (("trainable_weights", True), ("non_trainable_weights", False)):
+            patches.wrap(layer, name)(partial(_live, trainable))
+            patches.replace_setter(layer, name, partial(_assign, trainable))
     if era.has(Trait.INNER_LAYERS_UNTRACKED):
-        everything = layer.weights.fget
-        patches.set(
-            layer,
-            weights=property(lambda x: _listed(x) if _hides_inner_weights(x) else everything(x)),
+        patches.wrap(layer, "weights")(_only_listed)
+
+
+def _only_listed(stock: Stock, layer: keras.Layer) -> list[keras.Variable]:
+    everything: list[keras.Variable] = stock(layer)
+    if not _hides_inner_weights(layer):
+        return everything
+    own = [*layer._trainable_variables, *layer._non_trainable_variables]
+    if layer.built and len(own) < len(everything):
+        warnings.warn(
+            f"The layers inside {type(layer).__name__} do not train, as in Keras 2.2, since it "
+            "does not list their weights. If it is written for Keras 3, say so with "
+            f"`optcompat.enable(keras3=[{type(layer).__module__!r}])`.",
+            stacklevel=1,
         )
+    return own
 
 
-def _hides_inner_weights(layer: Any) -> bool:
+def _hides_inner_weights(layer: keras.Layer) -> bool:
     """Keras 2.2 did not look into a layer for inner layers. Their weights never trained, unless
     the layer listed them or was of a class that does."""
     lists_inner = isinstance(layer, keras.Model | keras.layers.Wrapper | keras.layers.RNN)
     overrides = type(layer).trainable_weights is not keras.Layer.trainable_weights
     return bool(layer._layers) and is_users(layer) and not (lists_inner or overrides)
-
-
-def _listed(layer: Any) -> list[Any]:
-    return [*layer._trainable_variables, *layer._non_trainable_variables]

@@ -7,6 +7,7 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import Merge, any_symbolic_tensors, get_keras_mask, set_keras_mask
 from optcompat._layers import masking
@@ -17,7 +18,7 @@ _MERGES = {getattr(keras.layers, mode): mode for mode in masking.MaskedMerge.MOD
 def install(patches: Patches, era: Era) -> None:
     layers = keras.layers
 
-    def passing_masks(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+    def passing_masks(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> None:
         stock(layer, *args, **kwargs)
         layer.supports_masking = True
         if era.has(Trait.BIDIRECTIONAL_REPEATS_OUTPUT) and isinstance(layer, layers.Bidirectional):
@@ -26,10 +27,10 @@ def install(patches: Patches, era: Era) -> None:
 
     for cls in (layers.RNN, layers.Bidirectional, layers.TimeDistributed):
         patches.wrap(cls, "__init__")(passing_masks)
-    patches.set(layers.TimeDistributed, compute_mask=masking.TimeDistributed.compute_mask)
+    patches.replace(layers.TimeDistributed, compute_mask=masking.TimeDistributed.compute_mask)
 
     @patches.wrap(keras.Layer, "__call__")
-    def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         """Keras 3 gives no mask to a layer with several tensor arguments, as `initial_state`."""
         if args and len(args) + len(kwargs) > 1 and _lacks_mask(layer, args, kwargs):
             mask = keras.tree.map_structure(get_keras_mask, args[0])
@@ -38,19 +39,19 @@ def install(patches: Patches, era: Era) -> None:
         return stock(layer, *args, **kwargs)
 
     @patches.wrap(Merge, "call")
-    def merge(stock: Any, layer: Any, inputs: Any) -> Any:
+    def merge(stock: Stock, layer: keras.Layer, inputs: Any) -> Any:
         if type(layer) in _MERGES and any(get_keras_mask(x) is not None for x in inputs):
             return masking.MaskedMerge.call(_settings(layer), inputs)
         return stock(layer, inputs)
 
-    def merge_masks(layer: Any, inputs: Any, mask: Any = None) -> Any:
+    def merge_masks(layer: keras.Layer, inputs: Any, mask: Any = None) -> Any:
         return masking.MaskedMerge.compute_mask(_settings(layer), inputs, mask)
 
     for cls in (Merge, layers.Concatenate):
-        patches.set(cls, compute_mask=merge_masks)
+        patches.replace(cls, compute_mask=merge_masks)
 
     @patches.wrap(layers.MultiHeadAttention, "call")
-    def attend(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def attend(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         """Keras 3 takes the masks off the inputs, so that later layers miss them."""
         masked = [(x, get_keras_mask(x)) for x in (*args, *kwargs.values())]
         outputs = stock(layer, *args, **kwargs)
@@ -63,8 +64,8 @@ def install(patches: Patches, era: Era) -> None:
 
         @patches.wrap(layers.RNN, "inner_loop")
         def loop(
-            stock: Any,
-            layer: Any,
+            stock: Stock,
+            layer: keras.Layer,
             sequences: Any,
             initial_state: Any,
             mask: Any,
@@ -79,13 +80,13 @@ def install(patches: Patches, era: Era) -> None:
         )
 
 
-def _lacks_mask(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+def _lacks_mask(layer: keras.Layer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     given = layer.call_signature_parameters[: len(args)]
     if not layer._call_has_mask_arg or "mask" in given or kwargs.get("mask") is not None:
         return False
     return not any_symbolic_tensors(args, kwargs)
 
 
-def _settings(layer: Any) -> Any:
+def _settings(layer: keras.Layer) -> Any:
     mode = next((mode for cls, mode in _MERGES.items() if isinstance(layer, cls)), None)
     return SimpleNamespace(mode=mode, axis=getattr(layer, "axis", -1))

@@ -9,7 +9,8 @@ import keras
 
 from optcatalog.eras import Era
 from optcompat._hooks.patches import Patches
-from optcompat._keras import compute_output_spec, training_scope
+from optcompat._keras import compute_output_spec
+from optcompat._keras.scopes import training_scope
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -22,7 +23,7 @@ def install(patches: Patches, era: Era) -> None:
                 _trace(model, input_shape)
         keras.Layer.build(model, input_shape)
 
-    patches.set(keras.Model, build=build)
+    patches.replace(keras.Model, build=build)
 
 
 def _trace(model: Any, input_shape: Any) -> None:

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 from keras.callbacks import EarlyStopping, ModelCheckpoint, ReduceLROnPlateau
-from keras.src.utils.io_utils import print_msg
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import print_msg
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -33,7 +34,7 @@ def _is_better_when_higher(cls: type, monitor: str, era: Era) -> bool:
 def _initializer(cls: type, era: Era) -> Any:
     names = list(inspect.signature(cls).parameters)
 
-    def __init__(stock: Any, callback: Any, /, *args: Any, **kwargs: Any) -> None:
+    def __init__(stock: Stock, callback: Any, /, *args: Any, **kwargs: Any) -> None:
         given = dict(zip(names, args, strict=False), **kwargs)
         if cls is ModelCheckpoint:
             callback.period = given.pop("period", 1)
@@ -60,7 +61,7 @@ def _worst(callback: Any) -> float:
     return -math.inf if callback.mode == "max" else math.inf
 
 
-def _forget_the_best(stock: Any, callback: Any, logs: Any = None) -> None:
+def _forget_the_best(stock: Stock, callback: Any, logs: Any = None) -> None:
     stock(callback, logs)
     callback.best = _worst(callback)
 
@@ -98,7 +99,7 @@ def _install_early_stopping(patches: Patches, era: Era) -> None:
         if stopping.stopped_epoch and stopping.verbose:
             print_msg(f"Epoch {stopping.stopped_epoch + 1}: early stopping")
 
-    patches.set(EarlyStopping, on_epoch_end=on_epoch_end, on_train_end=on_train_end)
+    patches.replace(EarlyStopping, on_epoch_end=on_epoch_end, on_train_end=on_train_end)
 
 
 def _install_checkpoint(patches: Patches) -> None:
@@ -108,19 +109,19 @@ def _install_checkpoint(patches: Patches) -> None:
             if path is not None:
                 checkpoint.model.load_weights(path)
 
-    patches.set(ModelCheckpoint, on_train_begin=on_train_begin)
+    patches.replace(ModelCheckpoint, on_train_begin=on_train_begin)
     # For one that was made before this was switched on.
     patches.set(ModelCheckpoint, period=1, epochs_since_last_save=0, load_weights_on_restart=False)
 
     @patches.wrap(ModelCheckpoint, "on_epoch_end")
-    def every_period(stock: Any, checkpoint: Any, epoch: int, logs: Any = None) -> None:
+    def every_period(stock: Stock, checkpoint: Any, epoch: int, logs: Any = None) -> None:
         checkpoint.epochs_since_last_save += 1
         if checkpoint.epochs_since_last_save >= checkpoint.period:
             checkpoint.epochs_since_last_save = 0
             stock(checkpoint, epoch, logs)
 
     @patches.wrap(ModelCheckpoint, "_save_model")
-    def save(stock: Any, checkpoint: Any, epoch: int, batch: int | None, logs: Any) -> None:
+    def save(stock: Stock, checkpoint: Any, epoch: int, batch: int | None, logs: Any) -> None:
         if checkpoint.save_best_only and (logs or {}).get(checkpoint.monitor) is None:
             # Keras 3 would write over the best model.
             warnings.warn(f"Nothing is saved: the logs lack {checkpoint.monitor}.", stacklevel=2)

@@ -7,4 +7,4 @@ from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:
-    patches.set(keras.Model, _resolve_auto_jit_compile=lambda model: False)
+    patches.replace(keras.Model, _resolve_auto_jit_compile=lambda model: False)

@@ -6,13 +6,14 @@ from optcatalog.api import paths
 from optcatalog.api.losses_and_metrics import STRINGS
 from optcatalog.api.rows import Replaced
 from optcatalog.eras import Era
+from optcompat import _keras
 from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import load
 
 
 def install(patches: Patches, era: Era) -> None:
     for module, names in STRINGS.items():
-        known = load(f"keras.src.{module}.ALL_OBJECTS_DICT")
+        known = getattr(_keras, f"{module.upper()}_BY_NAME")
         for name in names:
             patches.set_item(known, name, _meaning(f"keras.{module}.{name}", era))
 

@@ -1,52 +1,31 @@
-"""`compile()` and `fit()`, where Keras 2 treated the optimizer differently."""
+"""The optimizer that `compile()` makes of its argument: the era's class, with a loss scale."""
 
 from typing import Any
 
 import keras
 
 from optcatalog.eras import Era
-from optcompat._backend import ON_TENSORFLOW
-from optcompat._core import subclasses
 from optcompat._core.optimizer import Optimizer
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._loss_scale import LossScaleOptimizer
+from optcompat._model.stages import minimizing
 from optcompat._shims.optimizers import LOOKUPS
 
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Model, "compile")
     def compile(
-        stock: Any, model: Any, optimizer: Any = "rmsprop", *args: Any, **kwargs: Any
+        stock: Stock, model: keras.Model, optimizer: Any = "rmsprop", *args: Any, **kwargs: Any
     ) -> None:
         optimizer = LOOKUPS[era].get(optimizer)
         if _needs_loss_scale(model, optimizer) and kwargs.get("auto_scale_loss", True):
             optimizer = LossScaleOptimizer(optimizer)
         stock(model, optimizer, *args, **kwargs)
 
-    if ON_TENSORFLOW:
-        patches.wrap(keras.Model, "train_step")(_train_step)
+    minimizing.install(patches, era)
 
 
-def _train_step(stock: Any, model: Any, data: Any) -> Any:
-    optimizer = getattr(model.optimizer, "inner_optimizer", model.optimizer)
-    if isinstance(optimizer, Optimizer) and subclasses.skipped_by_fit(type(optimizer)):
-        return _step_through_minimize(model, data)
-    return stock(model, data)
-
-
-def _needs_loss_scale(model: Any, optimizer: Any) -> bool:
+def _needs_loss_scale(model: keras.Model, optimizer: Any) -> bool:
     bare = isinstance(optimizer, Optimizer) and not isinstance(optimizer, LossScaleOptimizer)
     return bare and model.dtype_policy.name == "mixed_float16"
-
-
-def _step_through_minimize(model: Any, data: Any) -> Any:
-    import tensorflow as tf
-
-    x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
-    with tf.GradientTape() as tape:
-        predicted = model(x, training=True)
-        loss = model.compute_loss(x, y, predicted, sample_weight)
-    model.optimizer.minimize(loss, model.trainable_variables, tape=tape)
-    replicas = tf.distribute.get_strategy().num_replicas_in_sync
-    model._loss_tracker.update_state(loss * replicas, tf.shape(tf.nest.flatten(x)[0])[0])
-    return model.compute_metrics(x, y, predicted, sample_weight)

@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 
 from optcatalog.eras import Era
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 
@@ -20,7 +21,7 @@ def _zero(dtype: Any) -> Any:
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.metrics.Mean, "reset_state")
-    def reset_state(stock: Any, mean: Any) -> None:
+    def reset_state(stock: Stock, mean: Any) -> None:
         sums: list[Any] = [getattr(one, "_value", None) for one in (mean.total, mean.count)]
         are_plain = all(type(one).__name__ == "ResourceVariable" for one in sums)
         if not (are_plain and tf.executing_eagerly()):
@@ -30,7 +31,7 @@ def install(patches: Patches, era: Era) -> None:
             tf.raw_ops.AssignVariableOp(resource=one.handle, value=_zero(one.dtype))
 
     @patches.wrap(keras.callbacks.CallbackList, "set_params")
-    def set_params(stock: Any, callbacks: Any, params: dict[str, Any]) -> None:
+    def set_params(stock: Stock, callbacks: Any, params: dict[str, Any]) -> None:
         if params.get("steps") == 1:  # Keras starts threads to run callbacks beside the next step.
             callbacks._async_train = callbacks._async_test = callbacks._async_predict = False
         stock(callbacks, params)

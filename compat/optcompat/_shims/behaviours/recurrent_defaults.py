@@ -7,6 +7,7 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._layers.numerics import legacy_hard_sigmoid
 
@@ -30,6 +31,6 @@ def _change_defaults(patches: Patches, cls: type, defaults: dict[str, Any]) -> N
     names = list(inspect.signature(vars(cls)["__init__"]).parameters)[1:]
 
     @patches.wrap(cls, "__init__")
-    def init(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+    def init(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> None:
         unset = {key: value for key, value in defaults.items() if key not in names[: len(args)]}
         stock(layer, *args, **{**unset, **kwargs})

@@ -5,11 +5,10 @@ That is NumPy's for standalone Keras and TensorFlow's for tf.keras. Keras 3 foll
 
 from types import SimpleNamespace
 
-from keras.src.random import seed_generator
-
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._hooks.patches import Patches
+from optcompat._keras import seed_generator
 from optcompat._model import seeds
 
 
@@ -22,4 +21,4 @@ def install(patches: Patches, era: Era) -> None:
         )
         return int(source.randint(low, high))
 
-    patches.set(seed_generator, python_random=SimpleNamespace(randint=randint))
+    patches.replace(seed_generator, python_random=SimpleNamespace(randint=randint))

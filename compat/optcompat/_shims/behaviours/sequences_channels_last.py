@@ -8,6 +8,7 @@ from optcatalog.api.layer_arguments import ONE_DIMENSION
 from optcatalog.api.paths import keras3_signature
 from optcatalog.api.releases import interface
 from optcatalog.eras import Era
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 
@@ -21,7 +22,7 @@ def install(patches: Patches, era: Era) -> None:
 def _channels_last(name: str) -> Any:
     position = keras3_signature(f"keras.layers.{name}").positional.index("data_format")
 
-    def init(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
+    def init(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> None:
         if len(args) <= position:
             kwargs.setdefault("data_format", "channels_last")
         stock(layer, *args, **kwargs)

@@ -9,13 +9,14 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.eager import context
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._graph import formulas
 from optcompat._graph.session import KerasSession, default_graph
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import eager_context as context
 from optcompat._lookup import Keras3Optimizer
 from optcompat._phase import state
 from optcompat._shims.modules import submodules
@@ -26,7 +27,7 @@ v1 = tf.compat.v1
 def install(patches: Patches, era: Era) -> None:
     eager_by_our_choice = era.has(Trait.GRAPH_MODE)
 
-    def resume_eager(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    def resume_eager(stock: Stock, *args: Any, **kwargs: Any) -> Any:
         nonlocal eager_by_our_choice
         if context.default_execution_mode == context.GRAPH_MODE and _nothing_needs_the_graph():
             context.default_execution_mode = context.EAGER_MODE
@@ -47,7 +48,7 @@ def install(patches: Patches, era: Era) -> None:
     def stands_in() -> bool:
         return eager_by_our_choice and tf.executing_eagerly()
 
-    def session_class(stock: Any) -> type:
+    def session_class(stock: type) -> type:
         def new(cls: type, target: str = "", graph: Any = None, config: Any = None) -> Any:
             if stands_in() and type(graph) is not tf.Graph:
                 return KerasSession(target, graph, config)
@@ -62,10 +63,10 @@ def install(patches: Patches, era: Era) -> None:
     )
 
     @patches.wrap(v1, "get_default_graph")
-    def get_default_graph(stock: Any) -> Any:
+    def get_default_graph(stock: Stock) -> Any:
         return default_graph() if stands_in() else stock()
 
-    def initializer(stock: Any, *args: Any, **kwargs: Any) -> Any:
+    def initializer(stock: Stock, *args: Any, **kwargs: Any) -> Any:
         return None if stands_in() else stock(*args, **kwargs)
 
     for name in ("global_variables", "local_variables", "tables", "variables"):

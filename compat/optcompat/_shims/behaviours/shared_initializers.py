@@ -5,14 +5,13 @@ So it was up to TensorFlow 2.9. In Keras 3, all layers of one shape that share i
 
 from typing import Any
 
-from keras.src.initializers.random_initializers import RandomInitializer
-from keras.src.random.seed_generator import make_default_seed
-
 from optcatalog.eras import Era
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import RandomInitializer, make_default_seed
 
 
-def _afresh(stock: Any, initializer: Any, *args: Any, **kwargs: Any) -> Any:
+def _afresh(stock: Stock, initializer: Any, *args: Any, **kwargs: Any) -> Any:
     if getattr(initializer, "_init_seed", 0) is None:
         if vars(initializer).get("_seed_is_used"):
             initializer.seed = make_default_seed()

@@ -3,20 +3,19 @@
 from typing import Any
 
 import keras
-from keras.src.models.functional import Functional
 
 from optcatalog.eras import Era
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import Functional
 
 
 def install(patches: Patches, era: Era) -> None:
-    patches.set(Functional, input=_single(Functional.input), output=_single(Functional.output))
-    patches.set(keras.layers.InputLayer, input=keras.layers.InputLayer.output)
+    for name in ("input", "output"):
+        patches.wrap(Functional, name)(_single)
+    patches.replace(keras.layers.InputLayer, input=keras.layers.InputLayer.output)
 
 
-def _single(stock: Any) -> property:
-    def read(model: Any) -> Any:
-        tensors = stock.fget(model)
-        return tensors[0] if isinstance(tensors, list) and len(tensors) == 1 else tensors
-
-    return property(read)
+def _single(stock: Stock, model: keras.Model) -> Any:
+    tensors = stock(model)
+    return tensors[0] if isinstance(tensors, list) and len(tensors) == 1 else tensors

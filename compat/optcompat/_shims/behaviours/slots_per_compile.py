@@ -13,6 +13,7 @@ import keras
 from optcatalog.eras import Era
 from optcompat._backend import engine
 from optcompat._core.optimizer import Optimizer
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 _taken: weakref.WeakKeyDictionary[Optimizer, set[Hashable]] = weakref.WeakKeyDictionary()
@@ -22,7 +23,7 @@ _UNTRAINED = "_compiled_and_untrained"
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Model, "compile")
-    def compile(stock: Any, model: Any, *args: Any, **kwargs: Any) -> None:
+    def compile(stock: Stock, model: keras.Model, *args: Any, **kwargs: Any) -> None:
         stock(model, *args, **kwargs)
         if isinstance(model.optimizer, Optimizer):
             # Slots that were loaded count too, and are not known to `_taken`.
@@ -30,17 +31,17 @@ def install(patches: Patches, era: Era) -> None:
             vars(model)[_UNTRAINED] = True
 
     @patches.wrap(keras.Model, "make_train_function")
-    def make_train_function(stock: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+    def make_train_function(stock: Stock, model: keras.Model, *args: Any, **kwargs: Any) -> Any:
         if vars(model).pop(_UNTRAINED, False) and isinstance(model.optimizer, Optimizer):
             _replace_if_taken(model, _taken.get(model.optimizer, set()))
             _taken.setdefault(model.optimizer, set()).update(_keys(model))
         return stock(model, *args, **kwargs)
 
 
-def _keys(model: Any) -> set[Hashable]:
+def _keys(model: keras.Model) -> set[Hashable]:
     return {engine.key(variable) for variable in model.trainable_weights}
 
 
-def _replace_if_taken(model: Any, taken: set[Hashable]) -> None:
+def _replace_if_taken(model: keras.Model, taken: set[Hashable]) -> None:
     if not taken.isdisjoint(_keys(model)):
         model.optimizer = model.optimizer._without_slots()

@@ -7,25 +7,22 @@ import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcompat._graph.evaluation import Pass, innermost_pass, resolved, running
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import (
-    Functional,
-    SymbolicArguments,
-    call_context,
-    in_symbolic_scope,
-)
+from optcompat._keras import Functional, SymbolicArguments, in_symbolic_scope
+from optcompat._keras.scopes import call_context
 
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(Functional, "_run_through_graph")
-    def run_model(stock: Any, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    def run_model(stock: Stock, model: keras.Model, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         if not any(map(tf.is_tensor, keras.tree.flatten(inputs))):  # Keras is checking shapes.
             return stock(model, inputs, *args, **kwargs)
         with running(Pass(getattr(call_context(), "training", None), owner=model)):
             return resolved(stock(model, inputs, *args, **kwargs))
 
     @patches.wrap(SymbolicArguments, "fill_in")
-    def fill_in(stock: Any, arguments: Any, values: dict[int, Any]) -> Any:
+    def fill_in(stock: Stock, arguments: Any, values: dict[int, Any]) -> Any:
         """`values` is the dictionary in which the running model collects its real tensors."""
         current = innermost_pass()
         if current and not current.values:
@@ -33,12 +30,12 @@ def install(patches: Patches, era: Era) -> None:
         return stock(arguments, values)
 
     @patches.wrap(keras.Layer, "__call__")
-    def call_layer(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def call_layer(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = resolved((args, kwargs))
         return stock(layer, *args, **kwargs)
 
     @patches.wrap(keras.Operation, "symbolic_call")
-    def call_operation(stock: Any, operation: Any, *args: Any, **kwargs: Any) -> Any:
+    def call_operation(stock: Stock, operation: Any, *args: Any, **kwargs: Any) -> Any:
         given = args, kwargs
         real = resolved(given)
         if real is given:
@@ -46,7 +43,7 @@ def install(patches: Patches, era: Era) -> None:
         return operation.call(*real[0], **real[1])
 
     @patches.wrap(keras.KerasTensor, "__tf_tensor__")
-    def convert(stock: Any, tensor: Any, dtype: Any = None, name: str | None = None) -> Any:
+    def convert(stock: Stock, tensor: Any, dtype: Any = None, name: str | None = None) -> Any:
         value = resolved(tensor)
         if value is not tensor:
             return tf.convert_to_tensor(value, dtype)

@@ -5,12 +5,13 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.callbacks.LearningRateScheduler, "on_epoch_begin")
-    def on_epoch_begin(stock: Any, scheduler: Any, epoch: int, logs: Any = None) -> None:
+    def on_epoch_begin(stock: Stock, scheduler: Any, epoch: int, logs: Any = None) -> None:
         schedule = scheduler.schedule
 
         def as_float(*args: Any) -> Any:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from optcatalog.api.tensorflow1_keywords import OLD_KEYWORDS
 from optcatalog.eras import Era
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 
@@ -17,7 +18,7 @@ def install(patches: Patches, era: Era) -> None:
         patches.wrap(getattr(tf, module) if module else tf, name)(partial(_call, path))
 
 
-def _call(path: str, stock: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _call(path: str, stock: Stock, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.keys().isdisjoint(OLD_KEYWORDS[path]):
         return stock(*args, **kwargs)
     return attrgetter(path)(tf.compat.v1)(*args, **kwargs)

@@ -15,4 +15,4 @@ def install(patches: Patches, era: Era) -> None:
         settings: Any = SimpleNamespace(layer=layer.layer, all_steps=True)
         return masking.TimeDistributed.call(settings, inputs, training, mask)
 
-    patches.set(keras.layers.TimeDistributed, call=call)
+    patches.replace(keras.layers.TimeDistributed, call=call)

@@ -11,8 +11,11 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import any_symbolic_tensors, call_context, functional, is_users
+from optcompat._keras import any_symbolic_tensors, functional
+from optcompat._keras.scopes import call_context
+from optcompat._keras3_code import is_users
 from optcompat._phase import state
 
 _Parameter = inspect.Parameter
@@ -20,7 +23,7 @@ _Parameter = inspect.Parameter
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Layer, "__call__")
-    def call(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    def call(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         layer._check_super_called()
         if is_users(layer):
             vars(layer)["_allow_non_tensor_positional_args"] = True
@@ -45,7 +48,7 @@ def install(patches: Patches, era: Era) -> None:
             if context is not None:
                 context.training = inherited
 
-    def make_function(stock: Any, model: Any, *args: Any, **kwargs: Any) -> Any:
+    def make_function(stock: Stock, model: keras.Model, *args: Any, **kwargs: Any) -> Any:
         # Keras's steps then pass the flag, and `__call__` hands it on to the inner layers.
         vars(model)["_call_has_training_arg"] = True
         return stock(model, *args, **kwargs)
@@ -59,7 +62,7 @@ def install(patches: Patches, era: Era) -> None:
         patches.wrap(keras.Operation, "__call__")(_call_with_flag_in_kwargs)
 
 
-def _keeping_a_fixed_flag(stock: Any, operation: Any, **flags: Any) -> Any:
+def _keeping_a_fixed_flag(stock: Stock, operation: Any, **flags: Any) -> Any:
     """In Keras 3.10 a model's flag replaces the one that a layer was given when it was built."""
     passing, keeping = stock(operation, **flags), stock(operation, **{**flags, "training": None})
 
@@ -70,7 +73,9 @@ def _keeping_a_fixed_flag(stock: Any, operation: Any, **flags: Any) -> Any:
     return call
 
 
-def _flags_by_keyword(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+def _flags_by_keyword(
+    layer: keras.Layer, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, Any]:
     parameters = layer._call_signature.parameters.values()
     names = [p.name for p in parameters if p.kind is _Parameter.POSITIONAL_OR_KEYWORD]
     flags = [i for i, name in enumerate(names[: len(args)]) if i and name in ("training", "mask")]
@@ -79,14 +84,14 @@ def _flags_by_keyword(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
     return args[: flags[0]], dict(zip(names[flags[0] :], args[flags[0] :], strict=False), **kwargs)
 
 
-def _implied(layer: Any, parameter: inspect.Parameter | None, inherited: Any) -> Any:
+def _implied(layer: keras.Layer, parameter: inspect.Parameter | None, inherited: Any) -> Any:
     """The flag for a call that names none. In a graph, the phase was fixed when it was built."""
     default = parameter.default if parameter and is_users(layer) else None
     choices = vars(layer).get("_phase_when_called"), inherited, state.fixed, default
     return next((c for c in choices if c is not None and c is not _Parameter.empty), None)
 
 
-def _call_with_flag_in_kwargs(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+def _call_with_flag_in_kwargs(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
     """tf.keras gave `training` to `call(self, x, **kwargs)` too."""
     if isinstance(layer, keras.Layer) and is_users(layer) and "training" not in kwargs:
         parameters = layer._call_signature.parameters

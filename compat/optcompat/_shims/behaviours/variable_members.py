@@ -9,6 +9,7 @@ import tensorflow as tf
 from optcatalog.eras import Era
 from optcompat._backend import engine
 from optcompat._graph.tensors import DTypeName
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 _MEMBERS = (
@@ -28,22 +29,22 @@ _MEMBERS = (
 
 
 def install(patches: Patches, era: Era) -> None:
-    variable, dtype = keras.Variable, keras.Variable.dtype
+    variable = keras.Variable
+    patches.wrap(variable, "dtype")(lambda stock, v: DTypeName(stock(v)))
     patches.set(
         variable,
-        dtype=property(lambda v: DTypeName(dtype.fget(v))),
         get_shape=lambda v: tf.TensorShape(v.shape),  # While a model is built, it has no value.
         **{name: property(functools.partial(_member, name)) for name in _MEMBERS},
     )
 
-    def assign(stock: Any, v: Any, *args: Any, **kwargs: Any) -> Any:
+    def assign(stock: Stock, v: Any, *args: Any, **kwargs: Any) -> Any:
         """`use_locking`, `name` and `read_value` change no value."""
         return stock(v, args[0] if args else kwargs.get("value", kwargs.get("delta")))
 
     for name in ("assign", "assign_add", "assign_sub"):
         patches.wrap(variable, name)(assign)
 
-    def on_natives(stock: Any, tool: Any, *args: Any, **kwargs: Any) -> Any:
+    def on_natives(stock: Stock, tool: Any, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = tf.nest.map_structure(engine.native, (args, kwargs))
         return stock(tool, *args, **kwargs)
 
@@ -53,7 +54,7 @@ def install(patches: Patches, era: Era) -> None:
     patches.wrap(tf.GradientTape, "watch")(on_natives)
 
     @patches.wrap(average, "apply")
-    def apply(stock: Any, ema: Any, var_list: Any = None) -> Any:
+    def apply(stock: Stock, ema: Any, var_list: Any = None) -> Any:
         """`model.variables` now has the states of random layers too, which have no average."""
         if var_list is not None:
             var_list = [engine.native(v) for v in var_list if v.dtype != "uint32"]

@@ -12,27 +12,27 @@ import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcompat._backend import engine
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 
 def install(patches: Patches, era: Era) -> None:
-    short_name = keras.Variable.name.fget
-
-    def name(variable: Any) -> str:
+    @patches.wrap(keras.Variable, "name")
+    def name(stock: Stock, variable: keras.Variable) -> str:
         inner = getattr(variable, "_value", None)  # None until it is initialized.
-        return str(short_name(variable) if inner is None else inner.name)
+        return str(stock(variable) if inner is None else inner.name)
 
-    patches.set(keras.Variable, name=property(name), ref=lambda v: engine.native(v).ref())
+    patches.set(keras.Variable, ref=lambda v: engine.native(v).ref())
 
     @patches.wrap(keras.Variable, "__init__")
-    def __init__(stock: Any, variable: Any, /, *args: Any, **kwargs: Any) -> None:
+    def __init__(stock: Stock, variable: Any, /, *args: Any, **kwargs: Any) -> None:
         # Optimizers written for Keras 3 name their slots after a variable, where no slash may be.
         if isinstance(kwargs.get("name"), str):
             kwargs["name"] = re.sub(r":\d+", "", kwargs["name"]).replace("/", "_")
         stock(variable, *args, **kwargs)
 
     @patches.wrap(keras.Variable, "_deferred_initialize")
-    def initialize_after_a_trace(stock: Any, variable: Any) -> None:
+    def initialize_after_a_trace(stock: Stock, variable: Any) -> None:
         # By now its layer's scope is closed, and two layers would both get `model/kernel:0`.
         scope = re.sub(r"[^\w./-]", "_", variable.path.rpartition("/")[0], flags=re.ASCII)
         with tf.init_scope(), tf.name_scope(f"{scope}/" if scope else ""):

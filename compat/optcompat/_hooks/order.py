@@ -1,0 +1,58 @@
+"""The order of the stages, for each method that several behaviours wrap."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_AROUND_ALL = (None, "old_arguments")
+"""Changes that belong to no shim, such as `run`'s, are outermost. Arguments are translated next,
+so that each behaviour sees Keras 3's keywords whether or not that shim is on."""
+
+_MAKE_FUNCTION = ("fit_inputs", "slots_per_compile", "training_flag")
+_WEIGHTS = ("weight_order", "listed_weights", "held_variables")
+
+ORDER: Mapping[str, tuple[str, ...]] = {
+    "Layer.__call__": (
+        "activity_penalties",
+        "symbolic_closures",  # Real tensors for symbolic ones, before their masks are read.
+        "masks",
+        "layer_control_flow",
+        "training_flag",
+    ),
+    "Layer.weights": _WEIGHTS,
+    "Layer.variables": _WEIGHTS,
+    "Layer.trainable_weights": ("listed_weights", "frozen_parents"),
+    "Layer.non_trainable_weights": ("listed_weights", "frozen_parents"),
+    "Loss.__call__": ("losses_and_metrics", "symbolic_functions"),
+    "Model.compile": (
+        "losses_and_metrics",
+        "slots_per_compile",
+        "trainable_at_compile",
+        "optimizer_names",
+    ),
+    # `fit_inputs` hands the arguments on by keyword, and sets up the call that `batch_logs` reads.
+    "Model.fit": ("fit_inputs", "batch_logs", "trainable_at_compile"),
+    "Model.train_on_batch": ("fit_inputs", "trainable_at_compile"),
+    # `optimizer_names` may take the whole step by itself.
+    "Model.train_step": ("trainable_at_compile", "optimizer_names"),
+    "Model.make_train_function": _MAKE_FUNCTION,
+    "Model.make_test_function": _MAKE_FUNCTION,
+    "Model.make_predict_function": _MAKE_FUNCTION,
+    # A name is made first, and its slashes are replaced then.
+    "Operation.__init__": ("layer_names", "slashes_in_names"),
+    "Operation.__call__": ("custom_layers", "training_flag"),
+    "Operation.symbolic_call": ("symbolic_closures", "symbolic_functions"),
+    "Variable.__init__": ("variable_names", "slashes_in_names"),
+}
+"""The behaviours from the outermost to the innermost, whatever the order of `enable`'s calls."""
+
+
+def outermost_first(label: str, stages: list[tuple[str | None, T]]) -> list[tuple[str | None, T]]:
+    """The stages of one method, each with its shim. Those of one shim keep their order."""
+    behaviours = sorted({shim for shim, _ in stages if shim and shim not in _AROUND_ALL})
+    stated = ORDER.get(label, ()) if len(behaviours) > 1 else behaviours
+    if not set(behaviours) <= set(stated):
+        raise LookupError(f"{behaviours} all wrap {label}. State their order in {__name__}.")
+    order = (*_AROUND_ALL, *stated)
+    return sorted(stages, key=lambda stage: order.index(stage[0]))
