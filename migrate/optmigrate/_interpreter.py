@@ -28,7 +28,13 @@ def find_python(given: str) -> str:
 
 @contextmanager
 def started(
-    python: str, script: Path, args: Sequence[str], *, log: Path, env: Mapping[str, str]
+    python: str,
+    script: Path,
+    args: Sequence[str],
+    *,
+    log: Path,
+    env: Mapping[str, str],
+    through: Sequence[str] = (),
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Yield the process, whose input is a pipe. On leaving, end it and all that it has started."""
     environment = {**os.environ, **env}
@@ -38,7 +44,7 @@ def started(
         with _interrupts_held(), log.open("wb") as output:
             try:
                 process = subprocess.Popen(
-                    [python, str(script), *args],
+                    [*through, python, str(script), *args],
                     stdin=subprocess.PIPE,
                     stdout=output,
                     stderr=subprocess.STDOUT,

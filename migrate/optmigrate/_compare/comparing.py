@@ -2,21 +2,21 @@
 
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from optcatalog.eras import Era, Family, era_of_release
 from optmigrate._compare.differences import Judge
 from optmigrate._compare.report import Comparison, Difference, Verdict
 from optmigrate._trial.programs import Program
-from optmigrate._trial.running import waiting
-from optmigrate._trial.side.job import Job
+from optmigrate._trial.running import Trials, trials
 from optmigrate._trial.trace import Ending, Trace
 
 _WORST_VARIABLES = 3
 _PACKAGE_NAMES = {"keras": "Keras", "tensorflow": "TensorFlow"}
+_PATHS_AT_MOST = 3
+_GUARDED = "Your files stay as they are; what it sends over the network is really sent."
+_UNGUARDED = "It runs in a copy of the project, but a write to anywhere else really happens."
 _USE_OLD_PYTHON = "Give --old-python the interpreter of an environment with the old release."
 
 
@@ -34,6 +34,7 @@ class Request:
     """The reference runs `program` as it was then."""
     old_python: str | None = None
     allow_code: bool = False
+    unguarded: bool = False
 
 
 def compare(request: Request, tell: Callable[[str], None]) -> Comparison:
@@ -44,45 +45,34 @@ def compare(request: Request, tell: Callable[[str], None]) -> Comparison:
             f"computed differently. {_USE_OLD_PYTHON}"
         )
         return Comparison(Verdict.NOT_CHECKED, "Keras 2", "Keras 3", reason)
-    with tempfile.TemporaryDirectory(prefix="optmigrate-", ignore_cleanup_errors=True) as scratch:
-        return _Trial(request, Path(scratch), tell).run()
+    old = replace(request.program, revision=request.revision)
+    new = request.port or request.program
+    with trials([old, new], request.args, request.steps, unguarded=request.unguarded) as runs:
+        return _Comparer(request, old, new, runs, tell).run()
 
 
-class _Trial:
-    def __init__(self, request: Request, scratch: Path, tell: Callable[[str], None]) -> None:
-        self._request, self._scratch, self._tell = request, scratch, tell
-        old = request.program
-        if request.revision:
-            old = old.at_revision(request.revision, scratch / "revision")
-        self._old = old.as_script(scratch / "old_notebook.py")
-        self._new = (request.port or request.program).as_script(scratch / "new_notebook.py")
-        self._old_python = request.old_python or sys.executable
-        self._old_job = replace(
-            self._job(self._old, "old"),
-            old_release="2.10" if request.era.family is Family.V2 else "2.15",
-        )
-
-    def _job(self, program: Program, name: str) -> Job:
-        return Job(
-            str(self._scratch / name),
-            program.target,
-            list(self._request.args),
-            program.is_module,
-            self._request.steps,
-            first_on_path=program.first_on_path,
-            sources=dict(program.sources),
-        )
+class _Comparer:
+    def __init__(
+        self,
+        request: Request,
+        old: Program,
+        new: Program,
+        runs: Trials,
+        tell: Callable[[str], None],
+    ) -> None:
+        self._request, self._runs, self._tell = request, runs, tell
+        self._old, self._new = old, new
+        self._is_unchanged = False
 
     def run(self) -> Comparison:
         self._tell(
-            "the program runs twice, and a third time if the two differ. What Keras and "
-            "TensorFlow save goes to a scratch folder; everything else that it does really happens."
+            "the program runs twice, and a third time if the two differ. "
+            + (_UNGUARDED if self._request.unguarded else _GUARDED)
         )
-        job = replace(self._job(self._new, "new"), follow=self._old_job.folder)
-        with waiting(sys.executable, job, on_tf_keras=False) as new_side:
-            old = self._run_reference(self._old_job, f"running {self._old} on Keras 2")
+        with self._runs.waiting(self._new, sys.executable) as new_side:
+            old = self._run_reference(f"running {self._old} on Keras 2")
             era = self._era(old)
-            how = "" if self._request.port else f" under `run`, as {era.name}"
+            how = "" if self._request.port else f" under `run`, as {era.spelling}"
             found = Comparison(
                 Verdict.NOT_CHECKED,
                 f"{self._old} on {_release(old, 'Keras 2')}",
@@ -92,17 +82,24 @@ class _Trial:
                 reason = self._fault_of(old) or "The program makes no update on Keras 2."
                 return replace(found, reason=reason, tracebacks=_tracebacks(old=old))
             self._tell(f"running {found.new}")
-            options = ["--allow-code"] if self._request.allow_code else []
-            # Without `--from`, `run` finds the same era, and follows a pinned release too.
-            if self._request.era_is_stated or era != self._request.era:
-                options += ["--from", era.name]
-            new = new_side.run(replace(job, run_options=None if self._request.port else options))
-        return self._judge(replace(found, tracebacks=_tracebacks(old=old, new=new)), old, new)
+            options = ["--from", era.spelling]
+            if self._request.allow_code:
+                options.append("--allow-code")
+            new = new_side.run(old, run_options=None if self._request.port else options)
+        found = replace(found, tracebacks=_tracebacks(old=old, new=new))
+        if reason := _stopped(new):
+            return replace(found, reason=reason)
+        return self._judge(found, old, new)
 
-    def _run_reference(self, job: Job, line: str) -> Trace:
+    def _run_reference(self, line: str, again: Trace | None = None) -> Trace:
         self._tell(line)
-        with waiting(self._old_python, job, on_tf_keras=not self._request.old_python) as side:
-            return side.run(job)
+        python = self._request.old_python
+        release = "2.10" if self._request.era.family is Family.V2 else "2.15"
+        with self._runs.waiting(
+            self._old, python or sys.executable, release=release, on_tf_keras=not python
+        ) as side:
+            self._is_unchanged = not side.plan.replaced
+            return side.run(again, nudge=again is not None)
 
     def _era(self, old: Trace) -> Era:
         request = self._request
@@ -141,9 +138,7 @@ class _Trial:
     ) -> tuple[list[Difference], Difference | None]:
         """The differences that rounding does not explain, and where the reference parts from
         itself, if it does. Both come from a rerun on weights whose last bits are changed."""
-        folder = str(self._scratch / "again")
-        job = replace(self._old_job, folder=folder, follow=self._old_job.folder, nudge=True)
-        again = self._run_reference(job, "they differ; running Keras 2 again to see if it repeats")
+        again = self._run_reference("they differ; running Keras 2 again to see if it repeats", old)
         rerun = Judge(old, again)
         noise = rerun.gradient_noise()
         return judge.differences(noise), next(iter(rerun.differences(noise)), None)
@@ -153,6 +148,8 @@ class _Trial:
             return f"The program cannot be followed on Keras 2: {old.detail}."
         if old.ending is not Ending.CRASHED:
             return None
+        if reason := _stopped(old):
+            return reason
         if self._request.old_python:
             return "The program crashes on Keras 2."
         return f"The program crashes on tf-keras. {_USE_OLD_PYTHON}"
@@ -176,9 +173,29 @@ class _Trial:
             notes.append(f"Switched off, and so not compared: {', '.join(sorted(skipped))}.")
         if self._old.is_notebook or self._new.is_notebook:
             notes.append("A notebook's shell commands and magics are not run.")
-        if self._old.revision and not self._old.sources:
-            notes.append(f"No code has changed since {self._old.revision}.")
+        if self._old.revision and self._is_unchanged:
+            notes.append(f"No tracked file has changed since {self._old.revision}.")
+        if stopped := [*old.stopped_writes, *new.stopped_writes]:
+            notes.append(f"These writes were stopped: {_some(stopped)}.")
+        if diverted := [*old.diverted, *new.diverted]:
+            notes.append(f"Changes outside the project were discarded: {_some(diverted)}.")
         return notes
+
+
+def _stopped(trace: Trace) -> str | None:
+    """The reason for no verdict, if the program may have crashed on a write that was stopped."""
+    if trace.ending is not Ending.CRASHED or not trace.stopped_writes:
+        return None
+    return (
+        f"The program crashed after a write was stopped: {_some(trace.stopped_writes)}. "
+        "Let it write to a relative path inside the project."
+    )
+
+
+def _some(paths: Sequence[str]) -> str:
+    paths = list(dict.fromkeys(paths))
+    more = f"; and {len(paths) - _PATHS_AT_MOST} more" if paths[_PATHS_AT_MOST:] else ""
+    return "; ".join(paths[:_PATHS_AT_MOST]) + more
 
 
 def _release(trace: Trace, otherwise: str) -> str:

@@ -1,9 +1,8 @@
 """The code that a side runs: a script, a module or a notebook, as it is or at a git revision."""
 
 import os
-import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,10 +11,10 @@ from optmigrate._errors import UsageError
 from optmigrate._project.files import is_notebook
 from optmigrate._project.notebooks import code_cells, python_of
 from optmigrate._project.program import path_of_module
+from optmigrate._trial.revisions import files_at, repository_of
 
 _PRELUDE = """\
-import sys as _sys, unittest.mock as _mock
-_sys.path.insert(0, {folder!r})
+import unittest.mock as _mock
 display, get_ipython = print, _mock.MagicMock"""
 
 
@@ -24,9 +23,8 @@ class Program:
     target: str
     is_module: bool = False
     first_on_path: str | None = None
-    sources: Mapping[str, str] = field(default_factory=dict)
-    """The real path of a file of code, and the file whose text runs in its place."""
     revision: str | None = None
+    """It finds the tracked files as this git revision has them."""
 
     @classmethod
     def find(cls, target: str, *, module: bool, folder: str | None = None) -> "Program":
@@ -58,43 +56,28 @@ class Program:
         place = f" in {os.path.relpath(self.first_on_path)}" if self.first_on_path else ""
         return self.target + place + (f" at {self.revision}" if self.revision else "")
 
-    def at_revision(self, revision: str, scratch: Path) -> "Program":
-        """Only the code is taken from git, since data is seldom in it."""
-        near = Path.cwd() if self.is_module else Path(self.target).resolve().parent
-        root = Path(os.fsdecode(_git(near, "rev-parse", "--show-toplevel").rstrip(b"\r\n")))
-        wanted = ("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        commit = _git(root, *wanted).decode().strip()
-        if not self.is_module:
-            inside = Path(self.target).resolve().relative_to(root.resolve()).as_posix()
-            _git(root, "cat-file", "-e", f"{commit}:{inside}")
-        changed = ("diff", "--name-only", "--no-renames", "--diff-filter=a", "-z", commit)
-        sources = {}
-        for name in map(
-            os.fsdecode, _git(root, *changed, "--", "*.py", "*.ipynb").split(b"\0")[:-1]
-        ):
-            copy = scratch / name
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(_git(root, "cat-file", "--filters", f"{commit}:{name}"))
-            sources[os.path.realpath(root / name)] = str(copy)
-        return replace(self, sources=sources, revision=revision)
+    @property
+    def places(self) -> list[Path]:
+        """The files and folders that its code is in."""
+        places = [self.path, *([Path(self.first_on_path)] if self.first_on_path else [])]
+        return [*places, self._repository] if self.revision else places
 
-    def as_script(self, script: Path) -> "Program":
-        """A notebook's cells are written to `script`."""
+    @property
+    def _repository(self) -> Path:
+        return repository_of(Path.cwd() if self.is_module else self.path.resolve().parent)
+
+    def old_files(self, scratch: Path) -> dict[str, str | None]:
+        """The files that its revision has otherwise, with their old content below `scratch`."""
+        if not self.revision:
+            return {}
+        needed = None if self.is_module else self.path.resolve()
+        return files_at(self.revision, self._repository, scratch / "revision", needed)
+
+    def script_of_notebook(self, old_files: Mapping[str, str | None], script: Path) -> str | None:
+        """Write a notebook's cells to `script`. None for any other program."""
         if not self.is_notebook:
-            return self
+            return None
         real = os.path.realpath(self.target)
-        cells = code_cells(Path(self.sources.get(real, real)), str(self))
-        prelude = _PRELUDE.format(folder=os.path.dirname(real))
-        script.write_text("\n\n".join([prelude, *map(python_of, cells)]) + "\n", "utf-8")
-        return replace(self, sources={**self.sources, real: str(script)})
-
-
-def _git(folder: Path, *args: str) -> bytes:
-    remedy = "--rev needs a commit of the program's git repository. Without one, use --new."
-    try:
-        done = subprocess.run(["git", *args], cwd=folder, capture_output=True)
-    except OSError as error:
-        raise UsageError(f"git could not be started: {error.strerror}.", remedy) from error
-    if done.returncode:
-        raise UsageError(f"git says: {done.stderr.decode(errors='replace').strip()}", remedy)
-    return done.stdout
+        cells = code_cells(Path(old_files.get(real) or real), str(self))
+        script.write_text("\n\n".join([_PRELUDE, *map(python_of, cells)]) + "\n", "utf-8")
+        return str(script)

@@ -59,6 +59,9 @@ class Trace:
         end = next(iter(self._record.events("end")), {})
         self.ending = Ending(end.get("how", Ending.CRASHED))
         self.detail: str = end["detail"] if end else _last_words(status, log)
+        writes = self._record.events("stopped write")
+        self.stopped_writes = list(dict.fromkeys(event["path"] for event in writes))
+        self.diverted: list[str] = []
         self.has_16_bit_layers: bool = end.get("coarse", False)
         self.release: tuple[str, str] | None = tuple(end["release"]) if end else None
 

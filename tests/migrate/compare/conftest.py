@@ -63,28 +63,18 @@ def command(project, monkeypatch, capsys):
 
 
 @pytest.fixture
-def compare(command, fork_server, monkeypatch, tmp_path_factory):
-    def run_side(argv, log, env):
-        asked = {"argv": argv, "log": str(log), "env": env, "cwd": os.getcwd()}
+def compare(command, fork_server, monkeypatch):
+    def run_side(argv, log, env, plan):
+        asked = {"argv": argv, "log": str(log), "env": env, "cwd": os.getcwd(), "plan": plan}
         print(json.dumps(asked), file=fork_server.stdin)
         return int(fork_server.stdout.readline())
 
-    def run_or_recall(argv, log, env):
-        """Many ports are held against two programs, whose reference runs are always the same."""
-        job = json.loads(Path(argv[2], "job.json").read_text())
-        if not (job["old_release"] and job["target"] in ("fit.py", "descent.py")):
-            return run_side(argv, log, env)
-        kept = tmp_path_factory.getbasetemp() / "{target}-{steps}-{nudge}".format(**job)
-        if not kept.exists():
-            run_side(argv, log, env)
-            shutil.copytree(log.parent, kept)
-        shutil.copytree(kept, log.parent, dirs_exist_ok=True)
-        return 0
-
     @contextmanager
-    def started(python, script, args, *, log, env):
+    def started(python, script, args, *, log, env, through):
         argv = [str(script), *args]
-        yield SimpleNamespace(stdin=io.BytesIO(), wait=lambda: run_or_recall(argv, log, env))
+        yield SimpleNamespace(
+            stdin=io.BytesIO(), wait=lambda: run_side(argv, log, env, through[-1])
+        )
 
     monkeypatch.setattr(_interpreter, "started", started)
     return command

@@ -5,10 +5,13 @@ import json
 import os
 import runpy
 import sys
+import tempfile
 
 import keras  # noqa: F401
 import tensorflow  # noqa: F401
 import tf_keras  # noqa: F401
+
+from optmigrate._trial.isolation import launcher, plan
 
 gc.disable()
 for line in sys.stdin:
@@ -24,6 +27,8 @@ for line in sys.stdin:
         for source, descriptor in ((turn, 0), (log, 1), (log, 2)):
             os.dup2(source, descriptor)
         os.close(give_turn)
+        launcher.isolate(plan.Plan.read(asked["plan"]))
+        tempfile.tempdir = None
         sys.argv = asked["argv"]
         runpy.run_path(sys.argv[0], run_name="__main__")
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

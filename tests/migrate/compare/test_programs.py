@@ -1,19 +1,20 @@
 """What can be compared, and what a trial run leaves behind."""
 
 import ast
-import inspect
 import json
 import os
 import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-import optmigrate
 from optmigrate._trial import side
+from optmigrate._trial.isolation import choosing
+from optmigrate._trial.isolation.plan import Method, Plan
 
 pytestmark = pytest.mark.slow
 
@@ -27,30 +28,66 @@ def files(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
-def test_saves_are_read_back_and_the_user_s_files_stay(compare, project):
-    for name in ("best.h5", "epoch1.h5", "logs/history.csv", "run/ckpt-7.index"):
-        Path(name).parent.mkdir(exist_ok=True)
+@pytest.fixture(params=[Method.OVERLAY, Method.LANDLOCK])
+def method(request, monkeypatch, tmp_path):
+    if refusal := choosing._refusal(Plan(request.param, str(tmp_path / "probe"), [])):
+        pytest.skip(f"this machine refuses it: {refusal}")
+    monkeypatch.setattr(choosing, "_METHODS", {"linux": (request.param,)})
+    return request.param
+
+
+def test_saves_are_read_back_and_the_user_s_files_stay(compare, project, method):
+    for name in ("best.h5", "epoch01.h5", "logs/history.csv", "run/ckpt-7.index", "old/a/b"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text("the user's")
     paths = ("model_checkpoint_path", "all_model_checkpoint_paths")
     Path("run/checkpoint").write_text("".join(f'{key}: "ckpt-7"\n' for key in paths))
+    for name in ("new.h5", "large.log"):
+        Path(name).write_bytes(b"x" * 2**21)
     before = files(project)
+    with open("data.bin", "wb") as data:
+        data.truncate(100 * 2**30)
     done = compare("saves.py")
-    assert done.output.endswith("The same in 4 updates.\n"), done.output
-    assert files(project) == {**before, "pictures/done.txt": b"done"}
+    assert done.status == 0, done.output
+    with open("data.bin", "rb") as data:
+        assert data.read(1) == b"\0"
+    os.remove("data.bin")
+    assert files(project) == before
 
 
-def test_every_call_that_rewrite_writes_for_a_path_is_led_to_the_scratch_folder():
-    from optmigrate._trial.side import saves
+def test_a_write_outside_the_project_is_named(compare, tmp_path, method):
+    outside = tmp_path / "scores.txt"
+    outside.write_text("the user's")
+    program = Path("descent.py").read_text() + f"open({str(outside)!r}, 'w').close()"
+    Path("writes.py").write_text(program)
+    done = compare("--new", "writes.py", "writes.py")
+    assert outside.read_text() == "the user's"
+    assert done.status == (0 if method is Method.OVERLAY else 1)
+    words = "discarded" if method is Method.OVERLAY else "after a write was stopped"
+    assert f"{words}: {outside}" in done.output
 
-    led = {path.split(".")[1] for path in (*saves._SAVING, *saves._LOADING)}
-    for name in optmigrate.__all__:
-        public = getattr(optmigrate, name)
-        if not (isinstance(public, type) and issubclass(public, Exception)):
-            takes_a_path = {"path", "filepath"} & set(inspect.signature(public).parameters)
-            assert name in led or name == "inspect" or not takes_a_path
+
+def test_nothing_is_saved_to_a_bucket(compare):
+    saves = (
+        "model.save('bucket://b/model')",
+        "model.save_weights('bucket://b/weights')",
+        "tf.summary.create_file_writer('bucket://b/logs')",
+        "tf.io.gfile.GFile('bucket://b/scores?token', 'w').write('1')",
+        "tf.io.gfile.rmtree('bucket://b/old')",
+        "tf.io.TFRecordWriter('bucket://b/records')",
+    )
+    lines = [
+        "import pytest",
+        "model = keras.Sequential([keras.Input((1,)), keras.layers.Dense(1)])",
+    ]
+    lines += [f"with pytest.raises(Exception, match='may not write'): {save}" for save in saves]
+    Path("saves.py").write_text(Path("descent.py").read_text() + "\n".join(lines))
+    done = compare("--new", "descent.py", "saves.py")
+    assert done.status == 0, done.output
+    assert "These writes were stopped: bucket://b/" in done.output
 
 
-def test_a_revision_s_code_runs_beside_the_working_tree_s_data(compare):
+def test_a_revision_s_code_runs_beside_the_working_tree_s_data(compare, method):
     package = Path("my project", "training")
     package.mkdir(parents=True)
     os.chdir(package.parent)
@@ -67,6 +104,27 @@ def test_a_revision_s_code_runs_beside_the_working_tree_s_data(compare):
     Path("training/main.py").write_text(main.replace(".old", ".new"))
     done = compare("--rev", "HEAD", "-m", "training.main")
     assert "The learning rate of SGD is 0.1 in Keras 2 and 0.25 in Keras 3." in done.output
+
+
+def test_a_revision_has_its_own_settings_and_submodules(compare, project):
+    Path("shared").mkdir()
+    Path("shared/factor.py").write_text("FACTOR = 1")
+    git("-C", "shared", "init")
+    git("-C", "shared", "add", ".")
+    git("-C", "shared", "commit", "-m", "Keras 2")
+    Path("rate.json").write_text("0.1")
+    rate = "from shared.factor import FACTOR\nRATE = FACTOR * float(open('rate.json').read())"
+    Path("train.py").write_text(Path("descent.py").read_text().replace("RATE = 0.1", rate))
+    git("init")
+    git("add", ".")
+    git("commit", "-m", "Keras 2")
+    Path("rate.json").write_text("0.2")
+    Path("shared/factor.py").write_text("FACTOR = 2")
+    os.utime("fit.py", (0, 0))  # `git diff` would now write to the index.
+    before = files(project)
+    done = compare("--rev", "HEAD", "train.py")
+    assert "is 0.1 in Keras 2 and 0.4 in Keras 3." in done.output
+    assert files(project) == before
 
 
 def test_a_notebook_runs_without_its_magics_and_gets_its_arguments(compare):
@@ -118,8 +176,10 @@ def test_an_environment_that_cannot_start_is_shown(command):
 
 
 def test_ctrl_c_ends_the_sides_and_what_they_started(project, tmp_path):
-    os.mkfifo("alive")
-    python = old_python("(echo up; exec sleep 600) > alive & wait")
+    # Only a side's own folder, which holds its TMPDIR, is shared with the world outside.
+    wait = '(echo up; exec sleep 600) > "$TMPDIR/alive" & wait'
+    python = old_python(f'echo new > fit.py; mkfifo "$TMPDIR/alive"; {wait}')
+    before = files(project)
     (tmp_path / "scratch").mkdir()
     process = subprocess.Popen(
         [sys.executable, "-m", "optmigrate", "compare", "--old-python", python, "fit.py"],
@@ -128,7 +188,10 @@ def test_ctrl_c_ends_the_sides_and_what_they_started(project, tmp_path):
         # A shell's background job starts with this signal ignored.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    with open(os.open("alive", os.O_RDONLY | os.O_NONBLOCK)) as alive:
+    while not (pipes := list(tmp_path.glob("scratch/*/2/tmp/alive"))):
+        assert process.poll() is None
+        time.sleep(0.05)
+    with open(os.open(pipes[0], os.O_RDONLY | os.O_NONBLOCK)) as alive:
         assert select.select([alive], [], [], 60)[0]
         assert alive.readline() == "up\n"
         process.send_signal(signal.SIGINT)
@@ -136,6 +199,7 @@ def test_ctrl_c_ends_the_sides_and_what_they_started(project, tmp_path):
         assert select.select([alive], [], [], 60)[0]
         assert alive.read() == ""  # The last process that held the pipe has ended.
     assert not list((tmp_path / "scratch").iterdir())
+    assert files(project) == before
 
 
 @pytest.mark.parametrize(

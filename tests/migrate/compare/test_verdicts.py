@@ -64,7 +64,6 @@ def test_an_endless_loop_stops_and_a_rearranged_port_passes(compare):
     )
     done = compare("--steps", "5", "--new", port, "loop.py")
     assert done.status == 0, done.output
-    assert Path("rounds.txt").read_text() == "xx" + "xx"
 
 
 def test_a_critic_that_never_trains_is_named(compare):

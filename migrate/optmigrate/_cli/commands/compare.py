@@ -49,12 +49,16 @@ def command(
         typer.Option(metavar="FILE", help="Draw the drift in a .png, .svg or .pdf file."),
     ] = None,
     allow_code: Annotated[bool, typer.Option("--allow-code", help="Passed on to run.")] = False,
+    unguarded: Annotated[
+        bool,
+        typer.Option("--unguarded", help="Run in a copy of the project, and stop no other write."),
+    ] = False,
     as_json: shared.Json = False,
 ) -> None:
     """Run a program on Keras 2 and on Keras 3, and say where their training parts.
 
-    The program runs twice, and a third time if the two differ. What Keras and TensorFlow save goes
-    to a scratch folder; everything else that it does really happens.
+    The program runs twice, and a third time if the two differ. Your files stay as they are; what
+    it sends over the network is really sent.
     """
     from optmigrate._compare.comparing import Request, compare
     from optmigrate._compare.plot import draw
@@ -71,7 +75,7 @@ def command(
         check_plot(plot, [program.path])
     chosen = era_of_program(program.path, era)
     if era is None and not old_python:
-        message(f"optmigrate: taking it as code for {chosen.era.name}: {chosen.why}.")
+        message(f"optmigrate: taking it as code for {chosen.era.spelling}: {chosen.why}.")
     for doubt in chosen.doubts:
         message(f"optmigrate: {doubt}")
     request = Request(
@@ -84,6 +88,7 @@ def command(
         revision=revision,
         old_python=old_python and find_python(old_python),
         allow_code=allow_code,
+        unguarded=unguarded,
     )
     found = compare(request, lambda text: message(f"optmigrate: {text}"))
     if as_json:

@@ -25,5 +25,11 @@ class Job(job.Job):
     nudge: bool = False
     """Change the last bits of those values, to see what rounding alone does."""
     first_on_path: str | None = None
-    sources: dict[str, str] = field(default_factory=dict)
-    """The real path of a file of code, and the file whose text to run in its place."""
+    script: str | None = None
+    """For a notebook, the script that holds its cells."""
+    copy: str = ""
+    """The root of the copy that the program runs in. Empty under an overlay."""
+    is_guarded: bool = True
+    """Whether the operating system stops the writes that are not diverted."""
+    replaced: list[str] = field(default_factory=list)
+    """The originals of the files that the copy has from a git revision."""

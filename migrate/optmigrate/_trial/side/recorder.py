@@ -117,6 +117,9 @@ class Recorder:
             "report", step=self._step, label=label, values=values, by_position=by_position
         )
 
+    def stopped_write(self, path: str) -> None:
+        self._record.add("stopped write", path=path)
+
     def end(self, how: str, detail: str = "") -> NoReturn:
         """Leave at once: the program could catch an exception, or wait for its threads."""
         try:

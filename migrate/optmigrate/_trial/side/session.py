@@ -16,7 +16,6 @@ from typing import Any, Callable
 
 from ..._reference.portable import keras2
 from ..._reference.portable.patching import is_library, wrap
-from . import sources
 from .job import Job
 from .record import Record
 
@@ -70,23 +69,21 @@ def _wait_for_turn() -> None:
 
 
 def _watch(job: Job, recorder: Any) -> None:
-    from . import noise, saves, standalone, streams
-    from .scratch import Scratch
+    from . import buckets, noise, standalone, streams
+    from .files import Files
     from .training import Training
     from .updates import Updates
 
-    scratch = Scratch(job.folder, job.follow)
     training, updates = Training(recorder), Updates(recorder)
 
     def get_outermost() -> None:
         training.install()
-        saves.install(scratch)
 
     noise.install(Record(job.folder))
     updates.install()
     standalone.install(updates)
-    scratch.install()
-    sources.install(job.sources)
+    Files(job, recorder).install()
+    buckets.install(recorder)
     # `run`, or the program itself, may yet put shims around Keras's calls.
     get_outermost()
     recorder.weights.install(on_new_layer=get_outermost)
@@ -109,11 +106,10 @@ def _after_importing_keras(action: Callable[[], None]) -> None:
 def _run(job: Job) -> None:
     path = os.path.abspath(job.target)
     folder = os.getcwd() if job.is_module else os.path.dirname(os.path.realpath(path))
-    sys.path.insert(0, job.first_on_path or folder)
+    # Twice, since `run` takes the working folder off the path once.
+    sys.path[:0] = [job.first_on_path or folder] * 2
     if job.run_options is not None:
-        target = (
-            ["-m", job.target] if job.is_module else [job.sources.get(os.path.realpath(path), path)]
-        )
+        target = ["-m", job.target] if job.is_module else [job.script or path]
         sys.argv = ["optmigrate", "run", *job.run_options, *target, *job.args]
         runpy.run_module("optmigrate", run_name="__main__")
         return
@@ -123,7 +119,9 @@ def _run(job: Job) -> None:
         runpy._run_module_as_main(job.target)  # type: ignore[attr-defined]
     else:
         vars(main).update(__file__=path, __builtins__=builtins)
-        exec(sources.code_of(path, job.sources), vars(main))
+        with open(job.script or path, "rb") as stream:
+            code = compile(stream.read(), job.script or path, "exec", dont_inherit=True)
+        exec(code, vars(main))
 
 
 def _traceback(error: BaseException, job: Job) -> str:
@@ -138,6 +136,4 @@ def _traceback(error: BaseException, job: Job) -> str:
         trace = trace.tb_next
     lines = traceback.format_exception(type(error), error, trace)
     text = "".join(line for line in lines if not line.startswith(ours))
-    for real, source in job.sources.items():
-        text = text.replace(source, real)
-    return text.rstrip()
+    return (text.replace(job.script, job.target) if job.script else text).rstrip()

@@ -27,5 +27,3 @@ for_maker, for_critic = (keras.optimizers.SGD(rate, clipvalue=0.1) for rate in (
 while True:
     update(for_critic, critic, lambda x: tf.reduce_mean((critic(maker(x)) - 1) ** 2))
     update(for_maker, maker, lambda x: tf.reduce_mean(critic(maker(x)) ** 2))
-    with open("rounds.txt", "a") as rounds:
-        rounds.write("x")

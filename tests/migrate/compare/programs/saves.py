@@ -17,10 +17,16 @@ def batches():
 shutil.rmtree("logs")
 os.mkdir("logs")
 os.mkdir("pictures")
+os.rename("old", "older")
+assert os.listdir("older/a") == ["b"]
+with open("large.log", "a") as log:
+    log.write("more")
+assert os.path.getsize("large.log") == 2**21 + 4
+np.memmap("data.bin", shape=1)[0] = 1
 model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse")
 callbacks = [
-    keras.callbacks.ModelCheckpoint("epoch{epoch}.h5", save_weights_only=True),
+    keras.callbacks.ModelCheckpoint("epoch{epoch:02d}.h5", save_weights_only=True),
     keras.callbacks.CSVLogger("logs/history.csv"),
 ]
 source = batches()
@@ -36,11 +42,11 @@ manager = tf.train.CheckpointManager(tf.train.Checkpoint(count=tf.Variable(1)), 
 assert manager.latest_checkpoint.endswith("ckpt-7")
 manager.save()
 
-assert glob.glob("epoch*.h5") == ["epoch1.h5"]
+assert glob.glob("epoch*.h5") == ["epoch01.h5"]
 assert tf.train.latest_checkpoint("run").endswith("ckpt-1")
 with open("logs/history.csv") as history:
     assert history.readline().startswith("epoch,loss")
-model.load_weights("epoch1.h5")
+model.load_weights("epoch01.h5")
 assert (keras.models.load_model("best.h5").get_weights()[0] == model.get_weights()[0]).all()
 with open("pictures/done.txt", "w") as done:
     done.write("done")
