@@ -29,3 +29,11 @@ def lookup(keras):
 
 def fit(model, epochs=3, x=X, **options):
     return model.fit(x, Y, epochs=epochs, **QUIET, **options)
+
+
+def chain(keras, shape, *layers):
+    """The layers one after another, with their own initial weights."""
+    x = first = keras.layers.Input(shape)
+    for layer in layers:
+        x = layer(x)
+    return keras.models.Model(first, x)

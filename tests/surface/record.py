@@ -7,12 +7,22 @@ outcome in `result`, and the record goes beside it, as `<script>.json`.
 import json
 import multiprocessing
 import os
+import re
 import runpy
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+
+
+def header(script):
+    """The script's lines of the form `# key: value`."""
+    return dict(re.findall(r"^# ([a-z]+): (.+)$", script.read_text(), re.M))
+
+
+def tolerance(script):
+    return float(header(script).get("tolerance", 1e-5))
 
 
 def plain(result):
@@ -40,12 +50,12 @@ def _start_the_release(era):
         import keras
 
         version = keras.__version__
-        _keep_updates_from_racing(tf, keras)
+        keep_updates_from_racing(tf, keras)
     if not version.startswith(era.lstrip("tfkeras") + "."):
         sys.exit("Scripts of {} cannot be recorded on release {}.".format(era, version))
 
 
-def _keep_updates_from_racing(tf, keras):
+def keep_updates_from_racing(tf, keras):
     """TensorFlow 1 orders no read before a write, so Adam may see its step count early or late."""
     tf.compat.v1.enable_resource_variables()
     add = keras.backend.update_add

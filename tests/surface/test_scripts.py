@@ -9,19 +9,12 @@ a dict of such lists. `record.py` stores what the real release left there. A scr
 """
 
 import json
-import re
-import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.surface import forks
-
-HERE = Path(__file__).parent
-
-
-def header(script):
-    return dict(re.findall(r"^# (rewrite|tolerance|fails): (.+)$", script.read_text(), re.M))
+from tests.surface import checks, forks
+from tests.surface.record import header
 
 
 def scripts(command):
@@ -32,45 +25,22 @@ def scripts(command):
             id=f"{script.parent.name}-{script.stem}",
             marks=[known] if command in header(script).get("fails", "") else [],
         )
-        for script in sorted(HERE.glob("*/*.py"))
+        for script in sorted(Path(__file__).parent.glob("*/*.py"))
     ]
 
 
-@pytest.fixture
-def project(tmp_path, script):
-    folder = tmp_path / "project"
-    (folder / ".git").mkdir(parents=True)  # Nothing above it counts as part of the project.
-    shutil.copy(HERE / "problem.py", folder)
-    shutil.copy(script, folder / "train.py")
-    return folder
-
-
-def assert_ends_as_recorded(outcome, script, context=""):
-    assert outcome.status == 0, context + outcome.output
-    recorded = json.loads(script.with_suffix(".json").read_text())
-    tolerance = float(header(script).get("tolerance", 1e-5))
-    assert list(outcome.result) == list(recorded)
-    for name, want in recorded.items():
-        close = pytest.approx(want, abs=tolerance, nan_ok=True)
-        assert outcome.result[name] == close, f"{name}\n{context}{outcome.output}"
+def recorded(script):
+    return json.loads(script.with_suffix(".json").read_text())
 
 
 @pytest.mark.parametrize("script", scripts("run"))
-def test_under_run(script, project):
+def test_under_run(script, tmp_path):
+    project = checks.project(tmp_path, script)
     outcome = forks.optmigrate(project, "run", "--from", script.parent.name, "train.py")
-    assert_ends_as_recorded(outcome, script)
+    checks.assert_ends_on(recorded(script), outcome, script)
 
 
 @pytest.mark.parametrize("script", scripts("rewrite"))
 @pytest.mark.slow
-def test_after_rewrite(script, project):
-    command = ("rewrite", "--from", script.parent.name, ".")
-    rewriting = forks.optmigrate(project, *command, "--write")
-    assert rewriting.status == 0, rewriting.output
-    again = forks.optmigrate(project, *command)
-    assert again.status == 0, "A second run has more to do:\n" + again.output
-
-    text = (project / "train.py").read_text()
-    if "rewrite" in header(script):
-        assert not re.search(r"(import|from) opt(compat|migrate)", text), text
-    assert_ends_as_recorded(forks.python(project, "train.py"), script, text)
+def test_after_rewrite(script, tmp_path):
+    checks.assert_rewritten_ends_on(recorded(script), script.parent.name, script, tmp_path)

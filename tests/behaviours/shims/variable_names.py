@@ -1,11 +1,13 @@
-from tensorflow import keras
+# rewrite: tf2.10
+import keras
+from keras import layers
 
 
 class Net(keras.Model):
     def __init__(self):
         super().__init__()
-        self.body = keras.layers.Dense(2, name="body")
-        self.head = keras.layers.Dense(1, name="head")
+        self.body = layers.Dense(2, name="body")
+        self.head = layers.Dense(1, name="head")
 
     def call(self, x):
         return self.head(self.body(x))

@@ -1,0 +1,4 @@
+import keras
+
+one_hot = keras.utils.to_categorical([0, 2])
+result = [one_hot, one_hot.dtype.name]

@@ -1,0 +1,141 @@
+"""Each behaviour and trait has a script that ends on its record with the shims, and not without.
+
+The script is `shims/<behaviour>.py` or `traits/<trait in lower case>.py`. It gets Keras by `import
+keras` or `from keras import ...`, may use tests/surface/problem.py, and leaves numbers, arrays or
+strings in `result`. `record.py` stores what the real releases left there. Record a trait on
+releases that have it and on releases that lack it. A script may open with:
+
+    # behaviour: fit_inputs      the behaviour that implements this trait. If that is for
+                                 TensorFlow only, other backends skip the script.
+    # tolerance: 1e-4            in place of 1e-5
+    # rewrite: keras2.2.4        after `rewrite` too, it must end on this release's record
+
+Only `test_with_shims` holds on every release of Keras 3: an older one may not need a shim.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from optcatalog.api import rows_of
+from optcatalog.api.rows import Behaviour
+from optcatalog.eras import ERAS, era_named
+from optcatalog.traits import Part, Trait
+from tests.behaviours import record, setups
+from tests.surface import checks, forks
+from tests.surface.record import header
+
+HERE = Path(__file__).parent
+SHIM_SCRIPTS = sorted(HERE.glob("shims/*.py"))
+TRAIT_SCRIPTS = sorted(HERE.glob("traits/*.py"))
+BEHAVIOURS = {row.name: row for row in rows_of(Behaviour)}
+
+
+def trait_of(script):
+    return Trait[script.stem.upper()] if script in TRAIT_SCRIPTS else None
+
+
+def setup_for(script):
+    trait = trait_of(script)
+    return setups.as_run_does if trait and trait.part is Part.FILES else setups.everything
+
+
+def results(script):
+    """Each distinct result under one release that gave it, if possible an era's default one."""
+    return {
+        max(releases, key=lambda release: era_named(release).spelling in ERAS): result
+        for releases, result in record.read(script)
+        if result is not None
+    }
+
+
+def case(script, *more):
+    name = header(script).get("behaviour") if trait_of(script) else script.stem
+    skip = pytest.mark.skipif(
+        bool(name)
+        and BEHAVIOURS[name].tensorflow_only
+        and os.environ["KERAS_BACKEND"] != "tensorflow",
+        reason=f"{name} is for TensorFlow only",
+    )
+    return pytest.param(script, *more, id="-".join((script.stem, *more)), marks=skip)
+
+
+@pytest.fixture(scope="module")
+def prepared():
+    """One process for each setup, which all scripts share."""
+    processes = {}
+
+    def get(*setup):
+        if setup not in processes:
+            processes[setup] = forks.Prepared(*setup)
+        return processes[setup]
+
+    yield get
+    for process in processes.values():
+        process.close()
+
+
+def ends_on(result, script, folder, *setup):
+    process = forks.Prepared(*setup)
+    try:
+        outcome = process.python(checks.project(folder, script), "train.py")
+        checks.assert_ends_on(result, outcome, script)
+    except AssertionError:
+        return False
+    finally:
+        process.close()
+    return True
+
+
+@pytest.mark.parametrize(
+    ("script", "release"),
+    [case(one, release) for one in SHIM_SCRIPTS + TRAIT_SCRIPTS for release in results(one)],
+)
+def test_with_shims(script, release, prepared, tmp_path):
+    process = prepared(setup_for(script), era_named(release).spelling)
+    outcome = process.python(checks.project(tmp_path, script), "train.py")
+    checks.assert_ends_on(results(script)[release], outcome, script)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", [case(script) for script in SHIM_SCRIPTS])
+def test_fails_without_its_behaviour(script, tmp_path):
+    """Keras 3 may agree with some releases, but not with all."""
+    assert not all(
+        ends_on(result, script, tmp_path / release, setups.all_but, release, script.stem)
+        for release, result in results(script).items()
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", [case(script) for script in TRAIT_SCRIPTS])
+def test_fails_with_its_trait_flipped(script, tmp_path):
+    trait = trait_of(script)
+    release = next(release for release in results(script) if era_named(release).has(trait))
+    setup = (setups.flipped, setup_for(script), release, trait.name)
+    assert not ends_on(results(script)[release], script, tmp_path, *setup)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "script", [case(one) for one in SHIM_SCRIPTS + TRAIT_SCRIPTS if "rewrite" in header(one)]
+)
+def test_after_rewrite(script, tmp_path):
+    release = header(script)["rewrite"]
+    (result,) = [result for releases, result in record.read(script) if release in releases]
+    checks.assert_rewritten_ends_on(result, release, script, tmp_path)
+
+
+@pytest.mark.parametrize("script", TRAIT_SCRIPTS, ids=lambda script: script.stem)
+def test_the_range_of_a_trait_fits_the_real_releases(script):
+    trait, sides = trait_of(script), set()
+    for releases, _ in record.read(script):
+        having = [release for release in releases if era_named(release).has(trait)]
+        assert having in ([], releases), f"{releases} agree, but only {having} have the trait."
+        sides.add(bool(having))
+    assert sides == {True, False}, "Record it on a release with the trait, and on one without."
+
+
+def test_each_script_has_a_recorded_result():
+    assert [script.name for script in SHIM_SCRIPTS + TRAIT_SCRIPTS if not results(script)] == []
