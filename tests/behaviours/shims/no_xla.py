@@ -9,7 +9,8 @@ import tensorflow as tf
 
 
 def squared_error(y, predicted):
-    return tf.square(tf.numpy_function(np.abs, [y], tf.float32) - predicted)
+    sizes = tf.numpy_function(np.abs, [y], tf.float32)
+    return tf.square(tf.reshape(sizes, (-1, 1)) - predicted)
 
 
 model = problem.dense(keras)
