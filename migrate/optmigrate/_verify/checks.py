@@ -14,6 +14,7 @@ from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._interpreter import find_python
 from optmigrate._plots import check_plot
+from optmigrate._reference.old_model import Data, OldNumbers, measure_old_model
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Format, SavedState
 from optmigrate._urls import Given, Location, location, reported
@@ -21,7 +22,6 @@ from optmigrate._verify import plot
 from optmigrate._verify.converted import loader_for
 from optmigrate._verify.memory import released_after
 from optmigrate._verify.model_checks import compare_models
-from optmigrate._verify.old_model import Data, OldNumbers, measure_old_model
 from optmigrate._verify.optimizer_checks import comparisons
 from optmigrate._verify.report import Check, Outcome, Unavailable, Verification
 from optmigrate._verify.weights import Fingerprints, compare_weights

@@ -12,6 +12,15 @@ import tensorflow as tf
 
 from optmigrate._errors import MismatchError, UsageError
 from optmigrate._formats.destinations.tf_keras import successor
+from optmigrate._reference.old_model import load_for_tf_keras
+from optmigrate._reference.optimizers.interface import (
+    InKeras3,
+    InNewTfKeras,
+    Variable,
+    rate_for_tf_keras,
+)
+from optmigrate._reference.optimizers.old import start_new
+from optmigrate._reference.portable.model.trials import describe
 from optmigrate._restore import keras3_files, keras_private
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.transfer import Transfer, dtype_of, name_of
@@ -21,16 +30,7 @@ from optmigrate._saved.slots_by_position import tie_slots
 from optmigrate._saved.state import Family, Format, Layout, SavedState, label
 from optmigrate._verify.loaded import Attached, Result, Weight
 from optmigrate._verify.memory import LARGE
-from optmigrate._verify.old_model import load_for_tf_keras
-from optmigrate._verify.old_release.trials import describe
-from optmigrate._verify.reference import start_new
 from optmigrate._verify.report import Check, Outcome, Unavailable
-from optmigrate._verify.trainers import (
-    InKeras3,
-    InNewTfKeras,
-    Variable,
-    rate_for_tf_keras,
-)
 
 
 def loader_for(file: SavedState) -> Callable[[SavedState, SavedState, Options], Result]:

@@ -9,8 +9,8 @@ import ml_dtypes
 import numpy as np
 import tensorflow as tf
 
+from optmigrate._reference.optimizers.interface import Trainer, Variable
 from optmigrate._saved.state import SavedOptimizer, Tensor
-from optmigrate._verify.trainers import Trainer, Variable
 
 TOLERANCE = 1e-4
 """The drift of a variable that still counts as none. Rounding of its values is added to this."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from optmigrate._reference.optimizers.interface import Converted, Variable
 from optmigrate._verify.report import Check
-from optmigrate._verify.trainers import Converted, Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from optcatalog.eras import Release
+from optmigrate._reference.old_model import OldNumbers
+from optmigrate._reference.portable.model.trials import Result, describe, measure
 from optmigrate._saved.state import SavedState, label
 from optmigrate._verify.memory import released_after
 from optmigrate._verify.new_model import subject_for
-from optmigrate._verify.old_model import OldNumbers
-from optmigrate._verify.old_release.trials import Result, describe, measure
 from optmigrate._verify.report import Check, Outcome
 from optmigrate._verify.weights import Fingerprints
 

@@ -10,8 +10,8 @@ import tf_keras
 from keras import ops
 from keras.src.optimizers import Optimizer  # `optcompat.install` takes over the public name.
 
-from optmigrate._verify.old_release.building import Pairs
-from optmigrate._verify.old_release.subject import Arrays, Subject, flatten, pack, sampled
+from optmigrate._reference.portable.model.building import Pairs
+from optmigrate._reference.portable.model.subject import Arrays, Subject, flatten, pack, sampled
 
 
 class GradientRecorder(Optimizer):

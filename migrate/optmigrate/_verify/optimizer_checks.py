@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from optcatalog.optimizers import CLIPPING, NEW_LAYOUTS
+from optmigrate._reference.optimizers.interface import InKeras3
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.pairing import training_orders
 from optmigrate._restore.pairing.keras2_view import View
@@ -15,7 +16,6 @@ from optmigrate._verify import state
 from optmigrate._verify.loaded import Attached, Result, Weight
 from optmigrate._verify.replay import Replayer
 from optmigrate._verify.report import Check, Outcome, Replay, Unavailable
-from optmigrate._verify.trainers import InKeras3
 
 _NEVER_IN_A_CHECKPOINT = (*CLIPPING, "weight_decay")
 

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from optmigrate._reference.optimizers.interface import Converted, InKeras3, started_in_keras3
+from optmigrate._reference.optimizers.old import start_reference
+from optmigrate._reference.portable.model.trials import describe
 from optmigrate._restore.optimizers.choose_class import choose
 from optmigrate._saved.state import SavedOptimizer, Tensor
 from optmigrate._verify import drift
 from optmigrate._verify.loaded import Weight
 from optmigrate._verify.memory import released_after
-from optmigrate._verify.old_release.trials import describe
-from optmigrate._verify.reference import start_reference
 from optmigrate._verify.report import Check, Outcome, Replay, Unavailable
-from optmigrate._verify.trainers import Converted, InKeras3, started_in_keras3
 
 _STEPS, _FEWEST_STEPS, _UPDATES = 100, 5, 2e9
 _GROUPS, _SMALLEST_GROUP = 24, 1 << 20

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from optcatalog.optimizers import KNOWN_CLASSES
+from optmigrate._reference.optimizers.interface import Converted, rate_for_tf_keras
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
 from optmigrate._verify.loaded import Weight
 from optmigrate._verify.report import Check, Outcome, judged
-from optmigrate._verify.trainers import Converted, rate_for_tf_keras
 from optmigrate._verify.weights import digest, unless_nan
 
 _LATER = 0, 1, 100, 10_000, 1_000_000

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from optcatalog.api.layer_names import keras3_name
+from optmigrate._reference.optimizers.interface import Variable
 from optmigrate._saved.names import unnumbered
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Format, Layout, SavedState, Tensor, label
 from optmigrate._verify.loaded import Result, Weight
 from optmigrate._verify.report import Check, Outcome, judged
-from optmigrate._verify.trainers import Variable
 
 Values = dict[Tensor | Weight, Hashable]
 

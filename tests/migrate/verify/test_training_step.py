@@ -14,7 +14,7 @@ import pytest
 import tf_keras
 
 import optmigrate
-from optmigrate._verify import old_model
+from optmigrate._reference import old_model
 from tests.migrate.models.old_models import MASK_ENDS_AT_LAST_OUTPUT, converted_step_case
 from tests.migrate.models.test_configs import BYTECODE
 from tests.migrate.verify.test_verify import FIXTURES, convert, having, run, verify

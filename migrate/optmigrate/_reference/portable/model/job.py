@@ -23,8 +23,8 @@ def _members(place: str) -> Dict[str, Any]:
 
 def _answer(folder: str, job: Dict[str, Any], answer: Dict[str, Any]) -> None:
     import numpy as np
-    from old_release import job as jobs  # type: ignore[import-not-found]
-    from old_release import trials
+    from model import loading as jobs  # type: ignore[import-not-found]
+    from model import trials
 
     keras = _keras(job["standalone"])
     backend = getattr(keras.backend, "backend", lambda: "tensorflow")()
@@ -50,15 +50,15 @@ def _answer(folder: str, job: Dict[str, Any], answer: Dict[str, Any]) -> None:
 def main(folder: str) -> None:
     # The folder above does not stay on the path, since its modules could hide the user's.
     sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    importlib.import_module("old_release")
+    importlib.import_module("model")
     del sys.path[0]
-    from old_release import exchange, trials
+    from model import exchange, trials
 
     answer = {}  # type: Dict[str, Any]
     try:
         _answer(folder, exchange.load(os.path.join(folder, "job.npz")), answer)
     except Exception as error:
-        is_ours = type(error).__module__.startswith("old_release")
+        is_ours = type(error).__module__.startswith("model")
         answer["failure"] = [
             type(error).__name__,
             error.args[0] if is_ours else trials.describe(error),

@@ -10,10 +10,7 @@ import tensorflow as tf
 import tf_keras
 
 from optcatalog.optimizers import CLASSES, CLIPPING, KNOWN_CLASSES, NEW_LAYOUTS
-from optmigrate._restore.optimizers.choose_class import stock_class
-from optmigrate._saved.state import Family, SavedOptimizer, Tensor
-from optmigrate._verify.report import Unavailable
-from optmigrate._verify.trainers import (
+from optmigrate._reference.optimizers.interface import (
     InNewTfKeras,
     Pairs,
     Trainer,
@@ -21,6 +18,9 @@ from optmigrate._verify.trainers import (
     rate_for_tf_keras,
     started_in_keras3,
 )
+from optmigrate._restore.optimizers.choose_class import stock_class
+from optmigrate._saved.state import Family, SavedOptimizer, Tensor
+from optmigrate._verify.report import Unavailable
 
 _TRAIN_CLASSES = {"SGD": "Momentum", "RMSprop": "RMSProp"}
 _TRAIN_KEYWORDS = {"beta_1": "beta1", "beta_2": "beta2", "nesterov": "use_nesterov"}

@@ -19,7 +19,7 @@ from optmigrate._models.definitions import lambda_name
 from optmigrate._models.losses import saved_name
 from optmigrate._models.objects import KERAS2_ACTIVATIONS
 from optmigrate._models.stock_names import had_layer, had_loss
-from optmigrate._verify.old_release.job import LAMBDA
+from optmigrate._reference.portable.model.loading import LAMBDA
 from optmigrate._verify.report import Unavailable
 
 _STRUCTURE = {"Functional", "Model", "Sequential", "AddLoss", "AddMetric", "Policy"}

@@ -23,19 +23,20 @@ from optmigrate._interpreter import started
 from optmigrate._models import lambdas
 from optmigrate._models.context import Context
 from optmigrate._models.inputs import build_shape
+from optmigrate._reference.allowed import Checker, Lambdas
+from optmigrate._reference.portable.model import building, exchange, trials
+from optmigrate._reference.portable.model import job as start
+from optmigrate._reference.portable.model import loading as jobs
+from optmigrate._reference.portable.model.subject import loss_name
+from optmigrate._reference.portable.model.trials import describe
+from optmigrate._reference.stand_in import corrections as stand_in
+from optmigrate._reference.stand_in.users_code import Importer
 from optmigrate._restore import keras3_files
 from optmigrate._saved.limits import too_many_weights, weight_limit
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Layout, SavedState
-from optmigrate._verify import stand_in
-from optmigrate._verify.allowed import Checker, Lambdas
 from optmigrate._verify.new_model import Keras3Subject
-from optmigrate._verify.old_release import building, exchange, start, trials
-from optmigrate._verify.old_release import job as jobs
-from optmigrate._verify.old_release.subject import loss_name
-from optmigrate._verify.old_release.trials import describe
 from optmigrate._verify.report import Unavailable
-from optmigrate._verify.users_code import Importer
 from optmigrate._verify.weights import Fingerprints
 
 Data = dict[str, np.ndarray] | None

@@ -1,0 +1,1 @@
+"""The real optimizers of Keras 2, behind one interface."""
