@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from optcatalog.eras import Era, Family, era_of_release
+from optcatalog.eras import Era, era_of_release
 from optmigrate._compare.differences import Judge
 from optmigrate._compare.report import Comparison, Difference, Verdict
 from optmigrate._trial.programs import Program
@@ -94,7 +94,7 @@ class _Comparer:
     def _run_reference(self, line: str, again: Trace | None = None) -> Trace:
         self._tell(line)
         python = self._request.old_python
-        release = "2.10" if self._request.era.family is Family.V2 else "2.15"
+        release = self._request.era.spelling
         with self._runs.waiting(
             self._old, python or sys.executable, release=release, on_tf_keras=not python
         ) as side:

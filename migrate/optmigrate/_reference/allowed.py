@@ -6,7 +6,6 @@ a copy without module paths, in which every class and function is on one of the 
 
 from collections.abc import Collection
 from enum import Enum, auto
-from typing import Any
 
 import tf_keras
 
@@ -19,8 +18,8 @@ from optmigrate._models.definitions import lambda_name
 from optmigrate._models.losses import saved_name
 from optmigrate._models.objects import KERAS2_ACTIVATIONS
 from optmigrate._models.stock_names import had_layer, had_loss
-from optmigrate._reference.portable.model.loading import LAMBDA
-from optmigrate._verify.report import Unavailable
+from optmigrate._reference.errors import Unavailable
+from optmigrate._reference.portable.model.messages import LAMBDA, Json
 
 _STRUCTURE = {"Functional", "Model", "Sequential", "AddLoss", "AddMetric", "Policy"}
 _SMALL_OBJECTS = {
@@ -58,20 +57,22 @@ class Lambdas(Enum):
 
 
 class Checker:
+    """Makes the safe copies, and notes which of the user's objects they need."""
+
     def __init__(
         self, release: Release, custom_objects: Collection[str], lambdas: Lambdas = Lambdas.REFUSED
     ) -> None:
         self._release, self._given, self._lambdas = release, custom_objects, lambdas
         self.own: dict[str, str] = {}
         """Each name in the checked configs that is the user's, and what the user calls it."""
-        self.to_translate: dict[str, dict[str, Any]] = {}
+        self.to_translate: dict[str, dict[str, Json]] = {}
         """The names of the functions that stand for Lambdas, each with the layer's config."""
 
-    def config(self, config: Any) -> Any:
+    def config(self, config: Json) -> Json:
         """A copy that is safe to deserialize."""
         return self._checked("", decode(config))
 
-    def loss(self, saved: Any) -> Any:
+    def loss(self, saved: Json) -> Json:
         """The same for the `loss` of a training config."""
         saved = decode(saved)
         if isinstance(saved, list | tuple):
@@ -95,7 +96,7 @@ class Checker:
                 return True
         return False
 
-    def _checked(self, key: str, value: Any) -> Any:
+    def _checked(self, key: str, value: Json) -> Json:
         if isinstance(value, list | tuple):
             return [self._checked(key, item) for item in value]
         if value is Ellipsis:
@@ -111,7 +112,7 @@ class Checker:
             raise _unlisted(value)
         return value
 
-    def _object(self, key: str, saved: dict[str, Any]) -> dict[str, Any]:
+    def _object(self, key: str, saved: dict[str, Json]) -> dict[str, Json]:
         kind, config = class_name(saved), saved.get("config") or {}
         if kind.removeprefix("Custom>") in _SMALL_OBJECTS:
             kind = kind.removeprefix("Custom>")
@@ -124,6 +125,8 @@ class Checker:
                 raise _unlisted(f"tf.{function}")
         elif kind == "Lambda":
             config = self._lambda(config)
+        elif kind in ("GRU", "GRUCell"):
+            config = {"reset_after": False, **config}  # Before Keras 2.1.5 there was no choice.
         elif not (kind in _STRUCTURE or had_layer(self._release, kind) or self._is_own(kind)):
             if not key.endswith("initializer"):
                 raise _unlisted(kind)
@@ -134,7 +137,7 @@ class Checker:
         kept = {k: saved[k] for k in ("name", "inbound_nodes", "shared_object_id") if k in saved}
         return {"class_name": kind, **self._checked("", {**kept, "config": config})}
 
-    def _lambda(self, config: dict[str, Any]) -> dict[str, Any]:
+    def _lambda(self, config: dict[str, Json]) -> dict[str, Json]:
         is_bytecode = config.get("function_type") == "lambda"
         if is_bytecode and self._lambdas is Lambdas.KEPT:
             return config
@@ -149,7 +152,7 @@ class Checker:
         else:
             name += f" {len(self.to_translate)}"  # Two nested models can each have a `lambda`.
             self.to_translate[name] = config
-        kept: dict[str, Any] = {
+        kept: dict[str, Json] = {
             k: config[k] for k in ("name", "dtype", "arguments", "batch_input_shape") if k in config
         }
         shape = {"output_shape": None, "output_shape_type": "raw"}

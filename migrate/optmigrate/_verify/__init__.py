@@ -56,7 +56,7 @@ def verify(
         weights_only=weights_only,
         allow_code=allow_code,
     )
-    from optmigrate._verify.checks import Extras, run_checks
+    from optmigrate._verify.checks import VerifyOptions, run_checks
 
-    extras = Extras(steps, plot, data, os.fspath(old_python) if old_python else None)
+    extras = VerifyOptions(steps, plot, data, os.fspath(old_python) if old_python else None)
     return run_checks(source, converted, options, extras)

@@ -14,21 +14,23 @@ from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._interpreter import find_python
 from optmigrate._plots import check_plot
+from optmigrate._reference.errors import Unavailable
 from optmigrate._reference.old_model import Data, OldNumbers, measure_old_model
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Format, SavedState
 from optmigrate._urls import Given, Location, location, reported
 from optmigrate._verify import plot
 from optmigrate._verify.converted import loader_for
+from optmigrate._verify.keras3_subject import measure_in_keras3
 from optmigrate._verify.memory import released_after
 from optmigrate._verify.model_checks import compare_models
-from optmigrate._verify.optimizer_checks import comparisons
-from optmigrate._verify.report import Check, Outcome, Unavailable, Verification
+from optmigrate._verify.optimizer_checks import optimizer_pairs
+from optmigrate._verify.report import Check, Finding, Verification
 from optmigrate._verify.weights import Fingerprints, compare_weights
 
 
 @dataclass(frozen=True)
-class Extras:
+class VerifyOptions:
     """The options that `verify` has and `convert` has not."""
 
     steps: int | None = None
@@ -57,7 +59,9 @@ def _quiet() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def run_checks(source: Given, converted: Given, options: Options, extras: Extras) -> Verification:
+def run_checks(
+    source: Given, converted: Given, options: Options, extras: VerifyOptions
+) -> Verification:
     python = extras.old_python and find_python(extras.old_python)
     data = _read_data(location(extras.data)) if extras.data else None
     saved, file = read(source), read(converted)
@@ -74,24 +78,24 @@ def run_checks(source: Given, converted: Given, options: Options, extras: Extras
         with released_after(saved.weights):
             old = _old_numbers(saved, options, prints, data, python)
         with released_after(saved.weights):
-            result = load_converted(saved, file, options)
-        pairs, checks = compare_weights(saved, result, prints)
-        if result.model is None or isinstance(old, str):
+            contents = load_converted(saved, file, options)
+        pairs, checks = compare_weights(saved, contents, prints)
+        if contents.model is None or isinstance(old, str):
             why = old if isinstance(old, str) else "the converted file was not loaded into a model"
-            checks.append(Check("predictions", Outcome.NOT_CHECKED, why))
+            checks.append(Check("predictions", Finding.NOT_CHECKED, why))
         else:
-            with_step = bool(result.optimizers) and not options.weights_only
-            checks += compare_models(saved, old, result.model, prints, with_step=with_step)
-        checks += result.caveats
+            with_step = bool(contents.optimizers) and not options.weights_only
+            checks += compare_models(saved, old, contents.model, prints, with_step=with_step)
+        checks += contents.caveats
         replays = []
-        for comparison in comparisons(saved, result, pairs, options):
-            own = comparison.checks(extras.steps, rivals=extras.plot is not None)
-            checks += [replace(check, optimizer=comparison.found.path) for check in own]
-            replays += [comparison.replay] if comparison.replay else []
+        for pair in optimizer_pairs(saved, contents, pairs, options):
+            own = pair.checks(extras.steps, rivals=extras.plot is not None)
+            checks += [replace(check, optimizer=pair.found.path) for check in own]
+            replays += [pair.replay] if pair.replay else []
     if extras.plot and replays:
         plot.draw(location(extras.plot), replays)
     elif extras.plot:
-        checks.append(Check("plot", Outcome.NOT_CHECKED, "there was no replay to draw"))
+        checks.append(Check("plot", Finding.NOT_CHECKED, "there was no replay to draw"))
     return Verification(
         reported(location(source)), reported(location(converted)), tuple(checks), tuple(replays)
     )
@@ -102,7 +106,9 @@ def _old_numbers(
 ) -> OldNumbers | str:
     """The old model's results, or why there are none. It is freed before the new one loads."""
     try:
-        return measure_old_model(saved, options, prints, data, python)
+        if saved.by_keras3:
+            return measure_in_keras3(saved, options, prints, data)
+        return measure_old_model(saved, options, prints.first_equal, data, python)
     except Unavailable as why:
         return str(why)
 

@@ -12,15 +12,15 @@ import tensorflow as tf
 
 from optmigrate._errors import MismatchError, UsageError
 from optmigrate._formats.destinations.tf_keras import successor
+from optmigrate._reference.errors import Unavailable
 from optmigrate._reference.old_model import load_for_tf_keras
 from optmigrate._reference.optimizers.interface import (
-    InKeras3,
-    InNewTfKeras,
     Variable,
-    rate_for_tf_keras,
 )
-from optmigrate._reference.optimizers.old import start_new
-from optmigrate._reference.portable.model.trials import describe
+from optmigrate._reference.optimizers.keras3 import Keras3Handle
+from optmigrate._reference.optimizers.newer import NewerHandle, start_newer
+from optmigrate._reference.optimizers.schedules import rate_for_tf_keras
+from optmigrate._reference.portable.model.messages import describe
 from optmigrate._restore import keras3_files, keras_private
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.transfer import Transfer, dtype_of, name_of
@@ -28,12 +28,12 @@ from optmigrate._restore.whole_model import load
 from optmigrate._saved.options import Options
 from optmigrate._saved.slots_by_position import tie_slots
 from optmigrate._saved.state import Family, Format, Layout, SavedState, label
-from optmigrate._verify.loaded import Attached, Result, Weight
+from optmigrate._verify.contents import Attached, Contents, HeldWeight
 from optmigrate._verify.memory import LARGE
-from optmigrate._verify.report import Check, Outcome, Unavailable
+from optmigrate._verify.report import Check, Finding
 
 
-def loader_for(file: SavedState) -> Callable[[SavedState, SavedState, Options], Result]:
+def loader_for(file: SavedState) -> Callable[[SavedState, SavedState, Options], Contents]:
     """The function that loads `file`, given the source and `file`."""
     if file.by_keras3 and file.layout is Layout.PATHS:
         return _keras_file if file.model_config else _weights_file
@@ -46,28 +46,28 @@ def loader_for(file: SavedState) -> Callable[[SavedState, SavedState, Options], 
     )
 
 
-def _of_model(model: Any) -> Result:
+def _of_model(model: Any) -> Contents:
     holders: dict[int, set[str]] = {}
     for layer in model._flatten_layers():
         for variable in layer.weights:
             holders.setdefault(id(variable), set()).add(layer.name)
     weights = [
-        Weight(_name(variable), variable, frozenset(holders[id(variable)]))
+        HeldWeight(_name(variable), variable, frozenset(holders[id(variable)]))
         for variable in model.weights
     ]
     if (optimizer := getattr(model, "optimizer", None)) is None:
-        return Result(weights, (), model)
+        return Contents(weights, (), model)
     trainable = set(map(id, model.trainable_variables))
     trained = [weight for weight in weights if id(weight.variable) in trainable]
-    trainer = (InKeras3 if isinstance(model, keras.Layer) else InNewTfKeras)(optimizer)
-    return Result(weights, [Attached(trainer, trained)], model)
+    handle = (Keras3Handle if isinstance(model, keras.Layer) else NewerHandle)(optimizer)
+    return Contents(weights, [Attached(handle, trained)], model)
 
 
 def _name(variable: Variable) -> str:
     return name_of(variable).removesuffix(":0")
 
 
-def _keras_file(source: SavedState, file: SavedState, options: Options) -> Result:
+def _keras_file(source: SavedState, file: SavedState, options: Options) -> Contents:
     custom = dict(options.custom_objects)
     if options.build is not None:  # Its classes are those that the file names.
         classes = set(map(type, options.call_build()._flatten_layers()))
@@ -82,7 +82,7 @@ def _keras_file(source: SavedState, file: SavedState, options: Options) -> Resul
     return _of_model(model)
 
 
-def _weights_file(source: SavedState, file: SavedState, options: Options) -> Result:
+def _weights_file(source: SavedState, file: SavedState, options: Options) -> Contents:
     """`load_weights` needs a model and an optimizer. The converter makes them; Keras fills them."""
     if file.optimizers:  # Only stock Keras 3 saves a bare list.
         options = replace(options, target="keras" if file.optimizers[0].unbound else "compat")
@@ -104,7 +104,7 @@ def _weights_file(source: SavedState, file: SavedState, options: Options) -> Res
     return replace(_of_model(model), has_settings=False)
 
 
-def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Result:
+def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Contents:
     why = "a checkpoint holds no model that tf-keras could restore it into"
     if file.format is Format.H5_MODEL:
         try:
@@ -112,7 +112,7 @@ def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Res
         except Unavailable as error:
             why = str(error)
     weights = {
-        tensor: Weight(label(tensor), tf.Variable(tensor.read()))
+        tensor: HeldWeight(label(tensor), tf.Variable(tensor.read()))
         for tensor in file.weights
         if not tensor.dtype.hasobject
     }
@@ -129,20 +129,20 @@ def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Res
             saved = replace(tie_slots(named, listed), settings=saved.settings)
         if saved.unbound:
             detail = f"the names in {file.path.name} do not tie its slots to variables"
-            caveats.append(Check("slots", Outcome.NOT_CHECKED, detail, saved.path))
+            caveats.append(Check("slots", Finding.NOT_CHECKED, detail, saved.path))
             continue
         # The settings that the conversion told the user to give, under those that the file holds.
         settings = {**successor.arguments(old), **saved.settings}
         settings["learning_rate"] = _rate(settings["learning_rate"], options)
         trained = {tensor: weights[tensor] for tensor in saved.weights_with_slots()}
         variables = {tensor: weight.variable for tensor, weight in trained.items()}
-        trainer = start_new(str(old.class_name), settings, list(variables.values()))
-        trainer.take_state(saved, variables)
-        trainer.loss_scale = saved.loss_scale
-        attached.append(Attached(trainer, list(trained.values()), saved.path))
+        handle = start_newer(str(old.class_name), settings, list(variables.values()))
+        handle.take_state(saved, variables)
+        handle.loss_scale = saved.loss_scale
+        attached.append(Attached(handle, list(trained.values()), saved.path))
     if attached:
-        caveats.append(Check("slot order", Outcome.NOT_CHECKED, why))
-    return Result(list(weights.values()), attached, None, file.format is Format.H5_MODEL, caveats)
+        caveats.append(Check("slot order", Finding.NOT_CHECKED, why))
+    return Contents(list(weights.values()), attached, None, file.format is Format.H5_MODEL, caveats)
 
 
 def _rate(rate: Any, options: Options) -> Any:

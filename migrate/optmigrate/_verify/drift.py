@@ -9,7 +9,10 @@ import ml_dtypes
 import numpy as np
 import tensorflow as tf
 
-from optmigrate._reference.optimizers.interface import Trainer, Variable
+from optmigrate._reference.optimizers.interface import (
+    OptimizerHandle,
+    Variable,
+)
 from optmigrate._saved.state import SavedOptimizer, Tensor
 
 TOLERANCE = 1e-4
@@ -24,7 +27,7 @@ _EAGER_UPDATES = 150
 
 @dataclass(frozen=True)
 class Runner:
-    trainer: Trainer
+    handle: OptimizerHandle
     variables: Sequence[Variable]
 
 
@@ -104,9 +107,9 @@ def measure(
 
     def advance(runner: Runner) -> Any:
         def apply(given: list[Any]) -> None:
-            runner.trainer.apply(list(zip(given, runner.variables, strict=True)))
+            runner.handle.apply(list(zip(given, runner.variables, strict=True)))
 
-        return traced(apply) if runner.trainer.traceable else apply
+        return traced(apply) if runner.handle.traceable else apply
 
     def distances() -> Any:
         rows = [starts, *([_values(v) for v in other.variables] for other in others)]

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from optcatalog.eras import Release
+from optcatalog.eras import TF215, Release
+from optcatalog.traits import Part
 from optmigrate._reference.old_model import OldNumbers
-from optmigrate._reference.portable.model.trials import Result, describe, measure
+from optmigrate._reference.portable.model.messages import Response, describe
+from optmigrate._reference.portable.model.trials import measure
+from optmigrate._reference.stand_in.gaps import left_as_is
 from optmigrate._saved.state import SavedState, label
+from optmigrate._verify.keras3_subject import subject_for
 from optmigrate._verify.memory import released_after
-from optmigrate._verify.new_model import subject_for
-from optmigrate._verify.report import Check, Outcome
+from optmigrate._verify.report import Check, Finding
 from optmigrate._verify.weights import Fingerprints
 
 TOLERANCE = 1e-4
@@ -25,7 +28,6 @@ _COARSE = {"float16": 2e-2, "bfloat16": 1e-1}
 _NUDGES = 10
 """The gap may also be this many times what a nudge to the old model's weights causes."""
 _TOO_RANDOM = 0.05
-_LAST_KERAS_2 = (2, 15)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class _Gap:
     where: str
 
 
-Gaps = Callable[[Result, Result, Result], Iterator[_Gap]]
+Gaps = Callable[[Response, Response, Response], Iterator[_Gap]]
 """From the old result, the old result after the nudge, and the new result."""
 
 
@@ -48,78 +50,91 @@ def compare_models(
     try:
         with subject_for(model, pairs) as subject:
             results = []
-            for entry in old.trials:
+            for seen in old.measurement.observations:
                 with released_after(saved.weights):
-                    results.append(measure(subject, entry["trial"]))
+                    results.append(measure(subject, seen.trial))
     except Exception as error:
         detail = f"the converted model fails on the old model's input ({describe(error)})"
-        return [Check("predictions", Outcome.DIFFERENT, detail)]
+        return [Check("predictions", Finding.DIFFERENT, detail)]
     dtypes = {str(getattr(layer, "compute_dtype", "")) for layer in subject.layers}
     dtypes |= {"float16"} if tf.config.list_physical_devices("GPU") else set()
     least = max(_COARSE.get(dtype, 0.0) for dtype in dtypes)
 
-    def judged(name: str, gaps: Gaps, tolerance: float, key: str) -> Check:
-        return _judged(name, gaps, max(tolerance, least), old, results, key)
+    def judged(name: str, gaps: Gaps, tolerance: float) -> Check:
+        return _judged(
+            name, gaps, max(tolerance, least), old, results, needs_step=gaps is not _output_gaps
+        )
 
-    checks = [judged("predictions", _output_gaps, TOLERANCE, "outputs")]
+    checks = [judged("predictions", _output_gaps, TOLERANCE)]
     if with_step and (instead := _without_step(old, results)):
         checks.append(instead)
     elif with_step:
         names = [label(tensor) for tensor in saved.weights]
-        checks.append(judged("loss", _loss_gaps, TOLERANCE, "loss"))
-        checks.append(judged("gradients", _gradient_gaps(names), GRADIENT_TOLERANCE, "gradients"))
+        checks.append(judged("loss", _loss_gaps, TOLERANCE))
+        checks.append(judged("gradients", _gradient_gaps(names), GRADIENT_TOLERANCE))
     if old.translated_lambdas:
         detail = "both models use the converter's translation; --old-python runs the bytecode"
-        checks.append(Check("Lambda layers", Outcome.NOT_CHECKED, detail))
+        checks.append(Check("Lambda layers", Finding.NOT_CHECKED, detail))
     return checks + _release(saved, old)
 
 
-def _without_step(old: OldNumbers, results: Sequence[Result]) -> Check | None:
+def _without_step(old: OldNumbers, results: Sequence[Response]) -> Check | None:
     stepped = [
-        new for entry, new in zip(old.trials, results, strict=True) if "loss" in entry["result"]
+        new
+        for seen, new in zip(old.measurement.observations, results, strict=True)
+        if seen.response.loss is not None
     ]
-    errors = [entry["result"]["error"] for entry in old.trials if "error" in entry["result"]]
-    if old.no_step or not stepped:
+    errors = [seen.response.error for seen in old.measurement.observations if seen.response.error]
+    if old.measurement.no_step or not stepped:
         why = f" ({errors[0]})" if errors else ""
-        detail = old.no_step or f"the old model takes no step on these targets{why}; give --data"
-        return Check("loss", Outcome.NOT_CHECKED, detail)
+        detail = (
+            old.measurement.no_step
+            or f"the old model takes no step on these targets{why}; give --data"
+        )
+        return Check("loss", Finding.NOT_CHECKED, detail)
     for new in stepped:
-        if "error" in new:
-            return Check("loss", Outcome.DIFFERENT, f"a training step fails ({new['error']})")
-        if "loss" not in new:
-            return Check("loss", Outcome.NOT_CHECKED, "the converted model is not compiled")
+        if new.error:
+            return Check("loss", Finding.DIFFERENT, f"a training step fails ({new.error})")
+        if new.loss is None:
+            return Check("loss", Finding.NOT_CHECKED, "the converted model is not compiled")
     return None
 
 
 def _judged(
-    name: str, gaps: Gaps, tolerance: float, old: OldNumbers, results: Sequence[Result], key: str
+    name: str,
+    gaps: Gaps,
+    tolerance: float,
+    old: OldNumbers,
+    results: Sequence[Response],
+    *,
+    needs_step: bool,
 ) -> Check:
     """A trial counts if the old numbers are finite and repeat."""
     counted, skipped = {}, {}
-    for entry, new in zip(old.trials, results, strict=True):
-        trial = entry["trial"]["name"]
-        if key not in entry["result"] or key not in entry["again"]:
+    for seen, new in zip(old.measurement.observations, results, strict=True):
+        trial = seen.trial.name
+        if needs_step and None in (seen.response.loss, seen.nudged.loss):
             skipped[trial] = f"the old model takes no step on {trial}"
             continue
         with np.errstate(all="ignore"):
-            found = list(gaps(entry["result"], entry["again"], new))
+            found = list(gaps(seen.response, seen.nudged, new))
         for gap in found:
             if not gap.size <= tolerance + _NUDGES * gap.noise and gap.noise <= _TOO_RANDOM:
                 worst = max(found, key=lambda one: _excess(one, tolerance))
                 size = f"{worst.size:.1e} from" if np.isfinite(worst.size) else "unlike"
                 detail = f"{size} the old model's on {trial}: {worst.where}"
-                return Check(name, Outcome.DIFFERENT, detail)
+                return Check(name, Finding.DIFFERENT, detail)
         if not all(np.isfinite(gap.noise) for gap in found):
             skipped[trial] = f"the old model gives NaN or Inf on {trial}"
         elif any(gap.noise > _TOO_RANDOM for gap in found):
             skipped[trial] = f"the old model is random or unstable on {trial}"
         else:
             counted[trial] = max((gap.size for gap in found), default=0.0)
-    first = old.trials[0]["trial"]["name"]
+    first = old.measurement.observations[0].trial.name
     if first not in counted:
-        return Check(name, Outcome.NOT_CHECKED, skipped[first])
+        return Check(name, Finding.NOT_CHECKED, skipped[first])
     detail = f"{max(counted.values()):.1e} from {old.computed_by}, on {' and '.join(counted)}"
-    return Check(name, Outcome.SAME, detail)
+    return Check(name, Finding.SAME, detail)
 
 
 def _excess(gap: _Gap, tolerance: float) -> float:
@@ -128,12 +143,12 @@ def _excess(gap: _Gap, tolerance: float) -> float:
     return float(np.nan_to_num(gap.size / (tolerance + _NUDGES * gap.noise), nan=np.inf))
 
 
-def _output_gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
-    shapes, wanted = ([y.shape for y in result["outputs"]] for result in (new, old))
+def _output_gaps(old: Response, again: Response, new: Response) -> Iterator[_Gap]:
+    shapes, wanted = ([y.shape for y in result.outputs] for result in (new, old))
     if shapes != wanted:
         yield _Gap(np.inf, 0.0, f"shapes {shapes}, but were {wanted}")
         return
-    triples = zip(old["outputs"], again["outputs"], new["outputs"], strict=True)
+    triples = zip(old.outputs, again.outputs, new.outputs, strict=True)
     for number, (was, nudged, now) in enumerate(triples, 1):
         if was.dtype.kind in "OSU":
             equal = np.array_equal(was.astype("S"), now.astype("S"))
@@ -145,25 +160,26 @@ def _output_gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
         yield _Gap(size, noise, f"output {number}")
 
 
-def _loss_gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
-    size, noise = (abs(r["loss"] - old["loss"]) / max(abs(old["loss"]), 1e-2) for r in (new, again))
+def _loss_gaps(old: Response, again: Response, new: Response) -> Iterator[_Gap]:
+    assert old.loss is not None and again.loss is not None and new.loss is not None
+    size, noise = (abs(x - old.loss) / max(abs(old.loss), 1e-2) for x in (new.loss, again.loss))
     # `log(1 - p + epsilon)` at p = 1 depends on the order in which a graph adds the terms.
-    if any(y.dtype.kind == "f" and np.isclose(y, 1, 1e-6).any() for y in old["outputs"]):
+    if any(y.dtype.kind == "f" and np.isclose(y, 1, 1e-6).any() for y in old.outputs):
         noise = max(noise, 1e-3)
-    yield _Gap(size, noise, f"{new['loss']:.6g}, but was {old['loss']:.6g}")
+    yield _Gap(size, noise, f"{new.loss:.6g}, but was {old.loss:.6g}")
 
 
 def _gradient_gaps(names: Sequence[str]) -> Gaps:
-    def gaps(old: Result, again: Result, new: Result) -> Iterator[_Gap]:
+    def gaps(old: Response, again: Response, new: Response) -> Iterator[_Gap]:
         norm = np.linalg.norm
-        every: Mapping[int, list[np.ndarray]] = old["gradients"]
+        every: Mapping[int, list[np.ndarray]] = old.gradients
         # Some gradients are zero but for rounding, such as that of a bias before a normalization.
         floor = max([1e-2 * norm(g) for group in every.values() for g in group] + [1e-6])
-        for number in every.keys() & new["gradients"].keys():
-            for was, nudged in zip(every[number], again["gradients"][number], strict=True):
+        for number in every.keys() & new.gradients.keys():
+            for was, nudged in zip(every[number], again.gradients[number], strict=True):
                 scale = max(norm(was), floor)
                 # Variables with equal values cannot be told apart, so the closest one counts.
-                size = np.min([norm(now - was) for now in new["gradients"][number]])
+                size = np.min([norm(now - was) for now in new.gradients[number]])
                 yield _Gap(
                     float(size / scale), float(norm(nudged - was) / scale), f"`{names[number]}`"
                 )
@@ -174,10 +190,12 @@ def _gradient_gaps(names: Sequence[str]) -> Gaps:
 def _release(saved: SavedState, old: OldNumbers) -> list[Check]:
     wrote = Release.parse(saved.keras_version)
     title = f"Keras {saved.keras_version}" if saved.keras_version else "the release that saved it"
-    if old.version is None and wrote.version < _LAST_KERAS_2:
-        detail = f"tf-keras stood in for {title}; --old-python asks the real one"
+    if old.version is None and wrote.era and wrote.era.version != TF215.version:
+        gaps = " and ".join(left_as_is(wrote.era, Part.MODEL))
+        but = f", but not in {gaps}" if gaps else ""
+        detail = f"tf-keras stood in for {title}{but}; --old-python asks the real one"
     elif old.version and saved.keras_version and Release.parse(old.version) != wrote:
         detail = f"the old Python has Keras {old.version}, and {title} saved the source"
     else:
         return []
-    return [Check("release", Outcome.NOT_CHECKED, detail)]
+    return [Check("release", Finding.NOT_CHECKED, detail)]

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from optcatalog.optimizers import CLIPPING, NEW_LAYOUTS
-from optmigrate._reference.optimizers.interface import InKeras3
+from optmigrate._reference.errors import Unavailable
+from optmigrate._reference.optimizers.keras3 import Keras3Handle
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.pairing import training_orders
 from optmigrate._restore.pairing.keras2_view import View
@@ -12,25 +13,25 @@ from optmigrate._restore.transfer import Transfer
 from optmigrate._restore.whole_model import load
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Family, Layout, SavedOptimizer, SavedState, Tensor
-from optmigrate._verify import state
-from optmigrate._verify.loaded import Attached, Result, Weight
+from optmigrate._verify import optimizer_state
+from optmigrate._verify.contents import Attached, Contents, HeldWeight
 from optmigrate._verify.replay import Replayer
-from optmigrate._verify.report import Check, Outcome, Replay, Unavailable
+from optmigrate._verify.report import Check, Finding, Replay
 
 _NEVER_IN_A_CHECKPOINT = (*CLIPPING, "weight_decay")
 
 
-def comparisons(
-    saved: SavedState, result: Result, pairs: Mapping[Tensor, Weight], options: Options
-) -> list["Comparison"]:
+def optimizer_pairs(
+    saved: SavedState, contents: Contents, pairs: Mapping[Tensor, HeldWeight], options: Options
+) -> list["OptimizerPair"]:
     """One for each optimizer of the source that the converted file should continue."""
 
-    def of(found: SavedOptimizer, attached: Attached | None) -> Comparison:
-        return Comparison(saved, found, result, attached, dict(pairs), options)
+    def of(found: SavedOptimizer, attached: Attached | None) -> OptimizerPair:
+        return OptimizerPair(saved, found, contents, attached, dict(pairs), options)
 
-    if result.model is None:
-        by_path = {attached.path: attached for attached in result.optimizers}
-        excused = {caveat.optimizer for caveat in result.caveats}
+    if contents.model is None:
+        by_path = {attached.path: attached for attached in contents.optimizers}
+        excused = {caveat.optimizer for caveat in contents.caveats}
         return [of(o, by_path.get(o.path)) for o in saved.optimizers if o.path not in excused]
 
     def claim(one: SavedOptimizer) -> tuple[bool, int, bool]:
@@ -41,74 +42,77 @@ def comparisons(
     best = max(saved.optimizers, key=claim, default=None)
     if best is None or not any(claim(best)):
         return []
-    return [of(best, next(iter(result.optimizers), None))]
+    return [of(best, next(iter(contents.optimizers), None))]
 
 
 @dataclass
-class Comparison:
+class OptimizerPair:
     saved: SavedState
     found: SavedOptimizer
-    result: Result
+    contents: Contents
     attached: Attached | None
-    pairs: dict[Tensor, Weight]
+    pairs: dict[Tensor, HeldWeight]
     options: Options
     replay: Replay | None = None
 
     def checks(self, steps: int | None, rivals: bool) -> list[Check]:
         if self.options.weights_only:
-            return [Check("optimizer", Outcome.NOT_CHECKED, "only the weights were asked for")]
+            return [Check("optimizer", Finding.NOT_CHECKED, "only the weights were asked for")]
         if self.attached is None:
             detail = "the converted file has none; if that is meant, say --weights-only"
-            return [Check("optimizer", Outcome.DIFFERENT, detail)]
-        trainer, custom = self.attached.trainer, self.options.custom_objects
+            return [Check("optimizer", Finding.DIFFERENT, detail)]
+        handle, custom = self.attached.handle, self.options.custom_objects
         done, borrowed = self._completed(self.attached)
-        if isinstance(trainer, InKeras3) and trainer.live.is_compat:
+        if isinstance(handle, Keras3Handle) and handle.live.is_compat:
             # optcompat hands a frozen variable its slots when it first meets it.
             owners = [w for t, w in self.pairs.items() if any(t in c for c in done.slots.values())]
-            trainer.live.build((), [weight.variable for weight in owners])
-        if done.family is Family.KERAS3 and done.unbound and isinstance(trainer, InKeras3):
-            done = self._tied_by_position(done, trainer)
-        checks = [state.compare_slots(done, trainer, self.pairs)]
+            handle.live.build((), [weight.variable for weight in owners])
+        if done.family is Family.KERAS3 and done.unbound and isinstance(handle, Keras3Handle):
+            done = self._tied_by_position(done, handle)
+        checks = [optimizer_state.compare_slots(done, handle, self.pairs)]
         if done.slots and (self.found.unbound or done.family is Family.STANDALONE):
             detail = "the source's slots have no names, and are read in the converter's order"
-            checks.append(Check("slot order", Outcome.NOT_CHECKED, detail))
-        checks += state.compare_counters(done, trainer)
+            checks.append(Check("slot order", Finding.NOT_CHECKED, detail))
+        checks += optimizer_state.compare_counters(done, handle)
         if borrowed:
             detail = f"the source does not hold {', '.join(borrowed)}"
-            checks.append(Check("assumptions", Outcome.NOT_CHECKED, detail))
-        if not self.result.has_settings:
+            checks.append(Check("assumptions", Finding.NOT_CHECKED, detail))
+        if not self.contents.has_settings:
             detail = "the converted file holds only the learning rate; the rest is up to your code"
-            checks.append(Check("other settings", Outcome.NOT_CHECKED, detail))
+            checks.append(Check("other settings", Finding.NOT_CHECKED, detail))
         try:
-            checks.append(state.compare_settings(done, trainer, custom))
+            checks.append(optimizer_state.compare_settings(done, handle, custom))
         except Unavailable as why:
-            checks.append(Check("settings", Outcome.NOT_CHECKED, str(why)))
+            checks.append(Check("settings", Finding.NOT_CHECKED, str(why)))
         trained = set(self.attached.trained)
         weights = {tensor: weight for tensor, weight in self.pairs.items() if weight in trained}
         try:
-            check, self.replay = Replayer(done, self.found, trainer, custom).run(
+            check, self.replay = Replayer(done, self.found, handle, custom).run(
                 weights, steps, rivals
             )
         except Unavailable as why:
-            check = Check("replay", Outcome.NOT_CHECKED, str(why))
+            check = Check("replay", Finding.NOT_CHECKED, str(why))
         return [*checks, check]
 
     def _completed(self, attached: Attached) -> tuple[SavedOptimizer, list[str]]:
         """What the source does not tell is taken from the conversion, and named."""
-        saved, found, options, trainer = self.saved, self.found, self.options, attached.trainer
-        name = options.optimizer or (None if found.class_name else trainer.class_name)
+        saved, found, options, handle = self.saved, self.found, self.options, attached.handle
+        name = options.optimizer or (None if found.class_name else handle.class_name)
         orders = self._orders() if found.unbound else ()
         first = complete(saved, found, name, options.settings, orders=orders)
-        theirs = {**trainer.settings(), "iterations": state.value_of(trainer, "iterations")}
+        theirs = {**handle.settings(), "iterations": optimizer_state.value_of(handle, "iterations")}
         unknown = [*first.assumed, *(() if found.has_config else _NEVER_IN_A_CHECKPOINT)]
         taken = {
             key: theirs[key]
             for key in unknown
-            if theirs.get(key) is not None and not state.close(theirs[key], first.assumed.get(key))
+            if theirs.get(key) is not None
+            and not optimizer_state.close(theirs[key], first.assumed.get(key))
         }
-        if "epsilon" in taken and state.close(taken["epsilon"], first.assumed["epsilon"] ** 2):
+        if "epsilon" in taken and optimizer_state.close(
+            taken["epsilon"], first.assumed["epsilon"] ** 2
+        ):
             del taken["epsilon"]  # The conversion squared it, to go inside the root.
-        if first.class_name != trainer.class_name:
+        if first.class_name != handle.class_name:
             taken = {}
         done = complete(saved, found, name, {**taken, **options.settings}, orders=orders)
         borrowed = ["the class"] if name is not None and not options.optimizer else []
@@ -117,16 +121,16 @@ class Comparison:
             borrowed.append("the clipping")
         return replace(done, assumed=first.assumed), borrowed
 
-    def _tied_by_position(self, saved: SavedOptimizer, trainer: InKeras3) -> SavedOptimizer:
+    def _tied_by_position(self, saved: SavedOptimizer, handle: Keras3Handle) -> SavedOptimizer:
         """Keras 3 lists an optimizer's variables in the order in which the class makes them."""
-        arrays = dict(zip(map(id, trainer.live.outer.variables), saved.unbound, strict=False))
-        layout = NEW_LAYOUTS.get(trainer.class_name)
+        arrays = dict(zip(map(id, handle.live.outer.variables), saved.unbound, strict=False))
+        layout = NEW_LAYOUTS.get(handle.class_name)
         slots = {}
         for name in layout.lists if layout else ():
-            found = ((t, id(trainer.slot(w.variable, name))) for t, w in self.pairs.items())
+            found = ((t, id(handle.slot(w.variable, name))) for t, w in self.pairs.items())
             if column := {tensor: arrays[slot] for tensor, slot in found if slot in arrays}:
                 slots[name] = column
-        product = arrays.get(id(trainer.scalar("momentum_cache")))
+        product = arrays.get(id(handle.scalar("momentum_cache")))
         scalars = {"momentum_cache": float(product.read())} if product else {}
         return replace(saved, slots=slots, scalars=scalars)
 
@@ -137,8 +141,8 @@ class Comparison:
                 self.saved, self.options.without_optimizer(), Transfer()
             ).restoration.orders()
         variables = {tensor: weight.variable for tensor, weight in self.pairs.items()}
-        orders = training_orders([self.result.model], View(), variables)
+        orders = training_orders([self.contents.model], View(), variables)
         if self.saved.layout is Layout.NONE:
-            weights = {id(weight.variable): weight for weight in self.result.weights}
+            weights = {id(weight.variable): weight for weight in self.contents.weights}
             self.pairs = {t: weights[id(v)] for t, v in variables.items() if id(v) in weights}
         return orders

@@ -11,21 +11,25 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from optmigrate._reference.optimizers.interface import Converted, InKeras3, started_in_keras3
+from optmigrate._reference.errors import Unavailable
+from optmigrate._reference.optimizers.interface import (
+    ConvertedHandle,
+)
+from optmigrate._reference.optimizers.keras3 import Keras3Handle, started_in_keras3
 from optmigrate._reference.optimizers.old import start_reference
-from optmigrate._reference.portable.model.trials import describe
+from optmigrate._reference.portable.model.messages import describe
 from optmigrate._restore.optimizers.choose_class import choose
 from optmigrate._saved.state import SavedOptimizer, Tensor
 from optmigrate._verify import drift
-from optmigrate._verify.loaded import Weight
+from optmigrate._verify.contents import HeldWeight
 from optmigrate._verify.memory import released_after
-from optmigrate._verify.report import Check, Outcome, Replay, Unavailable
+from optmigrate._verify.report import Check, Finding, Replay
 
 _STEPS, _FEWEST_STEPS, _UPDATES = 100, 5, 2e9
 _GROUPS, _SMALLEST_GROUP = 24, 1 << 20
 """A group has up to this share of all elements, or this many if that is more."""
 _WORST_SHOWN = 3
-Group = Mapping[Tensor, Weight]
+Group = Mapping[Tensor, HeldWeight]
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Replayer:
     saved: SavedOptimizer
     as_read: SavedOptimizer
     """The same before it was completed."""
-    trainer: Converted
+    handle: ConvertedHandle
     custom_objects: Mapping[str, Any]
 
     def run(self, weights: Group, steps: int | None, rivals: bool) -> tuple[Check, Replay | None]:
@@ -46,7 +50,7 @@ class Replayer:
         limit = (
             total if self.saved.settings.get("use_ema") else max(total // _GROUPS, _SMALLEST_GROUP)
         )
-        scalars = map(self.trainer.scalar, ("iterations", "momentum_cache"))
+        scalars = map(self.handle.scalar, ("iterations", "momentum_cache"))
         counters = [(variable, variable.numpy()) for variable in scalars if variable is not None]
         parts = []
         for group in _grouped(weights, limit):
@@ -56,7 +60,7 @@ class Replayer:
                 with released_after(weights):
                     title, part = self._replay_part(group, limit, steps, rivals, total <= limit)
             except (ValueError, TypeError, KeyError, RuntimeError, tf.errors.OpError) as error:
-                return Check("replay", Outcome.DIFFERENT, f"a step fails ({describe(error)})"), None
+                return Check("replay", Finding.DIFFERENT, f"a step fails ({describe(error)})"), None
             parts.append(part)
         return self._judged(title, drift.Distances.joined(parts), weights, steps)
 
@@ -75,7 +79,12 @@ class Replayer:
         slots = [column[tensor] for column in self.saved.slots.values() if tensor in column]
         by_element = all(slot.shape == tensor.shape for slot in slots)
         size = math.prod(tensor.shape)
-        if others or size <= 2 * limit or not by_element or not isinstance(self.trainer, InKeras3):
+        if (
+            others
+            or size <= 2 * limit
+            or not by_element
+            or not isinstance(self.handle, Keras3Handle)
+        ):
             return self, group
         rows = max(1, tensor.shape[0] * limit // size)
         piece = _first_rows(tensor, rows)
@@ -84,12 +93,12 @@ class Replayer:
             columns = ((name, c[tensor]) for name, c in optimizer.slots.items() if tensor in c)
             return replace(optimizer, slots={n: {piece: _first_rows(s, rows)} for n, s in columns})
 
-        saved, optimizer = cut(self.saved), self.trainer.optimizer
+        saved, optimizer = cut(self.saved), self.handle.optimizer
         twin, variables = started_in_keras3(
             type(optimizer).from_config(optimizer.get_config()), {piece: piece.read()}, saved
         )
         group = {piece: replace(weight, variable=variables[piece])}
-        return replace(self, saved=saved, as_read=cut(self.as_read), trainer=twin), group
+        return replace(self, saved=saved, as_read=cut(self.as_read), handle=twin), group
 
     def _replay(
         self, group: Group, steps: int, rivals: bool, traced: bool
@@ -99,7 +108,7 @@ class Replayer:
         )
         for weight in group.values():
             weight.variable._constraint = None  # The reference's copies have no constraints either.
-        runners = [drift.Runner(self.trainer, [weight.variable for weight in group.values()])]
+        runners = [drift.Runner(self.handle, [weight.variable for weight in group.values()])]
         runners += [self._stock(group, state) for state in (self.saved, None) if rivals]
         return reference.title, drift.measure(
             drift.Runner(reference, list(copies.values())),
@@ -114,8 +123,8 @@ class Replayer:
         plain, custom = replace(self.saved, loss_scale=None), self.custom_objects
         choice = choose(plain, "keras", sparse=False, frozen_slots=False, custom_objects=custom)
         values = {tensor: weight.read() for tensor, weight in group.items()}
-        trainer, variables = started_in_keras3(choice.optimizer, values, state)
-        return drift.Runner(trainer, list(variables.values()))
+        handle, variables = started_in_keras3(choice.optimizer, values, state)
+        return drift.Runner(handle, list(variables.values()))
 
     def _judged(
         self, title: str, distances: drift.Distances, weights: Group, steps: int
@@ -127,21 +136,21 @@ class Replayer:
         replay = Replay(
             self.saved.path,
             title,
-            self.trainer.title,
+            self.handle.title,
             distances.drift(0),
             {names[index]: float(drifts[index]) for index in ranked},
             {name: distances.drift(index) for name, index in rivals},
         )
-        outcome = Outcome.DIFFERENT if beyond.any() else Outcome.SAME
+        outcome = Finding.DIFFERENT if beyond.any() else Finding.SAME
         detail = f"drift {replay.drift[-1]:.1e} from {title} after {steps} steps"
-        if outcome is Outcome.SAME and not distances.finite.all():
-            outcome = Outcome.NOT_CHECKED
+        if outcome is Finding.SAME and not distances.finite.all():
+            outcome = Finding.NOT_CHECKED
             detail = f"{title} gives NaN or Inf in `{names[distances.finite.argmin()]}`"
         return Check("replay", outcome, detail), replay
 
 
 def _grouped(weights: Group, limit: int) -> Iterator[Group]:
-    group: dict[Tensor, Weight] = {}
+    group: dict[Tensor, HeldWeight] = {}
     size = 0
     for tensor, weight in weights.items():
         count = math.prod(tensor.shape)

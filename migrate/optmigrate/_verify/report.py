@@ -9,11 +9,7 @@ from typing import Any
 from optmigrate._saved.report import Report
 
 
-class Unavailable(Exception):
-    """A check cannot be made. The message says why."""
-
-
-class Outcome(StrEnum):
+class Finding(StrEnum):
     SAME = "same"
     DIFFERENT = "different"
     NOT_CHECKED = "not checked"
@@ -22,7 +18,7 @@ class Outcome(StrEnum):
 @dataclass(frozen=True)
 class Check:
     name: str
-    outcome: Outcome
+    outcome: Finding
     detail: str
     optimizer: str | None = None
     """Its place in the source, for a check of an optimizer."""
@@ -30,8 +26,8 @@ class Check:
 
 def judged(name: str, differences: list[str], otherwise: str) -> Check:
     if differences:
-        return Check(name, Outcome.DIFFERENT, "; ".join(differences))
-    return Check(name, Outcome.SAME, otherwise)
+        return Check(name, Finding.DIFFERENT, "; ".join(differences))
+    return Check(name, Finding.SAME, otherwise)
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class Verification(Report):
 
     @property
     def ok(self) -> bool:
-        return all(check.outcome is not Outcome.DIFFERENT for check in self.checks)
+        return all(check.outcome is not Finding.DIFFERENT for check in self.checks)
 
     def __bool__(self) -> bool:
         return self.ok

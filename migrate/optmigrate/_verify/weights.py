@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from optcatalog.api.layer_names import keras3_name
-from optmigrate._reference.optimizers.interface import Variable
+from optmigrate._reference.optimizers.interface import (
+    Variable,
+)
 from optmigrate._saved.names import unnumbered
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Format, Layout, SavedState, Tensor, label
-from optmigrate._verify.loaded import Result, Weight
-from optmigrate._verify.report import Check, Outcome, judged
+from optmigrate._verify.contents import Contents, HeldWeight
+from optmigrate._verify.report import Check, Finding, judged
 
-Values = dict[Tensor | Weight, Hashable]
+Values = dict[Tensor | HeldWeight, Hashable]
 
 
 class Digest(NamedTuple):
@@ -40,9 +42,7 @@ class Fingerprints:
         self._numbers: dict[Digest | None, int] = {}
         for number, tensor in enumerate(saved.weights):
             self._numbers.setdefault(self.digests.get(tensor), number)
-
-    def number(self, tensor: Tensor) -> int:
-        return self._numbers[self.digests.get(tensor)]
+        self.first_equal = [self._numbers[self.digests.get(tensor)] for tensor in saved.weights]
 
     def paired(self, variables: Sequence[Variable]) -> list[tuple[Variable, int]]:
         """Those that equal an array of the source, each with its number."""
@@ -52,26 +52,26 @@ class Fingerprints:
 
 def unless_nan(check: Check, with_nan: Sequence[str]) -> Check:
     """Weights that are NaN on both sides do not count as the same."""
-    if check.outcome is not Outcome.SAME or not with_nan:
+    if check.outcome is not Finding.SAME or not with_nan:
         return check
-    return Check(check.name, Outcome.NOT_CHECKED, f"both files have NaN in {some(with_nan)}")
+    return Check(check.name, Finding.NOT_CHECKED, f"both files have NaN in {some(with_nan)}")
 
 
 def compare_weights(
-    saved: SavedState, result: Result, prints: Fingerprints
-) -> tuple[dict[Tensor, Weight], list[Check]]:
+    saved: SavedState, contents: Contents, prints: Fingerprints
+) -> tuple[dict[Tensor, HeldWeight], list[Check]]:
     """The variable that holds each saved weight, and what that shows."""
     if saved.layout is Layout.NONE:
-        return {}, [Check("weights", Outcome.NOT_CHECKED, "the source holds none")]
+        return {}, [Check("weights", Finding.NOT_CHECKED, "the source holds none")]
     tensors = list(prints.digests)
     values: Values = {tensor: prints.digests[tensor] for tensor in tensors}
-    values |= {weight: digest(weight.read()) for weight in result.weights}
-    pairs = _paired(saved, tensors, result, values)
+    values |= {weight: digest(weight.read()) for weight in contents.weights}
+    pairs = _paired(saved, tensors, contents, values)
     placed, found = set(pairs.values()), {values[tensor] for tensor in pairs}
     # An .h5 file has a shared layer's weights once for each model that holds it.
     left = [t for t in tensors if values[t] not in found and not label(t).endswith("save_counter")]
     differences = []
-    if changed := [weight.name for weight in result.weights if weight not in placed]:
+    if changed := [weight.name for weight in contents.weights if weight not in placed]:
         differences.append(f"no array of the source equals {some(changed)}")
     elif left and (saved.layout is Layout.LAYERS or saved.format == Format.KERAS_ZIP):
         differences.append(f"no variable holds {some(map(label, left))}")
@@ -81,43 +81,43 @@ def compare_weights(
     checks = [unless_nan(judged("weights", differences, f"{len(pairs)} arrays"), with_nan)]
     if left and not differences:
         detail = f"the converted file does not hold {some(map(label, left))}"
-        checks.append(Check("other arrays", Outcome.NOT_CHECKED, detail))
+        checks.append(Check("other arrays", Finding.NOT_CHECKED, detail))
     return pairs, checks
 
 
 def _paired(
     saved: SavedState,
     tensors: Sequence[Tensor],
-    result: Result,
+    contents: Contents,
     values: Values,
-) -> dict[Tensor, Weight]:
+) -> dict[Tensor, HeldWeight]:
     """Among equal arrays, such as a network and its copy, names and slots decide."""
-    trained: set[Tensor | Weight] = {w for one in result.optimizers for w in one.trained}
+    trained: set[Tensor | HeldWeight] = {w for one in contents.optimizers for w in one.trained}
     trained |= {w for one in saved.optimizers for w in one.weights_with_slots()}
 
-    def tail(one: Tensor | Weight) -> Hashable:
+    def tail(one: Tensor | HeldWeight) -> Hashable:
         return tuple(one.name.split("/")[-2:])
 
-    evidence: tuple[Callable[[Tensor | Weight], Hashable], ...] = (
+    evidence: tuple[Callable[[Tensor | HeldWeight], Hashable], ...] = (
         lambda one: label(one) if isinstance(one, Tensor) else one.name,
         lambda one: (tail(one), one in trained),
         lambda one: one in trained,
         lambda one: None,
     )
-    pairs: dict[Tensor, Weight] = {}
+    pairs: dict[Tensor, HeldWeight] = {}
     for key in evidence:
         waiting: dict[Hashable, deque[Tensor]] = defaultdict(deque)
         for tensor in tensors:
             if tensor not in pairs:
                 waiting[values[tensor], key(tensor)].append(tensor)
         placed = set(pairs.values())
-        for weight in result.weights:
+        for weight in contents.weights:
             if weight not in placed and (queue := waiting[values[weight], key(weight)]):
                 pairs[queue.popleft()] = weight
     return {tensor: pairs[tensor] for tensor in tensors if tensor in pairs}
 
 
-def _misplaced(saved: SavedState, pairs: dict[Tensor, Weight], values: Values) -> list[str]:
+def _misplaced(saved: SavedState, pairs: dict[Tensor, HeldWeight], values: Values) -> list[str]:
     """Variables outside the layer that the source names. Names like `dense_3` are skipped."""
     owners = {tensor: [layer.name] for layer in saved.layers for tensor in layer.weights}
     known = set().union(*(weight.layers for weight in pairs.values()))

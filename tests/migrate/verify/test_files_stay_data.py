@@ -8,7 +8,7 @@ import tf_keras
 import optmigrate
 from optcatalog.eras import Release
 from optmigrate._reference.allowed import Checker
-from optmigrate._verify.report import Unavailable
+from optmigrate._reference.errors import Unavailable
 from tests.migrate.support import edited
 from tests.migrate.verify.test_verify import FIXTURES, convert, having, verify
 

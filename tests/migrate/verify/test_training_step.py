@@ -14,7 +14,7 @@ import pytest
 import tf_keras
 
 import optmigrate
-from optmigrate._reference import old_model
+from optmigrate import _interpreter
 from tests.migrate.models.old_models import MASK_ENDS_AT_LAST_OUTPUT, converted_step_case
 from tests.migrate.models.test_configs import BYTECODE
 from tests.migrate.verify.test_verify import FIXTURES, convert, having, run, verify
@@ -175,7 +175,7 @@ def test_the_old_python_gets_the_job_as_data_and_its_answer_is_used(tmp_path, mo
             runpy.run_path(str(script), run_name="__main__")
         yield mock.Mock()
 
-    monkeypatch.setattr(old_model, "started", in_this_process)
+    monkeypatch.setattr(_interpreter, "started", in_this_process)
     converted = convert("tf210/adam.h5", tmp_path / "model.keras")
     found = verify("tf210/adam.h5", converted, old_python=sys.executable)
     assert found.ok and f"from Keras {tf_keras.__version__}" in having("same", found)["gradients"]

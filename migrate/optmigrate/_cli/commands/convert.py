@@ -140,11 +140,11 @@ def _verify(
 ) -> bool:
     _start(start_xla=True)
     from optmigrate._cli.commands.verify import show
-    from optmigrate._verify.checks import Extras, run_checks
+    from optmigrate._verify.checks import VerifyOptions, run_checks
 
     try:
         with _undisturbed():
-            checked = run_checks(source, new, options, Extras())
+            checked = run_checks(source, new, options, VerifyOptions())
     except OptmigrateError as error:
         message(f"{new} was written, but could not be verified.")
         show_error(error)

@@ -48,10 +48,10 @@ def command(
         model, custom_objects, optimizer, settings, names, objects, weights_only, allow_code
     )
     start_tensorflow(start_xla=True)
-    from optmigrate._verify.checks import Extras, run_checks
+    from optmigrate._verify.checks import VerifyOptions, run_checks
 
     with contextlib.redirect_stdout(sys.stderr):  # The user's code may print.
-        extras = Extras(steps, plot, data, old_python)
+        extras = VerifyOptions(steps, plot, data, old_python)
         found = run_checks(source, converted, options, extras)
     if as_json:
         result(json.dumps(found.as_json(), indent=2))
@@ -62,7 +62,7 @@ def command(
 
 
 def show(found: "Verification") -> None:
-    from optmigrate._verify.report import Outcome
+    from optmigrate._verify.report import Finding
 
     line(f"{found.converted} against {found.source}")
     several = len({check.optimizer for check in found.checks} - {None}) > 1
@@ -71,14 +71,14 @@ def show(found: "Verification") -> None:
         if several and check.optimizer not in (None, heading):
             heading = check.optimizer
             line(f"`{heading}`")
-        outcome = check.outcome.upper() if check.outcome is Outcome.DIFFERENT else check.outcome
+        outcome = check.outcome.upper() if check.outcome is Finding.DIFFERENT else check.outcome
         line(f"  {check.name:<16}{outcome:<13}{check.detail}")
         replay = replays.get(str(check.optimizer)) if check.name == "replay" else None
         if replay and any(replay.worst.values()):
             worst = (f"{name} {drift:.1e}" for name, drift in replay.worst.items() if drift)
             line(f"{'':<31}worst: {', '.join(worst)}")
     counts = Counter(check.outcome for check in found.checks)
-    skipped = counts.pop(Outcome.NOT_CHECKED, 0)
-    verdict = "No difference in" if found.ok else f"Differences in {counts[Outcome.DIFFERENT]} of"
+    skipped = counts.pop(Finding.NOT_CHECKED, 0)
+    verdict = "No difference in" if found.ok else f"Differences in {counts[Finding.DIFFERENT]} of"
     rest = f"; {skipped} could not be made" if skipped else ""
     line(f"{verdict} {counts.total()} checks{rest}.")

@@ -10,17 +10,17 @@ import tensorflow as tf
 import tf_keras
 
 from optcatalog.optimizers import CLASSES, CLIPPING, KNOWN_CLASSES, NEW_LAYOUTS
+from optmigrate._reference.errors import Unavailable
 from optmigrate._reference.optimizers.interface import (
-    InNewTfKeras,
-    Pairs,
-    Trainer,
+    GradientPairs,
+    OptimizerHandle,
     Variable,
-    rate_for_tf_keras,
-    started_in_keras3,
 )
+from optmigrate._reference.optimizers.keras3 import started_in_keras3
+from optmigrate._reference.optimizers.newer import start_newer
+from optmigrate._reference.optimizers.schedules import rate_for_tf_keras
 from optmigrate._restore.optimizers.choose_class import stock_class
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
-from optmigrate._verify.report import Unavailable
 
 _TRAIN_CLASSES = {"SGD": "Momentum", "RMSprop": "RMSProp"}
 _TRAIN_KEYWORDS = {"beta_1": "beta1", "beta_2": "beta2", "nesterov": "use_nesterov"}
@@ -36,7 +36,7 @@ def start_reference(
     as_read: SavedOptimizer,
     values: Mapping[Tensor, np.ndarray],
     custom_objects: Mapping[str, Any],
-) -> tuple[Trainer, Mapping[Tensor, Variable]]:
+) -> tuple[OptimizerHandle, Mapping[Tensor, Variable]]:
     """The optimizer that `saved` describes, in its saved state, on variables with these values.
 
     `as_read` is the same before it was completed, which changes what `tf.train` saved.
@@ -54,11 +54,11 @@ def start_reference(
     settings = {**saved.settings, "learning_rate": rate}
     variables = {tensor: tf.Variable(value) for tensor, value in values.items()}
     listed = list(variables.values())
-    trainer: Trainer
+    handle: OptimizerHandle
     if saved.family is Family.NEW:
-        trainer = start_new(name, settings, listed)
+        handle = start_newer(name, settings, listed)
     elif saved.family is Family.TF1:
-        trainer = _Train(name, settings, listed)
+        handle = _TfTrainHandle(name, settings, listed)
         powers = {
             f"beta{i}_power": float(settings[f"beta_{i}"]) ** ((saved.iterations or 0) + 1)
             for i in (1, 2)
@@ -66,23 +66,12 @@ def start_reference(
         }
         saved = replace(saved, slots=as_read.slots, scalars={**powers, **as_read.scalars})
     else:
-        trainer = _Legacy(name, settings, listed, dense=saved.family is Family.STANDALONE)
-    trainer.take_state(saved, variables)
-    return trainer, variables
+        handle = _LegacyHandle(name, settings, listed, dense=saved.family is Family.STANDALONE)
+    handle.take_state(saved, variables)
+    return handle, variables
 
 
-def start_new(
-    name: str, settings: Mapping[str, Any], variables: Sequence[Variable]
-) -> InNewTfKeras:
-    cls = getattr(tf_keras.optimizers, name)
-    parameters = inspect.signature(cls.__init__).parameters
-    optimizer = cls(**{key: value for key, value in settings.items() if key in parameters})
-    if variables:
-        optimizer.build(list(variables))
-    return InNewTfKeras(optimizer)
-
-
-class _Legacy(Trainer):
+class _LegacyHandle(OptimizerHandle):
     """OptimizerV2. It stands in for standalone Keras, whose gradients were dense."""
 
     def __init__(
@@ -105,7 +94,7 @@ class _Legacy(Trainer):
     def scalar(self, name: str) -> Variable | None:
         return getattr(self.optimizer, "_m_cache" if name == "momentum_cache" else name, None)
 
-    def apply(self, pairs: Pairs) -> None:
+    def apply(self, pairs: GradientPairs) -> None:
         gradients = [tf.convert_to_tensor(g) if self._dense else g for g, _ in pairs]
         if limit := self._limits.get("global_clipnorm"):
             gradients = tf.clip_by_global_norm(gradients, limit)[0]
@@ -114,7 +103,7 @@ class _Legacy(Trainer):
         super().apply([(g, variable) for g, (_, variable) in zip(gradients, pairs, strict=True)])
 
 
-class _Train(Trainer):
+class _TfTrainHandle(OptimizerHandle):
     """An optimizer of `tf.compat.v1.train`."""
 
     def __init__(
@@ -137,5 +126,5 @@ class _Train(Trainer):
     def scalar(self, name: str) -> Variable | None:
         return self._step if name == "iterations" else self.optimizer._get_non_slot_variable(name)
 
-    def apply(self, pairs: Pairs) -> None:
+    def apply(self, pairs: GradientPairs) -> None:
         self.optimizer.apply_gradients(pairs, self._step)

@@ -17,13 +17,15 @@ class Job:
 
     module: ClassVar[str]
     """The module below `optmigrate` whose `main(folder)` does the work."""
+    parts: ClassVar[tuple[type, ...]] = ()
+    """The dataclasses that its fields may hold."""
 
     folder: str
     """Holds the job, the process's output, and whatever the work leaves."""
 
     @classmethod
     def read(cls: type[_Self], folder: str) -> _Self:
-        return cls(**exchange.load(os.path.join(folder, "job")))
+        return cls(**exchange.load(os.path.join(folder, "job"), cls.parts))
 
     def write(self) -> None:
         exchange.save(os.path.join(self.folder, "job"), vars(self))

@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, Callable, Iterator
+from unittest import mock
 
 _OURS = __name__.partition(".")[0]
 LIBRARIES = frozenset(
@@ -44,7 +46,19 @@ def wrap(holder: Any, name: str, around: Callable[..., Any]) -> None:
     real = getattr(holder, name, None) if holder is not None else None
     if not callable(real) or id(real) in _wrappers:
         return
+    wrapper = _wrapper(real, around)
+    _wrappers[id(wrapper)] = wrapper
+    setattr(holder, name, wrapper)
 
+
+@contextmanager
+def wrapped(holder: object, name: str, around: Callable[..., Any]) -> Iterator[None]:
+    """Like `wrap`, but only within the block. It is an error if `holder.name` is missing."""
+    with mock.patch.object(holder, name, _wrapper(getattr(holder, name), around)):
+        yield
+
+
+def _wrapper(real: Callable[..., Any], around: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(real)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         return around(real, *args, **kwargs)
@@ -52,8 +66,7 @@ def wrap(holder: Any, name: str, around: Callable[..., Any]) -> None:
     vars(wrapper)["autograph_info__"] = None  # AutoGraph leaves such a function as it is.
     if inspect.isfunction(real):  # Keras reads arguments with `getfullargspec`, blind to `wraps`.
         vars(wrapper)["__signature__"] = inspect.signature(real)
-    _wrappers[id(wrapper)] = wrapper
-    setattr(holder, name, wrapper)
+    return wrapper
 
 
 def find(path: str) -> list[Any]:

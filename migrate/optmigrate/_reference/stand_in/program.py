@@ -1,120 +1,127 @@
-"""Makes tf-keras stand in for an old release of tf.keras."""
-
-from __future__ import annotations
+"""tf-keras as the Keras of a whole process, under every import path that an old release had."""
 
 import importlib
 import os
+import pkgutil
+import runpy
 import sys
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
+from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
-from types import SimpleNamespace
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
+import tf_keras
 
-from ..portable.patching import wrap
+import optcatalog
+from optcatalog.api.paths import ROOTS, names
+from optcatalog.api.rows import Moved, Replaced
+from optcatalog.eras import Era
 
-_ROOTS = ("keras", "tensorflow.keras", "tensorflow.python.keras")
-# Where a module of Keras 2 is in tf-keras: the public ones, then what 2.13 moved to `src`.
-_HOMES = ("tf_keras.api._v2.keras", "tf_keras.src", "tf_keras")
-# Gone from NumPy since the old releases.
-_NUMPY_NAMES = {
-    "Inf": np.inf,
-    "Infinity": np.inf,
-    "infty": np.inf,
-    "NINF": -np.inf,
-    "NaN": np.nan,
-    "float": float,
-    "float_": np.float64,
-    "int": int,
-    "object": object,
-    "str": str,
-    "product": np.prod,
-}
+from . import paths
+from .corrections import imitating
+
+_UNTIL_THE_PROCESS_ENDS = ExitStack()
 
 
-class _KerasAlias:
-    """Imports `keras.x` and `tensorflow.keras.x` from tf-keras."""
+def install(era: Era) -> None:
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    sys.meta_path.insert(0, _Finder(era))
+    for root in ("keras", "tensorflow.keras", paths.FROZEN_COPY):
+        vars(importlib.import_module(root))["__version__"] = tf_keras.__version__
+    for path, root in ROOTS.items():
+        holder, _, name = path.rpartition(".")
+        if holder == "tensorflow" and root.stands_for != "keras":  # Such as `tf.losses`.
+            setattr(tf, name, paths.find_module(path, era))
+    _bring_back_numpy_names(era)
+    _UNTIL_THE_PROCESS_ENDS.enter_context(imitating(era))
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        root = _root_of(name)
-        if root is None:
+
+class _Finder(MetaPathFinder, Loader):
+    """Imports tf-keras's modules under their old paths, and gives them their old members."""
+
+    def __init__(self, era: Era) -> None:
+        self._era = era
+        self._old_paths: dict[int, list[str]] = defaultdict(list)
+        self._frozen_modules = _taken_out(paths.FROZEN_COPY)
+        for root in filter(paths.root_of, ROOTS):
+            _taken_out(root)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if paths.root_of(name) is None:
             return None
-        for home in _HOMES:
-            try:
-                module = importlib.import_module(home + name[len(root) :])
-            except ModuleNotFoundError:
-                continue
-            if home == _HOMES[0]:
-                module.__getattr__ = partial(_private_module, name[len(root) :])  # type: ignore[method-assign]
-            return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
-        raise ModuleNotFoundError(f"No module named {name!r} in tf-keras", name=name)
+        if module := paths.find_module(name, self._era):
+            self._old_paths[id(module)].append(name)
+            vars(module)["__getattr__"] = partial(self._member, self._old_paths[id(module)])
+        elif paths.leads_to_a_root(name):  # Such as `keras.api._v2`.
+            return ModuleSpec(name, None, is_package=True)
+        elif name.startswith(paths.FROZEN_COPY):
+            with self._frozen_copy_in_place():
+                module = importlib.import_module(name)
+        else:
+            raise ModuleNotFoundError(f"No module named {name!r} in tf-keras", name=name)
+        return ModuleSpec(name, self, loader_state=module)
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: Any) -> None:
+    def exec_module(self, module: ModuleType) -> None:
+        assert module.__spec__ is not None
         sys.modules[module.__name__] = module.__spec__.loader_state
 
+    def _member(self, old_paths: Sequence[str], name: str) -> object:
+        """For example, `keras.losses` once held `LossFunctionWrapper`, which is not exported."""
+        full = [] if name.startswith("__") else [f"{path}.{name}" for path in old_paths]
+        for path in full:
+            with suppress(AttributeError):
+                return paths.find(path, self._era)
+        for path in full:
+            if path.startswith(paths.FROZEN_COPY):
+                with self._frozen_copy_in_place(), suppress(AttributeError):
+                    return pkgutil.resolve_name(path)
+        raise AttributeError(f"module {old_paths[0]!r} has no attribute {name!r}")
 
-def _private_module(package: str, name: str) -> Any:
-    """Up to 2.12, `keras.utils` also held its modules, such as `np_utils`."""
-    try:
-        return importlib.import_module(f"tf_keras.src{package}.{name}")
-    except ModuleNotFoundError:
-        raise AttributeError(f"module 'keras{package}' has no attribute {name!r}") from None
-
-
-def _root_of(name: str) -> str | None:
-    return next((root for root in _ROOTS if (name + ".").startswith(root + ".")), None)
-
-
-def install(release: str) -> None:
-    import tensorflow as tf
-    import tf_keras
-
-    os.environ["TF_USE_LEGACY_KERAS"] = "1"
-    for name in [name for name in sys.modules if _root_of(name)]:
-        del sys.modules[name]
-    sys.meta_path.insert(0, _KerasAlias())
-    keras: Any = importlib.import_module("keras")
-    keras.__version__ = tf_keras.__version__
-    importlib.import_module("tensorflow.keras")
-    for name in ("initializers", "losses", "metrics", "optimizers"):
-        setattr(tf, name, getattr(keras, name))
-    for name, value in _NUMPY_NAMES.items():
-        vars(np).setdefault(name, value)
-    wrap(keras.callbacks.EarlyStopping, "on_train_end", _restore_only_if_stopped)
-    if release == "2.10":
-        _use_legacy_optimizers(keras)
-        _count_masked_steps()
+    @contextmanager
+    def _frozen_copy_in_place(self) -> Iterator[None]:
+        """For what only TensorFlow's own copy has. Its modules must import each other."""
+        ours, parent = _taken_out(paths.FROZEN_COPY), sys.modules["tensorflow.python"]
+        sys.modules.update(self._frozen_modules)
+        sys.meta_path.remove(self)
+        try:
+            vars(parent)["keras"] = importlib.import_module(paths.FROZEN_COPY)
+            yield
+        finally:
+            sys.meta_path.insert(0, self)
+            self._frozen_modules = _taken_out(paths.FROZEN_COPY)
+            sys.modules.update(ours)
+            vars(parent)["keras"] = ours.get(paths.FROZEN_COPY)
 
 
-def _restore_only_if_stopped(real: Any, callback: Any, *args: Any, **kwargs: Any) -> None:
-    """Only since 2.16 does EarlyStopping restore the best weights when it has stopped nothing."""
-    if callback.stopped_epoch:
-        real(callback, *args, **kwargs)
+def _taken_out(package: str) -> dict[str, ModuleType]:
+    """Remove a package and its modules from `sys.modules`."""
+    inside = [name for name in sys.modules if f"{name}.".startswith(f"{package}.")]
+    return {name: sys.modules.pop(name) for name in inside}
 
 
-def _count_masked_steps() -> None:
-    """Up to 2.10, a loss was the mean over all steps, whatever mask the predictions had."""
-    losses: Any = importlib.import_module("tf_keras.src.losses")
-    real = losses.losses_utils
+def _bring_back_numpy_names(era: Era) -> None:
+    for path, row in names(era).items():
+        package, _, name = path.partition(".")
+        if package != "numpy" or name in vars(np):
+            continue
+        if isinstance(row, Moved):
+            setattr(np, name, pkgutil.resolve_name(row.new))
+        elif isinstance(row, Replaced):
+            module, _, member = row.helper.rpartition(".")
+            setattr(np, name, _members_of(module)[member])
 
-    def apply_valid_mask(values: Any, weights: Any, mask: Any, reduction: Any) -> Any:
-        return real.apply_valid_mask(values, weights, real.get_mask(values), reduction)
 
-    losses.losses_utils = SimpleNamespace(**dict(vars(real), apply_valid_mask=apply_valid_mask))
-
-
-def _use_legacy_optimizers(keras: Any) -> None:
-    for name, value in vars(keras.optimizers.legacy).items():
-        if isinstance(value, type):
-            setattr(keras.optimizers, name, value)
-
-    def deserialize(real: Any, config: Any, *args: Any, **kwargs: Any) -> Any:
-        # `compile("adam")` ends up here too.
-        return real(config, *args[:1], **dict(kwargs, use_legacy_optimizer=True))
-
-    for module in (keras.optimizers, importlib.import_module("tf_keras.src.optimizers")):
-        wrap(module, "deserialize", deserialize)
+@cache
+def _members_of(module: str) -> dict[str, Any]:
+    """Run the file of one of optcompat's modules alone. Importing it would start Keras 3."""
+    file = Path(optcatalog.__file__).parents[1].joinpath(*module.split(".")).with_suffix(".py")
+    return runpy.run_path(str(file))

@@ -7,67 +7,63 @@ import builtins
 import importlib
 import importlib.machinery
 import importlib.util
-import re
+import pkgutil
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import keras
-import tf_keras
-from tf_keras.src.layers.rnn import gru_v1, lstm_v1
 
-from optcatalog.eras import KERAS22, Release
+from optcatalog.eras import Era
+from optmigrate._reference.stand_in import paths
 
-_KERAS = re.compile(r"(?:tensorflow(?:\.python|\.compat\.v[12])?\.)?keras((?:\.\w+)*)")
-_ABOVE_KERAS = re.compile(r"tensorflow(\.python|\.compat(\.v[12])?)?")
-_PUBLIC = ("layers", "backend", "utils", "models", "losses", "initializers", "activations")
-_WITH_HARD_SIGMOID = {"LSTM": lstm_v1.LSTM, "GRU": gru_v1.GRU}
+_ALSO_IN_TF_KERAS = ("ops", "random")
+"""Code that was ported to these modules of Keras 3 can compute with them in tf-keras too."""
 
 
 class _View(ModuleType):
     """A module of Keras 2 under any of its old paths, or a module of TensorFlow that holds one."""
 
-    def __init__(self, path: str, release: Release) -> None:
+    def __init__(self, path: str, era: Era) -> None:
         super().__init__(path)
-        self._release, self._places = release, []
-        below = _KERAS.fullmatch(path)
-        for name in (f"tf_keras{below[1]}", f"tf_keras.src{below[1]}") if below else (path,):
-            with suppress(ImportError):
-                self._places.append(importlib.import_module(name))
-        if below:  # `keras.engine.topology.Layer` is found as `keras.layers.Layer`.
-            self._places += [getattr(tf_keras, name) for name in _PUBLIC]
+        self._era = era
 
-    def __getattr__(self, name: str) -> Any:
-        path = f"{self.__name__}.{name}"
+    def __getattr__(self, name: str) -> object:
+        path, module = f"{self.__name__}.{name}", self._module()
         if name == "__all__":
-            return [name for name in dir(self._places[0]) if not name.startswith("_")]
-        if name.startswith("__"):
-            return getattr(self._places[0], name)
-        if name in ("ops", "random") and _KERAS.fullmatch(self.__name__):
-            return getattr(keras, name)  # Code for Keras 3 can compute with these in tf-keras too.
-        if name in _WITH_HARD_SIGMOID and self._release.era == KERAS22:
-            return _WITH_HARD_SIGMOID[name]
-        if _ABOVE_KERAS.fullmatch(self.__name__):
-            return (
-                _View(path, self._release) if _is_viewed(path) else getattr(self._places[0], name)
-            )
-        found = (getattr(place, name) for place in self._places if hasattr(place, name))
-        value = next(found, None)
-        if value is None and not name.islower():
+            return [name for name in dir(module) if not name.startswith("_")]
+        if name.startswith("__") or not _is_viewed(path):
+            return getattr(module, name)
+        if paths.root_of(self.__name__) is None:
+            return _View(path, self._era)
+        if name in _ALSO_IN_TF_KERAS:
+            return getattr(keras, name)
+        with suppress(AttributeError):
+            found = paths.find(path, self._era)
+            return _View(path, self._era) if isinstance(found, ModuleType) else found
+        if path.startswith(paths.FROZEN_COPY):
+            with suppress(AttributeError):
+                return pkgutil.resolve_name(path)
+        if not name.islower():
             raise AttributeError(f"tf-keras has no `{path}`")
-        return (
-            _View(path, self._release) if value is None or isinstance(value, ModuleType) else value
-        )
+        return _View(path, self._era)  # Code may import a function that the model never calls.
+
+    def _module(self) -> ModuleType | None:
+        if paths.root_of(self.__name__):
+            return paths.find_module(self.__name__, self._era)
+        return importlib.import_module(self.__name__)
 
 
 def _is_viewed(path: str) -> bool:
-    return bool(_KERAS.fullmatch(path) or _ABOVE_KERAS.fullmatch(path))
+    return paths.root_of(path) is not None or paths.leads_to_a_root(path)
 
 
 class Importer:
-    def __init__(self, release: Release) -> None:
-        self._release = release
+    def __init__(self, era: Era) -> None:
+        self._era = era
         self._folders: list[str] = []
         self._modules: dict[str, ModuleType] = {}
 
@@ -93,22 +89,29 @@ class Importer:
             setattr(parent, last, module)
         return module
 
-    def _run(self, spec: Any) -> ModuleType:
+    def _run(self, spec: ModuleSpec | None) -> ModuleType:
+        assert spec is not None
         module = self._modules[spec.name] = importlib.util.module_from_spec(spec)
         vars(module)["__builtins__"] = {**vars(builtins), "__import__": self._import}
+        assert spec.loader is not None
         spec.loader.exec_module(module)
         return module
 
     def _import(
-        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> Any:
+        self,
+        name: str,
+        globals: Mapping[str, Any] | None = None,
+        locals: object = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
         if level:
-            name = importlib.util.resolve_name("." * level + name, globals["__package__"])
+            name = importlib.util.resolve_name("." * level + name, (globals or {})["__package__"])
         bound = name if fromlist else name.partition(".")[0]
         if _is_viewed(bound):
-            return _View(bound, self._release)
+            return _View(bound, self._era)
         if (module := self._own(name)) is None:
-            return builtins.__import__(name, fromlist=fromlist)
+            return builtins.__import__(name, fromlist=fromlist or ())
         for member in fromlist or ():
             if not hasattr(module, member):
                 self._own(f"{name}.{member}")

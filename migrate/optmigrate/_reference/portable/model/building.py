@@ -1,32 +1,22 @@
-"""Build the old model from a checked config, and find the variable for each saved array.
+"""Build the old model from a checked config, and find the variable for each saved array."""
 
-A layout says how the source arranges its arrays, each of which is known by a number:
-
-    {"count": number of arrays}                         what `get_weights()` gave
-    {"layers": [[layer name, [array, ...]], ...]}       an .h5 file
-    {"nodes": [[array or None, {child name: node}], ...], "by_class": ..., "members": [node]}
-
-`nodes` is an object graph whose root is node 0. With `by_class` it is that of a .keras file, which
-files the layers of a list under their classes: `dense`, `dense_1`. If the root is not the model, as
-with `Checkpoint(model=...)`, just one of `members` has to be.
-"""
+from __future__ import annotations
 
 import collections
 import contextlib
 import json
 import re
-from typing import Any, Dict, Iterator, List, Tuple
+from typing import Any, Iterator, List, Tuple
 
 import numpy as np
 import tensorflow as tf
 
-Pairs = List[Tuple[Any, int]]
+from .messages import Arrangement, TooManyWeights
+
+Numbered = List[Tuple[Any, int]]
+"""Variables, each with the number of its saved array."""
 _LARGE = 1 << 16
 _OF_THE_MODEL_ITSELF = "top_level_model_weights"
-
-
-class TooManyWeights(Exception):
-    """Its argument is the number that the config has asked for so far."""
 
 
 @contextlib.contextmanager
@@ -51,7 +41,7 @@ def blank_variables(limit: int) -> Iterator[None]:
         yield
 
 
-def build(keras: Any, config: Dict[str, Any], custom_objects: Dict[str, Any], limit: int) -> Any:
+def build(keras: Any, config: dict[str, Any], custom_objects: dict[str, Any], limit: int) -> Any:
     with blank_variables(limit):
         model = keras.models.model_from_json(json.dumps(config), custom_objects)
         if not model.built and config.get("build_input_shape"):
@@ -59,7 +49,7 @@ def build(keras: Any, config: Dict[str, Any], custom_objects: Dict[str, Any], li
     return model
 
 
-def all_layers(layer: Any) -> List[Any]:
+def all_layers(layer: Any) -> list[Any]:
     """`layer` and the layers inside it, at any depth."""
     if hasattr(layer, "_flatten_layers"):
         return list(layer._flatten_layers())
@@ -71,16 +61,16 @@ def all_layers(layer: Any) -> List[Any]:
     return found
 
 
-def pair(model: Any, layout: Dict[str, Any]) -> Pairs:
+def pair(model: Any, layout: Arrangement) -> Numbered:
     """Each variable of the model with the number of its array."""
-    if "count" in layout:
-        if layout["count"] != len(model.weights):
+    if layout.layers is not None:
+        return _complete(model, _by_layer(model, layout.layers))
+    if layout.nodes is None:
+        if layout.count != len(model.weights):
             raise ValueError("it has another number of weights than the source")
         return [(variable, number) for number, variable in enumerate(model.weights)]
-    if "layers" in layout:
-        return _complete(model, _by_layer(model, layout["layers"]))
     found, errors = [], []
-    for root in [0] + layout["members"]:
+    for root in [0, *layout.members]:
         try:
             found.append(_complete(model, _by_graph(model, layout, root)))
         except ValueError as error:
@@ -92,7 +82,7 @@ def pair(model: Any, layout: Dict[str, Any]) -> Pairs:
     return found[0]
 
 
-def _complete(model: Any, pairs: Pairs) -> Pairs:
+def _complete(model: Any, pairs: Numbered) -> Numbered:
     paired = {id(variable) for variable, _ in pairs}
     counters = {id(v) for layer in all_layers(model) if _is_metric(layer) for v in layer.weights}
     for variable in model.weights:
@@ -110,8 +100,8 @@ def _is_numeric(variable: Any) -> bool:
     return isinstance(variable, tf.Variable) and variable.dtype != tf.string
 
 
-def _by_layer(model: Any, saved: List[Any]) -> Pairs:
-    def listed(layer: Any) -> List[Any]:
+def _by_layer(model: Any, saved: list[tuple[str, list[int]]]) -> Numbered:
+    def listed(layer: Any) -> list[Any]:
         if layer is model:
             return list(model._trainable_weights) + list(model._non_trainable_weights)
         return list(layer.trainable_weights) + list(layer.non_trainable_weights)
@@ -127,8 +117,8 @@ def _by_layer(model: Any, saved: List[Any]) -> Pairs:
     return list(zip(variables, [array for _, arrays in saved for array in arrays]))
 
 
-def _by_graph(model: Any, layout: Dict[str, Any], root: int) -> Pairs:
-    nodes, by_class = layout["nodes"], layout["by_class"]
+def _by_graph(model: Any, layout: Arrangement, root: int) -> Numbered:
+    nodes, by_class = layout.nodes or [], layout.by_class
     pairs, queue, seen = [], [(model, root)], {root}
     for holder, number in queue:
         array, children = nodes[number]
@@ -156,14 +146,14 @@ def _filed(holder: Any, name: str) -> Any:
     return holder.layers if name == "layers" else vars(holder).get(name)
 
 
-def _by_class(members: Any) -> Dict[str, Any]:
+def _by_class(members: Any) -> dict[str, Any]:
     named = {str(number): member for number, member in enumerate(members)}
-    counts = collections.Counter()  # type: Dict[str, int]
+    counts: dict[str, int] = collections.Counter()
     for member in members:
         # As Keras spells it: Conv2DTranspose is conv2d_transpose, and ReLU is re_lu.
         words = re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", type(member).__name__)
         kind = words.lower()
-        named["{}_{}".format(kind, counts[kind]) if counts[kind] else kind] = member
+        named[f"{kind}_{counts[kind]}" if counts[kind] else kind] = member
         counts[kind] += 1
     return named
 
@@ -171,7 +161,7 @@ def _by_class(members: Any) -> Dict[str, Any]:
 def assign(keras: Any, variable: Any, value: np.ndarray) -> None:
     value = np.asarray(value, variable.dtype.base_dtype.as_numpy_dtype)
     if list(value.shape) != variable.shape.as_list():
-        raise ValueError("{} has another shape than its array".format(variable.name))
+        raise ValueError(f"{variable.name} has another shape than its array")
     keras.backend.set_value(variable, value)
 
 

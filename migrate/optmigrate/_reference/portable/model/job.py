@@ -1,70 +1,88 @@
-"""What `--old-python` runs: `python start.py FOLDER` answers the job in that folder."""
+"""The job that `verify --old-python` gives to that Python: measure one saved model."""
+
+from __future__ import annotations
 
 import importlib
 import os
 import sys
-from typing import Any, Dict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .. import exchange, keras2
+from ..job import Job
+from . import messages
+from .messages import Blueprint, Measurement
+
+_FAILURES = (messages.NotMeasured, messages.UnfitData, messages.TooManyWeights)
 
 
-def _keras(standalone: bool) -> Any:
-    import tensorflow as tf
+@dataclass(frozen=True)
+class ModelJob(Job):
+    module = "_reference.portable.model.job"
+    parts = messages.TYPES
 
-    if standalone:
-        return importlib.import_module("keras")
-    is_keras3 = tuple(int(part) for part in tf.__version__.split(".")[:2]) >= (2, 16)
-    return importlib.import_module("tf_keras") if is_keras3 else tf.keras
+    blueprint: Blueprint
+    standalone: bool
+    modules: list[str]
+    """The user's, as `--custom-objects` names them."""
+    builder: tuple[str, str] | None
+    """The module and the function of `--model`."""
+    data: dict[str, np.ndarray] | None
+
+    def array_file(self, number: int) -> str:
+        return os.path.join(self.folder, f"{number}.npy")
+
+    def answer(self) -> Answer | None:
+        stem = os.path.join(self.folder, "answer")
+        return exchange.load(stem, (Answer, *self.parts)) if exchange.exists(stem) else None
 
 
-def _members(place: str) -> Dict[str, Any]:
-    is_file = place.endswith(".py")
-    sys.path.insert(0, os.path.dirname(os.path.abspath(place)) if is_file else os.getcwd())
-    return vars(importlib.import_module(os.path.basename(place)[:-3] if is_file else place))
+@dataclass(frozen=True)
+class Answer:
+    version: str
+    """Of the Keras that was found."""
+    measurement: Measurement | None = None
+    failure: tuple[str, list[Any]] | None = None
+    """The name and the arguments of an exception of `messages`."""
 
-
-def _answer(folder: str, job: Dict[str, Any], answer: Dict[str, Any]) -> None:
-    import numpy as np
-    from model import loading as jobs  # type: ignore[import-not-found]
-    from model import trials
-
-    keras = _keras(job["standalone"])
-    backend = getattr(keras.backend, "backend", lambda: "tensorflow")()
-    version = getattr(keras, "__version__", None) or sys.modules["tensorflow"].__version__
-    answer.update(version=version, backend=backend)
-    found = {}  # type: Dict[str, Any]
-    for place in job["modules"]:
-        found.update(jobs.objects_of(_members(place)))
-    build = job["builder"] and _members(job["builder"][0])[job["builder"][1]]
-    own = jobs.wanted(job["own"], found)
-    subject = jobs.load(
-        keras,
-        job,
-        lambda number: np.load(os.path.join(folder, "{}.npy".format(number))),
-        own,
-        build,
-    )
-    subject.always_trace = True
-    answer["no_step"] = jobs.compile_as_saved(subject, job, own)
-    answer["trials"] = trials.run(subject, job["data"])
+    def measurement_or_raise(self) -> Measurement:
+        if self.failure:
+            name, arguments = self.failure
+            raise next(kind for kind in _FAILURES if kind.__name__ == name)(*arguments)
+        assert self.measurement is not None
+        return self.measurement
 
 
 def main(folder: str) -> None:
-    # The folder above does not stay on the path, since its modules could hide the user's.
-    sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    importlib.import_module("model")
-    del sys.path[0]
-    from model import exchange, trials
-
-    answer = {}  # type: Dict[str, Any]
+    job = ModelJob.read(folder)
+    keras = keras2.package(job.standalone)
+    version = getattr(keras, "__version__", None) or sys.modules["tensorflow"].__version__
     try:
-        _answer(folder, exchange.load(os.path.join(folder, "job.npz")), answer)
+        answer = Answer(version, _measured(keras, job))
+    except _FAILURES as error:
+        answer = Answer(version, failure=(type(error).__name__, list(error.args)))
     except Exception as error:
-        is_ours = type(error).__module__.startswith("model")
-        answer["failure"] = [
-            type(error).__name__,
-            error.args[0] if is_ours else trials.describe(error),
-        ]
-    exchange.save(os.path.join(folder, "answer.npz"), answer)
+        answer = Answer(version, failure=("NotMeasured", [messages.describe(error)]))
+    exchange.save(os.path.join(folder, "answer"), answer)
 
 
-if __name__ == "__main__":
-    main(sys.argv[1])
+def _measured(keras: Any, job: ModelJob) -> Measurement:
+    from . import loading, trials  # They import TensorFlow.
+
+    found: dict[str, object] = {}
+    for place in job.modules:
+        found.update(loading.objects_of(_members(place)))
+    build = _members(job.builder[0])[job.builder[1]] if job.builder else None
+    own = loading.wanted(job.blueprint.own, found)
+    subject = loading.load(keras, job.blueprint, lambda n: np.load(job.array_file(n)), own, build)
+    subject.always_trace = True
+    no_step = loading.compile_as_saved(subject, job.blueprint, own)
+    return Measurement(trials.run(subject, job.data), no_step)
+
+
+def _members(place: str) -> dict[str, Any]:
+    is_file = place.endswith(".py")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(place)) if is_file else os.getcwd())
+    return vars(importlib.import_module(os.path.basename(place)[:-3] if is_file else place))

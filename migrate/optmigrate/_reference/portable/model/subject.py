@@ -1,24 +1,23 @@
 """A model that can be asked for its predictions, and for the loss and gradients of a step."""
 
+from __future__ import annotations
+
 import functools
 import re
-from typing import Any, Dict, List, Optional, Tuple
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from .building import Pairs, all_layers
-
-Arrays = List[np.ndarray]
-Gradients = Dict[int, Arrays]
-"""By the number of the variable's saved array. Variables with equal values share a number."""
+from .building import Numbered, all_layers
+from .messages import Arrays, Gradients
 
 _SAMPLE = 1 << 12
 _LONG = 40
 NOISE_OPTIONS = ("rate", "dropout", "recurrent_dropout", "_dropout", "stddev")
 
 
-def flatten(value: Any) -> List[Any]:
+def flatten(value: Any) -> list[Any]:
     if isinstance(value, dict):
         value = [value[key] for key in sorted(value)]
     if isinstance(value, (list, tuple)):
@@ -26,7 +25,7 @@ def flatten(value: Any) -> List[Any]:
     return [value]
 
 
-def pack(structure: Any, flat: List[Any]) -> Any:
+def pack(structure: Any, flat: list[Any]) -> Any:
     """`flat` in the form of `structure`, which can be None for a model that does not tell."""
     if isinstance(structure, dict) or len(flatten(structure)) == len(flat) > 1:
         rest = iter(flat)
@@ -40,7 +39,7 @@ def pack(structure: Any, flat: List[Any]) -> Any:
     return flat if len(flat) > 1 else flat[0]
 
 
-def shape_of(tensor: Any) -> List[Any]:
+def shape_of(tensor: Any) -> list[Any]:
     return [getattr(size, "value", size) for size in tensor.shape]
 
 
@@ -66,13 +65,13 @@ def loss_name(loss: Any) -> str:
 class Subject:
     """In Keras 2. `pairs` has each variable with the number of its saved array."""
 
-    def __init__(self, keras: Any, model: Any, pairs: Pairs, always_trace: bool = False) -> None:
+    def __init__(self, keras: Any, model: Any, pairs: Numbered, always_trace: bool = False) -> None:
         self.keras, self.model, self.pairs = keras, model, pairs
         self.layers = all_layers(model)
         self.always_trace = always_trace
-        self.losses: Optional[List[Any]] = None
-        self._kept = {}  # type: Dict[int, Any]
-        self._traced = None  # type: Any
+        self.losses: list[Any] | None = None
+        self._kept: dict[int, Any] = {}
+        self._traced: Any = None
         self._has_logits = False
         for layer in self.layers:
             _silence(layer)
@@ -114,7 +113,7 @@ class Subject:
         backend, trained = self.keras.backend, self.model.trainable_weights
         self._kept = {id(v): backend.variable(np.zeros(len(sampled(v)))) for v in trained}
 
-        def keep(pairs: Any) -> List[Any]:
+        def keep(pairs: Any) -> list[Any]:
             updates = []
             for gradient, variable in pairs:
                 if gradient is not None:
@@ -137,14 +136,14 @@ class Subject:
         self.model.compile(Recorder(), loss, loss_weights=loss_weights)
         self.losses = self._by_output(loss)
 
-    def _by_output(self, loss: Any) -> List[Any]:
+    def _by_output(self, loss: Any) -> list[Any]:
         outputs, count = self.structure("output"), len(self.model.outputs or [None])
         if isinstance(loss, dict):
             names = sorted(outputs) if isinstance(outputs, dict) else self.model.output_names
             return [loss.get(name) for name in names]
         return list(loss) if isinstance(loss, (list, tuple)) and loss else [loss or None] * count
 
-    def step(self, inputs: Arrays, targets: Arrays, weights: Any) -> Tuple[float, Gradients]:
+    def step(self, inputs: Arrays, targets: Arrays, weights: Any) -> tuple[float, Gradients]:
         """Moving statistics are put back, so the model stays as it was."""
         state = [v for v in self.model.non_trainable_weights if len(getattr(v, "shape", "..")) < 2]
         before = [self.read(variable) for variable in state]
@@ -155,7 +154,7 @@ class Subject:
         loss = self._train(pack(self.structure("input"), inputs), targets, weights)
         for variable, value in zip(state, before):
             self.write(variable, value)
-        gradients = {}  # type: Gradients
+        gradients: Gradients = {}
         for variable, number in self.pairs:
             kept = self._kept.get(id(variable))
             sample = np.zeros(len(sampled(variable))) if kept is None else self.read(kept)

@@ -1,15 +1,13 @@
 """The batches on which the two models are compared, and what a model makes of them."""
 
-from typing import Any, Dict, List, Optional
+from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
-from .subject import Arrays, Subject, dtype_of, flatten, loss_name, shape_of
-
-Trial = Dict[str, Any]
-"""`name`, `inputs`, `targets`, `weights`, and `boosted`: the numbers of kernels to enlarge."""
-Result = Dict[str, Any]
-"""`outputs`, and either `loss` and `gradients` or the `error` of the step."""
+from .messages import Arrays, NotMeasured, Observation, Response, Trial, UnfitData, describe
+from .subject import Subject, dtype_of, flatten, loss_name, shape_of
 
 _ROWS = 4
 _OPEN_SIZES = {0: (0,), 1: (8, 64, 224, 16384), 2: (8, 64, 224)}
@@ -19,28 +17,8 @@ _LARGEST_BATCH = 1 << 27
 _IDS = 8
 
 
-class NotMeasured(Exception):
-    """The message says what could not be done, for the user to read."""
-
-
-class UnfitData(Exception):
-    """The user's batch does not fit the model."""
-
-
-def describe(error: BaseException) -> str:
-    """The first sentence; Keras goes on with advice that does not apply here."""
-    # AutoGraph puts a traceback before the message.
-    text = str(error).strip().splitlines()[-1] if hasattr(error, "ag_pass_through") else str(error)
-    text = " ".join(text.split()).partition(". ")[0]
-    return "{}: {}".format(type(error).__name__, text[:160].rstrip("."))
-
-
-def run(subject: Subject, data: Optional[Dict[str, np.ndarray]]) -> List[Dict[str, Any]]:
-    """Each trial with its `result`, and the same `again` after a nudge to every weight.
-
-    The nudge is as large as rounding. It shows how far two right models can be apart, and whether
-    this one is random. It spoils the model.
-    """
+def run(subject: Subject, data: dict[str, np.ndarray] | None) -> list[Observation]:
+    """What the model makes of each trial, before and after a nudge. That spoils the model."""
     if not getattr(subject.model, "inputs", None) and not data:
         raise NotMeasured("the old model does not say what its input is; give --data")
     trials = [_users(subject, data)] if data else []
@@ -49,13 +27,13 @@ def run(subject: Subject, data: Optional[Dict[str, np.ndarray]]) -> List[Dict[st
     except NotMeasured:
         if not data:
             raise
-    results = [measure(subject, trial) for trial in trials]
+    responses = [measure(subject, trial) for trial in trials]
     for variable, _ in subject.pairs:
         if "float" in dtype_of(variable):
             subject.write(variable, _nudged(subject.read(variable)))
     return [
-        {"trial": trial, "result": result, "again": measure(subject, trial)}
-        for trial, result in zip(trials, results)
+        Observation(trial, response, measure(subject, trial))
+        for trial, response in zip(trials, responses)
     ]
 
 
@@ -67,38 +45,39 @@ def _nudged(value: np.ndarray) -> np.ndarray:
     return flat.reshape(value.shape)
 
 
-def measure(subject: Subject, trial: Trial) -> Result:
-    boosted = [(v, subject.read(v)) for v, number in subject.pairs if number in trial["boosted"]]
+def measure(subject: Subject, trial: Trial) -> Response:
+    boosted = [(v, subject.read(v)) for v, number in subject.pairs if number in trial.boosted]
     for variable, value in boosted:
         subject.write(variable, value * np.asarray(4**value.dtype.itemsize, value.dtype))
     try:
-        result = {"outputs": subject.predict(trial["inputs"])}  # type: Result
-        if subject.losses is not None and trial["targets"] is not None:
-            try:
-                step = subject.step(trial["inputs"], trial["targets"], trial["weights"])
-                result["loss"], result["gradients"] = step
-            except Exception as error:
-                result["error"] = describe(error)
-        return result
+        outputs = subject.predict(trial.inputs)
+        if subject.losses is None or trial.targets is None:
+            return Response(outputs)
+        try:
+            loss, gradients = subject.step(trial.inputs, trial.targets, trial.sample_weight)
+        except Exception as error:
+            return Response(outputs, error=describe(error))
+        return Response(outputs, loss, gradients)
     finally:
         for variable, value in boosted:
             subject.write(variable, value)
 
 
-def _made_up(subject: Subject) -> List[Trial]:
+def _made_up(subject: Subject) -> list[Trial]:
     tables = [layer.input_dim for layer in subject.layers if hasattr(layer, "embeddings")]
-    ids = min(tables + [_IDS]) if tables else 0
+    ids = min([*tables, _IDS]) if tables else 0
     inputs, outputs = _accepted_inputs(subject, ids)
     targets = _targets(subject, outputs)
-    padded = {"inputs": inputs, "targets": targets, "weights": None, "boosted": []}
     # Large inputs do not get past a tanh or a table, so the last kernels are enlarged as well.
     factor = 1 if ids or _padding(subject) else 8
     large = [x * x.dtype.type(factor) if x.dtype.kind == "f" else x for x in inputs]
-    saturating = dict(padded, inputs=large, boosted=_last_kernels(subject))
-    return [dict(padded, name="padded rows"), dict(saturating, name="saturated outputs")]
+    return [
+        Trial("padded rows", inputs, targets),
+        Trial("saturated outputs", large, targets, boosted=_last_kernels(subject)),
+    ]
 
 
-def _last_kernels(subject: Subject) -> List[int]:
+def _last_kernels(subject: Subject) -> list[int]:
     """For each output, the last kernel or normalization scale on the way to it."""
     scales = {id(v): n for v, n in subject.pairs if len(shape_of(v)) > 1 or "gamma" in v.name}
     found, queue = set(), list(subject.model.outputs)
@@ -113,7 +92,7 @@ def _last_kernels(subject: Subject) -> List[int]:
     return sorted(found)
 
 
-def _nodes(layer: Any) -> List[Any]:
+def _nodes(layer: Any) -> list[Any]:
     return getattr(layer, "_inbound_nodes", None) or getattr(layer, "inbound_nodes", [])
 
 
@@ -121,7 +100,7 @@ def _padding(subject: Subject) -> float:
     return next((one.mask_value for one in subject.layers if hasattr(one, "mask_value")), 0)
 
 
-def _accepted_inputs(subject: Subject, ids: int) -> Any:
+def _accepted_inputs(subject: Subject, ids: int) -> tuple[Arrays, Arrays]:
     """The first inputs that the model takes, and its outputs for them."""
     tensors = subject.model.inputs
     _require_small(subject)
@@ -157,7 +136,7 @@ def _require_small(subject: Subject) -> None:
             raise NotMeasured("a batch for the old model would take too much memory")
 
 
-def _sample(rng: Any, tensor: Any, size: int, ids: int) -> np.ndarray:
+def _sample(rng: np.random.RandomState, tensor: Any, size: int, ids: int) -> np.ndarray:
     """A float can be an id too, whose fraction an Embedding drops."""
     shape = [known or (size if axis else _ROWS) for axis, known in enumerate(shape_of(tensor))]
     dtype = dtype_of(tensor)
@@ -186,42 +165,41 @@ def _padded(x: np.ndarray, position: int, padding: float) -> np.ndarray:
     return x
 
 
-def _targets(subject: Subject, outputs: Arrays) -> Optional[Arrays]:
+def _targets(subject: Subject, outputs: Arrays) -> Arrays | None:
     """Random classes, which suit every loss of Keras's."""
     if subject.losses is None or len(subject.losses) != len(outputs):
         return None
     rng, targets = np.random.RandomState(1), []
     for y, loss in zip(outputs, subject.losses):
         width = y.shape[-1] if y.ndim > 1 else 1
-        classes = rng.randint(0, max(width, 2), y.shape[:-1] + (1,) if y.ndim > 1 else y.shape)
+        classes = rng.randint(0, max(width, 2), (*y.shape[:-1], 1) if y.ndim > 1 else y.shape)
         as_numbers = width == 1 or "sparse" in loss_name(loss)
         targets.append((classes if as_numbers else classes == np.arange(width)).astype("float32"))
     return targets
 
 
-def _users(subject: Subject, data: Dict[str, np.ndarray]) -> Trial:
+def _users(subject: Subject, data: dict[str, np.ndarray]) -> Trial:
     inputs = _picked(data, "x", getattr(subject.model, "input_names", None))
     tensors = getattr(subject.model, "inputs", None) or inputs
     if not inputs or len(inputs) != len(tensors):
-        raise UnfitData("it has {} of the model's {} inputs".format(len(inputs), len(tensors) or 1))
+        raise UnfitData(f"it has {len(inputs)} of the model's {len(tensors) or 1} inputs")
     kinds = [dtype_of(tensor) for tensor in tensors]
     inputs = [x if kind == "string" else x.astype(kind) for x, kind in zip(inputs, kinds)]
     try:
         outputs = subject.predict(inputs)
     except Exception as error:
-        raise UnfitData("the old model fails on it ({})".format(describe(error))) from None
+        raise UnfitData(f"the old model fails on it ({describe(error)})") from None
     targets = _picked(data, "y", getattr(subject.model, "output_names", None))
     if targets and len(targets) != len(outputs):
-        raise UnfitData("it has {} targets for {} outputs".format(len(targets), len(outputs)))
+        raise UnfitData(f"it has {len(targets)} targets for {len(outputs)} outputs")
     targets = [(y[:, None] if y.ndim == 1 else y).astype("float32") for y in targets]
     weights = data["sample_weight"].astype("float32") if "sample_weight" in data else None
-    trial = {"inputs": inputs, "targets": targets or _targets(subject, outputs)}
-    return dict(trial, name="your batch", weights=weights, boosted=[])
+    return Trial("your batch", inputs, targets or _targets(subject, outputs), weights)
 
 
-def _picked(data: Dict[str, np.ndarray], letter: str, names: Optional[List[str]]) -> Arrays:
+def _picked(data: dict[str, np.ndarray], letter: str, names: list[str] | None) -> Arrays:
     """The array `x`, or `x0`, `x1` and so on, or those with the model's own names."""
     if names and all(name in data for name in names):
         return [data[name] for name in names]
     numbered = [letter + str(number) for number in range(len(data))]
-    return [data[name] for name in [letter] + numbered if name in data]
+    return [data[name] for name in [letter, *numbered] if name in data]

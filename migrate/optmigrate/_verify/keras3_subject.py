@@ -1,27 +1,34 @@
-"""A Keras 3 model, asked what `old_release.subject` asks of the old one."""
+"""A Keras 3 model, asked what the reference asks of the old one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
-import tf_keras
 from keras import ops
 from keras.src.optimizers import Optimizer  # `optcompat.install` takes over the public name.
 
-from optmigrate._reference.portable.model.building import Pairs
-from optmigrate._reference.portable.model.subject import Arrays, Subject, flatten, pack, sampled
+from optmigrate._reference.old_model import Data, OldNumbers, tf_keras_subject, typed_errors
+from optmigrate._reference.portable.model import trials
+from optmigrate._reference.portable.model.building import Numbered
+from optmigrate._reference.portable.model.messages import Arrays, Measurement
+from optmigrate._reference.portable.model.subject import Subject, flatten, pack, sampled
+from optmigrate._restore import keras3_files
+from optmigrate._saved.options import Options
+from optmigrate._saved.state import SavedState
+from optmigrate._verify.weights import Fingerprints
 
 
 class GradientRecorder(Optimizer):
     """Keeps a sample of each gradient, and changes no weight."""
 
-    def build(self, variables: list[Any]) -> None:
+    def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
         self.kept = [self.add_variable((len(sampled(v)),), dtype="float32") for v in variables]
 
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+    def update_step(self, gradient: Any, variable: keras.Variable, learning_rate: object) -> None:
         if isinstance(gradient, tf.IndexedSlices):
             gradient = tf.convert_to_tensor(gradient)
         sample = ops.take(ops.reshape(gradient, (-1,)), sampled(variable))
@@ -29,13 +36,13 @@ class GradientRecorder(Optimizer):
 
 
 class Keras3Subject(Subject):
-    def __init__(self, model: Any, pairs: Pairs) -> None:
+    def __init__(self, model: keras.Model, pairs: Numbered) -> None:
         super().__init__(keras, model, pairs)
 
-    def read(self, variable: Any) -> Any:
+    def read(self, variable: keras.Variable) -> np.ndarray:
         return variable.numpy().copy() if variable.shape else ops.convert_to_numpy(variable)
 
-    def write(self, variable: Any, value: Any) -> None:
+    def write(self, variable: keras.Variable, value: np.ndarray) -> None:
         variable.assign(value)
 
     def reset(self) -> None:
@@ -62,7 +69,7 @@ class Keras3Subject(Subject):
         self.model._compile_metrics = None  # Made-up targets need not suit them.
         self.losses = flatten(self.model.loss)
 
-    def _train(self, inputs: Any, targets: Arrays, weights: Any) -> float:
+    def _train(self, inputs: Any, targets: Arrays, weights: np.ndarray | None) -> float:
         data = inputs, pack(self.structure("output"), targets), weights
         self.model.reset_metrics()
         if keras.backend.backend() == "tensorflow":
@@ -75,12 +82,24 @@ class Keras3Subject(Subject):
         return float(loss) + sum(float(w.regularizer(w)) for w in frozen)
 
 
-def _tensor(array: Any) -> Any:
+def _tensor(array: np.ndarray) -> Any:
     return tf.constant(array) if array.dtype.kind in "SU" else ops.convert_to_tensor(array)
 
 
+def measure_in_keras3(
+    saved: SavedState, options: Options, prints: Fingerprints, data: Data
+) -> OldNumbers:
+    """For a source that Keras 3 wrote as an .h5 file. It loads the model of those rightly."""
+    custom, allow_code = options.custom_objects, options.allow_code
+    model = keras3_files.load(saved, custom, compile=False, allow_code=allow_code)
+    with typed_errors(saved):
+        observations = trials.run(Keras3Subject(model, prints.paired(model.weights)), data)
+    no_step = "Keras 3 does not load the loss of its .h5 files rightly"
+    return OldNumbers(Measurement(observations, no_step), "Keras 3", saved.keras_version)
+
+
 @contextmanager
-def subject_for(model: Any, pairs: Pairs) -> Iterator[Subject]:
+def subject_for(model: Any, pairs: Numbered) -> Iterator[Subject]:
     """The converted model, which gets its optimizer back afterwards."""
     optimizer = getattr(model, "optimizer", None)
     # Recording gradients must change no weight, and a constraint would.
@@ -91,7 +110,7 @@ def subject_for(model: Any, pairs: Pairs) -> Iterator[Subject]:
         if optimizer is not None:
             subject.record_gradients()
     else:
-        subject = Subject(tf_keras, model, pairs)
+        subject = tf_keras_subject(model, pairs)
         if optimizer is not None:
             subject.compile(getattr(model, "loss", None), getattr(model, "loss_weights", None))
     try:

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from optmigrate._reference.optimizers.interface import Converted, Variable
+from optmigrate._reference.optimizers.interface import (
+    ConvertedHandle,
+    Variable,
+)
 from optmigrate._verify.report import Check
 
 
 @dataclass(frozen=True, eq=False)
-class Weight:
+class HeldWeight:
     name: str
     variable: Variable
     layers: frozenset[str] = frozenset()
@@ -23,15 +26,15 @@ class Weight:
 
 @dataclass(frozen=True)
 class Attached:
-    trainer: Converted
-    trained: Sequence[Weight]
+    handle: ConvertedHandle
+    trained: Sequence[HeldWeight]
     path: str | None = None
     """Its place in the source, where the converted file keeps that."""
 
 
 @dataclass(frozen=True)
-class Result:
-    weights: Sequence[Weight]
+class Contents:
+    weights: Sequence[HeldWeight]
     optimizers: Sequence[Attached]
     model: Any = None
     has_settings: bool = True

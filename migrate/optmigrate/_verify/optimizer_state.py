@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from optcatalog.optimizers import KNOWN_CLASSES
-from optmigrate._reference.optimizers.interface import Converted, rate_for_tf_keras
+from optmigrate._reference.optimizers.interface import (
+    ConvertedHandle,
+)
+from optmigrate._reference.optimizers.schedules import rate_for_tf_keras
 from optmigrate._restore.optimizers.overrides import SHARED_SETTINGS
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Family, SavedOptimizer, Tensor
-from optmigrate._verify.loaded import Weight
-from optmigrate._verify.report import Check, Outcome, judged
+from optmigrate._verify.contents import HeldWeight
+from optmigrate._verify.report import Check, Finding, judged
 from optmigrate._verify.weights import digest, unless_nan
 
 _LATER = 0, 1, 100, 10_000, 1_000_000
@@ -19,15 +22,15 @@ _LATER = 0, 1, 100, 10_000, 1_000_000
 
 
 def compare_slots(
-    saved: SavedOptimizer, trainer: Converted, pairs: Mapping[Tensor, Weight]
+    saved: SavedOptimizer, handle: ConvertedHandle, pairs: Mapping[Tensor, HeldWeight]
 ) -> Check:
     if not saved.slots:
-        return Check("slots", Outcome.NOT_CHECKED, "the source holds none")
+        return Check("slots", Finding.NOT_CHECKED, "the source holds none")
     changed, missing, with_nan, owners = [], [], [], set()
     for name, column in saved.slots.items():
         for owner in filter(column.__contains__, pairs):
             owners.add(owner)
-            slot = trainer.slot(pairs[owner].variable, name)
+            slot = handle.slot(pairs[owner].variable, name)
             if slot is None:
                 missing.append(f"{pairs[owner].name}/{name}")
             elif (held := digest(np.asarray(slot.numpy()))) != digest(column[owner].read()):
@@ -35,7 +38,7 @@ def compare_slots(
             elif held.has_nan:
                 with_nan.append(f"{pairs[owner].name}/{name}")
     if not owners:
-        return Check("slots", Outcome.NOT_CHECKED, "none of their variables was found")
+        return Check("slots", Finding.NOT_CHECKED, "none of their variables was found")
     differences = [f"other values in {some(changed)}"] if changed else []
     if missing:
         differences.append(f"the converted optimizer lacks {some(missing)}")
@@ -43,23 +46,23 @@ def compare_slots(
     return unless_nan(check, with_nan)
 
 
-def compare_counters(saved: SavedOptimizer, trainer: Converted) -> list[Check]:
+def compare_counters(saved: SavedOptimizer, handle: ConvertedHandle) -> list[Check]:
     checks = []
     if "iterations" in saved.assumed:
-        checks.append(Check("step count", Outcome.NOT_CHECKED, "the source holds none"))
+        checks.append(Check("step count", Finding.NOT_CHECKED, "the source holds none"))
     else:
-        checks.append(_number("step count", value_of(trainer, "iterations"), saved.iterations))
+        checks.append(_number("step count", value_of(handle, "iterations"), saved.iterations))
     for name, value in saved.scalars.items():
-        checks.append(_number(name.replace("_", " "), value_of(trainer, name), value))
+        checks.append(_number(name.replace("_", " "), value_of(handle, name), value))
     if (scale := saved.loss_scale) and scale.dynamic and scale.current_scale is not None:
-        now = trainer.loss_scale
+        now = handle.loss_scale
         checks.append(_number("loss scale", now and now.current_scale, scale.current_scale))
         checks.append(_number("good steps", now and now.good_steps, scale.good_steps or 0))
     return checks
 
 
-def value_of(trainer: Converted, name: str) -> Any:
-    variable = trainer.scalar(name)
+def value_of(handle: ConvertedHandle, name: str) -> Any:
+    variable = handle.scalar(name)
     return None if variable is None else np.asarray(variable.numpy()).item()
 
 
@@ -82,17 +85,17 @@ def close(got: Any, wanted: Any) -> bool:
 
 
 def compare_settings(
-    saved: SavedOptimizer, trainer: Converted, custom_objects: Mapping[str, Any]
+    saved: SavedOptimizer, handle: ConvertedHandle, custom_objects: Mapping[str, Any]
 ) -> Check:
     name = str(saved.class_name).rpartition(">")[2]
-    if name != trainer.class_name:
-        return judged("settings", [f"the class is {trainer.class_name}, but was {name}"], "")
-    got, wanted = trainer.settings(), {**saved.settings}
+    if name != handle.class_name:
+        return judged("settings", [f"the class is {handle.class_name}, but was {name}"], "")
+    got, wanted = handle.settings(), {**saved.settings}
     if saved.class_name in KNOWN_CLASSES:
         wanted = {**SHARED_SETTINGS, **wanted}
     differences = _rate_differences(got, wanted, saved.iterations or 0, custom_objects)
     compared = ["learning_rate"]
-    epsilon_moved = trainer.epsilon_inside_root and saved.family is not Family.NEW
+    epsilon_moved = handle.epsilon_inside_root and saved.family is not Family.NEW
     epsilon_moved &= name in ("RMSprop", "Adagrad")
     for key, value in wanted.items():
         is_plain = value is None or isinstance(value, int | float)
