@@ -370,7 +370,7 @@ class Trait(Enum):
     STOPPING_DESPITE_PROGRESS = (
         "EarlyStopping may stop in an epoch that improved, as it does with a patience of 0.",
         Part.PROGRAM,
-        _tf(since=(1, 14), before=(2, 11)),
+        _tf(since=(2, 5), before=(2, 12)),
     )
 
     # Files
