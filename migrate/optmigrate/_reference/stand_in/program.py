@@ -33,8 +33,8 @@ _UNTIL_THE_PROCESS_ENDS = ExitStack()
 def install(era: Era) -> None:
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
     sys.meta_path.insert(0, _Finder(era))
-    for root in ("keras", "tensorflow.keras", paths.FROZEN_COPY):
-        vars(importlib.import_module(root))["__version__"] = tf_keras.__version__
+    for path in ("keras", "tensorflow.keras", paths.FROZEN_COPY):
+        vars(importlib.import_module(path))["__version__"] = tf_keras.__version__
     for path, root in ROOTS.items():
         holder, _, name = path.rpartition(".")
         if holder == "tensorflow" and root.stands_for != "keras":  # Such as `tf.losses`.

@@ -142,11 +142,11 @@ def _sample(rng: np.random.RandomState, tensor: Any, size: int, ids: int) -> np.
     dtype = dtype_of(tensor)
     if dtype == "string":
         return np.full(shape, "a")
-    values = rng.rand(*shape) if "float" in dtype else np.zeros(shape)
+    values: np.ndarray = rng.rand(*shape) if "float" in dtype else np.zeros(shape)
     if ids:
         values = values * 0.9 + rng.randint(min(1, ids - 1), ids, shape)
     elif "float" not in dtype:
-        values = rng.randint(0, 2, shape)
+        values: np.ndarray = rng.randint(0, 2, shape)
     return values.astype("float32" if dtype == "bfloat16" else dtype)
 
 
