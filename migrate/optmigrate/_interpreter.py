@@ -40,6 +40,8 @@ def started(
     environment = {**os.environ, **env}
     if python != sys.executable:
         environment.pop("PYTHONHOME", None)
+        # Importing our TensorFlow sets this, and it would make TensorFlow 1 run eagerly.
+        environment.pop("TF2_BEHAVIOR", None)
     with ExitStack() as cleanup:
         with _interrupts_held(), log.open("wb") as output:
             try:
