@@ -62,6 +62,7 @@ IMPORTED: Mapping[str, str] = {
     "seed_generator": f"{_K}.random.seed_generator",
     "set_global_attribute": f"{_K}.backend.common.global_state:set_global_attribute",
     "set_keras_mask": f"{_K}.backend.common.masking:set_keras_mask",
+    "stock_optimizers": f"{_K}.optimizers",
     "tf_utils": f"{_K}.utils.tf_utils",
     # These need TensorFlow.
     "BaseResourceVariable": f"{_TF}.ops.resource_variable_ops:BaseResourceVariable",
@@ -69,6 +70,7 @@ IMPORTED: Mapping[str, str] = {
     "GLOBAL_DISPATCHERS": f"{_TF}.util.dispatch:_GLOBAL_DISPATCHERS",
     "GlobalOpDispatcher": f"{_TF}.util.dispatch:GlobalOpDispatcher",
     "ResourceVariable": f"{_TF}.ops.resource_variable_ops:ResourceVariable",
+    "TrackableSaver": f"{_TF}.checkpoint.checkpoint:TrackableSaver",
     "ag_ctx": f"{_TF}.autograph.core.ag_ctx",
     "eager_context": f"{_TF}.eager.context",
     "get_canonical_name_for_symbol": f"{_TF}.util.tf_export:get_canonical_name_for_symbol",
@@ -122,13 +124,14 @@ ATTRIBUTES: Mapping[str, str] = {
     f"{_K}.backend.common.masking": "_keras_mask",
     IMPORTED["EpochIterator"]: "_enumerate_iterator",
     IMPORTED["Functional"]: """
-        _inputs_struct _nodes _nodes_by_depth _operations _run_through_graph
+        _inputs_struct _nodes _nodes_by_depth _operations _outputs_struct _run_through_graph
     """,
     IMPORTED["LossFunctionWrapper"]: "_fn_kwargs",
     IMPORTED["RandomInitializer"]: "_init_seed",
     IMPORTED["SymbolicArguments"]: "_single_positional_tensor",
     IMPORTED["functional"]: "functional_from_config operation_fn",
     IMPORTED["naming"]: "get_uid to_snake_case uniquify",
+    IMPORTED["saving_lib"]: "_load_model_from_dir _save_state _serialize_model_as_json",
     "tensorflow:Module": "_flatten",
     "tensorflow:Operation": "_add_control_input",
     "tensorflow:Tensor": "_USE_EQUALITY",

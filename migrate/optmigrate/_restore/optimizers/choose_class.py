@@ -10,6 +10,7 @@ import keras
 import optcompat
 from optcatalog.equivalence import Use, caveats, closest_stock, stock_differences
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
+from optcompat._keras import stock_optimizers
 from optmigrate._errors import WEIGHTS_ONLY, OptmigrateError, UsageError
 from optmigrate._models.context import is_built_in
 from optmigrate._restore.optimizers.deserialize import class_for, from_config, revived
@@ -124,9 +125,7 @@ def _choose(
 
 def stock_class(name: str) -> type:
     """Keras 3's own class, even while `optcompat.install` has taken over its public name."""
-    from keras.src import optimizers
-
-    return {cls.__name__: cls for cls in optimizers.ALL_OBJECTS}[name]
+    return {cls.__name__: cls for cls in stock_optimizers.ALL_OBJECTS}[name]
 
 
 def _compat_settings(

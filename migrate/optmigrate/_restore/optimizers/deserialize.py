@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import keras
-from keras.src.optimizers.base_optimizer import BaseOptimizer
 
 import optcompat
 from optcatalog import addons
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
+from optcompat._keras import BaseOptimizer
 from optmigrate._errors import WEIGHTS_ONLY, ModelError
 from optmigrate._models.context import is_built_in
 from optmigrate._saved.configs import objects_in

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-from keras.src.models import Functional
 
+from optcompat._keras import Functional
 from optmigrate._models.nodes import leaves
 from optmigrate._restore.keras_private import Variable
 

@@ -19,8 +19,8 @@ from typing import Any
 import h5py
 import keras
 import numpy as np
-from keras.src.saving import saving_lib
 
+from optcompat._keras import saving_lib
 from optmigrate._errors import ModelError, reported_as
 from optmigrate._formats.parsing.file_window import FileWindow
 from optmigrate._restore.pairing.keras2_view import is_network
