@@ -180,10 +180,23 @@ class Release:
     """tf.keras up to 2.2 says 2.2.4-tf or 2.3.0-tf; 2.3 and 2.4 say 2.4.0."""
     marked_tf: bool = False
     """Whether the version ends in `-tf`."""
+    shimmed_for: Era | None = field(default=None, compare=False)
+    """For a file that Keras 3 wrote under an era's shims: that era, following its release."""
 
     @classmethod
     def parse(cls, text: str | None) -> "Release":
-        """A file that does not tell is taken to be from tf.keras 2.4."""
+        """A file that does not tell is taken to be from tf.keras 2.4.
+
+        The text can also be an era's spelling, which stands for the release that the era follows.
+        """
+        if text and re.fullmatch(r"(keras|tf)[\d.]+", text):
+            era = era_named(text)
+            if era.line is Line.KERAS or era.version >= (2, 3):
+                return cls(
+                    max(era.version, (2, 4)) if era.line is Line.TF else era.version, False, era
+                )
+            marks = [mark for mark, first in _TENSORFLOW_BY_MARK.items() if first <= era.version]
+            return cls(max(marks, default=()) or (2, 1, 6), True, era)
         found = re.match(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", text or "")
         if found is None:
             return cls((2, 4, 0))
@@ -192,6 +205,8 @@ class Release:
     @cached_property
     def era(self) -> Era | None:
         """None for Keras 3."""
+        if self.shimmed_for:
+            return self.shimmed_for
         if not self.marked_tf:
             return era_of_release("keras", self.version)
         mark = max(mark for mark in _TENSORFLOW_BY_MARK if mark <= self.version)

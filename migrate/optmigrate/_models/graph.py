@@ -28,6 +28,9 @@ from optmigrate._models.nodes import Call, Ref, leaves, map_leaves, parse, parse
 WITH_LOSSES = "_with_losses"
 """Ends the name of the output that carries the losses of `Model.add_loss`."""
 
+MADE = "made"
+"""The key under which a layer's entry holds a live layer or op, which is then used as it is."""
+
 _IN_A_LAYER = "If it is a class of your own, pass it with --custom-objects MODULE. Otherwise: "
 
 
@@ -47,6 +50,12 @@ def _name(saved: dict[str, Any]) -> str:
     """Up to Keras 2.2.2 a Sequential has a name only inside a Functional model."""
     config = saved.get("config")
     return (config.get("name") if isinstance(config, dict) else None) or saved.get("name") or ""
+
+
+def makes_a_mask(layer: keras.Layer) -> bool:
+    cls = type(layer)
+    computes = not is_built_in(cls) and cls.compute_mask is not keras.Layer.compute_mask
+    return computes or isinstance(layer, keras.layers.Masking) or getattr(layer, "mask_zero", False)
 
 
 class Builder:
@@ -75,6 +84,8 @@ class Builder:
 
     def _can_make_mask(self, saved: dict[str, Any]) -> bool:
         config, own = saved.get("config"), self.context.custom(class_name(saved))
+        if isinstance(saved.get(MADE), keras.Layer):
+            return any(map(makes_a_mask, saved[MADE]._flatten_layers()))
         if saved["class_name"] == "Masking" or (
             isinstance(config, dict) and config.get("mask_zero")
         ):
@@ -90,7 +101,9 @@ class Builder:
         if key[0] is not None and key in self._shared:
             return self._shared[key]
         kind = class_name(saved)
-        if is_functional(saved):
+        if isinstance(made := saved.get(MADE), keras.Operation):
+            step = Step(made if isinstance(made, keras.Layer) else None, made)
+        elif is_functional(saved):
             step = self._nested(self._functional(config, masked), config)
         elif kind == "Sequential":
             step = self._nested(self._sequential(saved, inputs, masked), config)
@@ -137,7 +150,9 @@ class Builder:
             step = step or self._step(saved, inputs, masked or shared)
             if step.layer is None:
                 return step, step.call(call.first, **call.kwargs)
-            call = self._with_mask(step.layer, _modernized(step.layer, call))
+            call = self._with_mask(
+                step.layer, call if MADE in saved else _modernized(step.layer, call)
+            )
             outputs = step.call(call.first, **call.kwargs)
         for output in _tensors(outputs):
             if self._has_mask(step.layer, inputs, output, masked):

@@ -62,6 +62,8 @@ def parse(value: Any, names: Collection[str], kwargs: dict[str, Any] | None = No
 
 
 def parse_call(node: Any, names: Collection[str]) -> Call:
+    if isinstance(node, Call):  # From a live model.
+        return node
     kwargs: dict[str, Any] = {}
     return Call(parse(node, names, kwargs), kwargs)
 
