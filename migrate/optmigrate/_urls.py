@@ -74,7 +74,7 @@ class Url(str):
         with self.open() as stream:
             return stream.read()
 
-    def stamp(self) -> tuple[int, ...]:
+    def version(self) -> tuple[int, ...]:
         found = _gfile("stat", self)
         return found.length, found.mtime_nsec
 
@@ -121,11 +121,11 @@ def reported(place: Location) -> Path | str:
     return place if isinstance(place, Path) else str(place)
 
 
-def stamp(place: Location) -> tuple[int, ...] | None:
+def version_of(place: Location) -> tuple[int, ...] | None:
     """A value that changes when the file does; None if it is gone."""
     try:
         if isinstance(place, Url):
-            return place.stamp()
+            return place.version()
         found = os.stat(place)
     except OSError:
         return None
@@ -163,7 +163,7 @@ def _call(function: Callable[..., Any], *arguments: Any) -> Any:
 
 class _Stream(io.RawIOBase):
     def __init__(self, url: Url) -> None:
-        self._file, self._size, self._position = _gfile("GFile", url, "rb"), url.stamp()[0], 0
+        self._file, self._size, self._position = _gfile("GFile", url, "rb"), url.version()[0], 0
 
     def readable(self) -> bool:
         return True

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from optmigrate._api.originals import keep_checkpoint
 from optmigrate._api.restore import Status
 from optmigrate._errors import MissingSourceError, SourceError
 from optmigrate._formats.reading import read
@@ -44,6 +45,9 @@ class Checkpoint(tf.train.Checkpoint):
         self._saver = tensorflow_private.in_keras2_layout(self._native_saver)
 
     def _write(self, file_prefix: Any, options: Any = None) -> Any:
+        if isinstance(file_prefix, str | os.PathLike):  # Inside a `tf.function` it can be a tensor.
+            with tf.init_scope():
+                keep_checkpoint(os.fspath(file_prefix))
         return super()._write(file_prefix, _in_this_thread(options))
 
     def save(self, file_prefix: Any, options: Any = None) -> Any:

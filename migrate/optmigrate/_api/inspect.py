@@ -42,6 +42,8 @@ class Inspection(Report):
     tensors: tuple[TensorSummary, ...]
     inside: tuple[str, ...] = ()
     """What it was unpacked from, the outermost first, such as `zip` or `pickle`."""
+    era: str | None = None
+    """The era whose shims were on when Keras 3 wrote it."""
 
 
 def inspect(path: str | os.PathLike[str]) -> Inspection:
@@ -70,6 +72,7 @@ def summary_of(saved: SavedState, *, tensors: bool = True) -> Inspection:
         tuple(notes),
         _tensors(saved) if tensors else (),
         saved.inside,
+        saved.shimmed_for.spelling if saved.shimmed_for else None,
     )
 
 

@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from optmigrate._api.prepare_source import with_architecture
+from optmigrate._api.prepare_source import in_readable_form, with_architecture
 from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._restore import keras3_files
+from optmigrate._restore.shims_in_force import stamp_in_force
 from optmigrate._restore.transfer import Transfer
 from optmigrate._restore.whole_model import load
+from optmigrate._saved.notes import how_to_shim
 from optmigrate._saved.options import KERAS3_TARGETS, Options
 from optmigrate._saved.report import warn
 from optmigrate._saved.state import Format
@@ -62,10 +65,15 @@ def load_model(
     saved = read(path)
     if architecture is not None:
         saved = with_architecture(saved, architecture)
-    if saved.by_keras3 and saved.format is Format.KERAS_ZIP:
+    if saved.by_keras3 and saved.stamp and stamp_in_force().covers(saved.stamp):
+        saved = replace(saved, stamp=None)
+    if saved.by_keras3 and saved.format is Format.KERAS_ZIP and not saved.is_shimmed_network:
+        if era := saved.shimmed_for:
+            warn([f"{saved.name} was saved under shims that are off. {how_to_shim(era)}"])
         return keras3_files.load(
             saved, custom_objects, compile=compile, allow_code=conversion.allow_code
         )
-    loaded = load(saved, conversion, Transfer())
+    with in_readable_form(saved, conversion) as saved:
+        loaded = load(saved, conversion, Transfer())
     warn(loaded.restoration.all_notes())
     return loaded.model

@@ -1,9 +1,11 @@
 """A source together with what the user adds to it: their code, and an architecture of its own."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from optcatalog.eras import Release
 from optmigrate._api import users_code
@@ -20,7 +22,7 @@ from optmigrate._formats.reading import read
 from optmigrate._formats.sources import architecture
 from optmigrate._saved.configs import objects_in
 from optmigrate._saved.options import Options
-from optmigrate._saved.state import Layout, SavedState
+from optmigrate._saved.state import Format, Layout, SavedState
 from optmigrate._urls import Location, Url, location
 
 
@@ -38,7 +40,29 @@ def prepared(saved: SavedState, options: Options) -> Iterator[tuple[SavedState, 
             saved = with_architecture(saved, options.architecture)
         elif beside := architectures_beside(saved, options):
             saved = _the_one_that_fits(saved, beside, options)
-        yield saved, options
+        with in_readable_form(saved, options) as saved:
+            yield saved, options
+
+
+@contextmanager
+def in_readable_form(saved: SavedState, options: Options) -> Iterator[SavedState]:
+    """Only Keras 3 can tell whose the arrays in its zip are, so it copies them into HDF5."""
+    if not (saved.is_shimmed_network and saved.format is Format.KERAS_ZIP):
+        yield saved
+        return
+    from optmigrate._restore import keras3_files
+
+    with tempfile.TemporaryDirectory(prefix="optmigrate-") as folder:
+        keras3_files.copy_to_hdf5(saved, options, copy := Path(folder, "model.h5"))
+        yield replace(
+            read(copy),
+            origin=saved.name,
+            files=saved.files,
+            stamp=saved.stamp,
+            model_in=saved,
+            notes=saved.notes,
+            check_unchanged=saved.check_unchanged,
+        )
 
 
 def with_model_classified(options: Options) -> Options:

@@ -35,8 +35,14 @@ class Status:
         return self
 
     def assert_nontrivial_match(self) -> Self:
-        if self._restoration and not (self._restoration.pairs or self._restoration.receivers):
-            raise AssertionError(f"Nothing in {self._restoration.saved.name} was restored.")
+        done = self._restoration
+        # A layer that is not built yet has matched, and gets its values later.
+        if (
+            done
+            and done.saved.weights
+            and not (done.pairs or done.receivers or done.binding.waiting)
+        ):
+            raise AssertionError(f"Nothing in {done.saved.name} was restored.")
         return self
 
     def assert_existing_objects_matched(self) -> Self:

@@ -2,23 +2,26 @@
 
 import functools
 import os
-import shutil
-import tempfile
-import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import h5py
 import keras
 import tensorflow as tf
-from keras.src.legacy.saving import legacy_h5_format
 
 from optcompat._hooks.patches import Patches
 from optmigrate._api.checkpoint import Checkpoint
+from optmigrate._api.originals import keep_file
+from optmigrate._api.saving_folders import save_folder
 from optmigrate._atomic import staged
-from optmigrate._errors import MigrationWarning
+from optmigrate._restore import keras_private
+from optmigrate._restore.shims_in_force import stamp_in_force
+from optmigrate._saved import stamp
 from optmigrate._saved.names import MODEL_SUFFIXES
-from optmigrate._urls import Url, digest_of, location, stamp
+from optmigrate._urls import Location, Url, digest_of, location, version_of
 
 _stock_save = keras.saving.save_model
 _stock_save_weights = keras.Model.save_weights
@@ -28,15 +31,15 @@ _saved_here: set[tuple[object, ...]] = set()
 
 def was_saved_here(path: Any) -> bool:
     """Whether this process wrote the file, so that any code in it is the program's own."""
-    return isinstance(path, str | os.PathLike) and _stamp(path) in _saved_here
+    return isinstance(path, str | os.PathLike) and _identity(path) in _saved_here
 
 
-def _stamp(path: Any) -> tuple[object, ...] | None:
+def _identity(path: Any) -> tuple[object, ...] | None:
     place = location(path)
     try:
         file = place / "config.json" if place.is_dir() else place
-        # A URL's stamp is only a size and a time, which another file can have too.
-        return (file, digest_of([file])) if isinstance(file, Url) else stamp(file)
+        # Of a URL only the size and the time are known, which another file can have too.
+        return (file, digest_of([file])) if isinstance(file, Url) else version_of(file)
     except OSError:
         return None
 
@@ -63,43 +66,34 @@ def save_model(
     if not _may_write(path, overwrite):
         return
     place.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(place, Url):
-        with staged(place) as scratch:
-            more = (include_optimizer, save_format, signatures, options)
-            save_model(model, scratch, True, *more, zipped=zipped)
-    elif zipped is not None:
-        _stock_save(model, path, zipped=zipped)
-    elif save_format == "tf" or not (save_format or path.endswith(MODEL_SUFFIXES)):
-        _export(model, path, signatures, options)
-        # Keras refuses an absolute path that has `assets`, and drops the assets of a relative one.
-        with tempfile.TemporaryDirectory() as fresh:
-            _stock_save(model, fresh, zipped=False)
-            os.chmod(fresh, os.stat(path if os.path.isdir(path) else Path(path).parent).st_mode)
-            shutil.copytree(fresh, path, dirs_exist_ok=True)
+    as_keras2_folder = save_format == "tf" or not (save_format or path.endswith(MODEL_SUFFIXES))
+    if zipped is False or (zipped is None and as_keras2_folder):
+        more = {"signatures": signatures, "options": options}
+        save_folder(model, place, include_optimizer=include_optimizer, **more)
     else:
-        with staged(place) as scratch:
-            if path.endswith(".keras") and include_optimizer and save_format != "h5":
+        as_zip = zipped or (path.endswith(".keras") and include_optimizer and save_format != "h5")
+        with _replacing(place) as scratch:
+            if as_zip:
                 _stock_save(model, scratch)
             else:
-                legacy_h5_format.save_model_to_hdf5(model, scratch, True, include_optimizer)
-    if written := _stamp(path):
+                keras_private.save_h5(model, scratch, include_optimizer)
+    if written := _identity(path):
         _saved_here.add(written)
 
 
-def _export(model: Any, folder: str, signatures: Any, options: Any) -> None:
-    """The SavedModel is for serving. Keras 3's own files beside it are for resuming."""
-    try:
-        if signatures is None:
-            model.export(folder, verbose=False)
-        else:
-            tf.saved_model.save(model, folder, signatures, options)
-    except Exception as error:  # Tracing the user's model can raise anything.
-        Path(folder, "saved_model.pb").unlink(missing_ok=True)  # Left by an earlier save.
-        warnings.warn(
-            f"{folder} can be loaded with load_model, but is no SavedModel for serving: {error}",
-            MigrationWarning,
-            stacklevel=3,
-        )
+@contextmanager
+def _replacing(place: Location) -> Iterator[Path]:
+    """Yield where to write the file. It is then stamped with the era, and published."""
+    keep_file(place)
+    with staged(place) as scratch:
+        yield scratch
+        text = stamp_in_force().as_text()
+        if h5py.is_hdf5(scratch):
+            with h5py.File(scratch, "r+") as file:
+                file.attrs[stamp.ATTRIBUTE] = text
+        elif zipfile.is_zipfile(scratch):
+            with zipfile.ZipFile(scratch, "a") as archive:
+                archive.writestr(stamp.FILE, text)
 
 
 def save_weights(
@@ -130,11 +124,11 @@ def save_weights(
             os.path.dirname(path), path, [path], save_relative_paths=True
         )
     elif path.endswith((".weights.h5", ".weights.json")):
-        with staged(place) as scratch:
+        with _replacing(place) as scratch:
             _stock_save_weights(model, scratch, **keras3_options)
     else:
-        with staged(place) as scratch, h5py.File(scratch, "w") as file:
-            legacy_h5_format.save_weights_to_hdf5_group(file, model)
+        with _replacing(place) as scratch:
+            keras_private.save_h5_weights(model, scratch)
 
 
 def _may_write(path: str, overwrite: bool) -> bool:

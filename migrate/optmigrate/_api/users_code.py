@@ -39,9 +39,9 @@ def imported(options: Options, saved: SavedState) -> Iterator[tuple[Options, str
 
     old = [file for file in files_of(code) if not _ONLY_IN_KERAS_3.search(file.read_bytes())]
     era = None
-    if old and not saved.by_keras3:
-        told = Release.parse(saved.keras_version).era if saved.keras_version else None
-        era = (told or era_of_program(old[0], None).era).name
+    if old and (saved.shimmed_for or not saved.by_keras3):
+        told = Release.parse(saved.computes_as).era if saved.computes_as else None
+        era = (told or era_of_program(old[0], None).era).spelling
     with optcompat.install(era) if era else nullcontext():
         custom = {**options.custom_objects, **_custom_objects(code.custom_objects)}
         yield replace(options, build=_builder(code.model), custom_objects=custom), era

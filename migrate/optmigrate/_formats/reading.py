@@ -17,7 +17,7 @@ from optmigrate._formats.parsing.scratch import Scratch
 from optmigrate._saved.limits import ARCHIVE_DEPTH
 from optmigrate._saved.state import Layout, SavedState
 from optmigrate._text import shown
-from optmigrate._urls import Location, Url, location, stamp
+from optmigrate._urls import Location, Url, location, version_of
 
 _FOLDER_LEVELS = 8
 
@@ -40,7 +40,7 @@ class _Reading:
         self._before_tensorflow, self._scratch = before_tensorflow, Scratch()
         self._copies: dict[str, str] = {}
         """Each path in the scratch folder, with what the user knows it as."""
-        self._stamps: dict[Location, object] = {}
+        self._versions: dict[Location, object] = {}
         self._source: Location | None = None
         self.urls: tuple[Location, ...] = ()
 
@@ -49,7 +49,7 @@ class _Reading:
             source, probe = self._recognised(place)
             if depth == 0:
                 self._source = probe.place
-                self._stamps = {file: stamp(file) for file in _files(probe)}
+                self._versions = {file: version_of(file) for file in _files(probe)}
             folder = (probe.prefix or probe.place).parent
             if isinstance(probe.place, Url):
                 probe = self._downloaded(probe)
@@ -100,13 +100,13 @@ class _Reading:
     def _downloaded(self, probe: Probe) -> Probe:
         folder, parent = self._scratch.folder(), str(probe.place.parent).rstrip("/")
         self._copies[str(folder)] = parent if "://" in parent else f"{parent}/"
-        for url in self._stamps:
+        for url in self._versions:
             assert isinstance(url, Url)
             copy = folder / url.removeprefix(parent).lstrip("/")
             copy.parent.mkdir(parents=True, exist_ok=True)
             url.download(copy)
         self.check_unchanged()
-        self.urls, self._stamps = tuple(self._stamps), {}  # A copy needs no watching.
+        self.urls, self._versions = tuple(self._versions), {}  # A copy needs no watching.
         return Probe(folder / probe.place.name, probe.member, self._scratch)
 
     def _unpacked(self, packed: Path, found: Unpacked, folder: Location, depth: int) -> SavedState:
@@ -135,7 +135,7 @@ class _Reading:
         return text
 
     def check_unchanged(self) -> None:
-        if any(stamp(file) != before for file, before in self._stamps.items()):
+        if any(version_of(file) != before for file, before in self._versions.items()):
             raise SourceError(
                 f"{self._source} changed while it was being read, so its parts may not belong "
                 "together.",
@@ -156,7 +156,7 @@ class _Reading:
     def keep_watching(self, saved: SavedState) -> None:
         """Make each later read of an array check the source, and keep the scratch folder alive."""
         own = set(saved.files)
-        self._stamps = {file: before for file, before in self._stamps.items() if file in own}
+        self._versions = {file: before for file, before in self._versions.items() if file in own}
         self.check_unchanged()
         # A checkpoint's checksums tell a mix, so a layer that is built after the manager has
         # deleted the file still gets its values.

@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from optcatalog.eras import DEFAULT_ERA, ERAS, EVERY_ERA, KERAS22, KERAS23, RELEASES, TF215, Era
+from optcatalog.eras import (
+    DEFAULT_ERA,
+    ERAS,
+    EVERY_ERA,
+    KERAS22,
+    KERAS23,
+    RELEASES,
+    TF215,
+    Era,
+    Release,
+)
 from optmigrate._project.clues import Clue
 from optmigrate._project.pins import Pin, Pins
 from optmigrate._project.saved_files import saved_files
@@ -117,15 +127,18 @@ def _from_saved_files(folder: Path, cite: Cite, on_keras: bool | None) -> Chosen
     possible = [era for era in EVERY_ERA if on_keras or not era.standalone]
     if cite(Clue.BEFORE_2_11):
         possible.remove(TF215)
-    written = [
-        (release.version, file.path.name, release.era)
-        for file in files[:_FILES_AT_MOST]
-        if (release := file.release) and release.era and release.era in possible
-    ]
+    written = []
+    for file in files[:_FILES_AT_MOST]:
+        shimmed = file.shimmed_for
+        release = Release.parse(shimmed.spelling) if shimmed else file.release
+        if release and release.era and release.era in possible:
+            version = ".".join(map(str, release.version))
+            who = f"code for {shimmed.spelling}" if shimmed else f"Keras {version}"
+            written.append((release.version, f"{who} saved {file.path.name}", release.era))
     if not written:
         return None
-    version, name, era = max(written, key=lambda entry: entry[0])
-    return Chosen(era, f"Keras {'.'.join(map(str, version))} saved {name}", Basis.SAVED_FILE)
+    _, why, era = max(written, key=lambda entry: entry[0])
+    return Chosen(era, why, Basis.SAVED_FILE)
 
 
 def _assumed(pins: Pins, cite: Cite, on_keras: bool | None) -> Chosen:

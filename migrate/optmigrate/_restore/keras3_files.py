@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from optcatalog.eras import Release
 from optcompat._hooks.patches import Patches
 from optmigrate._errors import (
     MismatchError,
@@ -15,6 +17,8 @@ from optmigrate._errors import (
 from optmigrate._restore import keras_private
 from optmigrate._restore.own_classes import own_classes
 from optmigrate._saved.limits import weight_budget
+from optmigrate._saved.notes import how_to_shim
+from optmigrate._saved.options import Options
 from optmigrate._saved.state import Format, SavedState
 
 _SUFFIXES: Mapping[str, str] = {Format.KERAS_ZIP: ".keras", Format.H5_PATHS: ".weights.h5"}
@@ -26,10 +30,13 @@ _ALLOWED_MODULES = re.compile(
     re.VERBOSE,
 )
 _LOAD_OTHER_PROGRAMS = ("TFSMLayer", "TorchModuleWrapper")
+_FIRST_TO_FIX_RECORDED_FLAGS = (3, 16)
+"""Earlier releases record a layer's default `training=False`, and override it in `fit`."""
 
 
 def load(saved: SavedState, custom_objects: Any, *, compile: bool, allow_code: bool) -> Any:
     """A `.keras` file whole; an .h5 file uncompiled, since Keras 3 loses its optimizer's state."""
+    saved = saved.model_in or saved
     if not allow_code:
         refuse_risks(saved.name, [saved.model_config, saved.training_config])
     remedy = "Give the definitions of your own classes in custom_objects."
@@ -40,8 +47,20 @@ def load(saved: SavedState, custom_objects: Any, *, compile: bool, allow_code: b
         keras_private.blank_weights(weight_budget(saved, _MOST_SLOTS if compile else 0)),
     ):
         if saved.format is Format.KERAS_ZIP:
-            return keras_private.load_zip(saved.path, custom_objects, compile, not allow_code)
-        return keras_private.load_h5(saved.path, custom_objects, not allow_code)
+            model = keras_private.load_zip(saved.path, custom_objects, compile, not allow_code)
+        else:
+            model = keras_private.load_h5(saved.path, custom_objects, not allow_code)
+    if Release.parse(saved.keras_version).version < _FIRST_TO_FIX_RECORDED_FLAGS:
+        keras_private.forget_default_flags(model)
+    return model
+
+
+def copy_to_hdf5(saved: SavedState, options: Options, path: Path) -> None:
+    custom, compile = options.custom_objects, not options.weights_only
+    model = load(saved, custom, compile=compile, allow_code=options.allow_code)
+    assert saved.shimmed_for is not None
+    with reported_as(ModelError, f"{saved.name} cannot be rebuilt", how_to_shim(saved.shimmed_for)):
+        keras_private.save_h5(model, path)
 
 
 def refuse_risks(name: str, configs: Any) -> None:

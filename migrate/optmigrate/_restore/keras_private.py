@@ -12,17 +12,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import h5py
 import keras
 import numpy as np
-from keras.src import ops
-from keras.src.backend.common import global_state
-from keras.src.legacy.saving import legacy_h5_format
-from keras.src.optimizers.base_optimizer import BaseOptimizer
-from keras.src.saving import saving_lib
-from keras.src.saving.serialization_lib import SafeModeScope
 
 from optcompat._backend import engine
 from optcompat._hooks.patches import Patches
+from optcompat._keras import (
+    BaseOptimizer,
+    SafeModeScope,
+    SymbolicArguments,
+    get_global_attribute,
+    legacy_h5_format,
+    ops_module,
+    saving_lib,
+    set_global_attribute,
+)
 from optmigrate._saved.configs import objects_in
 from optmigrate._saved.state import SavedState
 
@@ -41,13 +46,13 @@ def is_optimizer(value: Any) -> bool:
 @contextmanager
 def eagerly() -> Iterator[None]:
     """Make and assign real variables, even while a function is traced or a shape is inferred."""
-    stateless = global_state.get_global_attribute("stateless_scope")
-    global_state.set_global_attribute("stateless_scope", None)
+    stateless = get_global_attribute("stateless_scope")
+    set_global_attribute("stateless_scope", None)
     try:
         with engine.outside_tracing():
             yield
     finally:
-        global_state.set_global_attribute("stateless_scope", stateless)
+        set_global_attribute("stateless_scope", stateless)
 
 
 def after_next(owner: Any, method: str, then: Callable[[], None]) -> None:
@@ -148,6 +153,32 @@ def load_h5(path: Path, custom_objects: Any, safe_mode: bool) -> Any:
         return load(str(path), _operations() | dict(custom_objects or {}), compile=False, **more)
 
 
+def forget_default_flags(model: keras.Model) -> None:
+    """Take `training=False` out of the calls of layers that have it as their default.
+
+    The shims record a `False` that the program gave as 0, which stays.
+    """
+    for layer in model._flatten_layers():
+        parameter = layer._call_signature.parameters.get("training")
+        for node in layer._inbound_nodes if parameter and parameter.default is False else ():
+            if node.arguments.kwargs.get("training") is False:
+                kwargs = {k: v for k, v in node.arguments.kwargs.items() if k != "training"}
+                node.arguments = SymbolicArguments(*node.arguments.args, **kwargs)
+
+
+def save_h5(model: keras.Model, path: Path, include_optimizer: bool = True) -> None:
+    with Patches() as patches:
+        # Keras 3.10 takes the optimizer out of this dict, so that later saves would lack it.
+        if compiled := getattr(model, "_compile_config", None):
+            patches.replace(compiled, config=dict(compiled.config))
+        legacy_h5_format.save_model_to_hdf5(model, path, True, include_optimizer)
+
+
+def save_h5_weights(model: keras.Model, path: Path) -> None:
+    with h5py.File(path, "w") as file:
+        legacy_h5_format.save_weights_to_hdf5_group(file, model)
+
+
 @functools.cache
 def _operations() -> dict[str, Any]:
     """Keras 3 writes `x + y` to an .h5 file as `Add`, and reads that as the layer `Add`."""
@@ -159,7 +190,8 @@ def _operations() -> dict[str, Any]:
 
         return type(operation.__name__, (), {"from_config": staticmethod(from_config)})
 
-    members = (value for module in (ops.core, ops.nn, ops.numpy) for value in vars(module).values())
+    modules = ops_module.core, ops_module.nn, ops_module.numpy
+    members = (value for module in modules for value in vars(module).values())
     classes = [m for m in members if isinstance(m, type) and issubclass(m, keras.Operation)]
     return {cls.__name__: either(cls) for cls in classes}
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from tensorflow.python.checkpoint.checkpoint import TrackableSaver
 
-from optmigrate._restore.keras_private import eagerly
+from optcompat._keras import TrackableSaver
+from optcompat._serving import is_tensorflow_state
+from optmigrate._restore.keras_private import eagerly, is_optimizer
 from optmigrate._restore.pairing.by_graph import WITH_SEEDS, seeded_layers
 from optmigrate._restore.pairing.keras2_view import (
     View,
@@ -17,6 +18,8 @@ from optmigrate._restore.pairing.keras2_view import (
     leaf_name,
     own_variables,
 )
+from optmigrate._restore.shims_in_force import stamp_in_force
+from optmigrate._saved import stamp
 from optmigrate._saved.names import WITH_WEIGHTS
 from optmigrate._saved.state import Node, SavedState
 
@@ -41,9 +44,10 @@ class _Keras2View(_tracking.ObjectGraphView):  # type: ignore[name-defined]
     def __init__(self, root: Any, attached: Any) -> None:
         super().__init__(root, attached_dependencies=attached)
         self._listed: dict[int, dict[str, Any]] = {}
+        self._stamp: dict[str, Any] = {}
 
     def breadth_first_traversal(self) -> Any:
-        self._listed = {}
+        self._listed, self._stamp = {}, stamp_node(stamp_in_force())
         return super().breadth_first_traversal()
 
     def list_children(self, obj: Any, *args: Any, **kwargs: Any) -> list[Any]:
@@ -55,6 +59,8 @@ class _Keras2View(_tracking.ObjectGraphView):  # type: ignore[name-defined]
             found = dict(self._listed[id(obj)])
             if obj is self.root:
                 found.update((ref.name, ref.ref) for ref in self.attached_dependencies or ())
+        if obj is self.root:
+            found.update(self._stamp)
         return [_tracking.TrackableReference(name, _bare(held)) for name, held in found.items()]
 
 
@@ -96,6 +102,31 @@ def _trackable(value: Any) -> Any:
         return _Holder({leaf_name(variable): variable for variable in value.variables})
     is_function = isinstance(value, tf.types.experimental.PolymorphicFunction)
     return value if isinstance(value, _tracking.Trackable) and not is_function else None
+
+
+def stamp_node(written: stamp.Stamp) -> dict[str, Any]:
+    return {stamp.NODE + (written.era.spelling if written.era else ""): _Holder({})}
+
+
+def keras2_children(model: keras.Model, *, include_optimizer: bool) -> dict[str, Any]:
+    """The model's state in Keras 2's layout, in plain holders that a SavedModel can store."""
+    holders: dict[int, tuple[object, _Holder]] = {}
+
+    def plain(children: Mapping[str, Any]) -> dict[str, Any]:
+        found = {name: converted(_bare(child)) for name, child in children.items()}
+        return {name: child for name, child in found.items() if child is not None}
+
+    def converted(value: Any) -> Any:
+        if is_optimizer(value):
+            return value if include_optimizer else None
+        if not isinstance(value, keras.Layer | _Holder):
+            return value if is_tensorflow_state(value) else None
+        if id(value) not in holders:
+            holders[id(value)] = value, (holder := _Holder({}))
+            holder.children = plain(value.children if type(value) is _Holder else _state_of(value))
+        return holders[id(value)][1]
+
+    return dict(converted(model).children)
 
 
 def in_keras2_layout(saver: Any) -> Any:

@@ -6,10 +6,11 @@ from typing import Any
 
 import keras
 
-from optcatalog.eras import Family
+from optcatalog.eras import Family, Release
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import ModelError, OptmigrateError, SourceError, UsageError, reported_as
 from optmigrate._models import build_model, compile_arguments
+from optmigrate._models.live import as_in_release
 from optmigrate._models.nodes import leaves
 from optmigrate._restore import keras3_files
 from optmigrate._restore.driver import Request, Restoration
@@ -23,7 +24,7 @@ from optmigrate._restore.optimizers.live import Live
 from optmigrate._restore.pairing.keras2_view import View
 from optmigrate._restore.transfer import Transfer, Unread
 from optmigrate._saved.limits import weight_budget
-from optmigrate._saved.notes import some
+from optmigrate._saved.notes import how_to_shim, some
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Layout, SavedOptimizer, SavedState
 
@@ -119,7 +120,13 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
         )
     custom, allow_code = options.custom_objects, options.allow_code
     if saved.by_keras3:
-        return keras3_files.load(saved, custom, compile=False, allow_code=allow_code), View(), ()
+        model = keras3_files.load(saved, custom, compile=False, allow_code=allow_code)
+        if saved.shimmed_for is None:
+            return model, View(), ()
+        with blank_weights(weight_budget(saved)):
+            release = Release.parse(saved.computes_as)
+            rebuilt = as_in_release(model, release, custom, how_to_shim(saved.shimmed_for))
+        return rebuilt.model, View(rebuilt.saved_layers, rebuilt=True), rebuilt.notes
     own = [one for one in saved.optimizers if one.has_config and not options.weights_only]
     with blank_weights(weight_budget(saved)):
         rebuilt = build_model(
@@ -200,7 +207,7 @@ def _compile_arguments(
     arguments, said = compile_arguments(
         saved.training_config,
         model,
-        keras_version=saved.keras_version,
+        keras_version=saved.computes_as,
         custom_objects=options.custom_objects,
     )
     notes += said

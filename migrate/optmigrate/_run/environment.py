@@ -26,7 +26,7 @@ class Environment:
             for name in ("keras", "initializers", "losses", "metrics", "optimizers"):
                 hasattr(getattr(root, name, None), "get")
         patches = Patches()
-        loading.install(patches, self.era.name, allow_code=self.allow_code)
+        loading.install(patches, self.era, allow_code=self.allow_code)
         saving.install(patches, self.era)
         prepare = multiprocessing.spawn.get_preparation_data
 

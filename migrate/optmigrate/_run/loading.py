@@ -9,7 +9,8 @@ import keras
 import tensorflow as tf
 
 from optcatalog.api.paths import arguments_of
-from optcatalog.eras import ERAS
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._hooks.patches import Patches
 from optcompat._shims.arguments import translate
 from optcompat._shims.behaviours import backups
@@ -28,37 +29,38 @@ from optmigrate._urls import location
 _stock_load_weights = keras.Model.load_weights
 
 
-def install(patches: Patches, era: str, *, allow_code: bool) -> None:
+def install(patches: Patches, era: Era, *, allow_code: bool) -> None:
     def load_model(filepath: Any, *args: Any, **kwargs: Any) -> Any:
         trusted = allow_code or was_saved_here(filepath)
         return load_any_model(filepath, *args, target="compat", allow_code=trusted, **kwargs)
 
     def load_weights(model: Any, *args: Any, **kwargs: Any) -> Any:
-        row = arguments_of("keras.Model.load_weights", ERAS[era])
+        row = arguments_of("keras.Model.load_weights", era)
         assert row is not None
         given = translate(row, args, kwargs)[1]
         filepath = given.pop("filepath")
         given.pop("options", None)
         if os.fspath(filepath).endswith(".weights.json"):  # Shards, which only Keras 3 writes.
             return _stock_load_weights(model, filepath, **given)
-        # Keras 2.12 gave these two formats the optimizer's state.
-        weights_only = era != "tf2.15" and os.fspath(filepath).endswith((".weights.h5", ".keras"))
-        return restore(
+        is_by_paths = os.fspath(filepath).endswith((".weights.h5", ".keras"))
+        status = restore(
             filepath,
             model,
             allow_missing=_is_checkpoint(filepath),
-            weights_only=weights_only,
+            weights_only=is_by_paths and not era.has(Trait.OPTIMIZER_IN_WEIGHT_FILES),
             **given,
         )
+        # Keras 2 took what matched from a checkpoint, but raised if nothing did.
+        return status.assert_nontrivial_match() if _is_checkpoint(filepath) else status
 
-    patches.set(backups, resume_keras2_backup=_resume_backup)
+    patches.replace(backups, resume_keras2_backup=_resume_backup)
     for module in (*submodules("models"), *submodules("saving")):
         patches.set(module, load_model=load_model)
     for rebuild in (model_from_config, model_from_json):
         put(patches, f"keras.models.{rebuild.__name__}", partial(rebuild, allow_code=allow_code))
-    patches.set(keras.Model, load_weights=load_weights)
+    patches.replace(keras.Model, load_weights=load_weights)
     for module in {tf.train, tf.compat.v2.train}:
-        patches.set(module, Checkpoint=Checkpoint)
+        patches.replace(module, Checkpoint=Checkpoint)
 
 
 def _resume_backup(backup: Any, folder: str) -> int:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
+from optcatalog.eras import Era
+
 
 class Unused(StrEnum):
     """The values are for display. The first five complete the sentence "each is ..."."""
@@ -27,4 +29,11 @@ def some(names: Iterable[str], shown: int = 3) -> str:
 def drift_note(differences: Iterable[str]) -> str:
     return (
         f"Training will drift: {'; '.join(differences)}. `optmigrate verify` measures by how much."
+    )
+
+
+def how_to_shim(era: Era) -> str:
+    return (
+        f'To get the maths that it was saved with, call optcompat.install("{era.spelling}") before '
+        "loading it, or use `optmigrate run`."
     )

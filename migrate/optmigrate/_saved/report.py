@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -14,13 +13,13 @@ from optmigrate._saved.notes import Unused
 from optmigrate._saved.state import SavedOptimizer, Tensor, label
 from optmigrate._text import without_secrets
 
-_PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
+_OURS = ("optcompat.", "optmigrate.")
 
 
 def warn(notes: Iterable[str]) -> None:
     """Warn from the line of the user's code that led here."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_OURS):
         frame, level = frame.f_back, level + 1
     for note in dict.fromkeys(notes):
         warnings.warn(note, MigrationWarning, stacklevel=level)

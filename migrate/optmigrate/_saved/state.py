@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from optcatalog.eras import Family
+from optcatalog.eras import Era, Family
 from optcatalog.optimizers import KNOWN_CLASSES, OptimizerClass
 from optmigrate._saved.notes import Unused
+from optmigrate._saved.stamp import Stamp
 from optmigrate._urls import Location
 
 
@@ -245,6 +246,10 @@ class SavedState:
     """What it was unpacked from, the outermost first: `zip`, `pickle`."""
     folder: Location | None = None
     """Where its neighbours lie, such as a model's JSON."""
+    stamp: Stamp | None = None
+    """Present if optmigrate's own calls saved the file."""
+    model_in: SavedState | None = None
+    """For the HDF5 copy of a `.keras` file: that file, from which the model is loaded."""
     check_unchanged: Callable[[], None] = field(default=lambda: None, repr=False)
     """Raises if a file of the source was written to since it was opened."""
 
@@ -252,3 +257,19 @@ class SavedState:
     def name(self) -> str:
         """What messages call the source."""
         return self.origin or str(self.path)
+
+    @property
+    def shimmed_for(self) -> Era | None:
+        """The era whose shims were on when Keras 3 wrote the file."""
+        return self.stamp.era if self.stamp else None
+
+    @property
+    def computes_as(self) -> str | None:
+        """The release whose maths the model had, as `Release.parse` reads it."""
+        return self.shimmed_for.spelling if self.shimmed_for else self.keras_version
+
+    @property
+    def is_shimmed_network(self) -> bool:
+        """Whether it is a Sequential or Functional model that needs shims, or other layers."""
+        config = (self.model_config or {}).get("config")
+        return bool(self.by_keras3 and self.shimmed_for and config and "layers" in config)

@@ -65,7 +65,7 @@ def run_checks(
     python = extras.old_python and find_python(extras.old_python)
     data = _read_data(location(extras.data)) if extras.data else None
     saved, file = read(source), read(converted)
-    if saved.by_keras3 and saved.format != Format.H5_MODEL:
+    if saved.by_keras3 and saved.format != Format.H5_MODEL and not saved.is_shimmed_network:
         raise UsageError(
             f"{saved.name} is from Keras 3 already, so there is nothing to compare with.",
             "Give the old file first, and the converted one second.",

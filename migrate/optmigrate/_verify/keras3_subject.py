@@ -1,7 +1,7 @@
 """A Keras 3 model, asked what the reference asks of the old one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import keras
@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras import ops
 from keras.src.optimizers import Optimizer  # `optcompat.install` takes over the public name.
 
+import optcompat
 from optmigrate._reference.old_model import Data, OldNumbers, tf_keras_subject, typed_errors
 from optmigrate._reference.portable.model import trials
 from optmigrate._reference.portable.model.building import Numbered
@@ -91,11 +92,14 @@ def measure_in_keras3(
 ) -> OldNumbers:
     """For a source that Keras 3 wrote as an .h5 file. It loads the model of those rightly."""
     custom, allow_code = options.custom_objects, options.allow_code
-    model = keras3_files.load(saved, custom, compile=False, allow_code=allow_code)
-    with typed_errors(saved):
-        observations = trials.run(Keras3Subject(model, prints.paired(model.weights)), data)
+    era = saved.shimmed_for
+    with optcompat.install(era.spelling) if era else nullcontext():
+        model = keras3_files.load(saved, custom, compile=False, allow_code=allow_code)
+        with typed_errors(saved):
+            observations = trials.run(Keras3Subject(model, prints.paired(model.weights)), data)
     no_step = "Keras 3 does not load the loss of its .h5 files rightly"
-    return OldNumbers(Measurement(observations, no_step), "Keras 3", saved.keras_version)
+    title = f"Keras 3 with the shims of {era.spelling}" if era else "Keras 3"
+    return OldNumbers(Measurement(observations, no_step), title, saved.keras_version)
 
 
 @contextmanager

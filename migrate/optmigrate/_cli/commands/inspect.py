@@ -40,6 +40,8 @@ def _show(found: "Inspection") -> None:
     version = f", Keras {found.keras_version}" if found.keras_version else ""
     ported = " (already Keras 3)" if found.keras3 else ""
     row("format", f"{' in '.join((found.format, *found.inside[::-1]))}{version}{ported}")
+    if found.era:
+        row("saved as", f"code for {found.era}")
     row("architecture", found.architecture or "none")
     if found.objects:
         row("objects", ", ".join(found.objects))

@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from optcatalog.eras import era_named
 from optcatalog.optimizers import CLASSES, EMA_LIST, EMA_SLOT, NEW_LAYOUTS, TRAIN_CLASSES
 from optcatalog.stored_format import CHECKPOINT_MARK, SLOTS_NODE, SLOTS_OWNER
 from optmigrate._formats.parsing.bundle import GRAPH_KEY, Bundle
-from optmigrate._saved import slots_by_name
+from optmigrate._saved import slots_by_name, stamp
 from optmigrate._saved.configs import check_version
 from optmigrate._saved.names import unnumbered
 from optmigrate._saved.notes import Unused
@@ -62,6 +63,7 @@ def read(bundle: Bundle) -> tuple[SavedState, list[Node]]:
             if owner.tensor and slot.tensor:
                 slots.setdefault(node, {}).setdefault(name, {})[owner.tensor] = slot.tensor
 
+    written = _taken_stamp(nodes[0])
     places = {node: path for path, node in nodes[0].walk()}
     holders = [n for n in places if n in slots or _is_new(n) or _is_v2(n)]
     inner = {child for node in holders for child in node.children.values() if child is not node}
@@ -83,7 +85,8 @@ def read(bundle: Bundle) -> tuple[SavedState, list[Node]]:
         Layout.GRAPH,
         bundle.files,
         # TensorFlow 2.3 can save `_inbound_nodes` too, but numbers its layers as Keras 2 does.
-        by_keras3=any("_inbound_nodes" in node.children for node in nodes)
+        by_keras3=not written
+        and any("_inbound_nodes" in node.children for node in nodes)
         and not any("layer-0" in node.children or "keras_api" in node.children for node in nodes),
         weights=tuple(weights),
         root=nodes[0],
@@ -100,8 +103,18 @@ def read(bundle: Bundle) -> tuple[SavedState, list[Node]]:
         ),
         skipped=skipped,
         prefix=bundle.plain_prefix,
+        stamp=written,
     )
     return saved, nodes
+
+
+def _taken_stamp(root: Node) -> stamp.Stamp | None:
+    name = next((name for name in root.children if name.startswith(stamp.NODE)), None)
+    if name is None:
+        return None
+    del root.children[name]
+    spelling = name.removeprefix(stamp.NODE)
+    return stamp.Stamp(era_named(spelling) if spelling else None)
 
 
 def _variables(node: Node) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ from optmigrate._errors import SourceError, damaged
 from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing.hdf5 import MAGIC, Hdf5, open_hdf5
 from optmigrate._formats.sources import keras_zip
-from optmigrate._saved import configs, slots_by_name
+from optmigrate._saved import configs, slots_by_name, stamp
 from optmigrate._saved.names import MOVING_STATISTICS, unnumbered
 from optmigrate._saved.notes import Unused
 from optmigrate._saved.slots_by_position import tie_slots
@@ -36,13 +36,16 @@ _LAST_TO_SORT_ITS_WEIGHTS = (2, 0, 5)
 def read(probe: Probe) -> SavedState:
     path, file = probe.path, open_hdf5(probe.path)
     if "model_weights" in file.groups or {"layer_names", "layer_names0"} & set(file.groups[""]):
-        return read_groups(path, file)
-    if keras_zip.has_its_layout(file):
-        return keras_zip.read_weights(path, file)
-    raise SourceError(
-        f"{path} is an HDF5 file, but holds no Keras model or weights.",
-        "Give a file that `model.save` or `model.save_weights` wrote.",
-    )
+        saved = read_groups(path, file)
+    elif keras_zip.has_its_layout(file):
+        saved = keras_zip.read_weights(path, file)
+    else:
+        raise SourceError(
+            f"{path} is an HDF5 file, but holds no Keras model or weights.",
+            "Give a file that `model.save` or `model.save_weights` wrote.",
+        )
+    text = file.groups[""].get(stamp.ATTRIBUTE)
+    return replace(saved, stamp=stamp.Stamp.parse(text), by_keras3=True) if text else saved
 
 
 def read_groups(path: Path, file: Hdf5) -> SavedState:

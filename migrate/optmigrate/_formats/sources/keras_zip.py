@@ -13,10 +13,11 @@ from typing import Any
 from optcatalog.eras import Release
 from optmigrate._errors import damaged
 from optmigrate._formats.interface import Probe, Source
-from optmigrate._formats.parsing import zip_vocabularies
+from optmigrate._formats.parsing import saved_folder, zip_vocabularies
 from optmigrate._formats.parsing.hdf5 import Extent, Hdf5, open_hdf5, scan
 from optmigrate._formats.parsing.scratch import Scratch
-from optmigrate._saved import configs
+from optmigrate._formats.sources import unfinished_save
+from optmigrate._saved import configs, stamp
 from optmigrate._saved.limits import CONFIG_BYTES, open_zip
 from optmigrate._saved.notes import Unused
 from optmigrate._saved.state import (
@@ -31,14 +32,15 @@ from optmigrate._saved.state import (
     step_count,
 )
 
-WEIGHTS = "model.weights.h5"
-_MEMBERS = ("metadata.json", "config.json", WEIGHTS)
+_MEMBERS = saved_folder.KERAS3_FILES
+WEIGHTS = _MEMBERS[-1]
 _LOCAL_HEADER = struct.Struct("<26xHH")
 
 
 def recognises(probe: Probe) -> bool:
     if probe.is_folder:
-        return all((probe.place / name).is_file() for name in _MEMBERS)
+        is_whole = not unfinished_save.recognises(probe)
+        return is_whole and saved_folder.has_current_keras3_files(probe.place)
     return len(set(_MEMBERS).intersection(probe.zip_names)) > 1
 
 
@@ -58,6 +60,8 @@ def _read_zip(path: Path, archive: zipfile.ZipFile, scratch: Scratch) -> SavedSt
     if missing := set(_MEMBERS) - set(archive.namelist()):
         raise damaged(path, f"it has no {min(missing)}")
     saved = _described(path, (path,), parsed("metadata.json"), parsed("config.json"))
+    if stamp.FILE in archive.namelist():
+        saved = replace(saved, stamp=stamp.Stamp.parse(archive.read(stamp.FILE)))
     names = [name for name in archive.namelist() if name.endswith("vocabulary.txt")]
     if names and saved.model_config and not saved.by_keras3:
         assets = {"/".join(_parts(name)): archive.read(name) for name in names}
@@ -70,7 +74,10 @@ def _read_folder(folder: Path) -> SavedState:
     """What Keras 3 writes with `zipped=False`."""
     files = tuple(folder / name for name in _MEMBERS)
     metadata, config = (configs.parse(folder, file.name, file.read_bytes()) for file in files[:2])
-    return _with_tensors(_described(folder, files, metadata, config), open_hdf5(files[2]))
+    saved = _described(folder, files, metadata, config)
+    if (folder / stamp.FILE).is_file():
+        saved = replace(saved, stamp=stamp.Stamp.parse((folder / stamp.FILE).read_bytes()))
+    return _with_tensors(saved, open_hdf5(files[2]))
 
 
 def _described(

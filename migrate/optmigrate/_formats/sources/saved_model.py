@@ -9,18 +9,17 @@ from optmigrate._errors import SourceError
 from optmigrate._formats.interface import Probe, Source
 from optmigrate._formats.parsing import non_models, object_graph, saved_model_vocabularies, saver
 from optmigrate._formats.parsing.bundle import GRAPH_KEY, open_bundle
-from optmigrate._formats.sources import keras_zip
+from optmigrate._formats.parsing.saved_folder import GRAPH, METADATA, has_saved_model
+from optmigrate._formats.sources import keras_zip, unfinished_save
 from optmigrate._saved import configs
 from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState
 
-GRAPH = "saved_model.pb"
-METADATA = "keras_metadata.pb"
-
 
 def recognises(probe: Probe) -> bool:
-    """Keras 3's own files beside the graph take precedence."""
-    graphs = (probe.place / name for name in (GRAPH, f"{GRAPH}txt"))
-    return probe.is_folder and any(g.is_file() for g in graphs) and not keras_zip.recognises(probe)
+    """Keras 3's own files take precedence, if they were saved together with the graph."""
+    if not (probe.is_folder and has_saved_model(probe.place)):
+        return False
+    return not (keras_zip.recognises(probe) or unfinished_save.recognises(probe))
 
 
 def read(probe: Probe) -> SavedState:

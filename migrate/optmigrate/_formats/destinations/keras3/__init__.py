@@ -7,6 +7,7 @@ from pathlib import Path
 
 from optmigrate._errors import SourceError, UsageError
 from optmigrate._formats.interface import Destination
+from optmigrate._saved.notes import how_to_shim
 from optmigrate._saved.options import KERAS3_TARGETS, Options
 from optmigrate._saved.report import Conversion, OptimizerSummary, reasons_by_label
 from optmigrate._saved.state import Format, SavedState
@@ -17,8 +18,10 @@ _SUFFIXES = (".keras", ".weights.h5")
 
 def check(saved: SavedState, path: Location) -> None:
     # Keras 3 cannot resume from the .h5 files that it writes, so those are worth converting.
-    if saved.by_keras3 and saved.format is not Format.H5_MODEL:
-        raise SourceError(f"{saved.name} is already a Keras 3 file.", "Keras 3 loads it as it is.")
+    if saved.by_keras3 and saved.format is not Format.H5_MODEL and not saved.is_shimmed_network:
+        era = saved.shimmed_for if saved.model_config else None
+        remedy = how_to_shim(era) if era else "Keras 3 loads it as it is."
+        raise SourceError(f"{saved.name} is already a Keras 3 file.", remedy)
     if not path.name.endswith(_SUFFIXES):
         raise UsageError(
             f"Keras 3 would not open {path} under that name.",
@@ -48,7 +51,7 @@ def write(
     return Conversion(
         saved.path,
         path,
-        str(saved.format),
+        str((saved.model_in or saved).format),
         weights=sum(tensor.key in transfer.placed for tensor in saved.weights),
         optimizers=(OptimizerSummary.of(loaded.optimizer),) if loaded.optimizer else (),
         optimizer_class=choice.name if choice else None,
