@@ -99,3 +99,11 @@ def test_a_normalization_that_one_step_calls_twice_warns_under_keras_2_2(calls, 
         model.compile("sgd", "mse")
         model.fit(X, X, batch_size=3, verbose=0)
     assert any("called twice" in str(each.message) for each in recwarn) == warned
+
+
+def test_dropout_trains_in_a_model_that_plain_keras_3_saved():
+    given = keras.Input((500,))
+    config = keras.Model(given, keras.layers.Dropout(0.5)(given)).get_config()
+    with optcompat.enable("training_flag"):
+        dropped = keras.Model.from_config(config)(np.ones((1, 500)), training=True)
+    assert set(np.unique(dropped)) == {0, 2}

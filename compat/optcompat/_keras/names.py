@@ -129,7 +129,7 @@ ATTRIBUTES: Mapping[str, str] = {
     IMPORTED["LossFunctionWrapper"]: "_fn_kwargs",
     IMPORTED["RandomInitializer"]: "_init_seed",
     IMPORTED["SymbolicArguments"]: "_single_positional_tensor",
-    IMPORTED["functional"]: "functional_from_config operation_fn",
+    IMPORTED["functional"]: "deserialize_node operation_fn",
     IMPORTED["naming"]: "get_uid to_snake_case uniquify",
     IMPORTED["saving_lib"]: "_load_model_from_dir _save_state _serialize_model_as_json",
     "tensorflow:Module": "_flatten",

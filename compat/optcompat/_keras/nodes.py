@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import keras
+
+from optcompat._keras import SymbolicArguments
+
 
 def node_of(tensor: Any) -> Any:
     """The call that made a symbolic tensor, or None for one that has to be fed."""
@@ -31,3 +35,11 @@ def nodes_between(targets: list[Any], known: Any) -> tuple[list[Any], list[Any]]
             stack.append((tensor, True))
             stack += [(earlier, False) for earlier in reversed(node.input_tensors)]
     return order, unfed
+
+
+def forget_argument(outputs: Any, name: str) -> None:
+    """Take a keyword out of the recorded call that made these symbolic tensors."""
+    node = node_of(keras.tree.flatten(outputs)[0])
+    if node is not None and name in node.arguments.kwargs:
+        kwargs = {key: value for key, value in node.arguments.kwargs.items() if key != name}
+        node.arguments = SymbolicArguments(*node.arguments.args, **kwargs)

@@ -5,6 +5,7 @@ by `fit`. And in some releases `base(x, training=False)` also holds for the laye
 """
 
 import inspect
+from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -14,11 +15,21 @@ from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import any_symbolic_tensors, functional
+from optcompat._keras.checks import is_expected
+from optcompat._keras.nodes import forget_argument
 from optcompat._keras.scopes import call_context
 from optcompat._keras3_code import is_users
 from optcompat._phase import state
 
 _Parameter = inspect.Parameter
+
+_RECORDS_DEFAULTS = is_expected("operation_fn")
+"""Before 3.16, a model records the flag that each layer got while it was built, be that only the
+layer's default, and later overrides them all. So only a flag that was asked for may be recorded."""
+_ASKED_FOR_FALSE = 0
+"""In a saved model, `false` on a Dropout is most likely its default. This tells the two apart."""
+_loading: ContextVar[bool] = ContextVar("loading", default=False)
+"""Whether the next layer's call is one from a saved model."""
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -35,7 +46,10 @@ def install(patches: Patches, era: Era) -> None:
         if isinstance(training, keras.KerasTensor):  # `K.learning_phase()`: the caller's.
             training = None
         parameter = layer._call_signature.parameters.get("training")
-        if any_symbolic_tensors(args, kwargs):
+        if is_symbolic := any_symbolic_tensors(args, kwargs):
+            if _RECORDS_DEFAULTS and training is False and parameter and parameter.default is False:
+                training = None if _loading.get() else _ASKED_FOR_FALSE
+            _loading.set(False)
             if state.graph_mode and context is None:
                 vars(layer)["_phase_when_called"] = state.fixed
         elif training is None:
@@ -43,10 +57,13 @@ def install(patches: Patches, era: Era) -> None:
         if training is not None or (parameter and parameter.default is _Parameter.empty):
             kwargs["training"] = training
         try:
-            return stock(layer, *args, **kwargs)
+            outputs = stock(layer, *args, **kwargs)
         finally:
             if context is not None:
                 context.training = inherited
+        if _RECORDS_DEFAULTS and is_symbolic and training is None:
+            forget_argument(outputs, "training")
+        return outputs
 
     def make_function(stock: Stock, model: keras.Model, *args: Any, **kwargs: Any) -> Any:
         # Keras's steps then pass the flag, and `__call__` hands it on to the inner layers.
@@ -56,14 +73,15 @@ def install(patches: Patches, era: Era) -> None:
     for kind in ("train", "test", "predict"):
         patches.wrap(keras.Model, f"make_{kind}_function")(make_function)
 
-    if hasattr(functional, "operation_fn"):
+    if _RECORDS_DEFAULTS:
         patches.wrap(functional, "operation_fn")(_keeping_a_fixed_flag)
+        patches.wrap(functional, "deserialize_node")(_until_the_next_call)
     if era.has(Trait.TRAINING_IN_KWARGS):
         patches.wrap(keras.Operation, "__call__")(_call_with_flag_in_kwargs)
 
 
 def _keeping_a_fixed_flag(stock: Stock, operation: Any, **flags: Any) -> Any:
-    """In Keras 3.10 a model's flag replaces the one that a layer was given when it was built."""
+    """A model's flag would replace the one that a layer was given when it was built."""
     passing, keeping = stock(operation, **flags), stock(operation, **{**flags, "training": None})
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -71,6 +89,12 @@ def _keeping_a_fixed_flag(stock: Stock, operation: Any, **flags: Any) -> Any:
         return (keeping if is_fixed else passing)(*args, **kwargs)
 
     return call
+
+
+def _until_the_next_call(stock: Stock, *args: Any, **kwargs: Any) -> Any:
+    arguments = stock(*args, **kwargs)
+    _loading.set(True)
+    return arguments
 
 
 def _flags_by_keyword(
