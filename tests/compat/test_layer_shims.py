@@ -107,3 +107,24 @@ def test_dropout_trains_in_a_model_that_plain_keras_3_saved():
     with optcompat.enable("training_flag"):
         dropped = keras.Model.from_config(config)(np.ones((1, 500)), training=True)
     assert set(np.unique(dropped)) == {0, 2}
+
+
+def test_call_hands_its_flag_to_the_layers():
+    with optcompat.enable("training_flag"):
+        given = keras.Input((500,))
+        model = keras.Model(given, keras.layers.Dropout(0.5)(given))
+        assert set(np.unique(model.call(tf.ones((1, 500)), training=True))) == {0, 2}
+
+
+def test_a_lambda_declares_its_shape_for_a_list_of_inputs():
+    with optcompat.install("keras2.2"):
+        inputs = [keras.Input((3,)), keras.Input((2,))]
+        assert keras.layers.Lambda(lambda x: x[1], output_shape=(2,))(inputs).shape == (None, 2)
+
+
+def test_an_op_whose_attribute_has_another_name_in_python_follows_its_variable():
+    with optcompat.enable("graph_tensors", era="keras2.2"):
+        weight = keras.Variable(np.float32([[1]]))
+        flat = tf.squeeze(weight, 0)
+        weight.assign([[2]])
+        assert tf.function(lambda: flat + 0)().numpy() == [2]

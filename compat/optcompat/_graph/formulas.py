@@ -22,6 +22,7 @@ from optcompat._keras.scopes import call_context
 from optcompat._phase import state
 
 _RANDOM = {"RandomUniform", "RandomUniformInt", "RandomStandardNormal", "TruncatedNormal"}
+_PYTHON_NAMES = {"squeeze_dims": "axis"}  # The one attribute that `tf.raw_ops` calls otherwise.
 _FuncGraph = tf.__internal__.FuncGraph
 _EagerTensor = tf.__internal__.EagerTensor
 _slow_path = threading.local()
@@ -64,7 +65,8 @@ def record(patches: Patches) -> None:
         if vars(_slow_path).pop("is_next", False):
             raise FallbackException
         attributes = args[len(names) :]
-        keywords = [*names, *attributes[::2]], [*args[: len(names)], *attributes[1::2]]
+        renamed = [_PYTHON_NAMES.get(attribute, attribute) for attribute in attributes[::2]]
+        keywords = [*names, *renamed], [*args[: len(names)], *attributes[1::2]]
         formula = functools.partial(getattr(tf.raw_ops, op), **dict(zip(*keywords, strict=True)))
         try:
             return _noted(execute(context, op, name, *args), formula)

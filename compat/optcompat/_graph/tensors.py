@@ -1,10 +1,12 @@
 """Finding symbolic tensors in arguments, and shapes and dtypes that act as TensorFlow's did."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+from optcompat._keras import register_tree_node_class
 
 
 def symbolic_in(value: Any) -> list[Any]:
@@ -33,6 +35,7 @@ def replace_symbolic(value: Any, replacement: Callable[[Any], Any]) -> Any:
     return items if isinstance(value, list) else tuple(items)
 
 
+@register_tree_node_class
 class Shape(tuple[int | None, ...]):
     """A tuple, as Keras 3 needs, with the members of `tf.TensorShape`, such as `as_list`."""
 
@@ -52,6 +55,14 @@ class Shape(tuple[int | None, ...]):
 
     def __radd__(self, other: Any) -> Any:
         return (*other, *self)
+
+    # Keras reads a batch size with `tree.flatten(shape)[0]`, which would not look into a subclass.
+    def tree_flatten(self) -> tuple[tuple[int | None, ...], None]:
+        return tuple(self), None
+
+    @classmethod
+    def tree_unflatten(cls, metadata: None, sizes: Iterable[Any]) -> tuple[Any, ...]:
+        return tuple(sizes)
 
 
 class DTypeName(str):

@@ -55,6 +55,7 @@ IMPORTED: Mapping[str, str] = {
     "print_msg": f"{_K}.utils.io_utils:print_msg",
     "python_utils": f"{_K}.utils.python_utils",
     "reduce_weighted_values": f"{_K}.losses.loss:reduce_weighted_values",
+    "register_tree_node_class": f"{_K}.tree:register_tree_node_class",
     "saving_lib": f"{_K}.saving.saving_lib",
     "scipy_sparse_to_tf_sparse": (
         f"{_K}.trainers.data_adapters.data_adapter_utils:scipy_sparse_to_tf_sparse"

@@ -75,13 +75,12 @@ def attach(model: Any, node: Any) -> None:
         object.__setattr__(model, "__class__", FunctionalWithSideOutputs)
 
 
-@register
-class FunctionalWithSideOutputs(Functional):
-    """When it is loaded or cloned, it finds the side outputs that a plain model would leave out."""
+class _FindsSideOutputs(type(Functional)):  # type: ignore[misc]
+    """Keras saves and clones a model as a graph only if its `__init__` looks like Keras's own."""
 
-    def __init__(self, inputs: Any, outputs: Any, name: str | None = None, **kwargs: Any) -> None:
-        super().__init__(inputs, outputs, name=name, **kwargs)
-        found, waiting = {}, [x._keras_history.operation for x in self.inputs]
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        model = super().__call__(*args, **kwargs)
+        found, waiting = {}, [x._keras_history.operation for x in model.inputs]
         while waiting:
             later = [n for n in waiting.pop()._outbound_nodes if id(n) not in found]
             found.update({id(node): node for node in later})
@@ -89,7 +88,13 @@ class FunctionalWithSideOutputs(Functional):
         sides = [node for node in found.values() if isinstance(node.operation, SideOutput)]
         for node in sorted(sides, key=lambda node: node.operation.position):
             if not hasattr(node, "is_attached"):
-                attach(self, node)
+                attach(model, node)
+        return model
+
+
+@register
+class FunctionalWithSideOutputs(Functional, metaclass=_FindsSideOutputs):
+    """When it is loaded or cloned, it finds the side outputs that a plain model would leave out."""
 
 
 # Keras's .h5 writer names a model by its class, and not as it is registered.

@@ -21,6 +21,21 @@ def install(patches: Patches, era: Era) -> None:
         with running(Pass(getattr(call_context(), "training", None), owner=model)):
             return resolved(stock(model, inputs, *args, **kwargs))
 
+    @patches.wrap(keras.Function, "__init__")
+    def make_graph(
+        stock: Stock, graph: keras.Function, inputs: Any, *args: Any, **more: Any
+    ) -> None:
+        """Before 3.16, Keras refuses an input that no layer uses, as one that only a loss reads."""
+        layers = [getattr(x, "_keras_history", [None])[0] for x in keras.tree.flatten(inputs)]
+        unused = [layer for layer in filter(None, layers) if not layer._outbound_nodes]
+        for layer in unused:
+            layer._outbound_nodes.append(None)
+        try:
+            stock(graph, inputs, *args, **more)
+        finally:
+            for layer in unused:
+                layer._outbound_nodes.remove(None)
+
     @patches.wrap(SymbolicArguments, "fill_in")
     def fill_in(stock: Stock, arguments: Any, values: dict[int, Any]) -> Any:
         """`values` is the dictionary in which the running model collects its real tensors."""

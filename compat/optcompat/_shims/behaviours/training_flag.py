@@ -14,10 +14,10 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import any_symbolic_tensors, functional
+from optcompat._keras import Functional, any_symbolic_tensors, functional
 from optcompat._keras.checks import is_expected
 from optcompat._keras.nodes import forget_argument
-from optcompat._keras.scopes import call_context
+from optcompat._keras.scopes import call_context, training_scope
 from optcompat._keras3_code import is_users
 from optcompat._phase import state
 
@@ -73,22 +73,26 @@ def install(patches: Patches, era: Era) -> None:
     for kind in ("train", "test", "predict"):
         patches.wrap(keras.Model, f"make_{kind}_function")(make_function)
 
+    patches.wrap(Functional, "call")(_handing_down)
     if _RECORDS_DEFAULTS:
-        patches.wrap(functional, "operation_fn")(_keeping_a_fixed_flag)
+        patches.wrap(functional, "operation_fn")(_without_the_flag)
         patches.wrap(functional, "deserialize_node")(_until_the_next_call)
     if era.has(Trait.TRAINING_IN_KWARGS):
         patches.wrap(keras.Operation, "__call__")(_call_with_flag_in_kwargs)
 
 
-def _keeping_a_fixed_flag(stock: Stock, operation: Any, **flags: Any) -> Any:
-    """A model's flag would replace the one that a layer was given when it was built."""
-    passing, keeping = stock(operation, **flags), stock(operation, **{**flags, "training": None})
+def _without_the_flag(stock: Stock, operation: keras.Operation, **flags: Any) -> Any:
+    """It would replace one that a layer was given when it was built. Layers inherit it anyway."""
+    return stock(operation, **{**flags, "training": None})
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        is_fixed = kwargs.get("training") is not None
-        return (keeping if is_fixed else passing)(*args, **kwargs)
 
-    return call
+def _handing_down(stock: Stock, model: keras.Model, *args: Any, **kwargs: Any) -> Any:
+    """`model.call(x, training=True)` skips `__call__`, which hands the flag down."""
+    training = args[1] if len(args) > 1 else kwargs.get("training")
+    if training is None or training is getattr(call_context(), "training", None):
+        return stock(model, *args, **kwargs)
+    with training_scope(training):
+        return stock(model, *args, **kwargs)
 
 
 def _until_the_next_call(stock: Stock, *args: Any, **kwargs: Any) -> Any:
