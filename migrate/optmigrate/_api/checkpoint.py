@@ -12,7 +12,7 @@ from optmigrate._api.restore import Status
 from optmigrate._errors import MissingSourceError, SourceError
 from optmigrate._formats.reading import read
 from optmigrate._restore import tensorflow_private
-from optmigrate._restore.driver import Request, Restoration
+from optmigrate._restore.driver import Restoration, RestoreRequest
 from optmigrate._restore.keras_private import is_optimizer
 from optmigrate._restore.transfer import Transfer
 from optmigrate._saved.report import warn
@@ -80,7 +80,9 @@ class Checkpoint(tf.train.Checkpoint):
             if name not in ("save_counter", "_root", "_attached_dependencies")
         }
         roots = [self] if root is None else [self, root]
-        restoration = Restoration(saved, Request(held, roots, allow_missing=True), Transfer())
+        restoration = Restoration(
+            saved, RestoreRequest(held, roots, allow_missing=True), Transfer()
+        )
         if saved.root and root is None and held and held.keys().isdisjoint(saved.root.children):
             names = ", ".join(saved.root.children)
             restoration.notes.append(f"Nothing was restored: the objects in the file are {names}.")

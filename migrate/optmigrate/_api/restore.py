@@ -7,7 +7,7 @@ from typing import Any, Self
 from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._restore import keras3_files
-from optmigrate._restore.driver import Request, Restoration
+from optmigrate._restore.driver import Restoration, RestoreRequest
 from optmigrate._restore.transfer import Transfer
 from optmigrate._saved.notes import some
 from optmigrate._saved.report import reasons_by_label, warn
@@ -102,7 +102,7 @@ def restore(
     if keras3_files.restores(saved):
         keras3_files.restore(saved, given, weights_only=weights_only, skip_mismatch=skip_mismatch)
         return Status(None)
-    request = Request(
+    request = RestoreRequest(
         given,
         names=names or {},
         by_name=by_name,

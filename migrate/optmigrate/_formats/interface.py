@@ -77,7 +77,7 @@ class InFolder(Enum):
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFormat:
     recognises: Callable[[Probe], object]
     """No two formats recognise the same thing, so their order does not matter."""
     read: Callable[[Probe], SavedState | Unpacked]
@@ -87,7 +87,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Destination:
+class DestinationFormat:
     targets: tuple[str, ...]
     """The values of `--target` that choose it."""
     suffix: str

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from optmigrate._errors import OptmigrateError, SourceError
-from optmigrate._formats.interface import InFolder, Probe, Source, defined_in
+from optmigrate._formats.interface import InFolder, Probe, SourceFormat, defined_in
 from optmigrate._saved.names import MODEL_SUFFIXES
 from optmigrate._urls import Location
 
 
-def format_of(probe: Probe) -> Source | None:
+def format_of(probe: Probe) -> SourceFormat | None:
     formats = defined_in("optmigrate._formats.sources", "SOURCE")
     return next((one for one in formats if one.recognises(probe)), None)
 

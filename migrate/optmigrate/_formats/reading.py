@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from optmigrate._errors import DISK_FULL, MissingSourceError, OptmigrateError, SourceError, damaged
-from optmigrate._formats.interface import Probe, Source, Unpacked
+from optmigrate._formats.interface import Probe, SourceFormat, Unpacked
 from optmigrate._formats.listing import format_of, list_folder
 from optmigrate._formats.parsing import bundle, non_models
 from optmigrate._formats.parsing.scratch import Scratch
@@ -65,7 +65,7 @@ class _Reading:
         name = self._original(found.name)
         return replace(found, folder=folder, origin=None if name == str(found.path) else name)
 
-    def _recognised(self, place: Location, member: str = "") -> tuple[Source, Probe]:
+    def _recognised(self, place: Location, member: str = "") -> tuple[SourceFormat, Probe]:
         probe = Probe(place, member, self._scratch)
         if probe.is_file:
             non_models.refuse(place)

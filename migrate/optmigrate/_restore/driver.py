@@ -20,11 +20,11 @@ from optmigrate._restore.optimizers.choose_class import can_be_sparse
 from optmigrate._restore.optimizers.find_saved import optimizer_for
 from optmigrate._restore.optimizers.fit_to_live import adapted, apply_settings
 from optmigrate._restore.optimizers.live import Live
-from optmigrate._restore.optimizers.receiver import Receiver, built_on
+from optmigrate._restore.optimizers.receiver import OptimizerReceiver, built_on
 from optmigrate._restore.pairing import by_name
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.by_graph import Walker
-from optmigrate._restore.pairing.keras2_view import Variable, View
+from optmigrate._restore.pairing.keras2_view import Keras2View, Variable
 from optmigrate._restore.transfer import Transfer, fits, name_of
 from optmigrate._saved.notes import Unused, some
 from optmigrate._saved.report import LeftBehind, warn
@@ -32,14 +32,14 @@ from optmigrate._saved.state import Layout, Node, SavedOptimizer, SavedState, Te
 
 
 @dataclass(frozen=True)
-class Request:
+class RestoreRequest:
     """What is to be restored. Most fields are keywords of `optmigrate.restore`."""
 
     objects: Mapping[str, Any]
     """Models, modules, variables and optimizers, by name."""
     roots: Sequence[Any] = ()
     """Objects that stand for a checkpoint's root, and lead to `objects` as in TensorFlow."""
-    view: View = field(default_factory=View)
+    view: Keras2View = field(default_factory=Keras2View)
     names: Mapping[str, Any] = field(default_factory=dict)
     pick: Sequence[str] = ()
     """The names among which `model` is, in a checkpoint of several."""
@@ -54,11 +54,11 @@ class Request:
 class Restoration:
     """One file's state going into live objects, at once and as they are built."""
 
-    def __init__(self, saved: SavedState, request: Request, transfer: Transfer) -> None:
+    def __init__(self, saved: SavedState, request: RestoreRequest, transfer: Transfer) -> None:
         self.saved, self.request, self.view, self.transfer = saved, request, request.view, transfer
         self.objects = [value for value in request.objects.values() if not is_optimizer(value)]
         self.pairs: dict[Tensor, Variable] = {}
-        self.receivers: list[Receiver] = []
+        self.receivers: list[OptimizerReceiver] = []
         self.notes = list(saved.notes)
         self._fills_optimizers = request.fills_optimizers and not request.weights_only
         self._filled: set[int] = set()
@@ -161,10 +161,10 @@ class Restoration:
             receiver.fill(more_to_come=bool(self._unbuilt))
         self._wait_for(binding)
 
-    def receive(self, saved: SavedOptimizer, live: Live) -> Receiver:
+    def receive(self, saved: SavedOptimizer, live: Live) -> OptimizerReceiver:
         trained = partial(self._trained, saved, live)
         self.receivers.append(
-            Receiver(saved, live, self.pairs, trained, self.transfer, self.orders)
+            OptimizerReceiver(saved, live, self.pairs, trained, self.transfer, self.orders)
         )
         return self.receivers[-1]
 

@@ -12,7 +12,7 @@ from optcompat._serving import is_tensorflow_state
 from optmigrate._restore.keras_private import eagerly, is_optimizer
 from optmigrate._restore.pairing.by_graph import WITH_SEEDS, seeded_layers
 from optmigrate._restore.pairing.keras2_view import (
-    View,
+    Keras2View,
     attributes,
     is_network,
     leaf_name,
@@ -38,7 +38,7 @@ class _Holder(_tracking.Trackable):  # type: ignore[name-defined]
         return self.children.get(name)
 
 
-class _Keras2View(_tracking.ObjectGraphView):  # type: ignore[name-defined]
+class _Keras2GraphView(_tracking.ObjectGraphView):  # type: ignore[name-defined]
     """Lists a layer's state under the names that Keras 2 had, its lists and dicts included."""
 
     def __init__(self, root: Any, attached: Any) -> None:
@@ -74,7 +74,7 @@ def _state_of(owner: Any) -> dict[str, Any]:
         return {"state": owner.state}
     found: dict[str, Any] = {}
     if is_network(owner):
-        view = View()
+        view = Keras2View()
         for prefix, layers in (
             (WITH_WEIGHTS, view.weighted(owner)),
             (WITH_SEEDS, seeded_layers(owner, view)),
@@ -132,7 +132,7 @@ def keras2_children(model: keras.Model, *, include_optimizer: bool) -> dict[str,
 def in_keras2_layout(saver: Any) -> Any:
     """A saver of the same objects as `saver`."""
     view = saver._graph_view
-    return TrackableSaver(_Keras2View(view._root_ref, view.attached_dependencies))
+    return TrackableSaver(_Keras2GraphView(view._root_ref, view.attached_dependencies))
 
 
 def restore_natively(saved: SavedState, objects: Sequence[tuple[Node, Any]]) -> None:

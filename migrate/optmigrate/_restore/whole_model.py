@@ -13,7 +13,7 @@ from optmigrate._models import build_model, compile_arguments
 from optmigrate._models.live import as_in_release
 from optmigrate._models.nodes import leaves
 from optmigrate._restore import keras3_files
-from optmigrate._restore.driver import Request, Restoration
+from optmigrate._restore.driver import Restoration, RestoreRequest
 from optmigrate._restore.keras_private import blank_weights, deep_enough_for
 from optmigrate._restore.optimizers.choose_class import Choice, can_be_sparse, choose
 from optmigrate._restore.optimizers.complete import complete
@@ -21,7 +21,7 @@ from optmigrate._restore.optimizers.deserialize import undefined
 from optmigrate._restore.optimizers.find_saved import optimizer_for
 from optmigrate._restore.optimizers.fit_to_live import adapted
 from optmigrate._restore.optimizers.live import Live
-from optmigrate._restore.pairing.keras2_view import View
+from optmigrate._restore.pairing.keras2_view import Keras2View
 from optmigrate._restore.transfer import Transfer, Unread
 from optmigrate._saved.limits import weight_budget
 from optmigrate._saved.notes import how_to_shim, some
@@ -30,7 +30,7 @@ from optmigrate._saved.state import Layout, SavedOptimizer, SavedState
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedModel:
     model: Any
     restoration: Restoration
     optimizer: SavedOptimizer | None = None
@@ -43,7 +43,7 @@ class Loaded:
         return tuple(str(getattr(one, "name", getattr(one, "__name__", one))) for one in given)
 
 
-def load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
+def load(saved: SavedState, options: Options, transfer: Transfer) -> LoadedModel:
     try:
         with deep_enough_for(saved):
             return _load(saved, options, transfer)
@@ -53,7 +53,7 @@ def load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
         raise type(error)(f"{saved.name}: {error.cause}", error.remedy) from error.__cause__
 
 
-def _load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
+def _load(saved: SavedState, options: Options, transfer: Transfer) -> LoadedModel:
     model, view, notes = _model(saved, options)
     known = [*(saved.root.children if saved.root else ()), *(o.path for o in saved.optimizers)]
     if strays := [name for name in options.objects if name not in known]:
@@ -61,7 +61,7 @@ def _load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
             f"{saved.name} holds no object called {some(strays)}.",
             "`optmigrate inspect` lists its objects.",
         )
-    request = Request(
+    request = RestoreRequest(
         {"model": model},
         view=view,
         names=options.names if saved.layout is Layout.NAMES else {},
@@ -83,7 +83,7 @@ def _load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
             raise UsageError(
                 f"{saved.name} holds no optimizer for --optimizer or --set.", "Leave them out."
             )
-        return Loaded(model, restoration)
+        return LoadedModel(model, restoration)
 
     optimizer, choice = _optimizer(saved, found, model, restoration, options)
     arguments = _compile_arguments(saved, model, options, restoration.notes)
@@ -94,7 +94,7 @@ def _load(saved: SavedState, options: Options, transfer: Transfer) -> Loaded:
             choice = replace(choice, optimizer=model.optimizer)
         restoration.receive(optimizer, Live(choice.optimizer)).fill()
     restoration.notes += [*optimizer.notes, *choice.notes]
-    return Loaded(model, restoration, optimizer, choice, arguments)
+    return LoadedModel(model, restoration, optimizer, choice, arguments)
 
 
 def check_fit(saved: SavedState, options: Options) -> None:
@@ -103,10 +103,10 @@ def check_fit(saved: SavedState, options: Options) -> None:
         _load(saved, options.without_optimizer(), Unread())
 
 
-def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, ...]]:
+def _model(saved: SavedState, options: Options) -> tuple[Any, Keras2View, tuple[str, ...]]:
     if options.build is not None:
         note = "The file holds no weights, so the model keeps those that it was built with."
-        return _users_model(options), View(), (note,) if saved.layout is Layout.NONE else ()
+        return _users_model(options), Keras2View(), (note,) if saved.layout is Layout.NONE else ()
     if saved.model_config is None:
         raise SourceError(
             f"{saved.name} holds no architecture.",
@@ -122,11 +122,11 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
     if saved.by_keras3:
         model = keras3_files.load(saved, custom, compile=False, allow_code=allow_code)
         if saved.shimmed_for is None:
-            return model, View(), ()
+            return model, Keras2View(), ()
         with blank_weights(weight_budget(saved)):
             release = Release.parse(saved.computes_as)
             rebuilt = as_in_release(model, release, custom, how_to_shim(saved.shimmed_for))
-        return rebuilt.model, View(rebuilt.saved_layers, rebuilt=True), rebuilt.notes
+        return rebuilt.model, Keras2View(rebuilt.saved_layers, rebuilt=True), rebuilt.notes
     own = [one for one in saved.optimizers if one.has_config and not options.weights_only]
     with blank_weights(weight_budget(saved)):
         rebuilt = build_model(
@@ -138,7 +138,11 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, View, tuple[str, .
             training_config=saved.training_config if own else None,
             also_missing=undefined(own[0], options) if own else None,
         )
-    return rebuilt.model, View(rebuilt.saved_layers, rebuilt=saved.has_own_config), rebuilt.notes
+    return (
+        rebuilt.model,
+        Keras2View(rebuilt.saved_layers, rebuilt=saved.has_own_config),
+        rebuilt.notes,
+    )
 
 
 def _first_shapes(saved: SavedState) -> dict[str, tuple[int, ...]]:

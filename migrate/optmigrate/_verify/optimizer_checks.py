@@ -8,7 +8,7 @@ from optmigrate._reference.errors import Unavailable
 from optmigrate._reference.optimizers.keras3 import Keras3Handle
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._restore.pairing import training_orders
-from optmigrate._restore.pairing.keras2_view import View
+from optmigrate._restore.pairing.keras2_view import Keras2View
 from optmigrate._restore.transfer import Transfer
 from optmigrate._restore.whole_model import load
 from optmigrate._saved.options import Options
@@ -141,7 +141,7 @@ class OptimizerPair:
                 self.saved, self.options.without_optimizer(), Transfer()
             ).restoration.orders()
         variables = {tensor: weight.variable for tensor, weight in self.pairs.items()}
-        orders = training_orders([self.contents.model], View(), variables)
+        orders = training_orders([self.contents.model], Keras2View(), variables)
         if self.saved.layout is Layout.NONE:
             weights = {id(weight.variable): weight for weight in self.contents.weights}
             self.pairs = {t: weights[id(v)] for t, v in variables.items() if id(v) in weights}

@@ -13,7 +13,7 @@ from optmigrate._cli import options as shared
 from optmigrate._errors import UsageError
 
 
-class Format(StrEnum):
+class ReportFormat(StrEnum):
     text = "text"
     json = "json"
     github = "github"
@@ -40,8 +40,8 @@ def command(
         list[str] | None, typer.Option(metavar="CODES", help="Not these rules.")
     ] = None,
     form: Annotated[
-        Format, typer.Option("--format", "--output-format", help="The form of the report.")
-    ] = Format.text,
+        ReportFormat, typer.Option("--format", "--output-format", help="The form of the report.")
+    ] = ReportFormat.text,
     json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     stdin_filename: Annotated[
         Path | None, typer.Option(help="The file that standard input stands for, in its project.")
@@ -54,9 +54,9 @@ def command(
     from optmigrate._project.files import find_targets
     from optmigrate._project.settings import load_settings
 
-    form = Format.json if json else form
+    form = ReportFormat.json if json else form
     piped = Path("-") in paths
-    if diff and (write or form is not Format.text):
+    if diff and (write or form is not ReportFormat.text):
         raise UsageError("--diff goes with neither --write nor --format.", "Leave one of them out.")
     if piped and len(paths) > 1:
         raise UsageError("Standard input cannot be mixed with paths.", "Run the command twice.")
@@ -87,9 +87,9 @@ def command(
         writing.write(changes)
     if diff:
         _emit(b"".join(map(report.diff, outcomes)))
-    if form is Format.json:
+    if form is ReportFormat.json:
         lines = report.as_json(outcomes, written=write).split("\n")
-    elif form is Format.github:
+    elif form is ReportFormat.github:
         lines = [*report.annotations(outcomes), *report.summary(outcomes, written=write)]
     else:
         given = {"--from": [era], "--target": [target], "--select": select, "--ignore": ignore}

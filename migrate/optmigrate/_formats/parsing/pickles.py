@@ -25,7 +25,7 @@ _PLAIN_CALLS = {
 }
 
 
-class Call:
+class PickledCall:
     """Stands in for the result of a call or for an instance, and keeps all that it is given."""
 
     module: ClassVar[str]
@@ -49,7 +49,7 @@ class Call:
     def append(self, value: Any) -> None:
         self.items[len(self.items)] = value
 
-    def __call__(self, *arguments: Any) -> "Call":
+    def __call__(self, *arguments: Any) -> "PickledCall":
         """dill and cloudpickle call what an earlier call returned."""
         return type(self)(self, *arguments)
 
@@ -88,12 +88,12 @@ class _Unpickler(pickle._Unpickler):
         return step
 
     def find_class(self, module: str, name: str) -> Any:
-        found: Any = type("Call", (Call,), {"module": module, "name": name})
+        found: Any = type("PickledCall", (PickledCall,), {"module": module, "name": name})
         if not found.is_plain():
             self._asked.append(f"{module}.{name}")
         return found
 
-    def _joblib_array(self, wrapper: Call) -> Any:
+    def _joblib_array(self, wrapper: PickledCall) -> Any:
         """joblib writes an array's bytes into the stream, right after its description."""
         about, stream = wrapper.state, self._stream
         dtype = about["dtype"]
@@ -133,12 +133,12 @@ def refusal(path: Path, name: str) -> UnsafeSourceError:
 
 
 def as_bytes(value: Any) -> bytes:
-    if isinstance(value, Call):  # How Python 3 writes bytes for Python 2.
+    if isinstance(value, PickledCall):  # How Python 3 writes bytes for Python 2.
         return as_bytes(value.arguments[0]) if value.arguments else b""
     return value.encode("latin-1") if isinstance(value, str) else value
 
 
-def _array(data: Any, dtype: Call, shape: Any, fortran: bool) -> Any:
+def _array(data: Any, dtype: PickledCall, shape: Any, fortran: bool) -> Any:
     """Numbers as an array. Strings, dates and records stay as they were pickled."""
     if dtype.arguments[0][0] not in "biuf":
         return data
@@ -148,7 +148,7 @@ def _array(data: Any, dtype: Call, shape: Any, fortran: bool) -> Any:
 
 def plain(value: Any) -> Any:
     """A pickled array or NumPy scalar as an array, an array of objects as a list."""
-    if not isinstance(value, Call) or not value.is_plain():
+    if not isinstance(value, PickledCall) or not value.is_plain():
         return value
     match value.name:
         case "OrderedDict":

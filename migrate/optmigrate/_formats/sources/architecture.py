@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._errors import SourceError
-from optmigrate._formats.interface import InFolder, Probe, Source
+from optmigrate._formats.interface import InFolder, Probe, SourceFormat
 from optmigrate._saved import configs
 from optmigrate._saved.limits import CONFIG_BYTES
 from optmigrate._saved.state import Layout, SavedState
@@ -67,4 +67,4 @@ def model_in(config: Mapping[str, Any]) -> Mapping[str, Any] | None:
     return config if "class_name" in config and (has_layers or "keras_version" in config) else None
 
 
-SOURCE = Source(recognises, read, in_folder=lambda probe: InFolder.IGNORE)
+SOURCE = SourceFormat(recognises, read, in_folder=lambda probe: InFolder.IGNORE)

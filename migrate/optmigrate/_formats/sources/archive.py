@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from optmigrate._errors import SourceError
-from optmigrate._formats.interface import InFolder, Probe, Source, Unpacked
+from optmigrate._formats.interface import InFolder, Probe, SourceFormat, Unpacked
 from optmigrate._formats.sources import keras_zip, weight_list
 from optmigrate._saved.limits import ARCHIVE_MEMBERS
 
@@ -98,4 +98,4 @@ def _tar_members(probe: Probe) -> Iterator[tuple[str, IO[bytes] | None]]:
             yield member.name, archive.extractfile(member) if is_file else None
 
 
-SOURCE = Source(_kind, read, has_members=True, in_folder=lambda probe: InFolder.MENTION)
+SOURCE = SourceFormat(_kind, read, has_members=True, in_folder=lambda probe: InFolder.MENTION)

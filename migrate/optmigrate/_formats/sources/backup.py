@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from optmigrate._formats.interface import Probe, Source
+from optmigrate._formats.interface import Probe, SourceFormat
 from optmigrate._formats.parsing import bundle, object_graph
 from optmigrate._saved.notes import Unused
 from optmigrate._saved.state import SavedState
@@ -49,4 +49,4 @@ def how_to_resume(epoch: int, batch: int) -> str:
     return f"BackupAndRestore saved this after epoch {done}. Go on with fit(initial_epoch={done})."
 
 
-SOURCE = Source(recognises, read, needs_tensorflow=True)
+SOURCE = SourceFormat(recognises, read, needs_tensorflow=True)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from optmigrate._formats.interface import Probe, Source
+from optmigrate._formats.interface import Probe, SourceFormat
 from optmigrate._formats.parsing import bundle, object_graph, saver
 from optmigrate._formats.sources import backup, keras_zip
 from optmigrate._saved.state import SavedState
@@ -24,4 +24,4 @@ def read(probe: Probe) -> SavedState:
     return backup.with_position(saved)
 
 
-SOURCE = Source(lambda probe: probe.prefix, read, needs_tensorflow=True)
+SOURCE = SourceFormat(lambda probe: probe.prefix, read, needs_tensorflow=True)

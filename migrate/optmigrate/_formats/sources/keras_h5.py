@@ -10,7 +10,7 @@ import numpy as np
 
 from optcatalog.eras import Release
 from optmigrate._errors import SourceError, damaged
-from optmigrate._formats.interface import Probe, Source
+from optmigrate._formats.interface import Probe, SourceFormat
 from optmigrate._formats.parsing.hdf5 import MAGIC, Hdf5, open_hdf5
 from optmigrate._formats.sources import keras_zip
 from optmigrate._saved import configs, slots_by_name, stamp
@@ -223,4 +223,4 @@ def _unflipped(saved: SavedState) -> SavedState:
     )
 
 
-SOURCE = Source(lambda probe: probe.head.startswith(MAGIC), read)
+SOURCE = SourceFormat(lambda probe: probe.head.startswith(MAGIC), read)

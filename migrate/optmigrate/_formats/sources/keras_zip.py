@@ -12,7 +12,7 @@ from typing import Any
 
 from optcatalog.eras import Release
 from optmigrate._errors import damaged
-from optmigrate._formats.interface import Probe, Source
+from optmigrate._formats.interface import Probe, SourceFormat
 from optmigrate._formats.parsing import saved_folder, zip_vocabularies
 from optmigrate._formats.parsing.hdf5 import Extent, Hdf5, open_hdf5, scan
 from optmigrate._formats.parsing.scratch import Scratch
@@ -209,4 +209,4 @@ def _with_state(optimizer: SavedOptimizer, numbered: Mapping[int, Tensor]) -> Sa
     return replace(optimizer, unbound=tuple(state))
 
 
-SOURCE = Source(recognises, read)
+SOURCE = SourceFormat(recognises, read)

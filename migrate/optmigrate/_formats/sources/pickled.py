@@ -21,9 +21,9 @@ from typing import Any
 import numpy as np
 
 from optmigrate._errors import MissingSourceError, SourceError
-from optmigrate._formats.interface import InFolder, Probe, Source, Unpacked
+from optmigrate._formats.interface import InFolder, Probe, SourceFormat, Unpacked
 from optmigrate._formats.parsing import hdf5, pickles
-from optmigrate._formats.parsing.pickles import Call, plain
+from optmigrate._formats.parsing.pickles import PickledCall, plain
 from optmigrate._formats.sources import architecture, archive, keras_h5, weight_list
 from optmigrate._saved import configs
 from optmigrate._saved.limits import CONFIG_DEPTH
@@ -99,7 +99,7 @@ def _no_model(path: Path, asked: list[str]) -> SourceError:
 
 def _parts(value: Any) -> dict[str, Any]:
     """What an object holds, by key, position or attribute."""
-    if isinstance(value, Call):
+    if isinstance(value, PickledCall):
         states = value.state if isinstance(value.state, tuple) else (value.state,)
         parts = _parts(value.arguments) | _parts(value.items)
         for state in map(plain, states):
@@ -147,9 +147,9 @@ def _model(value: Any, parts: Mapping[str, Any]) -> tuple[Reader, list[str]] | N
     """How to read `value` if it is a model, and which of its parts that takes."""
     if {"model_config", "model_weights"} <= parts.keys() and _is_group(parts["model_weights"]):
         return partial(_from_groups, parts), list(parts)
-    if isinstance(value, Call) and (value.name in _REBUILD_A_MODEL or len(parts) == 1):
+    if isinstance(value, PickledCall) and (value.name in _REBUILD_A_MODEL or len(parts) == 1):
         first = next(iter(parts.values()), None)
-        if isinstance(first, Call) and first.name == "BytesIO":
+        if isinstance(first, PickledCall) and first.name == "BytesIO":
             first = first.state[0]
         if data := _saved_file(first):
             return partial(_from_file, data), list(parts)
@@ -267,7 +267,7 @@ def _as_json(path: Path, config: Any) -> str:
             return value.name  # type: ignore[attr-defined]
         if isinstance(value := plain(value), np.ndarray):
             return value.tolist()
-        if not isinstance(value, Call):
+        if not isinstance(value, PickledCall):
             return _decoded(value)
         if value.name.endswith(("ListWrapper", "TupleWrapper", "TensorShape", "Dimension")):
             return value.arguments[0] if value.arguments else list(value.items.values())
@@ -289,6 +289,6 @@ def in_folder(probe: Probe) -> InFolder:
     return InFolder.IGNORE
 
 
-SOURCE = Source(
+SOURCE = SourceFormat(
     lambda probe: pickles.START.match(probe.head), read, has_members=True, in_folder=in_folder
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from optmigrate._errors import SourceError
-from optmigrate._formats.interface import Probe, Source
+from optmigrate._formats.interface import Probe, SourceFormat
 from optmigrate._formats.parsing import non_models, object_graph, saved_model_vocabularies, saver
 from optmigrate._formats.parsing.bundle import GRAPH_KEY, open_bundle
 from optmigrate._formats.parsing.saved_folder import GRAPH, METADATA, has_saved_model
@@ -107,4 +107,4 @@ def _merged(described: SavedOptimizer, state: SavedOptimizer | None) -> SavedOpt
     )
 
 
-SOURCE = Source(recognises, read, needs_tensorflow=True)
+SOURCE = SourceFormat(recognises, read, needs_tensorflow=True)

@@ -3,7 +3,7 @@
 import shutil
 
 from optmigrate._atomic import PENDING
-from optmigrate._formats.interface import Probe, Source, Unpacked
+from optmigrate._formats.interface import Probe, SourceFormat, Unpacked
 from optmigrate._formats.parsing import saved_folder
 from optmigrate._saved import stamp
 
@@ -25,4 +25,4 @@ def read(probe: Probe) -> Unpacked:
     return Unpacked("unfinished save", copy)
 
 
-SOURCE = Source(recognises, read)
+SOURCE = SourceFormat(recognises, read)

@@ -13,7 +13,7 @@ import numpy as np
 
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import SourceError, damaged
-from optmigrate._formats.interface import InFolder, Probe, Source
+from optmigrate._formats.interface import InFolder, Probe, SourceFormat
 from optmigrate._formats.parsing import pickles
 from optmigrate._saved import configs
 from optmigrate._saved.limits import open_zip
@@ -164,4 +164,4 @@ def state_of(path: Path, content: Any) -> SavedState:
     return SavedState(path, Format.WEIGHT_LIST, Layout.NONE, (path,), optimizers=(optimizer,))
 
 
-SOURCE = Source(recognises, read, in_folder=lambda probe: InFolder.IGNORE)
+SOURCE = SourceFormat(recognises, read, in_folder=lambda probe: InFolder.IGNORE)

@@ -54,7 +54,7 @@ def complete(
     by_position = optimizer.family is not Family.KERAS3 and not own_layout
     if optimizer.unbound and not optimizer.ambiguity and by_position:
         optimizer = _tied(saved, optimizer, known, orders, "era" in overrides)
-    # A class of the user's own may take the list as it is. `Receiver` finds out.
+    # A class of the user's own may take the list as it is. `OptimizerReceiver` finds out.
     if optimizer.ambiguity and (optimizer.class_name in KNOWN_CLASSES or not optimizer.listed):
         raise MismatchError(
             f"The optimizer state in {saved.name} cannot be placed: {optimizer.ambiguity}.",

@@ -19,7 +19,7 @@ def is_native(saved: SavedOptimizer, live: Live) -> bool:
     return saved.family is Family.KERAS3 and not live.is_compat
 
 
-class Receiver:
+class OptimizerReceiver:
     """`pairs` is the restoration's own, and grows as layers are built.
 
     `trained` gives the variables that the optimizer is to be built on, in Keras 3's order, and

@@ -11,7 +11,7 @@ from optmigrate._models.nodes import leaves
 from optmigrate._restore.pairing import by_layer, by_name, by_order, by_path
 from optmigrate._restore.pairing.binding import Binding
 from optmigrate._restore.pairing.by_graph import Walker
-from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, is_variable
+from optmigrate._restore.pairing.keras2_view import Chain, Keras2View, Variable, is_variable
 from optmigrate._restore.transfer import fits, name_of
 from optmigrate._saved.names import MOVING_STATISTICS
 from optmigrate._saved.notes import some
@@ -23,14 +23,14 @@ _SAME_MODEL = "Build the model as it was when the file was saved."
 def bind_model(
     saved: SavedState,
     model: Any,
-    view: View | None = None,
+    view: Keras2View | None = None,
     *,
     names: Mapping[str, Any] | None = None,
     same_names_only: bool = False,
     pick: Sequence[str] = (),
 ) -> Binding:
     """Bind one model. In a checkpoint of several objects, `pick` says which of them it is."""
-    view = view or View()
+    view = view or Keras2View()
     if saved.layout is Layout.GRAPH:
         return _bind_somewhere(saved, model, view, pick)
     if saved.layout is Layout.NAMES:
@@ -49,7 +49,9 @@ def bind_model(
     return by_layer.bind(saved, model, view, by_name=same_names_only)
 
 
-def _bind_somewhere(saved: SavedState, model: Any, view: View, pick: Sequence[str]) -> Binding:
+def _bind_somewhere(
+    saved: SavedState, model: Any, view: Keras2View, pick: Sequence[str]
+) -> Binding:
     """`save_weights` makes the model the root; `tf.train.Checkpoint` makes it a child."""
     assert saved.root is not None
     walker, children = Walker(saved, view), saved.root.children
@@ -86,7 +88,7 @@ def _bind_somewhere(saved: SavedState, model: Any, view: View, pick: Sequence[st
     return tried[best[0]]
 
 
-def variables_of(value: Any, view: View) -> list[tuple[Chain, Variable]]:
+def variables_of(value: Any, view: Keras2View) -> list[tuple[Chain, Variable]]:
     """The variables of a model, a module, a variable, or a list or dict of those."""
     found: list[tuple[Chain, Variable]] = []
     for item in leaves(value):
@@ -100,7 +102,7 @@ def variables_of(value: Any, view: View) -> list[tuple[Chain, Variable]]:
     return found
 
 
-def without_value(binding: Binding, value: Any, view: View) -> list[Variable]:
+def without_value(binding: Binding, value: Any, view: Keras2View) -> list[Variable]:
     paired = {id(variable) for _, variable in binding.pairs}
     return [variable for _, variable in variables_of(value, view) if id(variable) not in paired]
 
@@ -116,7 +118,9 @@ def misfit(saved: SavedState, binding: Binding) -> MismatchError | None:
     return None
 
 
-def problem(saved: SavedState, binding: Binding, value: Any, view: View) -> MismatchError | None:
+def problem(
+    saved: SavedState, binding: Binding, value: Any, view: Keras2View
+) -> MismatchError | None:
     """The error for a wrong shape, a variable without a value or a weight left over, if any."""
     if error := misfit(saved, binding):
         return error
@@ -138,7 +142,7 @@ def problem(saved: SavedState, binding: Binding, value: Any, view: View) -> Mism
 
 
 def training_orders(
-    values: Sequence[Any], view: View, pairs: dict[Tensor, Variable]
+    values: Sequence[Any], view: Keras2View, pairs: dict[Tensor, Variable]
 ) -> list[list[list[Tensor]]]:
     """For `tie_slots`: the trainable weights, and all that could have been trainable.
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import keras
 
 from optcatalog.api.layer_names import keras3_name
-from optmigrate._restore.pairing.keras2_view import Chain, Variable, View, leaf_name
+from optmigrate._restore.pairing.keras2_view import Chain, Keras2View, Variable, leaf_name
 from optmigrate._saved.names import number_of, unnumbered
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Node, SavedOptimizer, Tensor
@@ -66,7 +66,7 @@ def common_names(
 
 
 def pair_layers(
-    names: Sequence[str | None], model: Any, view: View, binding: Binding
+    names: Sequence[str | None], model: Any, view: Keras2View, binding: Binding
 ) -> list[tuple[int, Any]]:
     """The layer of `model` for each saved layer that has one: by name, and the rest in order."""
     layers = view.weighted(model)

@@ -9,7 +9,7 @@ import keras
 from optmigrate._restore.keras_private import is_optimizer
 from optmigrate._restore.pairing.binding import Binding, pair_layers, same_leaf, scopes
 from optmigrate._restore.pairing.keras2_view import (
-    View,
+    Keras2View,
     attributes,
     is_variable,
     leaf_name,
@@ -27,14 +27,14 @@ _LISTINGS = re.compile(r"keras_api|(non_)?(trainable_)?variables|regularization_
 _NO_WEIGHTS = re.compile(r"(^|/)(states|_random_generator|\w*metrics?\w*|\w*tracker)/")
 
 
-def seeded_layers(model: Any, view: View) -> list[Any]:
+def seeded_layers(model: Any, view: Keras2View) -> list[Any]:
     return [
         layer for layer in view.members(model) if layer.variables and not view.has_weights(layer)
     ]
 
 
 class Walker:
-    def __init__(self, saved: SavedState, view: View) -> None:
+    def __init__(self, saved: SavedState, view: Keras2View) -> None:
         self._view = view
         self._weights = set(saved.weights)
         self._optimizers = {one.node: one for one in saved.optimizers if one.node}

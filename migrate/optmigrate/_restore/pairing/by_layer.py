@@ -5,11 +5,11 @@ from typing import Any
 from optcatalog.api.layer_names import keras3_name
 from optmigrate._restore.pairing import cudnn
 from optmigrate._restore.pairing.binding import Binding, pair_flat, pair_layers
-from optmigrate._restore.pairing.keras2_view import View, own_variables
+from optmigrate._restore.pairing.keras2_view import Keras2View, own_variables
 from optmigrate._saved.state import MODEL_ITSELF, SavedState
 
 
-def bind(saved: SavedState, model: Any, view: View, *, by_name: bool = False) -> Binding:
+def bind(saved: SavedState, model: Any, view: Keras2View, *, by_name: bool = False) -> Binding:
     """With `by_name`, only layers of the same name are paired, as in Keras 2's `load_weights`."""
     binding = Binding()
     layers = [layer for layer in saved.layers if layer.name != MODEL_ITSELF]

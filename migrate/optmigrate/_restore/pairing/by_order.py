@@ -6,12 +6,12 @@ from optcatalog.eras import KERAS22, Release
 from optcompat._by_identity import distinct
 from optmigrate._errors import MismatchError
 from optmigrate._restore.pairing.binding import Binding
-from optmigrate._restore.pairing.keras2_view import Variable, View, is_network
+from optmigrate._restore.pairing.keras2_view import Keras2View, Variable, is_network
 from optmigrate._restore.transfer import fits
 from optmigrate._saved.state import SavedState
 
 
-def bind(saved: SavedState, model: Any, view: View) -> Binding:
+def bind(saved: SavedState, model: Any, view: Keras2View) -> Binding:
     """A layer lists its trainable weights first. Up to Keras 2.2 a nested model did so too."""
     flat, nested = (_listed(model, view, nested=nested) for nested in (False, True))
     fitting = [
@@ -34,7 +34,7 @@ def bind(saved: SavedState, model: Any, view: View) -> Binding:
     )
 
 
-def _listed(model: Any, view: View, *, nested: bool) -> list[Variable]:
+def _listed(model: Any, view: Keras2View, *, nested: bool) -> list[Variable]:
     found: list[Variable] = []
     for layer in view.members(model):
         if nested and is_network(layer):

@@ -11,12 +11,12 @@ from typing import Any
 import keras
 
 from optmigrate._restore.pairing.binding import Binding
-from optmigrate._restore.pairing.keras2_view import View, attributes, own_variables
+from optmigrate._restore.pairing.keras2_view import Keras2View, attributes, own_variables
 from optmigrate._saved.names import number_of, unnumbered
 from optmigrate._saved.state import Node, SavedState
 
 
-def bind(saved: SavedState, model: Any, view: View) -> Binding:
+def bind(saved: SavedState, model: Any, view: Keras2View) -> Binding:
     binding = Binding()
     visited: set[int] = set()
 

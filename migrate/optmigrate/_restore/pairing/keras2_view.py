@@ -86,7 +86,7 @@ def own_variables(layer: Any) -> list[Variable]:
     return own
 
 
-class View:
+class Keras2View:
     """The structure of models, optionally with the order of layers that a config recorded."""
 
     def __init__(

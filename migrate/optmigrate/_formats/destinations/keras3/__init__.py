@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from optmigrate._errors import SourceError, UsageError
-from optmigrate._formats.interface import Destination
+from optmigrate._formats.interface import DestinationFormat
 from optmigrate._saved.notes import how_to_shim
 from optmigrate._saved.options import KERAS3_TARGETS, Options
 from optmigrate._saved.report import Conversion, OptimizerSummary, reasons_by_label
@@ -84,4 +84,6 @@ def _checksums(archive: zipfile.ZipFile) -> str:
     return f"optmigrate {zlib.crc32(listed):08x} "
 
 
-DESTINATION = Destination(KERAS3_TARGETS, ".keras", lambda path: [path], check, write, mark, marked)
+DESTINATION = DestinationFormat(
+    KERAS3_TARGETS, ".keras", lambda path: [path], check, write, mark, marked
+)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from optmigrate._errors import UsageError
-from optmigrate._formats.interface import Destination
+from optmigrate._formats.interface import DestinationFormat
 from optmigrate._formats.parsing.bundle import files_of
 from optmigrate._restore.optimizers.complete import complete
 from optmigrate._saved.names import HDF5_SUFFIXES, MODEL_SUFFIXES
@@ -98,4 +98,4 @@ def _record(path: Location) -> Location:
     return path.with_name(f".{path.name}.optmigrate")
 
 
-DESTINATION = Destination(("tf-keras",), "", files, check, write, mark, marked)
+DESTINATION = DestinationFormat(("tf-keras",), "", files, check, write, mark, marked)

@@ -168,13 +168,13 @@ def _of_model(
     assert saved.root is not None
     if isinstance(model, keras.Layer):
         from optmigrate._restore.pairing import bind_model, problem
-        from optmigrate._restore.pairing.keras2_view import View
+        from optmigrate._restore.pairing.keras2_view import Keras2View
 
         binding = bind_model(saved, model, pick=[name] if name else [])
-        if error := problem(saved, binding, model, View()):
+        if error := problem(saved, binding, model, Keras2View()):
             raise error
         tensors = {id(variable): tensor for tensor, variable in binding.pairs}
-        return [tensors[id(v)] for _, v in View().variables(model) if v.trainable]
+        return [tensors[id(v)] for _, v in Keras2View().variables(model) if v.trainable]
     variables = getattr(model, "trainable_variables", [model])
     places = [saved.root, *saved.root.children.values()]
     fitting = []
