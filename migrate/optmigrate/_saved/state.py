@@ -24,7 +24,7 @@ class Format(StrEnum):
     H5_MODEL = "h5-model"
     H5_WEIGHTS = "h5-weights"
     KERAS_ZIP = "keras-zip"
-    H5_PATHS = "weights-h5"
+    H5_PATHS = "h5-weights-by-path"
     """The `layers/dense/vars/0` layout, outside a zip."""
     CHECKPOINT = "checkpoint"
     SAVED_MODEL = "saved-model"

@@ -30,7 +30,7 @@ ADAM = {"m": 6, "v": 6}
         ("tf115/train_momentum", "tf1-checkpoint", [("SGD", None, {"momentum": 6})]),
         ("tf115/train_adam", "tf1-checkpoint", [("Adam", 6, ADAM)]),
         ("tf215/deep.keras", "keras-zip", [("Adam", 6, {"m": 12, "v": 12})]),
-        ("tf215/deep.weights.h5", "weights-h5", [(None, 6, None)]),
+        ("tf215/deep.weights.h5", "h5-weights-by-path", [(None, 6, None)]),
         ("tf210/list_with_config.pkl", "weight-list", [("Nadam", 6, ADAM)]),
     ],
 )
