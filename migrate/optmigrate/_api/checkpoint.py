@@ -70,7 +70,7 @@ class Checkpoint(tf.train.Checkpoint):
                 f"{saved.name} is no TensorFlow checkpoint.", "Use optmigrate.restore for it."
             )
         if saved.by_keras3:  # TensorFlow's own class wrote it, from Keras 3 objects.
-            self.__dict__["_source"] = saved  # It may be a copy, which a late restore still needs.
+            self.__dict__["_source"] = saved  # Keeps a downloaded copy for a late restore.
             return self._native_saver.restore(str(saved.prefix), _in_this_thread(options))
 
         root = self._root() if isinstance(self._root, weakref.ref) else self._root

@@ -230,7 +230,7 @@ def _listing(source: Location, destination: Location) -> Listing | None:
     try:
         probe = Probe(source)
         is_plain_folder = probe.is_folder and not format_of(probe)
-    except OSError:  # Reading it will say why.
+    except OSError:  # `read` reports the failure.
         return None
     return list_folder(source, but=destination) if is_plain_folder else None
 

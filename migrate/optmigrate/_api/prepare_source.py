@@ -127,7 +127,7 @@ def _the_one_that_fits(saved: SavedState, files: list[Location], options: Option
     fitting: dict[Location, SavedState] = {}
     unbuilt: dict[Location, OptmigrateError] = {}
     misfits, seen = [], []
-    # The file of the same name comes first, so that it is the one kept of two equal ones.
+    # For `a.h5`, `a.json` is tried first, so that it wins over a copy under another name.
     stem = saved.name.rpartition("/")[2].rpartition(".")[0]
     for file in sorted(files, key=lambda file: file.name.rpartition(".")[0] != stem):
         try:
@@ -142,7 +142,7 @@ def _the_one_that_fits(saved: SavedState, files: list[Location], options: Option
         except (MismatchError, SourceError, UsageError):
             fitting.pop(file, None)
             misfits.append(file.name)
-    # Models of the same shapes can differ, in an activation for example. So names have to tell.
+    # Models of the same shapes can differ in an activation, so layer and file names decide.
     layers = {layer.name for layer in saved.layers}
     left = [f for f, one in fitting.items() if f not in unbuilt or _has_layers(one, layers)]
     left = left or list(unbuilt)

@@ -67,7 +67,7 @@ def _load(saved: SavedState, options: Options, transfer: Transfer) -> LoadedMode
         names=options.names if saved.layout is Layout.NAMES else {},
         pick=options.objects,
         weights_only=options.weights_only,
-        fills_optimizers=False,  # Not the one that --model may have compiled with.
+        fills_optimizers=False,  # The state goes to a new optimizer, not that of --model.
     )
     restoration = Restoration(saved, request, transfer)
     restoration.notes += notes

@@ -52,7 +52,7 @@ def copies_removed(weights: Sequence[Tensor]) -> list[Tensor]:
 
 
 def tie_v2(tensors: Iterable[Tensor], index: WeightIndex) -> tuple[Slots, list[Tensor]]:
-    """Tie those called `<prefix>/<weight>/<slot>`, and return the others."""
+    """Tie the slots called `<prefix>/<weight>/<slot>`, and return the others."""
     slots: Slots = defaultdict(dict)
     rest = []
     for tensor in tensors:
@@ -67,7 +67,7 @@ def tie_v2(tensors: Iterable[Tensor], index: WeightIndex) -> tuple[Slots, list[T
 
 
 def tie_new(tensors: Iterable[Tensor], index: WeightIndex, class_name: str | None) -> Slots | None:
-    """Tie those called `<prefix>/<slot>/<weight>`; None unless the names settle every one."""
+    """Tie the slots called `<prefix>/<slot>/<weight>`; None unless the names settle every one."""
     layout = NEW_LAYOUTS.get(class_name or "")
     v2_names = {new: old for old, new in layout.names.items()} if layout else {}
     slots: Slots = defaultdict(dict)

@@ -52,7 +52,7 @@ def _layouts(optimizer: SavedOptimizer, family: Family) -> Iterator[list[tuple[s
     assert name is not None
     for slots in _slot_sets(name, optimizer.settings):
         if name == "SGD" and family is not Family.V2:
-            slots = ("momentum",)  # These make the slot even without momentum.
+            slots = ("momentum",)  # The slot exists even with momentum=0.
         blocks: list[tuple[str, ...]] = [(slot,) for slot in slots]
         if family is Family.NEW:
             first = NEW_LAYOUTS[name].alternating

@@ -24,7 +24,7 @@ def put_into(config: Mapping[str, Any], assets: Mapping[str, bytes], place: str 
         holders = [layer for layer in layers if _has_a_lookup(layer)]
         if len(found) != len(holders):
             continue  # The layer's repair says what to do without it.
-        # Releases count differently, so only the order of the numbers is used.
+        # Releases number layers differently, so only the numbers' order is used.
         for layer, folder in zip(holders, sorted(found, key=found.__getitem__), strict=True):
             if class_name not in LOOKUP_LAYERS:
                 put_into(layer, assets, folder)

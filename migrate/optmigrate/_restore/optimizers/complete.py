@@ -49,7 +49,7 @@ def complete(
     """
     overrides, known = overrides or {}, known or {}
     optimizer = overridden(_with_class(saved, optimizer, class_name), overrides)
-    # The list of a 2.11 class that the user wrote is laid out by that class, when it is built.
+    # A user's subclass of a 2.11 optimizer orders its own state, so only `build` can place it.
     own_layout = optimizer.family is Family.NEW and optimizer.class_name not in KNOWN_CLASSES
     by_position = optimizer.family is not Family.KERAS3 and not own_layout
     if optimizer.unbound and not optimizer.ambiguity and by_position:
@@ -162,7 +162,7 @@ def _tied(
 ) -> SavedOptimizer:
     if not orders:
         return optimizer
-    # A bare list does not tell who wrote it, except by its order.
+    # A saved `get_weights()` list names no release, so the order of its arrays has to tell.
     is_bare = saved.format is Format.WEIGHT_LIST
     any_era = is_bare and optimizer.family is Family.V2 and not era_given
     families = [Family.V2, Family.NEW, Family.STANDALONE] if any_era else None
@@ -209,7 +209,7 @@ def _with_all_settings(optimizer: SavedOptimizer, known: Mapping[str, Any]) -> S
         own = {*defaults, *SHARED_SETTINGS}
         settings = {**{name: value for name, value in known.items() if name in own}, **settings}
     # Infer settings from the slots: a `vhat` slot means amsgrad=True, and a `momentum` slot some
-    # momentum. The latter does not hold for these classes, which make the slot in any case.
+    # momentum, except in the families below, whose SGD has that slot even without momentum.
     makes_it_anyway = (row.name, optimizer.family) in _ALWAYS_WITH_MOMENTUM_SLOT
     for slot in row.slots:
         if slot.needs is None or slot.needs in settings or not optimizer.slots:
@@ -220,7 +220,7 @@ def _with_all_settings(optimizer: SavedOptimizer, known: Mapping[str, Any]) -> S
             defaults[slot.needs] = _USUAL_MOMENTUM
     missing = {name: value for name, value in defaults.items() if name not in settings}
     if not optimizer.has_config:
-        # With these there is nothing to assume: they had one value, or no longer matter.
+        # These settings need no note: each had only one value, or no longer affects training.
         fixed = {"schedule_decay"} if optimizer.family in (Family.NEW, Family.KERAS3) else set()
         if optimizer.slots or optimizer.family is Family.STANDALONE:
             fixed |= {"initial_accumulator_value"}
@@ -233,7 +233,7 @@ def _with_all_settings(optimizer: SavedOptimizer, known: Mapping[str, Any]) -> S
     settings = {**missing, **settings}
     is_old = optimizer.family in (Family.V2, Family.STANDALONE)
     if is_old and settings.get("epsilon", 1) in (None, 0):
-        settings["epsilon"] = 1e-7  # What these classes make of None and of 0.
+        settings["epsilon"] = 1e-7  # Keras 2 read an epsilon of None or 0 as this.
     if settings.get("weight_decay") and not known:
         note = "Exclusions from weight decay are never saved; call exclude_from_weight_decay again."
         optimizer = _noting(optimizer, note)

@@ -68,7 +68,7 @@ def from_powers(
     elif counts and _usable(second):
         return counts[0][0], {}  # The usual beta_2 is a guess, and is listed as one.
     elif second is not None and second <= _SMALLEST_NORMAL:
-        # Long enough for the bias correction to be over, which is all that the count is for.
+        # The count only drives the bias correction, so any count past its end will do.
         return math.ceil(_steps(_SMALLEST_NORMAL, settings.get("beta_2", 0.999))), {}
     else:
         return global_step, {}

@@ -18,7 +18,7 @@ from optmigrate._saved.state import Family, SavedOptimizer, SavedState, Tensor
 _NOT_SETTINGS = ("name", "initial_accumulator_value", *STANDALONE_FLAGS)
 _MAY_BE_ZERO = ("decay", "weight_decay", "momentum")
 _FIXED = ("decay", "schedule_decay")
-"""These have a variable, but the update reads the constructor's value."""
+"""Settings that are saved in a variable, while the update reads the constructor's value."""
 
 
 def adapted(

@@ -57,7 +57,7 @@ def _bind_somewhere(
     walker, children = Walker(saved, view), saved.root.children
     optimizers = {optimizer.node for optimizer in saved.optimizers}
     places: dict[str, Node] = {"": saved.root}
-    # An unbuilt model would wait for any object, so its attributes have to say if it is the root.
+    # An unbuilt model fits any node, so it is taken for the root only if an attribute matches.
     model_can_be_root = getattr(model, "built", True) or any(
         hasattr(model, n) and n != "optimizer" for n in children
     )

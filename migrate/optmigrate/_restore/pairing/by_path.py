@@ -41,7 +41,7 @@ def bind(saved: SavedState, model: Any, view: Keras2View) -> Binding:
         )
 
     def visit_all(node: Node, items: Sequence[Any]) -> None:
-        # Releases count differently, so only the order of the numbers is used.
+        # Releases number `dense_1`, `dense_2` differently, so only the numbers' order is used.
         queues: dict[str, deque[Node]] = defaultdict(deque)
         for name in sorted(node.children, key=number_of):
             queues[unnumbered(name).replace("_", "")].append(node.children[name])

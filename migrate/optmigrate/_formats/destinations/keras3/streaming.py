@@ -60,7 +60,7 @@ class Streamed(Transfer):
         self._left_in_the_file[id(variable)] = self._unread[id(variable)] = variable, tensor
         vars(variable)["numpy"] = numpy
         if keras.backend.backend() == "tensorflow" and isinstance(variable, keras.Variable):
-            # optcompat recognises a weight by its values, which it takes from this one.
+            # optcompat recognises a weight by a digest of the `tf.Variable` inside it.
             vars(variable.value)["numpy"] = lambda: tensor.read().astype(dtype, copy=False)
 
     def assign(self, *, only_unread: bool) -> bool:
@@ -158,7 +158,7 @@ def _write_zip(model: Any, file: io.FileIO) -> None:
             member.file_size = member.compress_size = window.size
             stream.seek(member.header_offset)
             stream.write(member.FileHeader(zip64=True))
-            # `zipfile` cannot open a member for random access, which HDF5 needs, so it is told.
+            # HDF5 needs random access, which `zipfile` lacks, so the member is entered by hand.
             archive.filelist.append(member)
             archive.start_dir = stream.seek(window.start + window.size)
         finally:
