@@ -44,21 +44,21 @@ class Checkpoint(tf.train.Checkpoint):
         self._native_saver = self.__dict__["_saver"]
         self._saver = tensorflow_private.in_keras2_layout(self._native_saver)
 
-    def _write(self, file_prefix: Any, options: Any = None) -> Any:
+    def _write(self, file_prefix: Any, options: tf.train.CheckpointOptions | None = None) -> Any:
         if isinstance(file_prefix, str | os.PathLike):  # Inside a `tf.function` it can be a tensor.
             with tf.init_scope():
                 keep_checkpoint(os.fspath(file_prefix))
         return super()._write(file_prefix, _in_this_thread(options))
 
-    def save(self, file_prefix: Any, options: Any = None) -> Any:
+    def save(self, file_prefix: Any, options: tf.train.CheckpointOptions | None = None) -> Any:
         return super().save(file_prefix, _in_this_thread(options))
 
-    def restore(self, save_path: Any, options: Any = None) -> Any:
+    def restore(self, save_path: Any, options: tf.train.CheckpointOptions | None = None) -> Any:
         """Read a prefix, an `.index` file, a folder or a SavedModel. None does nothing."""
         _ = self.save_counter
         return self.read(save_path, options)
 
-    def read(self, save_path: Any, options: Any = None) -> Any:
+    def read(self, save_path: Any, options: tf.train.CheckpointOptions | None = None) -> Any:
         if save_path is None:
             return super().read(None)
         try:
@@ -99,7 +99,7 @@ class Checkpoint(tf.train.Checkpoint):
         return status
 
 
-def _in_this_thread(options: Any) -> Any:
+def _in_this_thread(options: tf.train.CheckpointOptions | None) -> Any:
     """TensorFlow's asynchronous writer makes a checkpoint object of its own, in its own layout."""
     if options is None or not options.experimental_enable_async_checkpoint:
         return options

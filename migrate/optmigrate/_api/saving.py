@@ -21,7 +21,7 @@ from optmigrate._restore import keras_private
 from optmigrate._restore.shims_in_force import stamp_in_force
 from optmigrate._saved import stamp
 from optmigrate._saved.names import MODEL_SUFFIXES
-from optmigrate._urls import Location, Url, digest_of, location, version_of
+from optmigrate._urls import Given, Location, Url, digest_of, location, version_of
 
 _stock_save = keras.saving.save_model
 _stock_save_weights = keras.Model.save_weights
@@ -29,12 +29,12 @@ _stock_save_weights = keras.Model.save_weights
 _saved_here: set[tuple[object, ...]] = set()
 
 
-def was_saved_here(path: Any) -> bool:
+def was_saved_here(path: object) -> bool:
     """Whether this process wrote the file, so that any code in it is the program's own."""
     return isinstance(path, str | os.PathLike) and _identity(path) in _saved_here
 
 
-def _identity(path: Any) -> tuple[object, ...] | None:
+def _identity(path: Given) -> tuple[object, ...] | None:
     place = location(path)
     try:
         file = place / "config.json" if place.is_dir() else place
@@ -45,8 +45,8 @@ def _identity(path: Any) -> tuple[object, ...] | None:
 
 
 def save_model(
-    model: Any,
-    filepath: Any,
+    model: keras.Model,
+    filepath: Given,
     overwrite: bool = True,
     include_optimizer: bool = True,
     save_format: str | None = None,
@@ -97,8 +97,8 @@ def _replacing(place: Location) -> Iterator[Path]:
 
 
 def save_weights(
-    model: Any,
-    filepath: Any,
+    model: keras.Model,
+    filepath: Given,
     overwrite: bool = True,
     save_format: str | None = None,
     options: Any = None,
@@ -145,7 +145,7 @@ class ModelCheckpoint(keras.callbacks.ModelCheckpoint):
     """Keras's callback, for any file name. It saves with `save_model` and `save_weights`."""
 
     def __init__(
-        self, filepath: Any, *args: Any, save_format: str | None = None, **kwargs: Any
+        self, filepath: Given, *args: Any, save_format: str | None = None, **kwargs: Any
     ) -> None:
         super().__init__(ANY_NAME, *args, **kwargs)
         self.filepath, self.save_format = os.fspath(filepath), save_format

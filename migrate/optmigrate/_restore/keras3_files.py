@@ -34,7 +34,13 @@ _FIRST_TO_FIX_RECORDED_FLAGS = (3, 16)
 """Earlier releases record a layer's default `training=False`, and override it in `fit`."""
 
 
-def load(saved: SavedState, custom_objects: Any, *, compile: bool, allow_code: bool) -> Any:
+def load(
+    saved: SavedState,
+    custom_objects: Mapping[str, object] | None,
+    *,
+    compile: bool,
+    allow_code: bool,
+) -> keras.Model:
     """A `.keras` file whole; an .h5 file uncompiled, since Keras 3 loses its optimizer's state."""
     saved = saved.model_in or saved
     if not allow_code:

@@ -7,7 +7,7 @@ import mmap
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ _RANDOM = (keras.initializers.VarianceScaling, keras.initializers.Orthogonal)
 _ONE_AT_A_TIME = threading.RLock()
 
 
-def is_optimizer(value: Any) -> bool:
+def is_optimizer(value: object) -> bool:
     return isinstance(value, BaseOptimizer)
 
 
@@ -138,14 +138,18 @@ def deep_enough_for(saved: SavedState) -> Iterator[None]:
 # The public loaders go by a file's name, and `optmigrate run` points them back at optmigrate.
 
 
-def load_zip(path: Path, custom_objects: Any, compile: bool, safe_mode: bool) -> Any:
+def load_zip(
+    path: Path, custom_objects: Mapping[str, object] | None, compile: bool, safe_mode: bool
+) -> keras.Model:
     if path.is_dir():
         return saving_lib._load_model_from_dir(str(path), custom_objects, compile, safe_mode)
     with path.open("rb") as stream:
         return saving_lib.load_model(stream, custom_objects, compile, safe_mode)
 
 
-def load_h5(path: Path, custom_objects: Any, safe_mode: bool) -> Any:
+def load_h5(
+    path: Path, custom_objects: Mapping[str, object] | None, safe_mode: bool
+) -> keras.Model:
     load = legacy_h5_format.load_model_from_hdf5
     # Older releases have no safe mode for this format, and the caller has looked for bytecode.
     more = {"safe_mode": safe_mode} if "safe_mode" in inspect.signature(load).parameters else {}
@@ -196,7 +200,7 @@ def _operations() -> dict[str, Any]:
     return {cls.__name__: either(cls) for cls in classes}
 
 
-def load_weights(model: Any, path: Path, suffix: str, **options: Any) -> None:
+def load_weights(model: keras.Model, path: Path, suffix: str, **options: Any) -> None:
     with tempfile.TemporaryDirectory(prefix="optmigrate-") as folder:
         if path.is_dir():
             path /= "model.weights.h5"

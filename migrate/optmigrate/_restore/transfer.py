@@ -1,12 +1,12 @@
 """Move arrays from the file into variables, one at a time, and keep account of them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import keras
 import numpy as np
 
 from optmigrate._errors import MismatchError
+from optmigrate._restore.keras_private import Variable
 from optmigrate._saved.notes import some
 from optmigrate._saved.state import Tensor, label
 
@@ -14,11 +14,11 @@ _HALVES = ("bfloat16", "float16")
 _NARROWER = {"float64": ("float32", *_HALVES), "float32": _HALVES}
 
 
-def name_of(variable: Any) -> str:
+def name_of(variable: Variable) -> str:
     return str(getattr(variable, "path", variable.name))
 
 
-def dtype_of(variable: Any) -> str:
+def dtype_of(variable: Variable) -> str:
     return str(getattr(variable.dtype, "name", variable.dtype))
 
 
@@ -46,14 +46,14 @@ class Transfer:
             self._progress(tensor.nbytes)
         return array
 
-    def put(self, variable: Any, tensor: Tensor) -> None:
+    def put(self, variable: Variable, tensor: Tensor) -> None:
         self._place(variable, tensor)
         _assign(variable, self.read(tensor))
 
-    def put_slot(self, variable: Any, tensor: Tensor) -> None:
+    def put_slot(self, variable: Variable, tensor: Tensor) -> None:
         self.put(variable, tensor)
 
-    def _place(self, variable: Any, tensor: Tensor) -> None:
+    def _place(self, variable: Variable, tensor: Tensor) -> None:
         if not fits(tensor, variable):
             raise MismatchError(
                 f"`{label(tensor)}` has shape {tensor.shape}, but {name_of(variable)} has "
@@ -64,7 +64,7 @@ class Transfer:
         if dtype_of(variable) in _NARROWER.get(stored := tensor.dtype.name, ()):
             self._narrowed.setdefault(stored, []).append(label(tensor))
 
-    def put_number(self, variable: Any, name: str, value: float) -> None:
+    def put_number(self, variable: Variable, name: str, value: float) -> None:
         if not np.isfinite(value):
             self._not_finite.append(name)
         _assign(variable, np.asarray(value))
@@ -84,18 +84,18 @@ class Transfer:
 class Unread(Transfer):
     """Only checks that each array has a place."""
 
-    def put(self, variable: Any, tensor: Tensor) -> None:
+    def put(self, variable: Variable, tensor: Tensor) -> None:
         self._place(variable, tensor)
 
 
-def fits(tensor: Tensor, variable: Any) -> bool:
+def fits(tensor: Tensor, variable: Variable) -> bool:
     shape = variable.shape
     if hasattr(shape, "is_compatible_with"):  # A `tf.Variable` need not have a fixed shape.
         return bool(shape.is_compatible_with(tensor.shape))
     return tuple(shape) == tensor.shape
 
 
-def _assign(variable: Any, array: np.ndarray) -> None:
+def _assign(variable: Variable, array: np.ndarray) -> None:
     if not isinstance(variable, keras.Variable):
         dtype = variable.dtype
         array = array if array.dtype.hasobject else array.astype(dtype.as_numpy_dtype, copy=False)

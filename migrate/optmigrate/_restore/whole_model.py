@@ -31,7 +31,7 @@ from optmigrate._saved.state import Layout, SavedOptimizer, SavedState
 
 @dataclass(frozen=True)
 class LoadedModel:
-    model: Any
+    model: keras.Model
     restoration: Restoration
     optimizer: SavedOptimizer | None = None
     choice: Choice | None = None
@@ -167,7 +167,11 @@ def _users_model(options: Options) -> Any:
 
 
 def _optimizer(
-    saved: SavedState, found: SavedOptimizer, model: Any, restoration: Restoration, options: Options
+    saved: SavedState,
+    found: SavedOptimizer,
+    model: keras.Model,
+    restoration: Restoration,
+    options: Options,
 ) -> tuple[SavedOptimizer, Choice]:
     """An optimizer that --model compiled with tells what the file does not."""
     own = Live(model.optimizer) if getattr(model, "optimizer", None) is not None else None
@@ -199,7 +203,7 @@ def _optimizer(
 
 
 def _compile_arguments(
-    saved: SavedState, model: Any, options: Options, notes: list[str]
+    saved: SavedState, model: keras.Model, options: Options, notes: list[str]
 ) -> dict[str, Any]:
     if options.build is not None and model.compiled:
         return {k: v for k, v in model._compile_config.config.items() if k != "optimizer"}

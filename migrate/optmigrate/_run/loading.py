@@ -24,17 +24,17 @@ from optmigrate._errors import MigrationWarning
 from optmigrate._formats.reading import read
 from optmigrate._formats.sources.backup import how_to_resume
 from optmigrate._saved.report import warn
-from optmigrate._urls import location
+from optmigrate._urls import Given, location
 
 _stock_load_weights = keras.Model.load_weights
 
 
 def install(patches: Patches, era: Era, *, allow_code: bool) -> None:
-    def load_model(filepath: Any, *args: Any, **kwargs: Any) -> Any:
+    def load_model(filepath: Given, *args: Any, **kwargs: Any) -> Any:
         trusted = allow_code or was_saved_here(filepath)
         return load_any_model(filepath, *args, target="compat", allow_code=trusted, **kwargs)
 
-    def load_weights(model: Any, *args: Any, **kwargs: Any) -> Any:
+    def load_weights(model: keras.Model, *args: Any, **kwargs: Any) -> Any:
         row = arguments_of("keras.Model.load_weights", era)
         assert row is not None
         given = translate(row, args, kwargs)[1]

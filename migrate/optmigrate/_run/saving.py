@@ -27,7 +27,9 @@ def install(patches: Patches, era: Era) -> None:
         patches.set(module, save_model=save)
 
     @patches.wrap(keras.callbacks.ModelCheckpoint, "__init__")
-    def take_any_name(stock: Any, callback: Any, filepath: Any, *args: Any, **kwargs: Any) -> None:
+    def take_any_name(
+        stock: Any, callback: Any, filepath: Given, *args: Any, **kwargs: Any
+    ) -> None:
         stock(callback, ANY_NAME, *args, **kwargs)
         callback.filepath = os.fspath(filepath)
 

@@ -46,7 +46,7 @@ def differences(saved: SavedOptimizer, use: Use) -> list[str]:
     return [difference.text() for difference in found]
 
 
-def can_be_sparse(model: Any) -> bool:
+def can_be_sparse(model: keras.Model) -> bool:
     """Embeddings have sparse gradients, and so may any table in a layer of the user's own."""
     return any(
         isinstance(layer, keras.layers.Embedding) or not is_built_in(type(layer))

@@ -87,7 +87,7 @@ class Walker:
             for child, held in find(node, value, binding):
                 self._visit(child, held, binding, seen)
 
-    def _in_layer(self, node: Node, layer: Any, binding: Binding) -> list[tuple[Node, Any]]:
+    def _in_layer(self, node: Node, layer: keras.Layer, binding: Binding) -> list[tuple[Node, Any]]:
         children = {name: child for name, child in node.children.items() if child in self._useful}
         found = []
         # Up to TensorFlow 2.1, a Sequential that was built late did not know which had weights.

@@ -1,6 +1,6 @@
 """Old .h5 files, which list the weights of each top-level layer."""
 
-from typing import Any
+import keras
 
 from optcatalog.api.layer_names import keras3_name
 from optmigrate._restore.pairing import cudnn
@@ -9,7 +9,9 @@ from optmigrate._restore.pairing.keras2_view import Keras2View, own_variables
 from optmigrate._saved.state import MODEL_ITSELF, SavedState
 
 
-def bind(saved: SavedState, model: Any, view: Keras2View, *, by_name: bool = False) -> Binding:
+def bind(
+    saved: SavedState, model: keras.Model, view: Keras2View, *, by_name: bool = False
+) -> Binding:
     """With `by_name`, only layers of the same name are paired, as in Keras 2's `load_weights`."""
     binding = Binding()
     layers = [layer for layer in saved.layers if layer.name != MODEL_ITSELF]

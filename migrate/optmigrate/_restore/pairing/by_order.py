@@ -1,6 +1,6 @@
 """A list from `model.get_weights()`, in which only the position tells a weight's variable."""
 
-from typing import Any
+import keras
 
 from optcatalog.eras import KERAS22, Release
 from optcompat._by_identity import distinct
@@ -11,7 +11,7 @@ from optmigrate._restore.transfer import fits
 from optmigrate._saved.state import SavedState
 
 
-def bind(saved: SavedState, model: Any, view: Keras2View) -> Binding:
+def bind(saved: SavedState, model: keras.Model, view: Keras2View) -> Binding:
     """A layer lists its trainable weights first. Up to Keras 2.2 a nested model did so too."""
     flat, nested = (_listed(model, view, nested=nested) for nested in (False, True))
     fitting = [
@@ -34,7 +34,7 @@ def bind(saved: SavedState, model: Any, view: Keras2View) -> Binding:
     )
 
 
-def _listed(model: Any, view: Keras2View, *, nested: bool) -> list[Variable]:
+def _listed(model: keras.Model, view: Keras2View, *, nested: bool) -> list[Variable]:
     found: list[Variable] = []
     for layer in view.members(model):
         if nested and is_network(layer):

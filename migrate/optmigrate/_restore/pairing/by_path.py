@@ -16,11 +16,11 @@ from optmigrate._saved.names import number_of, unnumbered
 from optmigrate._saved.state import Node, SavedState
 
 
-def bind(saved: SavedState, model: Any, view: Keras2View) -> Binding:
+def bind(saved: SavedState, model: keras.Model, view: Keras2View) -> Binding:
     binding = Binding()
     visited: set[int] = set()
 
-    def visit(node: Node, layer: Any) -> None:
+    def visit(node: Node, layer: keras.Layer) -> None:
         visited.add(id(layer))
         if "vars" in node.children:
             binding.pairs += zip(node.children["vars"].listed(), own_variables(layer), strict=False)
@@ -35,7 +35,7 @@ def bind(saved: SavedState, model: Any, view: Keras2View) -> Binding:
             elif isinstance(value, Mapping | list | tuple):
                 visit_all(child, list(value.values() if isinstance(value, Mapping) else value))
 
-    def has_more(layer: Any) -> bool:
+    def has_more(layer: keras.Layer) -> bool:
         return id(layer) not in visited and (
             bool(own_variables(layer)) or any(map(has_more, layer._layers))
         )
@@ -63,5 +63,5 @@ def bind(saved: SavedState, model: Any, view: Keras2View) -> Binding:
     return binding
 
 
-def _kind(layer: Any) -> str:
+def _kind(layer: keras.Layer) -> str:
     return type(layer).__name__.lower().replace("_", "")

@@ -37,12 +37,12 @@ _OLD_NAMES = {
 _DEPTHWISE = (keras.layers.DepthwiseConv1D, keras.layers.DepthwiseConv2D)
 
 
-def is_variable(value: Any) -> bool:
+def is_variable(value: object) -> bool:
     tf = sys.modules.get("tensorflow")
     return isinstance(value, keras.Variable) or (tf is not None and isinstance(value, tf.Variable))
 
 
-def is_network(layer: Any) -> bool:
+def is_network(layer: object) -> bool:
     """Whether Keras 2 numbered the layers of such a model, instead of naming their attributes."""
     return isinstance(layer, Functional | keras.Sequential)
 
@@ -51,7 +51,7 @@ def leaf_name(variable: Variable) -> str:
     return str(variable.name).removesuffix(":0").rpartition("/")[2]
 
 
-def attributes(layer: Any) -> dict[str, Any]:
+def attributes(layer: keras.Layer) -> dict[str, Any]:
     """The attributes that the layer's author set, under the names that they had in Keras 2."""
     stock = type(layer).__module__.startswith("keras.")
     found = {}
@@ -69,13 +69,13 @@ def attributes(layer: Any) -> dict[str, Any]:
     return found
 
 
-def _inherits(layer: Any, name: str) -> bool:
+def _inherits(layer: keras.Layer, name: str) -> bool:
     return isinstance(getattr(type(layer), name.lstrip("_"), None), property) or isinstance(
         layer, (*_DEPTHWISE, keras.layers.Normalization)
     )
 
 
-def own_variables(layer: Any) -> list[Variable]:
+def own_variables(layer: keras.Layer) -> list[Variable]:
     """A bare `tf.Variable` attribute is no weight in Keras 3, but was one in Keras 2."""
     own = [*layer._trainable_variables, *layer._non_trainable_variables]
     if not type(layer).__module__.startswith("keras."):
@@ -96,7 +96,7 @@ class Keras2View:
         self.rebuilt = rebuilt
         """Whether the model is from the config in the same file as the weights, names and all."""
 
-    def members(self, layer: Any) -> list[Any]:
+    def members(self, layer: keras.Layer) -> list[keras.Layer]:
         """The layers directly inside `layer`, in Keras 2's order."""
         if is_network(layer):
             return list(self._saved_layers(layer) if self._saved_layers else layer.layers)
@@ -112,17 +112,17 @@ class Keras2View:
         held = {id(item): item for item in leaves(values) if id(item) in tracked}
         return list({**held, **tracked}.values())
 
-    def weighted(self, layer: Any) -> list[Any]:
+    def weighted(self, layer: keras.Layer) -> list[keras.Layer]:
         return [member for member in self.members(layer) if self.has_weights(member)]
 
-    def has_weights(self, layer: Any) -> bool:
+    def has_weights(self, layer: keras.Layer) -> bool:
         return bool(own_variables(layer)) or any(map(self.has_weights, layer._layers))
 
-    def variables(self, layer: Any) -> list[tuple[Chain, Variable]]:
+    def variables(self, layer: keras.Layer) -> list[tuple[Chain, Variable]]:
         """Each variable in and below `layer` once, in the order of Keras 2's lists."""
         found: dict[int, tuple[Chain, Variable]] = {}
 
-        def visit(layer: Any, chain: Chain) -> None:
+        def visit(layer: keras.Layer, chain: Chain) -> None:
             own = [(chain, variable) for variable in own_variables(layer)]
             is_model = isinstance(layer, keras.Model)  # A model lists its own weights last.
             found.update((id(v), (c, v)) for c, v in own if not is_model and id(v) not in found)

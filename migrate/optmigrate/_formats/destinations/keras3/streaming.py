@@ -23,6 +23,7 @@ import numpy as np
 from optcompat._keras import saving_lib
 from optmigrate._errors import ModelError, reported_as
 from optmigrate._formats.parsing.file_window import FileWindow
+from optmigrate._restore.keras_private import Variable
 from optmigrate._restore.pairing.keras2_view import is_network
 from optmigrate._restore.transfer import Transfer, dtype_of
 from optmigrate._saved.state import Tensor
@@ -43,13 +44,13 @@ class Streamed(Transfer):
         self._left_in_the_file: dict[int, tuple[Any, Tensor]] = {}
         self._unread: dict[int, tuple[Any, Tensor]] = {}
 
-    def put(self, variable: Any, tensor: Tensor) -> None:
+    def put(self, variable: Variable, tensor: Tensor) -> None:
         if self._weights and len(tensor.shape) > 1:
             self.put_slot(variable, tensor)
         else:
             super().put(variable, tensor)
 
-    def put_slot(self, variable: Any, tensor: Tensor) -> None:
+    def put_slot(self, variable: Variable, tensor: Tensor) -> None:
         dtype = dtype_of(variable)
 
         def numpy() -> np.ndarray:
@@ -89,7 +90,7 @@ class _Store(saving_lib.H5IOStore):
         self._window.check()
 
 
-def write(model: Any, destination: Path, transfer: Streamed) -> None:
+def write(model: keras.Model, destination: Path, transfer: Streamed) -> None:
     is_whole = destination.name.endswith(".keras")
     remedy = "Give its classes get_config and from_config, or convert to a .weights.h5 file."
     with reported_as(ModelError, "Keras 3 cannot save the model so that it loads", remedy):
@@ -122,7 +123,7 @@ def _flushed_meanwhile(file: io.FileIO) -> Iterator[None]:
         flushing.result()
 
 
-def _write(model: Any, destination: Path, is_whole: bool) -> None:
+def _write(model: keras.Model, destination: Path, is_whole: bool) -> None:
     with io.FileIO(destination, "w+") as file, _flushed_meanwhile(file):
         if is_whole:
             _write_zip(model, file)
@@ -130,7 +131,7 @@ def _write(model: Any, destination: Path, is_whole: bool) -> None:
             _write_weights(model, FileWindow(file, 0), None)
 
 
-def _write_weights(model: Any, window: FileWindow, assets: Any) -> None:
+def _write_weights(model: keras.Model, window: FileWindow, assets: Any) -> None:
     store = _Store(window)
     try:
         saving_lib._save_state(model, store, assets, inner_path="", visited_saveables=set())
@@ -139,7 +140,7 @@ def _write_weights(model: Any, window: FileWindow, assets: Any) -> None:
     window.check()
 
 
-def _write_zip(model: Any, file: io.FileIO) -> None:
+def _write_zip(model: keras.Model, file: io.FileIO) -> None:
     config, metadata = saving_lib._serialize_model_as_json(model)
     # Unlike the bare file, the buffer finishes a write that the system takes only in part.
     with zipfile.ZipFile(stream := io.BufferedRandom(file), "w") as archive:
