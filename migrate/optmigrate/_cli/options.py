@@ -1,7 +1,8 @@
 """The options that commands share, and how their values are read."""
 
+import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,19 +71,34 @@ Era = Annotated[
 ]
 
 
-def options_from(
-    model: Model,
-    custom_objects: CustomObjects,
-    optimizer: Optimizer,
-    settings: Settings,
-    names: Names,
-    objects: Objects,
-    weights_only: WeightsOnly,
-    allow_code: AllowCode,
-    target: str = "auto",
+def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the options that describe a source in the place of the command's parameter `options`."""
+    shared = inspect.signature(_options_from).parameters
+    parameters = [
+        one.replace(kind=one.KEYWORD_ONLY)
+        for own in inspect.signature(command).parameters.values()
+        for one in (shared.values() if own.name == "options" else [own])
+    ]
+
+    def with_options(**given: Any) -> None:
+        command(options=_options_from(**{name: given.pop(name) for name in shared}), **given)
+
+    with_options.__doc__ = command.__doc__
+    vars(with_options)["__signature__"] = inspect.Signature(parameters)
+    return with_options
+
+
+def _options_from(
+    model: Model = None,
+    custom_objects: CustomObjects = None,
+    optimizer: Optimizer = None,
+    settings: Settings = None,
+    names: Names = None,
+    objects: Objects = None,
+    weights_only: WeightsOnly = False,
+    allow_code: AllowCode = False,
 ) -> Options:
     return Options(
-        target,
         optimizer=optimizer,
         settings=_parse_settings(settings),
         names=_load_names(names),

@@ -5,6 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
     from optmigrate._saved.report import Conversion, FolderConversion
 
 
+@shared.with_source_options
 def command(
+    *,
     source: Annotated[str, typer.Argument(help="A file, a checkpoint, an archive, or a folder.")],
     destination: Annotated[
         str, typer.Argument(help="A .keras or .weights.h5 file; a folder for a folder.")
@@ -30,14 +33,7 @@ def command(
     target: Annotated[
         str, typer.Option(metavar="T", help="The optimizer: auto, keras, compat or tf-keras.")
     ] = "auto",
-    model: shared.Model = None,
-    custom_objects: shared.CustomObjects = None,
-    optimizer: shared.Optimizer = None,
-    settings: shared.Settings = None,
-    names: shared.Names = None,
-    objects: shared.Objects = None,
-    weights_only: shared.WeightsOnly = False,
-    allow_code: shared.AllowCode = False,
+    options: Options,
     verify: Annotated[
         bool, typer.Option("--verify", help="Then check the result against the source.")
     ] = False,
@@ -48,9 +44,7 @@ def command(
     from optmigrate._api.convert import Converter
     from optmigrate._saved.report import Conversion, FolderConversion
 
-    options = shared.options_from(
-        model, custom_objects, optimizer, settings, names, objects, weights_only, allow_code, target
-    )
+    options = replace(options, target=target)
     out = sys.stdout
 
     def show(one: Conversion, about: str) -> None:

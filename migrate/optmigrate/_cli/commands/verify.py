@@ -9,12 +9,15 @@ import typer
 from optmigrate._cli import options as shared
 from optmigrate._cli.console import line, result
 from optmigrate._cli.startup import start_tensorflow
+from optmigrate._saved.options import Options
 
 if TYPE_CHECKING:
     from optmigrate._verify import Verification
 
 
+@shared.with_source_options
 def command(
+    *,
     source: Annotated[str, typer.Argument(help="The old file.")],
     converted: Annotated[str, typer.Argument(help="What convert wrote.")],
     steps: Annotated[
@@ -33,20 +36,10 @@ def command(
         str | None,
         typer.Option(metavar="PYTHON", help="Ask the Keras that saved the source, not tf-keras."),
     ] = None,
-    model: shared.Model = None,
-    custom_objects: shared.CustomObjects = None,
-    optimizer: shared.Optimizer = None,
-    settings: shared.Settings = None,
-    names: shared.Names = None,
-    objects: shared.Objects = None,
-    weights_only: shared.WeightsOnly = False,
-    allow_code: shared.AllowCode = False,
+    options: Options,
     as_json: shared.Json = False,
 ) -> None:
     """Check that a converted file holds the source's state, and trains on as the source would."""
-    options = shared.options_from(
-        model, custom_objects, optimizer, settings, names, objects, weights_only, allow_code
-    )
     start_tensorflow(start_xla=True)
     from optmigrate._verify.checks import VerifyOptions, run_checks
 
