@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import keras
+
 from optcatalog.eras import Release
 from optcompat._hooks.patches import Patches
 from optmigrate._errors import (
