@@ -18,6 +18,7 @@ _NOT_IN_STOCK = ("schedule_decay", *STANDALONE_FLAGS)
 
 class Difference(Enum):
     WARM_UP = "{}'s Nadam has no schedule_decay and warms its momentum up sooner"
+    PRODUCT_ONCE = "{}'s Nadam advances its momentum product once a step, not once a variable"
     RMSPROP_EPSILON = "{}'s RMSprop adds epsilon inside the root, which shortens small steps"
     ADAGRAD_EPSILON = "{}'s Adagrad adds epsilon inside the root"
     TWO_CLIPS = "{} cannot clip by value and by norm together"
@@ -47,6 +48,8 @@ class Use:
     """The schedule is the user's own code."""
     dynamic_loss_scale: bool = False
     frozen_slots: bool = False
+    momentum_product: float = 1.0
+    """Nadam's, which starts at 1 and only shrinks."""
 
 
 def stock_differences(
@@ -66,6 +69,9 @@ def stock_differences(
     clips_whole = family is Family.STANDALONE or "global_clipnorm" in clips
     holds = {
         Difference.WARM_UP: old and values.get("schedule_decay", 1) != 1,
+        Difference.PRODUCT_ONCE: family is Family.NEW
+        and KNOWN_CLASSES[class_name].has_momentum_product
+        and use.momentum_product > _ROUNDING,
         Difference.RMSPROP_EPSILON: outside and class_name == "RMSprop" and not values["momentum"],
         Difference.ADAGRAD_EPSILON: outside
         and class_name == "Adagrad"
@@ -82,17 +88,6 @@ def stock_differences(
         Difference.INTEGER_STEP: use.own_schedule and family is not Family.NEW,
     }
     return [difference for difference, found in holds.items() if found]
-
-
-def caveats(class_name: str, family: Family) -> list[str]:
-    """Faults of the old class that neither Keras 3 nor optcompat repeats."""
-    if family is Family.NEW and KNOWN_CLASSES[class_name].has_momentum_product:
-        return [
-            f"Inside fit() or a tf.function, the {class_name} of 2.11 to 2.15 advanced its "
-            "momentum product once for each variable. It now advances once a step, as that "
-            "class did eagerly, so the first steps differ."
-        ]
-    return []
 
 
 @dataclass(frozen=True)

@@ -137,6 +137,11 @@ def new_variable(
     return keras.Variable(value, tuple(shape), dtype, trainable=False, name=name, **sharding)
 
 
+def steps_eagerly() -> bool:
+    """Every step here stands for one of Keras 2's `fit`, which TensorFlow traced."""
+    return False
+
+
 def updating() -> AbstractContextManager[Any]:
     if _BACKEND != "torch":
         return nullcontext()

@@ -1,23 +1,25 @@
 """The optimizers of tf.keras 2.11 to 2.15, and Keras 2's DTensor optimizers (`mesh=`).
 
 They have the interface of `optcompat.Optimizer`, and the maths that Keras 3 inherited from them,
-except that repeated rows of a sparse gradient are summed first, as they were in Keras 2.
+except that repeated rows of a sparse gradient are summed first, as they were in Keras 2, and that
+Nadam's momentum product advances as it did in `fit`.
 """
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from optcatalog.eras import TF215
 from optcatalog.optimizers import NEW_LAYOUTS
 from optcompat import _algorithms
 from optcompat._algorithms.base import Algorithm
+from optcompat._algorithms.nadam import shares
 from optcompat._arguments import bind_arguments
-from optcompat._backend import engine
+from optcompat._backend import engine, math
 from optcompat._lookup import Lookup
 from optcompat._protocols.update_step import BUILT_IN, Optimizer
 from optcompat._registry import register
-from optcompat._rule import AbsentRows, Tensor, Variable
+from optcompat._rule import AbsentRows, ApplyState, Tensor, Variable
 
 __all__ = [
     "SGD",
@@ -136,13 +138,46 @@ class Adamax(_Experimental, _algorithms.Adamax):
 
 @_register
 class Nadam(_Experimental, _algorithms.Nadam):
+    """The legacy Nadam with `schedule_decay=1`, whose product P advances once for each variable.
+
+    So it did in `fit` and in any `tf.function`, since it counted its advances in Python. Of n
+    variables, the k-th skipped its advance in step n + k - 1. An eager step on TensorFlow advances
+    P once.
+    """
+
     _slots_by_variable = True
+    _turns: Mapping[Hashable, int] = {}
+    """In a traced step, each variable's place in the order of the updates, from 1."""
 
     def _legacy_arguments(self, kwargs: dict[str, Any]) -> dict[str, Any]:
         return {**kwargs, "schedule_decay": 1.0}
 
     def _check_rate(self, rate: Any) -> None:
         """A schedule is allowed."""
+
+    def _prepare(self, var_list: Sequence[Variable]) -> ApplyState:
+        in_turns = len(var_list) > 1 and not engine.steps_eagerly()
+        self._turns = {engine.key(v): turn for turn, v in enumerate(var_list, 1) if in_turns}
+        return super()._prepare(var_list)
+
+    def _advances(self, turn: int, dtype: Any) -> Tensor:
+        """How often this step has advanced the product, up to and with this variable."""
+        skipping = math.convert_to_tensor(self.iterations) + 2 - len(self._turns)
+        return turn - math.cast((skipping >= 1) & (skipping <= turn), dtype)
+
+    def _factor_of_step(self, dtype: Any) -> Tensor:
+        mu = self._mu(1, dtype)
+        return math.power(mu, self._advances(len(self._turns), dtype)) if self._turns else mu
+
+    def _coefficients_for(self, var: Variable, apply_state: ApplyState | None) -> dict[str, Tensor]:
+        c = super()._coefficients_for(var, apply_state)
+        if turn := self._turns.get(engine.key(var)):
+            factor = math.power(c["m_t"], self._advances(turn, var.dtype))
+            return c | shares(c, math.cast(self._m_cache_read, var.dtype) * factor)
+        return c
+
+    def _copyable(self) -> dict[str, Any]:
+        return {**super()._copyable(), "_turns": {}}
 
 
 @_register

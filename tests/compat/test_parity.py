@@ -123,6 +123,14 @@ def test_the_experimental_classes_follow_those_of_keras_2_15(label):
     options = {**options, "weight_decay": 0.1, "clipnorm": 2.0, "clipvalue": 0.1}
     ours = getattr(optcompat.experimental, name)(0.01, **options)
     theirs = getattr(tf_keras.optimizers, name)(0.01, **options, jit_compile=False)
-    # Eagerly, since the original Nadam advances its product once a variable when traced.
     got, want = run(ours, 6, "float64", "eager"), run(theirs, 6, "float64", "eager")
     assert worst_gap(got, want) < 2e-5  # They round some hyperparameters to float32, we all.
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_traced_nadam_of_2_15_advances_its_product_for_each_variable(count):
+    kinds = ("dense", "sparse", "dense")[:count]
+    ours, theirs = optcompat.experimental.Nadam(0.01), tf_keras.optimizers.Nadam(0.01)
+    got, want = (run(one, 7, "float64", kinds=kinds) for one in (ours, theirs))
+    assert worst_gap(got, want) < 2e-5
+    assert float(ours._m_cache) == pytest.approx(float(theirs._u_product), rel=1e-5)

@@ -23,6 +23,17 @@ class NadamRule(Rule):
         return w - c["lr_t"] * step, s
 
 
+def shares(c: Tensors, product: Tensor) -> dict[str, Tensor]:
+    """The coefficients that depend on the momentum product."""
+    rest_now, rest_next = 1 - product, 1 - product * c["m_t_1"]
+    return {
+        "one_minus_m_schedule_new": rest_now,
+        "one_minus_m_schedule_next": rest_next,
+        "gradient_share": c["one_minus_m_t"] / rest_now,
+        "momentum_share": c["m_t_1"] / rest_next,
+    }
+
+
 @register
 class Nadam(Moments):
     """Adam with Nesterov momentum and a momentum schedule (Dozat, 2016).
@@ -86,23 +97,23 @@ class Nadam(Moments):
         # Read once: `_prepare_local` may run many times a step, and must not advance it again.
         before = self._m_cache_read = math.convert_to_tensor(self._m_cache) * 1
         apply_state = super()._prepare(var_list)
-        product = before * self._mu(1, self._m_cache.dtype)
+        product = before * self._factor_of_step(self._m_cache.dtype)
         engine.update_each(lambda cache, value: cache.assign(value), [(self._m_cache, product)])
         self._m_cache_read = before  # Another replica may have run in between.
         return apply_state
+
+    def _factor_of_step(self, dtype: Any) -> Tensor:
+        """What this step multiplies the momentum product by."""
+        return self._mu(1, dtype)
 
     def _step_coefficients(self, dtype: Any, rate: Tensor) -> dict[str, Tensor]:
         c = super()._step_coefficients(dtype, rate)
         now, following = self._mu(1, dtype), self._mu(2, dtype)
         product = math.cast(self._m_cache_read, dtype) * now
         c["m_t"], c["m_t_1"], c["one_minus_m_t"], c["neg_lr_t"] = now, following, 1 - now, -rate
-        c["one_minus_m_schedule_new"] = 1 - product
-        c["one_minus_m_schedule_next"] = 1 - product * following
         c["v_t_prime_denominator"] = 1 - c["beta_2_power"]
-        c["gradient_share"] = c["one_minus_m_t"] / c["one_minus_m_schedule_new"]
-        c["momentum_share"] = following / c["one_minus_m_schedule_next"]
         c["v_correction"] = 1 / c["v_t_prime_denominator"]
-        return c
+        return c | shares(c, product)
 
     def _copyable(self) -> dict[str, Any]:
         return {**super()._copyable(), "_m_cache_read": None}

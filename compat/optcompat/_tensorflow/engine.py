@@ -36,4 +36,5 @@ math = SimpleNamespace(
 is_tensor = tf.is_tensor
 on_device = tf.device
 outside_tracing = tf.init_scope
+steps_eagerly = tf.executing_eagerly
 updating = nullcontext

@@ -109,6 +109,8 @@ def measure(
         def apply(given: list[Any]) -> None:
             runner.handle.apply(list(zip(given, runner.variables, strict=True)))
 
+        if runner.handle.must_trace:
+            return tf.function(apply, autograph=False)
         return traced(apply) if runner.handle.traceable else apply
 
     def distances() -> Any:

@@ -293,3 +293,17 @@ def test_a_loss_scale_that_compile_added_comes_along(tmp_path):
     with pytest.warns(optmigrate.MigrationWarning, match="current loss scale"):
         model = optmigrate.load_model(tmp_path / "old.keras")
     assert isinstance(model.optimizer, keras.optimizers.LossScaleOptimizer)
+
+
+@pytest.mark.parametrize(("steps", "is_stock"), [(3, False), (40, True)])
+def test_a_nadam_of_2_15_goes_on_as_its_fit_would(steps, is_stock, tmp_path):
+    x = np.sin(np.arange(12.0)).reshape(4, 3)
+    old = tf_keras.Sequential([tf_keras.layers.Dense(1, input_shape=(3,))])
+    old.compile(tf_keras.optimizers.Nadam(0.01), "mse")
+    old.fit(x, x[:, 0], epochs=steps, verbose=0)
+    old.save(tmp_path / "old.h5")
+    model = optmigrate.load_model(tmp_path / "old.h5")
+    assert isinstance(model.optimizer, optcompat.Optimizer) != is_stock
+    for one in (old, model):
+        one.fit(x, x[:, 0], epochs=3, verbose=0)
+    np.testing.assert_allclose(model.get_weights()[0], old.get_weights()[0], atol=2e-6)

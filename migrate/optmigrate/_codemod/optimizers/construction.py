@@ -2,7 +2,7 @@
 
 import ast
 
-from optcatalog.equivalence import caveats, closest_stock
+from optcatalog.equivalence import closest_stock
 from optcatalog.eras import TF210, TF215, Era, Family
 from optcatalog.optimizers import CLASSES, CLIPPING
 from optcatalog.traits import Trait
@@ -67,7 +67,6 @@ class Construction:
             return
         self._read_rate()
         self._read_rest()
-        self.remarks += map(Caveat, caveats(name, self.era.family))
         self.reasons = reasons(ctx, name, self.era, self.given, at)
         known = {
             *positional,

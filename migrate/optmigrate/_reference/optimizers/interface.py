@@ -18,6 +18,8 @@ class OptimizerHandle(ABC):
     """How a user would write its class."""
     optimizer: Any
     traceable = True
+    must_trace = False
+    """Whether an eager step computes something else than a step of `fit`."""
 
     @abstractmethod
     def slot(self, variable: Variable, name: str) -> Variable | None: ...

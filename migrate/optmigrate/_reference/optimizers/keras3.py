@@ -24,6 +24,8 @@ class Keras3Handle(ConvertedHandle):
         self.title = f"{module}.{self.class_name}" if self.live.is_built_in else self.class_name
         self.epsilon_inside_root = self.live.family in (Family.NEW, Family.KERAS3)
         self.traceable = keras.backend.backend() == "tensorflow"
+        is_new_nadam = self.live.family is Family.NEW and self.live.kind == "Nadam"
+        self.must_trace = self.traceable and is_new_nadam
         if state := self.live.loss_scale():
             scale, steps = (variable.numpy().item() for variable in state)
             self.loss_scale = LossScale(current_scale=scale, good_steps=steps)

@@ -23,7 +23,7 @@ class NewerHandle(ConvertedHandle):
         self.class_name = type(self.optimizer).__name__
         self.title = f"tf_keras.optimizers.{self.class_name}"
         # Traced, its Nadam advances the momentum product once for each variable.
-        self.traceable = self.class_name != "Nadam"
+        self.must_trace = self.class_name == "Nadam"
 
     def slot(self, variable: Variable, name: str) -> Variable | None:
         index = getattr(self.optimizer, "_index_dict", {}).get(self.optimizer._var_key(variable))
@@ -43,9 +43,8 @@ class NewerHandle(ConvertedHandle):
         return {**found, "learning_rate": rate if callable(rate) else float(rate)}
 
     def apply(self, pairs: GradientPairs) -> None:
-        # Nadam advances its product only if this counter matches, and no file restores it.
-        if not self.traceable:
-            self.optimizer._u_product_counter = int(self.optimizer.iterations) + 1
+        if self.must_trace:  # `fit` traces twice, and its first trace counts every variable.
+            self.optimizer._u_product_counter = len(pairs) + 1
         self.optimizer.apply_gradients(pairs)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 
 import optcompat
-from optcatalog.equivalence import Use, caveats, closest_stock, stock_differences
+from optcatalog.equivalence import Use, closest_stock, stock_differences
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optcompat._keras import stock_optimizers
 from optmigrate._errors import WEIGHTS_ONLY, OptmigrateError, UsageError
@@ -40,6 +40,7 @@ def differences(saved: SavedOptimizer, use: Use) -> list[str]:
     use = replace(
         use,
         schedule=saved.has_schedule,
+        momentum_product=saved.scalars.get("momentum_cache", 1.0),
         dynamic_loss_scale=bool(saved.loss_scale and saved.loss_scale.dynamic),
     )
     found = stock_differences(str(saved.class_name), saved.family, saved.settings, use)
@@ -100,7 +101,6 @@ def _choose(
     rate = settings["learning_rate"]
     own_schedule = callable(rate) and not type(rate).__module__.startswith("keras.")
     found = differences(saved, Use(sparse, own_schedule=own_schedule, frozen_slots=frozen_slots))
-    faults = tuple(caveats(name, saved.family))
     newer = saved.family is Family.NEW or name not in CLASSES
     if saved.by_optcompat and target == "auto":
         found = [_SAVED]
@@ -109,11 +109,8 @@ def _choose(
     if hasattr(module, name) and (target == "compat" or (target == "auto" and found)):
         settings, notes = _compat_settings(saved, settings, newer)
         made = getattr(module, name)(**settings)
-        return Choice(
-            made, f"{module.__name__}.{name}", reason or "it was asked for", notes + faults
-        )
+        return Choice(made, f"{module.__name__}.{name}", reason or "it was asked for", notes)
     settings, notes = _stock_settings(saved, settings)
-    notes += faults
     if found:
         notes += (drift_note(found),)
         reason = "it was asked for" if target == "keras" else "optcompat has no such class"

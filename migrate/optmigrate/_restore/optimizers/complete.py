@@ -261,7 +261,9 @@ def _with_needed_slots(saved: SavedState, optimizer: SavedOptimizer) -> SavedOpt
 
 def _with_product(optimizer: SavedOptimizer) -> SavedOptimizer:
     steps, settings = optimizer.iterations or 0, optimizer.settings
-    product = derive.nadam_product(steps, settings["beta_1"], settings["schedule_decay"])
+    variables = len(optimizer.weights_with_slots()) or len(optimizer.unbound) // 2
+    turns = max(variables, 1) if optimizer.family is Family.NEW else 1
+    product = derive.nadam_product(steps, settings["beta_1"], settings["schedule_decay"], turns)
     optimizer = replace(optimizer, scalars={**optimizer.scalars, "momentum_cache": product})
     note = f"Derived Nadam's momentum product, {product:.6g}, from the step count."
     return (

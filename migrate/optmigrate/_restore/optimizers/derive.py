@@ -10,11 +10,17 @@ _SMALLEST_NORMAL = float(np.finfo("float32").tiny)
 _STEPS_UNTIL_THE_PRODUCT_VANISHES = 200_000
 
 
-def nadam_product(steps: int, beta_1: float, schedule_decay: float) -> float:
-    """mu(1) * ... * mu(steps), where mu(t) = beta_1 * (1 - 0.96^(schedule_decay * t) / 2)."""
+def nadam_product(steps: int, beta_1: float, schedule_decay: float, turns: int = 1) -> float:
+    """mu(1) * ... * mu(steps), where mu(t) = beta_1 * (1 - 0.96^(schedule_decay * t) / 2).
+
+    `turns` is the number of variables for `optcompat.experimental.Nadam`, which takes each factor
+    that often, and once less in the steps from `turns` to `2 * turns - 1`.
+    """
     t = np.arange(1, min(steps, _STEPS_UNTIL_THE_PRODUCT_VANISHES) + 1)
+    times = turns - ((turns > 1) & (turns <= t) & (t < 2 * turns))
     with np.errstate(all="ignore"):
-        return float(np.float32(np.prod(beta_1 * (1 - 0.5 * 0.96 ** (schedule_decay * t)))))
+        mu = beta_1 * (1 - 0.5 * 0.96 ** (schedule_decay * t))
+        return float(np.float32(np.prod(mu**times)))
 
 
 def _usable(power: float | None) -> bool:
