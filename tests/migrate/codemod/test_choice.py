@@ -211,6 +211,6 @@ def test_code_that_keras_3_refuses_is_rewritten_whatever_the_requirements_say(re
     assert rewrite(files).text.endswith("Adam(learning_rate=0.1)\n")
 
 
-def test_the_nadam_of_2_15_stays_stock_as_it_does_in_convert(rewrite):
+def test_the_nadam_of_2_15_keeps_its_own_first_steps(rewrite):
     result = rewrite(TF + "optimizer = tf.keras.optimizers.Nadam(0.01)\n", era="tf2.15")
-    assert not result.changed and "momentum product" in result.said
+    assert "optcompat.experimental" in result.text
