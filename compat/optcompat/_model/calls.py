@@ -7,13 +7,16 @@ such as an experiment tracker's, can read and change them.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import tree
 
 from optcatalog.traits import Trait
 from optcompat._model import data, feeds
+from optcompat._model.on_disk import OnDisk
 from optcompat._model.sources import Parts, Sources
 
 DATA = ("x", "y", "sample_weight")
@@ -64,7 +67,16 @@ class Fit(Call):
             classes = data.class_weights_of(model, self._class_weight)
             weights = data.weights_for(model, y, weights, classes, era)
             self._classes_are_weighted = True
-        training, self.validation_data = stock((x, y, weights), fraction)
+        parts = tree.map_structure(OnDisk.around, (x, y, weights))
+        on_disk = [leaf for leaf in tree.flatten(parts) if isinstance(leaf, OnDisk)]
+        if on_disk:  # Keras would read them whole, so it gets only their row numbers to split.
+            at = len(stock(np.arange(on_disk[0].shape[0]), fraction)[0])
+            training, self.validation_data = (
+                tree.map_structure(partial(_sliced, rows), parts)
+                for rows in (slice(at), slice(at, None))
+            )
+        else:
+            training, self.validation_data = stock(parts, fraction)
         return training, self.validation_data
 
     def batches(self, stock: Callable[..., Any], given: Given) -> Any:
@@ -96,6 +108,10 @@ class Fit(Call):
             # Keras warns if it is asked to shuffle anything but arrays.
             given["shuffle"] = shuffle and hasattr(tree.flatten(x)[0], "shape")
         return _feed_or_stock((x, y, weights), stock, given)
+
+
+def _sliced(rows: slice, array: Any) -> Any:
+    return None if array is None else array[rows]
 
 
 def _feed_or_stock(parts: Parts, stock: Callable[..., Any], given: Given) -> Any:

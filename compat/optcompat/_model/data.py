@@ -35,6 +35,8 @@ def _is_plain(data: Any) -> bool:
 
 
 def _as_array(data: Any, era: Era) -> Any:
+    if hasattr(data, "chunks") and len(data.shape) == 1:  # On disk, it cannot be made a column.
+        data = np.asarray(data)
     if hasattr(data, "to_numpy"):
         data = data.to_numpy()
         data = data[:, None] if data.ndim == 1 else data

@@ -24,6 +24,7 @@ from keras import tree
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._keras import EpochIterator, is_scipy_sparse, scipy_sparse_to_tf_sparse
+from optcompat._model.on_disk import OnDisk
 from optcompat._model.seeds import FromTensorFlow
 
 _END = object()
@@ -157,6 +158,8 @@ class ArrayFeed(Feed):
 def _rows(array: Any, rows: Any) -> Any:
     if array is None:
         return None
+    if isinstance(array, OnDisk):
+        return array.read(rows)
     return array[rows] if isinstance(array, np.ndarray) else array[rows].toarray()
 
 

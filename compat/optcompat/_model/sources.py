@@ -13,6 +13,7 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._keras import is_scipy_sparse
 from optcompat._model import data, feeds
+from optcompat._model.on_disk import OnDisk
 from optcompat._model.outputs import graph_of
 
 Parts = tuple[Any, Any, Any]
@@ -86,8 +87,9 @@ class Sources:
                 one.sparse for one in inputs
             )
             return array.tocsr() if made_dense else _UNSLICEABLE
-        if array is None:
-            return None
+        array = OnDisk.around(array)
+        if array is None or isinstance(array, OnDisk):
+            return array
         if not hasattr(array, "__array__") or isinstance(array, tf.RaggedTensor):
             return _UNSLICEABLE
         array = np.asarray(array)
