@@ -82,7 +82,7 @@ class Feed:
         ended_early = step < (self.num_batches or 0)
         if ended_early or (self.num_batches is None and self.epochs_left > 0):
             warnings.warn(
-                f"The data ran out after {step} batches of this epoch. A generator must yield "
+                f"The data ran out after {step} batches of this epoch. It must hold "
                 "steps_per_epoch * epochs batches.",
                 stacklevel=2,
             )
@@ -120,6 +120,8 @@ class ArrayFeed(Feed):
         self._by_steps = bool(steps)
         self._order = np.arange(self.samples)
         self._pending: deque[Any] = deque()
+        self._passes_left: int | None = None
+        """tf.keras went through the arrays once for each epoch, however many steps were asked."""
         row_bytes = sum(getattr(array, "nbytes", 0) for array in arrays) / self.samples
         self.reads_ahead = self.num_batches > 1 and row_bytes * self.size > _WORTH_A_THREAD
 
@@ -133,8 +135,14 @@ class ArrayFeed(Feed):
         # A number of steps goes on where the epoch before ended, but validation starts over.
         if self.epochs_left <= 0:
             self._pending.clear()
+            self._passes_left = 1
+        elif self._passes_left is None:
+            self._passes_left = self.epochs_left
         for _ in range(self.num_batches or 0):
             if not self._pending:
+                if not (self._passes_left or self._era.has(Trait.STEPS_TAKE_WHOLE_ARRAYS)):
+                    return
+                self._passes_left -= 1
                 self._pending.extend(self._one_pass())
             rows = self._pending.popleft()
             yield tree.pack_sequence_as(self.data, [_rows(leaf, rows) for leaf in self._leaves])
