@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf_keras
 
 import optcompat
 from optcatalog.api import layers as rows
@@ -128,3 +129,15 @@ def test_an_op_whose_attribute_has_another_name_in_python_follows_its_variable()
         flat = tf.squeeze(weight, 0)
         weight.assign([[2]])
         assert tf.function(lambda: flat + 0)().numpy() == [2]
+
+
+class Scale(tf_keras.layers.Layer):
+    def call(self, x):
+        return x * 2
+
+
+@pytest.mark.parametrize("make", [lambda: tf_keras.layers.Dense(2), Scale])
+def test_a_layer_of_the_real_keras_2_is_refused_on_a_keras_3_tensor(make):
+    layer = make()
+    with optcompat.install(), pytest.raises(optcompat.UnsupportedError, match="never train"):
+        layer(keras.Input((3,)))
