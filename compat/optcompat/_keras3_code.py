@@ -20,14 +20,14 @@ _rewritten: set[str] = set()
 """The packages and scripts that call `enable`. `rewrite` has put `keras.ops` into their layers."""
 
 
-def name_as_keras3(modules: Iterable[str]) -> None:
-    _named.update(modules)
+def declare(keras3: Iterable[str], rewritten: Iterable[str]) -> None:
+    _named.update(keras3)
+    _rewritten.update(module.partition(".")[0] for module in rewritten)
     _is_keras3_class.cache_clear()
 
 
-def name_as_rewritten(module: str) -> None:
-    _rewritten.add(module.partition(".")[0])
-    _is_keras3_class.cache_clear()
+def declared() -> tuple[list[str], list[str]]:
+    return sorted(_named), sorted(_rewritten)
 
 
 def forget_names() -> None:

@@ -1,14 +1,22 @@
 """The switches that Keras 2 kept for the whole process."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from optcatalog.eras import Era
+
+if TYPE_CHECKING:
+    from optcompat._shims.children import Inheritance
 
 
 @dataclass
 class _State:
     era: Era | None = None
     """What `install` or `enable` was given."""
+    inheritance: "Inheritance | None" = None
+    """What child processes are told."""
+    is_inherited: bool = False
+    """Whether the era is the parent process's."""
     fixed: bool | None = None
     """What `K.set_learning_phase` was given."""
     graph_mode: bool = False

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import optcompat_startup
 from optmigrate._errors import UsageError
 
 _IN_AN_ENVIRONMENT = ("bin/python", "Scripts/python.exe", "python.exe")
@@ -37,7 +38,7 @@ def started(
     through: Sequence[str] = (),
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Yield the process, whose input is a pipe. On leaving, end it and all that it has started."""
-    environment = {**os.environ, **env}
+    environment = {**os.environ, optcompat_startup.VARIABLE: "", **env}
     if python != sys.executable:
         environment.pop("PYTHONHOME", None)
         # Importing our TensorFlow sets this, and it would make TensorFlow 1 run eagerly.

@@ -1,8 +1,10 @@
 """Applies the catalog's rows to the running Keras 3. Each call only adds, and can be undone."""
 
 import importlib
+import pkgutil
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, Self
 
@@ -17,13 +19,16 @@ from optcompat._errors import UnsupportedError
 from optcompat._hooks.patches import Patches
 from optcompat._keras.checks import require_tested_keras
 from optcompat._phase import state
+from optcompat._shims import children
+from optcompat._shims.children import Inheritance
 
 # The shims that apply whole kinds of rows, with their modules. The behaviours go in between.
 _FIRST = {"old_names": "names", "old_members": "members"}
 _LAST = {"old_arguments": "arguments"}
 
 _applied: list[Patches] = []
-"""What is on, in the order in which it came. The first entry holds the era, and has no shim."""
+"""What is on, in the order in which it came. Entries without a shim hold the era, and what
+child processes inherit."""
 
 
 class Installation:
@@ -87,10 +92,8 @@ def enable(*names: str, era: str | None = None, keras3: Iterable[str] = ()) -> I
     wanted = set(names)
     while needed := {n for row in rows if row.name in wanted for n in row.needs} - wanted:
         wanted |= needed
-    installation = _switch_on(chosen, wanted, keras3)
-    if names:
-        _keras3_code.name_as_rewritten(sys._getframe(1).f_globals.get("__name__", ""))
-    return installation
+    caller = sys._getframe(1).f_globals.get("__name__", "")
+    return _switch_on(chosen, wanted, keras3, rewritten=[caller] if names else [])
 
 
 def uninstall() -> None:
@@ -114,11 +117,34 @@ def era_for(name: str | None) -> Era:
     # An era's bare name fits each of its releases.
     if name in (None, state.era.name) or era_named(name).spelling == state.era.spelling:
         return state.era
+    if state.is_inherited:  # The child is a program of its own, which knows its era.
+        uninstall()
+        return era_for(name)
     raise UnsupportedError(
         f"Keras 2's behaviours are on for {state.era.spelling}, so they cannot be on for {name} "
         "too. Name the same era in each `enable` and `install` and in `--from`, or call "
         "`optcompat.uninstall()` in between."
     )
+
+
+def pass_on(**changes: Any) -> None:
+    """Have child processes inherit what is on now. `changes` are fields of `Inheritance`."""
+    assert state.inheritance is not None
+    keras3, rewritten = _keras3_code.declared()
+    now = replace(state.inheritance, shims=switched_on(), keras3=keras3, rewritten=rewritten)
+    if (now := replace(now, **changes)) != state.inheritance or len(_applied) == 1:
+        _applied.append(patches := Patches())
+        patches.set(state, inheritance=now)
+        now.leave(patches)
+
+
+def inherit() -> None:
+    """Switch on what the parent process had on."""
+    if state.era is None and (left := Inheritance.from_environment()):
+        _switch_on(era_named(left.era), left.shims, left.keras3, left.rewritten)
+        _applied[0].set(state, is_inherited=True)
+        if left.then:
+            _applied.append(pkgutil.resolve_name(left.then)(**left.options))
 
 
 def shim_module(name: str) -> ModuleType:
@@ -137,7 +163,9 @@ def _shims_of(era: Era) -> list[str]:
     return [*_FIRST, *(row.name for row in rows), *_LAST]
 
 
-def _switch_on(era: Era, wanted: Iterable[str], keras3: Iterable[str]) -> Installation:
+def _switch_on(
+    era: Era, wanted: Iterable[str], keras3: Iterable[str], rewritten: Iterable[str] = ()
+) -> Installation:
     on_before, earlier = len(_applied), switched_on()
     new = set(wanted).difference(earlier)
     try:
@@ -151,7 +179,8 @@ def _switch_on(era: Era, wanted: Iterable[str], keras3: Iterable[str]) -> Instal
     except BaseException:
         _undo_to(on_before)
         raise
-    _keras3_code.name_as_keras3([keras3] if isinstance(keras3, str) else keras3)
+    _keras3_code.declare([keras3] if isinstance(keras3, str) else keras3, rewritten)
+    pass_on()
     return Installation(era, on_before)
 
 
@@ -161,7 +190,8 @@ def _start(era: Era) -> None:
         # The first import of this makes a second module, which would lack the patches.
         importlib.import_module("tensorflow.compat.v1")
     _applied.append(patches := Patches())
-    patches.set(state, era=era)
+    patches.set(state, era=era, inheritance=Inheritance(era.spelling, [], [], []))
+    children.reach_own_environments(patches)
 
 
 def _undo_to(count: int) -> None:

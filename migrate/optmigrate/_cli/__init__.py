@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 import pkgutil
 import signal
 import sys
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 
 import typer
 
+import optcompat_startup
 from optmigrate._cli import commands
 from optmigrate._cli.console import show_error
 from optmigrate._errors import OptmigrateError
@@ -48,6 +50,7 @@ def _stopping_cleanly() -> Iterator[None]:
 
 
 def main() -> None:
+    os.environ.pop(optcompat_startup.VARIABLE, None)  # A command chooses its own era.
     try:
         with _stopping_cleanly():
             build_app()(prog_name="optmigrate")

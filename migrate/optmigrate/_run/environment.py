@@ -1,15 +1,13 @@
-"""What `run` changes before the program starts, also in the processes that it spawns."""
+"""What `run` changes before the program starts, also in the Python processes that it starts."""
 
-import multiprocessing.spawn
-import os
 from dataclasses import dataclass
-from typing import Any
 
 import tensorflow as tf
 
 import optcompat
 from optcatalog.eras import Era
 from optcompat._hooks.patches import Patches
+from optcompat._shims import era_for, pass_on
 from optmigrate._run import loading, saving
 
 
@@ -28,20 +26,9 @@ class Environment:
         patches = Patches()
         loading.install(patches, self.era, allow_code=self.allow_code)
         saving.install(patches, self.era)
-        prepare = multiprocessing.spawn.get_preparation_data
-
-        def for_a_child(name: str) -> dict[str, Any]:
-            # A spawned process imports the script afresh, and would get Keras 3's own optimizers.
-            # It unpickles this data first, and unpickling an Environment enters it.
-            os.environ.pop("TF_USE_LEGACY_KERAS", None)
-            return {**prepare(name), "optmigrate": self}
-
-        patches.set(multiprocessing.spawn, get_preparation_data=for_a_child)
+        pass_on(then=f"{__name__}:enter_in_child", options={"allow_code": self.allow_code})
         return patches
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _enter_in_child, (self.era, self.allow_code)
 
-
-def _enter_in_child(era: Era, allow_code: bool) -> None:
-    Environment(era, allow_code).enter()
+def enter_in_child(allow_code: bool) -> Patches:
+    return Environment(era_for(None), allow_code).enter()
