@@ -10,7 +10,7 @@ from optcompat._core.optimizer import Optimizer
 from optcompat._errors import StateMismatchError, UnsupportedError
 from optcompat._lookup import deserialize, get, serialize
 from optcompat._loss_scale import LossScaleOptimizer
-from optcompat._shims import enable, install, uninstall
+from optcompat._shims import enable, install, one_model, uninstall  # noqa: F401
 
 __all__ = [
     "SGD",

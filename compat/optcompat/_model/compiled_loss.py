@@ -14,7 +14,7 @@ from optcatalog.traits import Trait
 from optcompat._keras import LossFunctionWrapper
 from optcompat._layers.losses import Keras2Loss
 from optcompat._layers.masking import MeanOverAllSteps
-from optcompat._model import values
+from optcompat._model import running, values
 from optcompat._model.outputs import one_per_output, output_names
 
 
@@ -32,7 +32,7 @@ class CompiledLoss:
     """Calling it gives the loss to differentiate, and updates the metrics that log it."""
 
     def __init__(self, model: Any, loss: Any, loss_weights: Any, era: Era) -> None:
-        self._model = model
+        self.model = model
         self._loss = loss
         self._loss_weights = loss_weights
         self.era = era
@@ -57,7 +57,7 @@ class CompiledLoss:
     def _find_outputs(self, y_pred: Any) -> None:
         if self.outputs:
             return
-        names = output_names(self._model, y_pred)
+        names = output_names(self.model, y_pred)
         losses = map(_loss_named, one_per_output(self._loss, y_pred, names))
         weights = one_per_output(self._loss_weights, y_pred, names)
         for name, loss, weight in zip(names, losses, weights, strict=True):
@@ -110,7 +110,8 @@ class CompiledLoss:
                 samples = values.batch_size(prediction if target is None else target)
             if target is None or output.loss is None:
                 continue
-            term = self._value(output.loss, target, prediction, weights)
+            with running.model(self.model):
+                term = self._value(output.loss, target, prediction, weights)
             if output.tracker is not None:
                 # Keras 2.3 gave each batch the same weight here, though not in the total.
                 share = None if self.era.has(Trait.OUTPUT_LOSSES_BY_BATCH) else samples

@@ -9,7 +9,7 @@ from keras import ops, tree
 
 from optcatalog.traits import Trait
 from optcompat._keras import naming
-from optcompat._model import values
+from optcompat._model import running, values
 from optcompat._model.compiled_loss import CompiledLoss, Output
 from optcompat._model.outputs import per_output
 
@@ -78,7 +78,8 @@ class CompiledMetrics:
             weights = weights if is_weighted else None
             if not isinstance(metric, Keras22Metric):
                 weights = values.with_mask(weights, prediction)
-            metric.update_state(target, prediction, sample_weight=weights)
+            with running.model(self._loss.model):
+                metric.update_state(target, prediction, sample_weight=weights)
 
     def build(self, y_pred: Any, y_true: Any = None) -> None:
         if self.built:

@@ -7,6 +7,7 @@ import keras
 
 from optcatalog.api.models import GENERATOR_KEYWORDS, WORKERS
 from optcompat._arguments import bind_arguments
+from optcompat._shims.one_model import keras2_model as keras2_model
 
 _FIT_ORDER = (
     "steps_per_epoch",
