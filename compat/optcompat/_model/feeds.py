@@ -122,6 +122,8 @@ class ArrayFeed(Feed):
         self._pending: deque[Any] = deque()
         self._passes_left: int | None = None
         """tf.keras went through the arrays once for each epoch, however many steps were asked."""
+        self._ran_out = False
+        """Validation that has run out once was never run again."""
         row_bytes = sum(getattr(array, "nbytes", 0) for array in arrays) / self.samples
         self.reads_ahead = self.num_batches > 1 and row_bytes * self.size > _WORTH_A_THREAD
 
@@ -135,12 +137,13 @@ class ArrayFeed(Feed):
         # A number of steps goes on where the epoch before ended, but validation starts over.
         if self.epochs_left <= 0:
             self._pending.clear()
-            self._passes_left = 1
+            self._passes_left = 0 if self._ran_out else 1
         elif self._passes_left is None:
             self._passes_left = self.epochs_left
         for _ in range(self.num_batches or 0):
             if not self._pending:
                 if not (self._passes_left or self._era.has(Trait.STEPS_TAKE_WHOLE_ARRAYS)):
+                    self._ran_out = True
                     return
                 self._passes_left -= 1
                 self._pending.extend(self._one_pass())
