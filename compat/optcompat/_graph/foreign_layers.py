@@ -17,7 +17,8 @@ _BASE_LAYERS = ("tf_keras.src.engine.base_layer", "tensorflow.python.keras.engin
 
 
 def install(patches: Patches) -> None:
-    patches.wrap(keras.Operation, "symbolic_call")(_refuse_inside_one)
+    for cls in (keras.Operation, keras.Layer):
+        patches.wrap(cls, "symbolic_call")(_refuse_inside_one)
 
 
 def _refuse_inside_one(stock: Stock, operation: keras.Operation, *args: Any, **kwargs: Any) -> Any:
