@@ -4,10 +4,12 @@ import re
 from typing import Any
 
 import keras
-import tensorflow as tf
 
-from optcompat._backend import engine
+from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._keras.scopes import outside_any_call
+
+if ON_TENSORFLOW:
+    import tensorflow as tf
 
 
 class _Held(keras.Variable):
@@ -26,7 +28,7 @@ class _Held(keras.Variable):
 
 def is_plain_variable(value: Any) -> bool:
     """Keras cannot hold a variable whose shape may change."""
-    return isinstance(value, tf.Variable) and value.shape.is_fully_defined()
+    return ON_TENSORFLOW and isinstance(value, tf.Variable) and value.shape.is_fully_defined()
 
 
 def as_weight(variable: Any) -> Any:

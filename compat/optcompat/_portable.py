@@ -232,7 +232,7 @@ def run_if(
 
 def present_rows(var: Variable, grad: Tensor) -> Tensor | None:
     """A mask of the rows that TensorFlow's sparse gradient would have had, or None for all."""
-    if var.name != "embeddings":
+    if var.path.rpartition("/")[2] != "embeddings":
         return None
     return ops.any(grad != 0, axis=tuple(range(1, grad.ndim)), keepdims=True)
 

@@ -80,7 +80,6 @@ ROWS = (
             ),
         ),
         needs=("symbolic_functions", "variable_members"),
-        tensorflow_only=True,
     ),
     Behaviour(
         "listed_weights",
@@ -101,7 +100,6 @@ ROWS = (
             Signs(attributes=("updates",), together_with=(Signs(paths=_backend("function")),)),
         ),
         needs=("custom_layers", "backend_graph"),
-        tensorflow_only=True,
     ),
     Behaviour(
         "weight_order",
@@ -208,7 +206,6 @@ ROWS = (
         "variable_names",
         "A variable's name holds its layer's, as in `head/kernel:0`.",
         signs=(Signs(patterns=("variable_name_read",)),),
-        tensorflow_only=True,
     ),
     Behaviour(
         "variable_members",
@@ -269,7 +266,6 @@ ROWS = (
             Signs(attributes=("add_loss",), together_with=(Signs(patterns=("keras2_add_loss",)),)),
         ),
         needs=("symbolic_closures", "graph_tensors", "custom_layers", "losses_and_metrics"),
-        tensorflow_only=True,
     ),
     Behaviour(
         "backend_graph",

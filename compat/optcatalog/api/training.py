@@ -37,7 +37,6 @@ ROWS = (
         "model or an earlier `compile` has trained.",
         signs=(Signs(patterns=("optimizer_compiled_again",)),),
         eras=STANDALONE,
-        tensorflow_only=True,
         per_model=True,
     ),
     Behaviour(
@@ -148,7 +147,6 @@ ROWS = (
         ),
         needs=("fit_inputs", "losses_and_metrics"),
         eras=STANDALONE,
-        tensorflow_only=True,
     ),
     Behaviour(
         "fit_inputs",
@@ -174,7 +172,6 @@ ROWS = (
                 eras=STANDALONE,
             ),
         ),
-        tensorflow_only=True,
         per_model=True,
     ),
     Behaviour(
@@ -182,7 +179,6 @@ ROWS = (
         "A `fit` or `predict` on one small batch takes a few milliseconds, not a hundred.",
         signs=(Signs(patterns=("fit_or_predict_in_a_loop",), eras=STANDALONE),),
         needs=("fit_inputs",),
-        tensorflow_only=True,
     ),
     Behaviour(
         "no_xla",

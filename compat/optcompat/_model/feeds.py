@@ -5,7 +5,6 @@ call, repeats a generator's first batches, and cuts an epoch short where a Seque
 """
 
 import contextlib
-import functools
 import itertools
 import math
 import multiprocessing
@@ -14,16 +13,16 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from types import SimpleNamespace
 from typing import Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 from keras import tree
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._keras import EpochIterator, is_scipy_sparse, scipy_sparse_to_tf_sparse
+from optcompat._backend import ON_TENSORFLOW
+from optcompat._model.backend_batches import as_tensors, execution
 from optcompat._model.on_disk import OnDisk
 from optcompat._model.seeds import FromTensorFlow
 
@@ -46,6 +45,9 @@ class Feed:
         """Set for training data, whose end stops `fit`."""
         self.batch_size: int | None = None
         """The number of samples in the latest batch."""
+        self._glanced: Iterator[list[Any]] | None = None
+        """The whole of an epoch of which only the first step has been taken."""
+        self._resumed: Iterator[list[Any]] | None = None
 
     def _epoch(self) -> Iterator[Any]:
         raise NotImplementedError
@@ -61,22 +63,34 @@ class Feed:
         )
 
     def reset(self) -> None:
-        """There is nothing to rewind: Keras calls this before each use."""
+        """On JAX and torch, Keras builds the model on a first batch, which must not be lost."""
+        self._resumed, self._glanced = self._resumed or self._glanced, None
+
+    @property
+    def data_adapter(self) -> SimpleNamespace:
+        """Some releases take that first batch from here."""
+        return SimpleNamespace(get_jax_iterator=lambda: next(iter(self))[-1])
 
     def catch_stop_iteration(self) -> contextlib.nullcontext[None]:
         return contextlib.nullcontext()
 
-    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+    def _groups(self) -> Iterator[list[Any]]:
         batches = map(as_tensors, self._epoch())
         batches_ahead = _ahead(batches) if self.reads_ahead else batches
-        step, stride = 0, self._model.steps_per_execution
-        while group := list(itertools.islice(batches_ahead, stride)):
+        while group := list(itertools.islice(batches_ahead, self._model.steps_per_execution)):
+            yield group
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        step, groups, self._resumed = 0, self._resumed or self._groups(), None
+        for group in groups:
             first = next((leaf for leaf in tree.flatten(group[-1]) if leaf is not None), None)
             self.batch_size = next(iter(getattr(first, "shape", ())), None)
             if self._keeps_only_the_last_loss:
                 self._model.metrics[0].reset_state()
-            span = (step, step + len(group) - 1) if _numbers_last_step() else (step,)
-            yield *span, iter(group)
+            if step == 0 and not ON_TENSORFLOW:
+                self._glanced = itertools.chain([group], groups)
+            yield execution(step, group)
+            self._glanced = None
             step += len(group)
         self.epochs_left -= 1
         ended_early = step < (self.num_batches or 0)
@@ -263,23 +277,3 @@ def _ahead(batches: Iterator[Any]) -> Iterator[Any]:
             coming = thread.submit(next, batches, _END)
             yield batch
             batch = coming.result()
-
-
-def as_tensors(batch: Any) -> Any:
-    return tree.map_structure(_as_tensor, batch)
-
-
-def _as_tensor(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        if value.dtype.kind == "f":
-            value = value.astype(keras.config.floatx(), copy=False)
-        return tf.convert_to_tensor(value)
-    if is_scipy_sparse(value):
-        return scipy_sparse_to_tf_sparse(value.astype(keras.config.floatx()))
-    return value if value is None or tf.is_tensor(value) else tf.convert_to_tensor(value)
-
-
-@functools.cache
-def _numbers_last_step() -> bool:
-    """Later releases of Keras 3 want both the first and the last step of an execution."""
-    return len(next(EpochIterator(np.zeros(1))._enumerate_iterator())) == 3

@@ -6,13 +6,13 @@ from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 from keras import tree
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._keras import is_scipy_sparse
 from optcompat._model import data, feeds
+from optcompat._model.backend_batches import needs_own_pipeline
 from optcompat._model.on_disk import OnDisk
 from optcompat._model.outputs import graph_of
 
@@ -51,7 +51,7 @@ class Sources:
         """A feed in the place of `x`, or else data that Keras 3's own pipelines take."""
         model, era = self.model, self.era
         x, y, weights = parts
-        is_distributed = model._distribute_strategy is not None or tf.distribute.has_strategy()
+        is_distributed = needs_own_pipeline(model)
         if not self.is_stream(x):
             weights = data.weights_for(model, y, weights, class_weight, era)
             packed = keras.utils.pack_x_y_sample_weight(x, y, weights)
@@ -90,9 +90,11 @@ class Sources:
         array = OnDisk.around(array)
         if array is None or isinstance(array, OnDisk):
             return array
-        if not hasattr(array, "__array__") or isinstance(array, tf.RaggedTensor):
+        if not hasattr(array, "__array__") or hasattr(array, "ragged_rank"):
             return _UNSLICEABLE
-        array = np.asarray(array)
+        array = (
+            keras.ops.convert_to_numpy(array) if keras.ops.is_tensor(array) else np.asarray(array)
+        )
         return array if array.ndim and len(array) else _UNSLICEABLE
 
 

@@ -37,7 +37,7 @@ def keras2_model(model: AnyModel, era: str = DEFAULT_ERA) -> AnyModel:
     if model.compiled:
         raise ValueError(f"`{model.name}` is compiled already. Call keras2_model before compile.")
     chosen = _shims.era_for(era) if state.era else era_named(era)
-    cls = getattr(type(model), "keras3_class", type(model))
+    cls: Any = getattr(type(model), "keras3_class", type(model))
     object.__setattr__(model, "__class__", _with_base(cls, chosen.spelling))
     return model
 
@@ -151,12 +151,12 @@ class _ForOneClass(Patches):
     def _pass_to_super(self, name: str) -> None:
         cls, inherited = self._cls, getattr(keras.Model, name)
         if isinstance(inherited, property):
-            setattr(cls, name, inherited.getter(lambda model: getattr(super(cls, model), name)))  # type: ignore[arg-type]
+            setattr(cls, name, inherited.getter(lambda model: getattr(super(cls, model), name)))
             return
 
         @functools.wraps(inherited)
         def method(model: keras.Model, /, *args: Any, **kwargs: Any) -> Any:
-            return getattr(super(cls, model), name)(*args, **kwargs)  # type: ignore[arg-type]
+            return getattr(super(cls, model), name)(*args, **kwargs)
 
         setattr(cls, name, method)
 

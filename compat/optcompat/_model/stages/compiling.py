@@ -75,7 +75,7 @@ def install(patches: Patches, era: Era) -> None:
         )
 
     # In place of Keras 3's stand-ins, which cannot be assigned to.
-    patches.replace(keras.Model, compiled_loss=None, compiled_metrics=None)
+    patches.set(keras.Model, compiled_loss=None, compiled_metrics=None)
 
     @patches.wrap(keras.Model, "compute_loss")
     def compute_loss(

@@ -14,7 +14,8 @@ from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import Trainer, array_slicing
-from optcompat._model import data, feeds
+from optcompat._model import data
+from optcompat._model.backend_batches import EPOCH_ITERATOR, as_tensors
 from optcompat._model.calls import DATA, Call, Fit, Given, current_call
 from optcompat._model.sources import Sources
 
@@ -31,9 +32,9 @@ def install(patches: Patches, era: Era) -> None:
 
     @patches.wrap(keras.Model, "predict_on_batch")
     def predict_on_batch(stock: Stock, model: keras.Model, x: Any) -> Any:
-        return stock(model, feeds.as_tensors(data.inputs_for(model, x, era)))
+        return stock(model, as_tensors(data.inputs_for(model, x, era)))
 
-    @patches.wrap(sys.modules[Trainer.__module__], "TFEpochIterator")
+    @patches.wrap(sys.modules[Trainer.__module__], EPOCH_ITERATOR)
     def epoch_iterator(stock: Stock, **kwargs: Any) -> Any:
         call = current_call.get()
         return call.batches(stock, kwargs) if call else stock(**kwargs)
@@ -83,7 +84,7 @@ def _on_batch(stock: Stock, sources: Sources, given: Given) -> Any:
     x, y, weights = sources.standardized(*map(given.get, DATA))
     classes = data.class_weights_of(model, given.pop("class_weight", None))
     weights = data.weights_for(model, y, weights, classes, sources.era)
-    given.update(zip(DATA, feeds.as_tensors((x, y, weights)), strict=True))
+    given.update(zip(DATA, as_tensors((x, y, weights)), strict=True))
     if given.pop("reset_metrics", True):
         model.reset_metrics()
     # Keras 3 either always resets them or never does, depending on its release.

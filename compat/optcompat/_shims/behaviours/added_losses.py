@@ -3,10 +3,10 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from optcatalog.eras import Era
-from optcompat._graph.evaluation import resolved
+from optcompat._backend import ON_TENSORFLOW, engine
+from optcompat._errors import UnsupportedError
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import Functional, in_symbolic_scope
@@ -15,6 +15,16 @@ from optcompat._keras.scopes import call_context
 from optcompat._layers.side_outputs import SideOutput, attach, mean_named
 from optcompat._phase import state
 
+if ON_TENSORFLOW:
+    from optcompat._graph.evaluation import resolved
+else:
+
+    def resolved(value: Any) -> Any:
+        """Only TensorFlow's steps have values for the symbolic tensors that a closure holds."""
+        return value
+
+
+_ON_JAX = keras.backend.backend() == "jax"
 _LASTING = "_lasting_losses"
 """The attribute for a layer's losses that outlive a call: functions and symbolic tensors."""
 _METRIC = "_metric_obj"
@@ -46,6 +56,11 @@ def install(patches: Patches, era: Era) -> None:
                 vars(layer)[_LASTING] = (*vars(layer).get(_LASTING, ()), one)
 
     def add_metric(layer: keras.Layer, value: Any, name: str | None = None, **options: Any) -> None:
+        if _ON_JAX:
+            raise UnsupportedError(
+                "On JAX a layer's call cannot update a metric, so `add_metric` would log nothing. "
+                "Make the value an output, and give `compile` a metric for it."
+            )
         metric = getattr(value, _METRIC, None)
         if metric is not None:
             if not any(metric.name == held.name for held in layer.metrics):
@@ -64,7 +79,7 @@ def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.metrics.Metric, "__call__")
     def call_metric(stock: Stock, metric: Any, *args: Any, **kwargs: Any) -> Any:
         result = stock(metric, *args, **kwargs)
-        if isinstance(result, tf.Tensor):
+        if keras.ops.is_tensor(result) and not _ON_JAX:
             setattr(result, _METRIC, metric)
         return result
 
@@ -77,7 +92,7 @@ def install(patches: Patches, era: Era) -> None:
         for lasting in vars(layer).get(_LASTING, ()):
             value = lasting() if callable(lasting) else resolved(lasting)
             if value is not None:
-                losses.append(value if isinstance(value, keras.KerasTensor) else tf.identity(value))
+                losses.append(keras.ops.copy(value) if engine.is_variable(value) else value)
         return losses
 
     @patches.wrap(keras.Sequential, "call")

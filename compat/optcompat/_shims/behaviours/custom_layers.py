@@ -5,11 +5,10 @@ import inspect
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._graph.tensors import Shape
+from optcompat._backend import ON_TENSORFLOW
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import compute_output_spec, is_default
@@ -17,11 +16,16 @@ from optcompat._keras import layer as layer_module
 from optcompat._keras.scopes import outside_any_call, training_scope
 from optcompat._keras3_code import is_keras3_module, is_users
 
+if ON_TENSORFLOW:
+    import tensorflow as tf
+
+    from optcompat._graph.tensors import Shape
+
 
 def install(patches: Patches, era: Era) -> None:
     _allow_late_state(patches)
     _infer_shapes(patches, era)
-    if not era.has(Trait.SHAPES_AS_TUPLES):
+    if ON_TENSORFLOW and not era.has(Trait.SHAPES_AS_TUPLES):
         _pass_tensor_shapes(patches)
 
     @patches.wrap(keras.Operation, "__call__")
@@ -42,7 +46,7 @@ def _allow_late_state(patches: Patches) -> None:
     @patches.wrap(keras.Layer, "_maybe_build")
     def maybe_build(stock: Stock, layer: keras.Layer, *args: Any) -> None:
         """`build` ran outside any trace, so it could make a `tf.Variable` or read a weight."""
-        if layer.built or not is_users(layer) or is_default(layer.build):
+        if layer.built or not (ON_TENSORFLOW and is_users(layer)) or is_default(layer.build):
             return stock(layer, *args)
         with outside_any_call(), tf.init_scope():
             stock(layer, *args)
@@ -111,7 +115,7 @@ _BASES = (keras.Layer, keras.Model, keras.layers.Wrapper)
 def _map_shapes(convert: Any, shapes: Any) -> Any:
     if isinstance(shapes, dict):
         return {name: _map_shapes(convert, shape) for name, shape in shapes.items()}
-    if not isinstance(shapes, list | tuple | tf.TensorShape):
+    if not (isinstance(shapes, list | tuple) or hasattr(shapes, "as_list")):
         return shapes
     sizes = all(size is None or isinstance(size, int) for size in shapes)
     return convert(tuple(shapes)) if sizes else [_map_shapes(convert, shape) for shape in shapes]

@@ -3,13 +3,17 @@
 import keras
 
 from optcatalog.eras import Era
+from optcompat._backend import ON_TENSORFLOW
 from optcompat._hooks.patches import Patches
-from optcompat._model.stages import feeding, tracing
+from optcompat._model.stages import feeding
 
 
 def install(patches: Patches, era: Era) -> None:
     feeding.install(patches, era)
-    tracing.install(patches, era)
+    if ON_TENSORFLOW:
+        from optcompat._model.stages import tracing
+
+        tracing.install(patches, era)
     # Many a Sequence has `self.num_batches = n`, where Keras 3 has a read-only property.
     count = keras.utils.PyDataset.num_batches
     counted = property(

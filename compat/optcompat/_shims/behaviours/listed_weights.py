@@ -9,13 +9,16 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._graph.updates import LayerUpdates, Update, listed
+from optcompat._backend import ON_TENSORFLOW
 from optcompat._held import adopt, as_weight
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras.scopes import call_context
 from optcompat._keras3_code import is_users
 from optcompat._phase import state
+
+if ON_TENSORFLOW:
+    from optcompat._graph.updates import LayerUpdates, Update, listed
 
 
 class _LiveList(list[Any]):
@@ -71,10 +74,10 @@ def _add_update(layer: keras.Layer, updates: Any, inputs: Any = None) -> None:
     moves = bool(training) and layer.trainable and state.layer_updates
     if state.graph_mode and not (moves or getattr(layer, "stateful", False)):
         return
-    for update in listed([updates]):
+    for update in listed([updates]) if ON_TENSORFLOW else keras.tree.flatten(updates):
         if callable(update) and layer.trainable:
             update = update()
-        if isinstance(update, Update):
+        if ON_TENSORFLOW and isinstance(update, Update):
             update.run()
 
 

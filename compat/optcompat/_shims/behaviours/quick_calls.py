@@ -7,11 +7,14 @@ import functools
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from optcatalog.eras import Era
+from optcompat._backend import ON_TENSORFLOW
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+
+if ON_TENSORFLOW:
+    import tensorflow as tf
 
 
 @functools.cache
@@ -20,18 +23,21 @@ def _zero(dtype: Any) -> Any:
 
 
 def install(patches: Patches, era: Era) -> None:
-    @patches.wrap(keras.metrics.Mean, "reset_state")
-    def reset_state(stock: Stock, mean: Any) -> None:
-        sums: list[Any] = [getattr(one, "_value", None) for one in (mean.total, mean.count)]
-        are_plain = all(type(one).__name__ == "ResourceVariable" for one in sums)
-        if not (are_plain and tf.executing_eagerly()):
-            stock(mean)
-            return
-        for one in sums:
-            tf.raw_ops.AssignVariableOp(resource=one.handle, value=_zero(one.dtype))
+    if ON_TENSORFLOW:
+        patches.wrap(keras.metrics.Mean, "reset_state")(_reset_state)
 
     @patches.wrap(keras.callbacks.CallbackList, "set_params")
     def set_params(stock: Stock, callbacks: Any, params: dict[str, Any]) -> None:
         if params.get("steps") == 1:  # Keras starts threads to run callbacks beside the next step.
             callbacks._async_train = callbacks._async_test = callbacks._async_predict = False
         stock(callbacks, params)
+
+
+def _reset_state(stock: Stock, mean: Any) -> None:
+    sums: list[Any] = [getattr(one, "_value", None) for one in (mean.total, mean.count)]
+    are_plain = all(type(one).__name__ == "ResourceVariable" for one in sums)
+    if not (are_plain and tf.executing_eagerly()):
+        stock(mean)
+        return
+    for one in sums:
+        tf.raw_ops.AssignVariableOp(resource=one.handle, value=_zero(one.dtype))

@@ -11,7 +11,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
-from optcompat._backend import engine
+from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._core.optimizer import Optimizer
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
@@ -34,6 +34,8 @@ def install(patches: Patches, era: Era) -> None:
     def make_train_function(stock: Stock, model: keras.Model, *args: Any, **kwargs: Any) -> Any:
         if vars(model).pop(_UNTRAINED, False) and isinstance(model.optimizer, Optimizer):
             _replace_if_taken(model, _taken.get(model.optimizer, set()))
+            if not ON_TENSORFLOW:  # There, Keras has built the optimizer before it comes here.
+                model.optimizer.build(model.trainable_variables)
             _taken.setdefault(model.optimizer, set()).update(_keys(model))
         return stock(model, *args, **kwargs)
 

@@ -8,21 +8,23 @@ import re
 from typing import Any
 
 import keras
-import tensorflow as tf
 
 from optcatalog.eras import Era
-from optcompat._backend import engine
+from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+
+if ON_TENSORFLOW:
+    import tensorflow as tf
 
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.Variable, "name")
     def name(stock: Stock, variable: keras.Variable) -> str:
+        if not ON_TENSORFLOW:
+            return f"{variable.path}:0"
         inner = getattr(variable, "_value", None)  # None until it is initialized.
         return str(stock(variable) if inner is None else inner.name)
-
-    patches.set(keras.Variable, ref=lambda v: engine.native(v).ref())
 
     @patches.wrap(keras.Variable, "__init__")
     def __init__(stock: Stock, variable: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -30,6 +32,10 @@ def install(patches: Patches, era: Era) -> None:
         if isinstance(kwargs.get("name"), str):
             kwargs["name"] = re.sub(r":\d+", "", kwargs["name"]).replace("/", "_")
         stock(variable, *args, **kwargs)
+
+    if not ON_TENSORFLOW:
+        return
+    patches.set(keras.Variable, ref=lambda v: engine.native(v).ref())
 
     @patches.wrap(keras.Variable, "_deferred_initialize")
     def initialize_after_a_trace(stock: Stock, variable: Any) -> None:
