@@ -41,3 +41,23 @@ def test_a_file_has_the_traits_of_the_release_that_saved_it():
     masked = Trait.MASKED_STEPS_IN_BATCH_NORM
     versions = ("2.2.4", "2.2.4-tf", "2.11.0", "2.12.0", "3.10.0")
     assert [Release.parse(v).has(masked) for v in versions] == [True, True, True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("initializer", "inputs", "release"),
+    [
+        ({"dtype": "float32"}, {"sparse": False}, (1, 14)),
+        ({"dtype": "float32"}, {"sparse": False, "ragged": False}, (1, 15)),
+        ({}, {"sparse": False, "ragged": False}, (2, 1)),
+    ],
+)
+def test_the_config_tells_which_tensorflow_marked_a_file_2_2_4_tf(initializer, inputs, release):
+    """These are the keys that those releases write."""
+    zeros = {"class_name": "Zeros", "config": initializer}
+    layers = [
+        {"class_name": "InputLayer", "config": inputs},
+        {"class_name": "BatchNormalization", "config": {"beta_initializer": zeros}},
+    ]
+    config = {"class_name": "Model", "config": {"layers": layers}}
+    assert Release.parse("2.2.4-tf", config).era.version == release
+    assert Release.parse("2.2.4", config).era.version == (2, 2, 4)

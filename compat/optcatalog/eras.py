@@ -168,8 +168,29 @@ def era_of_family(family: Family) -> Era:
     return next(era for era in EVERY_ERA if era.family is family)
 
 
-# The TensorFlow that a version with `-tf` is taken for. 2.2.4-tf may be any from 1.13 to 2.1.
-_TENSORFLOW_BY_MARK: Mapping[Version, Version] = {(): (1, 12), (2, 2, 4): (1, 15), (2, 3): (2, 2)}
+# The last TensorFlow that wrote each version with `-tf`. 2.2.4-tf may be any from 1.13 to 2.1.
+_SHARED_MARK = (2, 2, 4)
+_TENSORFLOW_BY_MARK: Mapping[Version, Version] = {(): (1, 12), _SHARED_MARK: (2, 1), (2, 3): (2, 2)}
+
+
+def _tensorflow1_behind(model_config: object) -> Era | None:
+    """The TensorFlow 1 that wrote a config marked 2.2.4-tf. None if it is from TensorFlow 2.
+
+    Only TensorFlow 1 gave `Zeros` and `Ones` a `dtype`, and inputs have had `ragged` since 1.15.
+    """
+    keys: dict[str, set[str]] = {}
+    waiting = [model_config]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, list):
+            waiting += part
+        elif isinstance(part, Mapping):
+            waiting += part.values()
+            if isinstance(part.get("config"), Mapping):
+                keys.setdefault(str(part.get("class_name")), set()).update(part["config"])
+    if not any("dtype" in keys.get(name, ()) for name in ("Zeros", "Ones")):
+        return None
+    return era_named("tf1.15" if "ragged" in keys.get("InputLayer", {"ragged"}) else "tf1.14")
 
 
 @dataclass(frozen=True)
@@ -180,11 +201,11 @@ class Release:
     """tf.keras up to 2.2 says 2.2.4-tf or 2.3.0-tf; 2.3 and 2.4 say 2.4.0."""
     marked_tf: bool = False
     """Whether the version ends in `-tf`."""
-    shimmed_for: Era | None = field(default=None, compare=False)
-    """For a file that Keras 3 wrote under an era's shims: that era, following its release."""
+    known_era: Era | None = field(default=None, compare=False)
+    """Where more than the version tells it: the shims that were on, or the model's config."""
 
     @classmethod
-    def parse(cls, text: str | None) -> "Release":
+    def parse(cls, text: str | None, model_config: object = None) -> "Release":
         """A file that does not tell is taken to be from tf.keras 2.4.
 
         The text can also be an era's spelling, which stands for the release that the era follows.
@@ -195,18 +216,20 @@ class Release:
                 return cls(
                     max(era.version, (2, 4)) if era.line is Line.TF else era.version, False, era
                 )
-            marks = [mark for mark, first in _TENSORFLOW_BY_MARK.items() if first <= era.version]
-            return cls(max(marks, default=()) or (2, 1, 6), True, era)
+            mark = min(mark for mark, last in _TENSORFLOW_BY_MARK.items() if era.version <= last)
+            return cls(mark or (2, 1, 6), True, era)
         found = re.match(r"(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?", text or "")
         if found is None:
             return cls((2, 4, 0))
-        return cls(tuple(int(part or 0) for part in found.groups()), "tf" in found.string)
+        version, marked_tf = tuple(int(part or 0) for part in found.groups()), "tf" in found.string
+        is_unclear = marked_tf and version == _SHARED_MARK
+        return cls(version, marked_tf, _tensorflow1_behind(model_config) if is_unclear else None)
 
     @cached_property
     def era(self) -> Era | None:
         """None for Keras 3."""
-        if self.shimmed_for:
-            return self.shimmed_for
+        if self.known_era:
+            return self.known_era
         if not self.marked_tf:
             return era_of_release("keras", self.version)
         mark = max(mark for mark in _TENSORFLOW_BY_MARK if mark <= self.version)

@@ -1,7 +1,8 @@
 """Each way in which some releases of Keras 2 compute otherwise than the rest, with those releases.
 
 Code that depends on the release asks `era.has(Trait.NAME)`, and never compares versions or eras.
-Keras 3 has none of these traits. A difference that all of Keras 2 shares needs no trait.
+A difference that all of Keras 2 shares needs no trait. The records in tests/behaviours/traits
+hold what the real releases gave, and a test holds the ranges to them.
 """
 
 from dataclasses import dataclass
@@ -36,10 +37,11 @@ def _tf(since: Version = (), before: Version = (3,)) -> Span:
     return Span(Line.TF, since, before)
 
 
-# Up to TensorFlow 1.13, tf.keras was a copy of the standalone Keras of its day.
-_EARLY_TF = _tf(before=(1, 14))
-_STANDALONE = (_keras(), _EARLY_TF)
-_UP_TO_KERAS22 = (_keras(before=(2, 3)), _EARLY_TF)
+# Three generations of tf.keras kept some habits of the standalone Keras that it was copied from.
+_EARLY_TF = _tf(before=(1, 13))
+_TF1 = _tf(before=(2, 0))
+_BEFORE_TRAIN_STEP = _tf(before=(2, 2))
+_UP_TO_KERAS22 = _keras(before=(2, 3))
 _KERAS23 = _keras(since=(2, 3))
 
 
@@ -80,7 +82,8 @@ class Trait(Enum):
     SPARSE_AS_DENSE = (
         "A sparse gradient is treated as a dense one.",
         Part.OPTIMIZER,
-        *_STANDALONE,
+        _keras(),
+        _tf(before=(1, 14)),
     )
     LR_IGNORED = (
         "`lr=` is accepted and has no effect.",
@@ -94,6 +97,7 @@ class Trait(Enum):
         "An activity penalty is summed over the batch, not averaged.",
         Part.MODEL,
         _keras(),
+        _EARLY_TF,
     )
     MASKED_STEPS_IN_BATCH_NORM = (
         "Masked steps count in BatchNormalization's statistics.",
@@ -105,27 +109,30 @@ class Trait(Enum):
         "A frozen BatchNormalization normalizes by the batch's statistics in training.",
         Part.MODEL,
         _keras(),
+        _TF1,
     )
     DEBIASED_MOVING_AVERAGES = (
         "Moving averages are corrected for their start at zero.",
         Part.MODEL,
-        _keras(before=(2, 3)),
+        _keras(since=(2, 1, 3), before=(2, 3)),
     )
     SAMPLE_VARIANCE_IN_BATCH_NORM = (
         "The variance that BatchNormalization keeps is scaled by n / (n - 1 - epsilon), and its "
         "fused kernel serves only images with their channels last.",
         Part.MODEL,
-        _keras(),
+        _keras(since=(2, 1, 4)),
     )
     BILINEAR_FROM_CORNER = (
         "Bilinear resizing has no half-pixel offset.",
         Part.MODEL,
         _keras(),
+        _tf(before=(1, 15)),
     )
     BIDIRECTIONAL_REPEATS_OUTPUT = (
         "At a masked step, Bidirectional repeats its last output in place of zeros.",
         Part.MODEL,
         _keras(),
+        _EARLY_TF,
     )
     MASKED_STEPS_GIVE_STATE = (
         "At a masked step, a recurrent layer gives its first state, not its last output.",
@@ -147,14 +154,14 @@ class Trait(Enum):
     HARD_SIGMOID_GATES = (
         "The gates of LSTM and GRU are hard sigmoids by default.",
         Part.PROGRAM,
-        _keras(before=(2, 3)),
-        _tf(before=(2, 0)),
+        _UP_TO_KERAS22,
+        _TF1,
     )
     GRU_RESETS_BEFORE = (
         "GRU has `reset_after=False` by default.",
         Part.PROGRAM,
         _keras(),
-        _tf(before=(2, 0)),
+        _TF1,
     )
     NAMES_COUNT_FROM_ONE = (
         "The first unnamed Dense is `dense_1`, not `dense`.",
@@ -167,22 +174,23 @@ class Trait(Enum):
     SHAPES_AS_TUPLES = (
         "`build` and `compute_output_shape` get tuples, not `tf.TensorShape`s.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
     )
     DECLARED_OUTPUT_SHAPES = (
         "A layer's output has the shape that it declares, by default that of its input.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
     )
     ASSIGNABLE_WEIGHT_LISTS = (
         "A layer may assign or append to `trainable_weights`.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
     )
     INNER_LAYERS_UNTRACKED = (
         "The layers inside a layer train only if it lists their weights.",
         Part.PROGRAM,
-        *_UP_TO_KERAS22,
+        _UP_TO_KERAS22,
+        _EARLY_TF,
     )
     VARIABLES_ONLY_IN_ATTRIBUTES = (
         "A layer finds a `tf.Variable` in an attribute, but not in a list or a `tf.Module`.",
@@ -192,17 +200,19 @@ class Trait(Enum):
     TRAINING_IN_KWARGS = (
         "`call(self, x, **kwargs)` is given `training`.",
         Part.PROGRAM,
-        _tf(since=(1, 14)),
+        _tf(since=(2, 0)),
     )
     TRAINABLE_WEIGHTS_FIRST = (
         "A model's `weights` has the trainable ones first, and `get_weights` goes layer by layer.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _tf(before=(1, 14)),
     )
     GRAPH_MODE = (
         "Programs run in TensorFlow 1's graph without asking for it.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _TF1,
     )
 
     # Losses
@@ -210,7 +220,8 @@ class Trait(Enum):
     CLIPPED_CROSSENTROPY = (
         "A cross-entropy always clips the probabilities, and never uses the logits behind them.",
         Part.MODEL,
-        *_UP_TO_KERAS22,
+        _UP_TO_KERAS22,
+        _tf(before=(1, 14)),
     )
     LOGITS_FROM_LAST_OP = (
         "A cross-entropy uses logits only if the output's last op is its own softmax or sigmoid. "
@@ -222,7 +233,8 @@ class Trait(Enum):
     HINGE_LABELS_AS_GIVEN = (
         "The hinge losses take a label of 0 as 0, not as -1.",
         Part.MODEL,
-        *_UP_TO_KERAS22,
+        _UP_TO_KERAS22,
+        _tf(before=(1, 14)),
     )
     COSINE_AS_MEAN = (
         "The cosine loss is the mean over the last axis, not the sum.",
@@ -232,13 +244,14 @@ class Trait(Enum):
     ZERO_WEIGHTS_LEFT_OUT = (
         "Neither masked steps nor samples of weight 0 count in the loss's mean.",
         Part.MODEL,
-        *_UP_TO_KERAS22,
+        _UP_TO_KERAS22,
+        _EARLY_TF,
     )
     MASKED_STEPS_IN_LOSS = (
         "Masked steps count as zeros in the loss's mean.",
         Part.MODEL,
         _KERAS23,
-        _tf(since=(1, 14), before=(2, 11)),
+        _tf(since=(1, 13), before=(2, 11)),
     )
     LOSS_READS_MASK = (
         "A loss object leaves out the steps that its prediction masks, also outside `fit`.",
@@ -248,12 +261,14 @@ class Trait(Enum):
     TARGETS_LIKE_OUTPUTS = (
         "A target is fed in its output's type, a flat one as a column, and no axis is dropped.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _TF1,
     )
     ONLY_TRAINED_OUTPUTS = (
         "An output without a loss takes no target and has no metrics.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _BEFORE_TRAIN_STEP,
     )
     LOSS_REDUCED_TO_MEAN = (
         "A loss that is no scalar is averaged before its gradient is taken, not summed.",
@@ -264,35 +279,50 @@ class Trait(Enum):
     # Metrics and logs
 
     METRICS_PER_BATCH = (
-        "A metric is a function of one batch. Its values are averaged, and logged as `acc`, "
-        "`weighted_acc` or under the function's name.",
+        "A metric is a function of one batch, whose values are averaged by the batches' sizes.",
         Part.PROGRAM,
-        *_UP_TO_KERAS22,
+        _UP_TO_KERAS22,
+        _EARLY_TF,
+    )
+    SHORT_METRIC_NAMES = (
+        "A metric is logged as `acc`, `weighted_acc` or under its function's name.",
+        Part.PROGRAM,
+        _UP_TO_KERAS22,
+        _TF1,
     )
     ACCURACY_BY_LOSS = (
-        '`"accuracy"` is chosen by the loss, not by the shapes, and the binary one rounds.',
+        '`"accuracy"` is chosen by the loss, not by the shapes.',
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _BEFORE_TRAIN_STEP,
+    )
+    BINARY_ACCURACY_ROUNDS = (
+        "The binary accuracy rounds a prediction, so one of 1.6 matches neither 0 nor 1.",
+        Part.PROGRAM,
+        _keras(),
     )
     METRIC_NAMES_AT_COMPILE = (
         "`metrics_names` is known from `compile` on, and a name that is taken gets a number.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _BEFORE_TRAIN_STEP,
     )
     BATCH_LOSS_IN_LOGS = (
         "After a batch, the logs hold that batch's loss, not the running mean.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _BEFORE_TRAIN_STEP,
     )
     OUTPUT_LOSSES_BY_BATCH = (
         "In the logged loss of one of several outputs, each batch counts alike whatever its size.",
         Part.PROGRAM,
         _KERAS23,
+        _tf(since=(1, 13), before=(2, 2)),
     )
     EPOCH_LOGS_FROM_LAST_STEP = (
         "An epoch's logs are whatever its last step returned.",
         Part.PROGRAM,
-        _tf(since=(1, 14), before=(2, 11)),
+        _tf(since=(2, 2), before=(2, 11)),
     )
     LAST_LOSS_OF_GENERATOR = (
         "The loss of an evaluation on a generator is that of its last batch.",
@@ -302,7 +332,8 @@ class Trait(Enum):
     QUIET_PREDICT = (
         "`predict` shows no progress bar by default.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _tf(before=(2, 9)),
     )
 
     # Data
@@ -311,42 +342,49 @@ class Trait(Enum):
         "A list holds one entry for each input, a flat array is a column, and object arrays and "
         "sparse matrices are made dense floats.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _tf(before=(2, 1)),
     )
     SAMPLE_WEIGHT_OVERRIDES_CLASSES = (
         "`class_weight` is ignored beside `sample_weight`, not multiplied with it.",
         Part.PROGRAM,
-        *_UP_TO_KERAS22,
+        _keras(before=(2, 2, 5)),
+        _tf(before=(1, 14)),
     )
     CLASS_WEIGHTS_IN_VALIDATION = (
         "`class_weight` counts in a `validation_split` too.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _BEFORE_TRAIN_STEP,
     )
     VALIDATION_BATCH_FROM_GENERATOR = (
         "Beside a generator, validation goes in batches as large as the generator's last.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _BEFORE_TRAIN_STEP,
     )
     STEPS_TAKE_WHOLE_ARRAYS = (
         "With a number of steps and no batch size, every step gets the whole arrays.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _TF1,
     )
     SEQUENCE_GOES_ROUND = (
         "A Sequence goes on where the epoch before ended, and is not looked at beforehand.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _tf(before=(2, 1)),
     )
     SHUFFLING_BY_NUMPY = (
         "Arrays are shuffled by NumPy's global generator.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _TF1,
     )
     SEEDS_FROM_NUMPY = (
         "Initial weights and dropout follow `np.random.seed`, not `tf.random.set_seed`.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
     )
 
     # What trains, and callbacks
@@ -354,18 +392,37 @@ class Trait(Enum):
     MODEL_FLAG_LEAVES_LAYERS = (
         "Setting a model's `trainable` leaves the flags of its layers alone.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _tf(before=(1, 14)),
     )
     STATISTICS_FIXED_AT_FIRST_STEP = (
         "Whose moving statistics are updated is fixed at the first step, not by `compile`.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _tf(before=(1, 14)),
     )
     STOPPING_FROM_BASELINE = (
-        "EarlyStopping starts with the baseline as its best, may stop after the first epoch, keeps "
-        "the sign of `min_delta`, and takes any name with `acc` in it as rising.",
+        "EarlyStopping starts with the baseline as its best.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _tf(before=(2, 5)),
+    )
+    STOPPING_AFTER_ONE_EPOCH = (
+        "EarlyStopping may stop after the first epoch.",
+        Part.PROGRAM,
+        _keras(),
+        _tf(before=(2, 7)),
+    )
+    STOPPING_RISES_BY_ACC = (
+        "EarlyStopping takes any name with `acc` in it as rising, and `auc` as falling.",
+        Part.PROGRAM,
+        _keras(),
+        _tf(before=(2, 7)),
+    )
+    SIGNED_MIN_DELTA = (
+        "EarlyStopping keeps the sign of `min_delta`.",
+        Part.PROGRAM,
+        _keras(),
     )
     STOPPING_DESPITE_PROGRESS = (
         "EarlyStopping may stop in an epoch that improved, as it does with a patience of 0.",
@@ -376,9 +433,15 @@ class Trait(Enum):
     # Files
 
     HDF5_UNDER_ANY_NAME = (
-        "`save` and `save_weights` write one HDF5 file, whatever its name.",
+        "`save_weights` writes one HDF5 file, whatever its name.",
         Part.FILES,
-        *_STANDALONE,
+        _keras(),
+    )
+    MODELS_ALWAYS_AS_HDF5 = (
+        "`save` writes one HDF5 file, whatever its name.",
+        Part.FILES,
+        _keras(),
+        _TF1,
     )
     OPTIMIZER_IN_WEIGHT_FILES = (
         "`load_weights` restores the optimizer from a `.keras` or `.weights.h5` file.",

@@ -50,6 +50,18 @@ def results(script):
     }
 
 
+def following(script):
+    """For each result, the last release of each era whose default release gave another."""
+    return {
+        release: result
+        for releases, result in record.read(script)
+        for era, release in {era_named(one): one for one in releases}.items()
+        if result is not None
+        and release not in results(script)
+        and all(era_named(one).spelling != era.name for one in releases)
+    }
+
+
 def case(script, *more):
     name = header(script).get("behaviour") if trait_of(script) else script.stem
     skip = pytest.mark.skipif(
@@ -96,6 +108,17 @@ def test_with_shims(script, release, prepared, tmp_path):
     process = prepared(setup_for(script), era_named(release).spelling)
     outcome = process.python(checks.project(tmp_path, script), "train.py")
     checks.assert_ends_on(results(script)[release], outcome, script)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "release"),
+    [case(one, release) for one in TRAIT_SCRIPTS for release in following(one)],
+)
+def test_when_an_era_follows_an_earlier_release(script, release, prepared, tmp_path):
+    process = prepared(setup_for(script), era_named(release).spelling)
+    outcome = process.python(checks.project(tmp_path, script), "train.py")
+    checks.assert_ends_on(following(script)[release], outcome, script)
 
 
 @pytest.mark.slow

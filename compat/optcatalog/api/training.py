@@ -133,20 +133,22 @@ ROWS = (
     ),
     Behaviour(
         "batch_logs",
-        "Callbacks get each batch's own loss and its size, the old `params`, and "
-        "`validation_data`.",
+        "In standalone Keras and up to TensorFlow 2.1, callbacks get each batch's own loss and its "
+        "size, the old `params`, and `validation_data`.",
         signs=(
             Signs(
                 attributes=("on_batch_begin", "on_batch_end", "on_train_batch_end"),
                 keywords=("on_batch_begin", "on_batch_end"),
+                eras=STANDALONE,
             ),
             Signs(
                 attributes=("params", "validation_data"),
                 together_with=(Signs(bases=("keras.callbacks.Callback",)),),
+                eras=STANDALONE,
             ),
         ),
         needs=("fit_inputs", "losses_and_metrics"),
-        eras=STANDALONE,
+        eras=eras_with(Trait.BATCH_LOSS_IN_LOGS),
     ),
     Behaviour(
         "fit_inputs",

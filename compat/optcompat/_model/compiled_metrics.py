@@ -124,12 +124,13 @@ class CompiledMetrics:
             own_name, function = found.name, functools.partial(found._fn, **found._fn_kwargs)
         else:
             own_name, function = _name_of(found), found
-        if self._era.has(Trait.ACCURACY_BY_LOSS) and own_name == "binary_accuracy":
+        if self._era.has(Trait.BINARY_ACCURACY_ROUNDS) and own_name == "binary_accuracy":
             function = rounded_binary_accuracy
+        logged_as = (short_name if self._era.has(Trait.SHORT_METRIC_NAMES) else name) or own_name
         if self._era.has(Trait.METRICS_PER_BATCH):
-            return Keras22Metric(function, short_name or own_name)
+            return Keras22Metric(function, logged_as)
         metric = keras.metrics.MeanMetricWrapper(function)
-        metric.name = name or own_name
+        metric.name = logged_as
         return metric
 
     def _kind(self, output: Output, target: Any, prediction: Any) -> str:
@@ -152,7 +153,7 @@ class CompiledMetrics:
         name = name.removeprefix(prefix)  # An object keeps its name from an earlier `compile`.
         taken = {metric.name for metric in self.metrics}
         clashes = prefix + name in taken and not self._era.has(Trait.METRIC_NAMES_AT_COMPILE)
-        if is_weighted and (self._era.has(Trait.METRICS_PER_BATCH) or clashes):
+        if is_weighted and (self._era.has(Trait.SHORT_METRIC_NAMES) or clashes):
             prefix += "weighted_"
         numbered = (f"{prefix}{name}_{n}" if n else prefix + name for n in range(len(taken) + 1))
         return next(name for name in numbered if name not in taken)

@@ -54,7 +54,7 @@ def build_model(
     error for missing definitions also lists the losses of `training_config`, and `also_missing`:
     name -> kind.
     """
-    context = Context(Release.parse(keras_version), custom_objects, allow_code)
+    context = Context(Release.parse(keras_version, config), custom_objects, allow_code)
     builder = Builder(context, weight_shapes or {})
     with reported("the saved model"), keras.saving.custom_object_scope(context.custom_objects):
         config = decode(config)

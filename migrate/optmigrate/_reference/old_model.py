@@ -93,7 +93,7 @@ def _builder(options: Options, blueprint: Blueprint) -> tuple[str, str] | None:
 def _in_tf_keras(
     saved: SavedState, blueprint: Blueprint, checker: Checker, options: Options, data: Data
 ) -> OldNumbers:
-    release = Release.parse(saved.keras_version)
+    release = Release.parse(saved.keras_version, saved.model_config)
     with corrections.imitating(release.era or TF215):
         own, build = _users_objects(blueprint, checker, options, release)
         subject = loading.load(tf_keras, blueprint, lambda n: saved.weights[n].read(), own, build)

@@ -19,9 +19,8 @@ from optmigrate._urls import Given, location
 
 
 def install(patches: Patches, era: Era) -> None:
-    save, weights = (
-        _as_hdf5(f) if era.has(Trait.HDF5_UNDER_ANY_NAME) else f for f in (save_model, save_weights)
-    )
+    save = _as_hdf5(save_model) if era.has(Trait.MODELS_ALWAYS_AS_HDF5) else save_model
+    weights = _as_hdf5(save_weights) if era.has(Trait.HDF5_UNDER_ANY_NAME) else save_weights
     patches.replace(keras.Model, save=save, save_weights=weights)
     for module in (*submodules("models"), *submodules("saving")):
         patches.set(module, save_model=save)
@@ -54,7 +53,7 @@ def _export(obj: object, export_dir: Given, signatures: Any = None, options: Any
 
 
 def _as_hdf5(save: Callable[..., None]) -> Callable[..., None]:
-    """Standalone Keras wrote one HDF5 file, whatever its name."""
+    """Writes one HDF5 file, whatever its name."""
 
     @functools.wraps(save)
     def wrapper(*args: Any, **kwargs: Any) -> None:

@@ -64,6 +64,9 @@ def _validation_arrays(fit: Fit) -> list[Any]:
 
 
 def install(patches: Patches, era: Era) -> None:
+    if not era.has(Trait.BATCH_LOSS_IN_LOGS):
+        return
+
     @patches.wrap(keras.Model, "fit")
     def fit(stock: Stock, model: keras.Model, /, *args: Any, **given: Any) -> Any:
         """`fit_inputs` is around this, so the arguments come by keyword."""

@@ -26,7 +26,7 @@ def install(patches: Patches, era: Era) -> None:
 
 def _is_better_when_higher(cls: type, monitor: str, era: Era) -> bool:
     """What `mode="auto"` made of the name. Keras 3 asks the metric, or refuses."""
-    if cls is EarlyStopping and not era.has(Trait.STOPPING_FROM_BASELINE):
+    if cls is EarlyStopping and not era.has(Trait.STOPPING_RISES_BY_ACC):
         return monitor.endswith(("acc", "accuracy", "auc"))
     return "acc" in monitor or (cls is ModelCheckpoint and monitor.startswith("fmeasure"))
 
@@ -51,7 +51,7 @@ def _initializer(cls: type, era: Era) -> Any:
             callback.monitor_op = np.greater if callback.mode == "max" else np.less
         if cls is EarlyStopping:
             least = given.get("min_delta", 0)
-            least = least if era.has(Trait.STOPPING_FROM_BASELINE) else abs(least)
+            least = least if era.has(Trait.SIGNED_MIN_DELTA) else abs(least)
             callback.min_delta = least if callback.mode == "max" else -least
 
     return __init__
@@ -83,7 +83,7 @@ def _install_early_stopping(patches: Patches, era: Era) -> None:
             stopping.best_weights = stopping.model.get_weights()
         stopping.wait = 0 if improved and beats_baseline else stopping.wait + 1
         # In TensorFlow 2.10, a patience of 0 stopped after the second epoch, whatever its value.
-        may_stop = (era.has(Trait.STOPPING_FROM_BASELINE) or epoch > 0) and (
+        may_stop = (era.has(Trait.STOPPING_AFTER_ONE_EPOCH) or epoch > 0) and (
             era.has(Trait.STOPPING_DESPITE_PROGRESS) or not improved
         )
         if may_stop and stopping.wait >= stopping.patience:

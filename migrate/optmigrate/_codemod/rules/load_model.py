@@ -82,7 +82,7 @@ def _report_missing_classes(ctx: Context) -> None:
             and not ctx.is_silenced(call)
         ):
             ending = suffix_of(ctx.values, path)
-            is_a_file = ending.endswith(MODEL_SUFFIXES) or ctx.era.has(Trait.HDF5_UNDER_ANY_NAME)
+            is_a_file = ending.endswith(MODEL_SUFFIXES) or ctx.era.has(Trait.MODELS_ALWAYS_AS_HDF5)
             if ending and not is_a_file:
                 message = f"if the folder holds a class such as {cite(elsewhere)}, loading needs it"
                 ctx.report("manual", call, message, "Import the file that defines the class.")

@@ -42,7 +42,7 @@ def ports(values: Values) -> Iterator[ast.AST]:
 
 
 def check(ctx: Context) -> None:
-    if not ctx.era.has(Trait.METRICS_PER_BATCH):
+    if not ctx.era.has(Trait.SHORT_METRIC_NAMES):
         return
     keys = list(ctx.each(dict.fromkeys(_keys(ctx.values))))
     if not keys or LOGS in switched_on(ctx.evidence, ctx.era):

@@ -82,11 +82,14 @@ def _checkpoints(ctx: Context, call: ast.Call) -> bool:
 
 
 def _format(ctx: Context, call: ast.Call, *leading: str) -> list[str]:
-    """Standalone Keras wrote one HDF5 file, whatever its name."""
+    """Early releases wrote one HDF5 file, whatever its name."""
     given = named_arguments(call, (*leading, "filepath"))
     is_plain = _ending(ctx, call, given).endswith((".h5", ".hdf5")) or "save_format" in given
     hdf5 = f"save_format={ctx.editor.quoted('h5', call)}"
-    return [hdf5] if ctx.era.has(Trait.HDF5_UNDER_ANY_NAME) and not is_plain else []
+    method = call.func.attr if isinstance(call.func, ast.Attribute) else None
+    only_weights = method == "save_weights" or "save_weights_only" in given
+    trait = Trait.HDF5_UNDER_ANY_NAME if only_weights else Trait.MODELS_ALWAYS_AS_HDF5
+    return [hdf5] if ctx.era.has(trait) and not is_plain else []
 
 
 def claims(ctx: Context) -> Iterator[ast.AST]:

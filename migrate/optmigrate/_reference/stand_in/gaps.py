@@ -8,6 +8,26 @@ from optcatalog.traits import Part, Trait
 NOT_REPRODUCED: Mapping[Trait, str] = {
     Trait.DEBIASED_MOVING_AVERAGES: "the correction of moving averages",
     Trait.SAMPLE_VARIANCE_IN_BATCH_NORM: "the scale of the moving variance",
+    Trait.GRAPH_MODE: "running in TensorFlow 1's graph",
+    Trait.TRAINING_IN_KWARGS: "whether `**kwargs` holds `training`",
+    Trait.TARGETS_LIKE_OUTPUTS: "the type of the targets",
+    Trait.ONLY_TRAINED_OUTPUTS: "outputs without a loss",
+    Trait.SHORT_METRIC_NAMES: "the names of the metrics",
+    Trait.ACCURACY_BY_LOSS: "the choice of the accuracy",
+    Trait.METRIC_NAMES_AT_COMPILE: "`metrics_names` before the first step",
+    Trait.BATCH_LOSS_IN_LOGS: "the loss that callbacks get after a batch",
+    Trait.OUTPUT_LOSSES_BY_BATCH: "the logged loss of one of several outputs",
+    Trait.QUIET_PREDICT: "the progress bar of `predict`",
+    Trait.LISTS_HOLD_INPUTS: "how lists are read as data",
+    Trait.CLASS_WEIGHTS_IN_VALIDATION: "class weights in a `validation_split`",
+    Trait.VALIDATION_BATCH_FROM_GENERATOR: "the size of the validation batches",
+    Trait.STEPS_TAKE_WHOLE_ARRAYS: "the batches for a number of steps",
+    Trait.SEQUENCE_GOES_ROUND: "where an epoch starts in a Sequence",
+    Trait.SHUFFLING_BY_NUMPY: "the seed of the shuffling",
+    Trait.STOPPING_FROM_BASELINE: "the baseline of EarlyStopping",
+    Trait.STOPPING_AFTER_ONE_EPOCH: "early stopping after the first epoch",
+    Trait.STOPPING_RISES_BY_ACC: "the direction that EarlyStopping takes from a name",
+    Trait.MODELS_ALWAYS_AS_HDF5: "the format that `save` writes",
 }
 """The traits that have no correction, each with what a report calls it."""
 

@@ -1,0 +1,8 @@
+# behaviour: losses_and_metrics
+import problem
+from keras import layers, models
+
+x = layers.Input((3,))
+model = problem.fixed(models.Model(x, [layers.Dense(1)(x), layers.Dense(1)(x)]))
+model.compile("sgd", "mse")
+result = model.evaluate(problem.X, [problem.Y, problem.Y], batch_size=9, verbose=0)
