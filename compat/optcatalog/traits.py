@@ -230,6 +230,11 @@ class Trait(Enum):
         _KERAS23,
         _tf(since=(1, 14), before=(2, 4)),
     )
+    SOFTMAX_LAYER_AS_ACTIVATION = (
+        "The Softmax layer is no single op on more than two axes either, so it gives no logits.",
+        Part.MODEL,
+        _KERAS23,
+    )
     HINGE_LABELS_AS_GIVEN = (
         "The hinge losses take a label of 0 as 0, not as -1.",
         Part.MODEL,

@@ -25,6 +25,10 @@ class Debiased:
             vars(average)["debiased"] = cls(average)
         return vars(average)["debiased"]
 
+    @property
+    def variables(self) -> list[keras.Variable]:
+        return [self._biased, self._steps]
+
     def add(self, value: Any, momentum: float) -> Any:
         """The new average."""
         biased, steps = self._biased * momentum + value * (1 - momentum), self._steps + 1

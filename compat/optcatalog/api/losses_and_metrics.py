@@ -1,7 +1,8 @@
 """The names of losses, metrics, initializers, regularizers, constraints and activations."""
 
 from optcatalog.api.rows import Arguments, Behaviour, Moved, NotCovered, Replaced, Signs
-from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF215, TF_KERAS
+from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF215, TF_KERAS, eras_with
+from optcatalog.traits import Trait
 
 _HELPERS = "optcompat.legacy.metrics"
 
@@ -119,6 +120,18 @@ ROWS = (
         "Losses, metrics, constraints and regularizers are known by strings such as `logcosh`, "
         "`cosine_proximity` and `l1_l2`.",
         signs=(Signs(strings=tuple(name for names in STRINGS.values() for name in names)),),
+    ),
+    Behaviour(
+        "cosine_mean",
+        "Up to Keras 2.0.8, the cosine loss is the mean over the last axis, not the sum.",
+        signs=(
+            Signs(
+                paths=tuple(f"keras.losses.{name}" for name in _COSINES),
+                strings=_COSINES[:2],
+            ),
+        ),
+        needs=("old_strings",),
+        eras=eras_with(Trait.COSINE_AS_MEAN),
     ),
     Behaviour(
         "metric_reset_states",

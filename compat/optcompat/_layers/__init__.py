@@ -1,10 +1,12 @@
-"""What a converted model needs at run time where stock Keras 3 computes something else.
+"""Keras 2's layers and losses, where stock Keras 3 computes something else.
 
-Importing this registers the classes with Keras. Their registered names and their configs are in
-users' `.keras` files, so neither may change.
+Each difference is one function. The shims put it around the stock method for the whole process,
+and a class here puts it there for one layer. Importing this registers the classes with Keras. Their
+registered names and their configs are in users' `.keras` files, so both must go on loading.
 """
 
 from optcompat._layers import (
+    batch_normalization,
     cudnn,
     fourier,
     function_call,
@@ -12,11 +14,14 @@ from optcompat._layers import (
     losses,
     masking,
     numerics,
+    penalties,
+    recurrent,
     side_outputs,
-    tf_op,
+    time_distributed,
 )
 
 __all__ = [
+    "batch_normalization",
     "cudnn",
     "fourier",
     "function_call",
@@ -24,6 +29,8 @@ __all__ = [
     "losses",
     "masking",
     "numerics",
+    "penalties",
+    "recurrent",
     "side_outputs",
-    "tf_op",
+    "time_distributed",
 ]

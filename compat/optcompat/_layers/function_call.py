@@ -1,4 +1,4 @@
-"""A TensorFlow or backend function that a running program applied to symbolic tensors."""
+"""A function of TensorFlow or of the backend that was applied to symbolic tensors, as a layer."""
 
 import functools
 import json
@@ -138,3 +138,72 @@ def _stand_in(tensor: Any) -> Any:
     sparse = tensor.sparse and (node is None or isinstance(node.operation, keras.Layer))
     make = tf.compat.v1.sparse_placeholder if sparse else tf.compat.v1.placeholder
     return make(tensor.dtype, tuple(tensor.shape))
+
+
+def _encode(value: Any, tensors: list[Any]) -> Any:
+    if isinstance(value, keras.KerasTensor):
+        tensors.append(value)
+        return {"input": len(tensors) - 1}
+    if isinstance(value, slice):
+        return {"slice": _encode([value.start, value.stop, value.step], tensors)}
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value), tensors)}
+    if isinstance(value, list):
+        return [_encode(item, tensors) for item in value]
+    return {"ellipsis": None} if value is Ellipsis else value
+
+
+def _decode(value: Any) -> Any:
+    match value:
+        case {"input": index}:
+            return {FunctionCall.MARK: index}
+        case {"slice": parts}:
+            return slice(*_decode(parts))
+        case {"tuple": items}:
+            return tuple(_decode(items))
+        case {"ellipsis": _}:
+            return Ellipsis
+        case list():
+            return [_decode(item) for item in value]
+    return value
+
+
+@register
+class TensorFlowOp(FunctionCall):
+    """A call of `tf.<function>` in a converted model, which XLA may be unable to compile.
+
+    `arguments` is plain JSON, with a marker in the place of each input.
+    """
+
+    def __init__(self, function: str, arguments: str, **kwargs: Any) -> None:
+        import tensorflow as tf
+
+        args, keywords = json.loads(arguments)
+        keywords = {name: _decode(value) for name, value in keywords.items()}
+        if isinstance(keywords.get("out_type"), str):  # Outside a graph, tf.size takes no name.
+            keywords["out_type"] = tf.as_dtype(keywords["out_type"])
+        kwargs.setdefault("name", naming.uniquify("tensor_flow_op"))
+        super().__init__(f"tf.{function}", (_decode(args), keywords), **kwargs)
+        self.function, self.arguments = function, arguments
+        self.supports_jit = False
+
+    @classmethod
+    def for_call(
+        cls, function: str, args: list[Any], kwargs: dict[str, Any]
+    ) -> tuple["TensorFlowOp", list[keras.KerasTensor]]:
+        """The layer for `tf.<function>(*args, **kwargs)`, and the tensors to call it on."""
+        tensors: list[keras.KerasTensor] = []
+        encoded = [_encode(args, tensors), {k: _encode(v, tensors) for k, v in kwargs.items()}]
+        return cls(function, json.dumps(encoded)), tensors
+
+    def call(self, inputs: list[Any]) -> Any:
+        outputs = super().call(inputs)
+        return list(outputs) if isinstance(outputs, tuple) else outputs
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"function": self.function, "arguments": self.arguments}
+        return {**keras.layers.Layer.get_config(self), **own}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "TensorFlowOp":
+        return cls(**config)

@@ -51,6 +51,19 @@ class SideOutput(keras.layers.Layer):
         return {**super().get_config(), "position": self.position, "metric": self.metric}
 
 
+@register
+class WithLosses(keras.layers.Layer):
+    """Passes on its first input, and adds the others to the loss. Only stored files hold it."""
+
+    def call(self, inputs: list[Any]) -> Any:
+        for loss in inputs[1:]:
+            self.add_loss(keras.ops.mean(loss))
+        return inputs[0]
+
+    def compute_output_spec(self, inputs: list[Any]) -> Any:
+        return keras.KerasTensor(inputs[0].shape, inputs[0].dtype)
+
+
 def attach(model: Any, node: Any) -> None:
     """Have the model run a `SideOutput`'s call, and all that leads to it, after its own layers."""
     known = {id(x) for nodes in model._nodes_by_depth.values() for n in nodes for x in n.outputs}

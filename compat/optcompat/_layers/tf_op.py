@@ -1,14 +1,6 @@
-"""A TensorFlow function as a layer, for op layers that `keras.ops` cannot express."""
+"""The functions of TensorFlow that a saved model may call."""
 
-import functools
-import json
 import re
-from collections.abc import Callable
-from typing import Any
-
-import keras
-
-from optcompat._registry import register
 
 # The name comes from a file, so only functions that do nothing but compute are within reach.
 # `random.set_seed` changes global state, and `fixed_unigram_candidate_sampler` opens a file.
@@ -68,73 +60,3 @@ _ALLOWED = re.compile(
 
 def is_allowed(function: str) -> bool:
     return _ALLOWED.fullmatch(function) is not None
-
-
-def _resolve(function: str) -> Callable[..., Any]:
-    import tensorflow as tf
-
-    if not is_allowed(function):
-        raise ValueError(f"tf.{function} is not among the functions that a saved model may call.")
-    return functools.reduce(getattr, function.split("."), tf)
-
-
-def _encode(value: Any, tensors: list[Any]) -> Any:
-    if isinstance(value, keras.KerasTensor):
-        tensors.append(value)
-        return {"input": len(tensors) - 1}
-    if isinstance(value, slice):
-        return {"slice": _encode([value.start, value.stop, value.step], tensors)}
-    if isinstance(value, tuple):
-        return {"tuple": _encode(list(value), tensors)}
-    if isinstance(value, list):
-        return [_encode(item, tensors) for item in value]
-    return {"ellipsis": None} if value is Ellipsis else value
-
-
-def _decode(value: Any, tensors: list[Any]) -> Any:
-    match value:
-        case {"input": index}:
-            return tensors[index]
-        case {"slice": parts}:
-            return slice(*_decode(parts, tensors))
-        case {"tuple": items}:
-            return tuple(_decode(items, tensors))
-        case {"ellipsis": _}:
-            return Ellipsis
-        case list():
-            return [_decode(item, tensors) for item in value]
-    return value
-
-
-@register
-class TensorFlowOp(keras.layers.Layer):
-    """Calls `tf.<function>`. `arguments` is JSON with a marker in the place of each input."""
-
-    def __init__(self, function: str, arguments: str, **kwargs: Any) -> None:
-        super().__init__(**{**kwargs, "autocast": False})
-        self.function = function
-        self.arguments = arguments
-        self._function = _resolve(function)
-        self.supports_jit = False
-
-    @classmethod
-    def for_call(
-        cls, function: str, args: list[Any], kwargs: dict[str, Any]
-    ) -> tuple["TensorFlowOp", list[Any]]:
-        """The layer for `tf.<function>(*args, **kwargs)`, and the tensors to call it on."""
-        tensors: list[Any] = []
-        encoded = [_encode(args, tensors), {k: _encode(v, tensors) for k, v in kwargs.items()}]
-        return cls(function, json.dumps(encoded)), tensors
-
-    def call(self, inputs: list[Any]) -> Any:
-        import tensorflow as tf
-
-        args, kwargs = json.loads(self.arguments)
-        kwargs = {name: _decode(value, inputs) for name, value in kwargs.items()}
-        if isinstance(kwargs.get("out_type"), str):  # Outside a graph, tf.size takes no name.
-            kwargs["out_type"] = tf.as_dtype(kwargs["out_type"])
-        outputs = self._function(*_decode(args, inputs), **kwargs)
-        return list(outputs) if isinstance(outputs, tuple) else outputs
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "function": self.function, "arguments": self.arguments}

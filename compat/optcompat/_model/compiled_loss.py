@@ -13,7 +13,6 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._keras import LossFunctionWrapper
 from optcompat._layers.losses import Keras2Loss
-from optcompat._layers.masking import MeanOverAllSteps
 from optcompat._model import running, values
 from optcompat._model.outputs import one_per_output, output_names
 
@@ -139,6 +138,6 @@ class CompiledLoss:
 
 def _loss_named(identifier: Any) -> Any:
     # The converter wraps a file's loss in its era's habits, which this class has by itself.
-    while isinstance(identifier, Keras2Loss | MeanOverAllSteps):
+    while isinstance(identifier, Keras2Loss):
         identifier = identifier.loss
     return keras.losses.get(identifier)

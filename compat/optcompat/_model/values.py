@@ -81,10 +81,10 @@ def keras22_mean(values: Any, y_pred: Any, weights: Any) -> Any:
     values = as_floats(values)
     if (mask := get_keras_mask(y_pred)) is not None:
         mask = ops.cast(mask, values.dtype)
-        values = values * mask / ops.mean(mask)
+        values = ops.divide_no_nan(values * mask, ops.mean(mask))
     if weights is not None:
         counted = ops.mean(ops.cast(ops.not_equal(weights, 0), values.dtype))
-        values = values * aligned(weights, values) / counted
+        values = ops.divide_no_nan(values * aligned(weights, values), counted)
     return ops.mean(values)
 
 

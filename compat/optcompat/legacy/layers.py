@@ -1,4 +1,8 @@
-"""The layers, and the members of layers, that Keras 3 removed."""
+"""The layers, and the members of layers, that Keras 3 removed or changed.
+
+A changed layer computes as in Keras 2 by itself, with no shim on. Those that differ between
+releases take `era=`, as in `BatchNormalization(era="keras2.2")`.
+"""
 
 import functools
 from collections.abc import Callable
@@ -7,9 +11,25 @@ from typing import Any
 import keras
 import numpy as np
 
+from optcompat._layers.batch_normalization import BatchNormalization as BatchNormalization
 from optcompat._layers.cudnn import CuDNNCell
 from optcompat._layers.fourier import RandomFourierFeatures as RandomFourierFeatures
 from optcompat._layers.local import LocallyConnected
+from optcompat._layers.losses import Keras2Loss as Keras2Loss
+from optcompat._layers.masking import MaskedMerge as MaskedMerge
+from optcompat._layers.numerics import CornerUpSampling2D as CornerUpSampling2D
+from optcompat._layers.numerics import ResizingRandomCrop as ResizingRandomCrop
+from optcompat._layers.numerics import legacy_hard_sigmoid as legacy_hard_sigmoid
+from optcompat._layers.penalties import ActivityPenalty as ActivityPenalty
+from optcompat._layers.recurrent import GRU as GRU
+from optcompat._layers.recurrent import LSTM as LSTM
+from optcompat._layers.recurrent import RNN as RNN
+from optcompat._layers.recurrent import Bidirectional as Bidirectional
+from optcompat._layers.recurrent import ConvLSTM1D as ConvLSTM1D
+from optcompat._layers.recurrent import ConvLSTM2D as ConvLSTM2D
+from optcompat._layers.recurrent import ConvLSTM3D as ConvLSTM3D
+from optcompat._layers.recurrent import SimpleRNN as SimpleRNN
+from optcompat._layers.time_distributed import TimeDistributed as TimeDistributed
 
 
 def SyncBatchNormalization(*args: Any, **kwargs: Any) -> Any:

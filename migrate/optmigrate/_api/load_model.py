@@ -8,6 +8,7 @@ from typing import Any
 from optmigrate._api.prepare_source import in_readable_form, with_architecture
 from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
+from optmigrate._models import Purpose
 from optmigrate._restore import keras3_files
 from optmigrate._restore.shims_in_force import stamp_in_force
 from optmigrate._restore.transfer import Transfer
@@ -74,6 +75,6 @@ def load_model(
             saved, custom_objects, compile=compile, allow_code=conversion.allow_code
         )
     with in_readable_form(saved, conversion) as saved:
-        loaded = load(saved, conversion, Transfer())
+        loaded = load(saved, conversion, Transfer(), Purpose.THIS_PROCESS)
     warn(loaded.restoration.all_notes())
     return loaded.model

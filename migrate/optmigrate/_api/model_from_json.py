@@ -6,7 +6,7 @@ from typing import Any
 
 import keras
 
-from optmigrate._models import build_model
+from optmigrate._models import Purpose, build_model
 from optmigrate._restore.keras3_files import refuse_risks
 from optmigrate._saved.report import warn
 
@@ -51,6 +51,7 @@ def model_from_config(
         keras_version=config.get("keras_version"),
         custom_objects=custom_objects,
         allow_code=allow_code,
+        purpose=Purpose.THIS_PROCESS,
     )
     warn(rebuilt.notes)
     return rebuilt.model

@@ -12,12 +12,12 @@ import keras
 
 from optcatalog.eras import Release
 from optmigrate._models.compiling import compile_arguments
-from optmigrate._models.context import Context, reported
+from optmigrate._models.context import Context, Purpose, reported
 from optmigrate._models.decoding import decode
 from optmigrate._models.definitions import require_definitions
 from optmigrate._models.graph import Builder
 
-__all__ = ["Rebuilt", "build_model", "compile_arguments"]
+__all__ = ["Purpose", "Rebuilt", "build_model", "compile_arguments"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ def build_model(
     weight_shapes: Mapping[str, tuple[int, ...]] | None = None,
     training_config: Mapping[str, Any] | None = None,
     also_missing: Mapping[str, str] | None = None,
+    purpose: Purpose = Purpose.FILE,
 ) -> Rebuilt:
     """Build the model that `config`, the parsed JSON of a Keras 2 file, describes.
 
@@ -54,7 +55,7 @@ def build_model(
     error for missing definitions also lists the losses of `training_config`, and `also_missing`:
     name -> kind.
     """
-    context = Context(Release.parse(keras_version, config), custom_objects, allow_code)
+    context = Context(Release.parse(keras_version, config), custom_objects, allow_code, purpose)
     builder = Builder(context, weight_shapes or {})
     with reported("the saved model"), keras.saving.custom_object_scope(context.custom_objects):
         config = decode(config)

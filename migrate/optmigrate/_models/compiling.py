@@ -8,13 +8,13 @@ import keras
 
 from optcatalog.api.layer_names import keras3_name
 from optcatalog.eras import Release
+from optcatalog.traits import Trait
 from optmigrate._errors import ModelError
 from optmigrate._models import installed_keras
-from optmigrate._models.context import Context, reported, unknown
+from optmigrate._models.context import Context, Purpose, reported, unknown
 from optmigrate._models.decoding import class_name, decode, is_object
-from optmigrate._models.graph import WITH_LOSSES
 from optmigrate._models.losses import (
-    Output,
+    ModelOutput,
     as_it_was,
     instance,
     lookup,
@@ -22,6 +22,7 @@ from optmigrate._models.losses import (
     stock_name,
 )
 from optmigrate._models.nodes import leaves
+from optmigrate._models.notes import note_training
 from optmigrate._models.objects import stock_class
 from optmigrate._models.stock_names import had_loss
 
@@ -41,8 +42,7 @@ def _metric(saved: Any, loss: Any, context: Context) -> Any:
             raise unknown("a metric", [name])
         return _wrapped_metric(kind, {"name": name}, context)
     if name in ("accuracy", "acc"):
-        # Up to tf.keras 2.1 the loss chose the kind of accuracy. Now the output's shape does.
-        if context.release.version < (2, 4) and stock_name(loss) == "binary_crossentropy":
+        if context.has(Trait.ACCURACY_BY_LOSS) and stock_name(loss) == "binary_crossentropy":
             return keras.metrics.BinaryAccuracy(name=name)
         return name
     if custom := context.custom(name):
@@ -107,10 +107,10 @@ class _Outputs:
             names = [model.layers[-1].name]
         elif names is not None:
             self.structure = model.output
-        self.kinds = Output.each_of(model)
+        self.kinds = ModelOutput.each_of(model)
         seen: Counter[str] = Counter()
         self.names = []
-        for name in (name.removesuffix(WITH_LOSSES) for name in names or ()):
+        for name in names or ():
             self.names.append(f"{name}_{seen[name]}" if seen[name] else name)
             seen[name] += 1
 
@@ -147,12 +147,14 @@ def compile_arguments(
     *,
     keras_version: str | None = None,
     custom_objects: Mapping[str, Any] | None = None,
+    purpose: Purpose = Purpose.FILE,
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The loss, loss weights and metrics for `model.compile()`, and notes on what was dropped."""
-    context = Context(Release.parse(keras_version), custom_objects)
+    context = Context(Release.parse(keras_version), custom_objects, purpose=purpose)
     remedy = "Convert with --weights-only and compile the model yourself."
     with reported("the saved loss", remedy):
         arguments = _arguments(decode(training_config), _Outputs(model), context)
+    note_training(model, context)
     return arguments, tuple(context.notes)
 
 
@@ -167,7 +169,7 @@ def _arguments(saved: dict[str, Any], outputs: _Outputs, context: Context) -> di
     weighted = bool(saved.get("sample_weight_mode") or saved.get("weighted_metrics"))
     carried = [
         one and as_it_was(one, kind, context, weighted=weighted)
-        for one, kind in zip(losses, outputs.kinds or [Output()] * len(losses), strict=True)
+        for one, kind in zip(losses, outputs.kinds or [ModelOutput()] * len(losses), strict=True)
     ]
     arguments = {"loss": outputs.pack(carried) if any(losses) else None}
     if not any(losses):

@@ -3,23 +3,48 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from enum import Enum, auto
 from typing import Any
 
 import keras
 
 from optcatalog.eras import Release
+from optcatalog.traits import Trait
+from optcompat._shims import current, switched_on
 from optmigrate._errors import ModelError, reported_as
 
 BUILD_IT_YOURSELF = "Build the model in Keras 3 and pass it with --model file.py:build."
 DEFINE_THEM = "Pass the module that defines them, for Keras 2 or 3, with --custom-objects MODULE."
+_VERSIONS_WRITTEN = {"1.15": "2.2.4-tf", "2.1": "2.2.4-tf", "2.3": "2.4.0"}
+
+
+class Purpose(Enum):
+    """What the rebuilt model is for."""
+
+    FILE = auto()
+    """To be saved, and to train on anywhere as in the release that saved it."""
+    INFERENCE = auto()
+    """To be saved, and only to predict."""
+    THIS_PROCESS = auto()
+    """Under the shims it computes as in their era, since a release ran any file in its own way."""
 
 
 class Context:
     def __init__(
-        self, release: Release, custom_objects: Mapping[str, Any] | None, allow_code: bool = False
+        self,
+        release: Release,
+        custom_objects: Mapping[str, Any] | None,
+        allow_code: bool = False,
+        purpose: Purpose = Purpose.FILE,
     ) -> None:
         self.release = release
+        """What wrote the file, which fixes the names and the form of its config."""
+        running = current() if purpose is Purpose.THIS_PROCESS else None
+        self.era = running.era if running else release.era
+        """What the model is to compute as. None for Keras 3."""
+        self.shims = switched_on() if running else []
         self.allow_code = allow_code
+        self.purpose = purpose
         self.notes: list[str] = []
         # A module of custom objects also holds whatever it imported from Keras under its own name.
         self.custom_objects = {
@@ -27,6 +52,13 @@ class Context:
             for name, value in (custom_objects or {}).items()
             if not (is_stock(value) and getattr(value, "__name__", None) == name)
         }
+
+    def has(self, trait: Trait) -> bool:
+        return self.era is not None and self.era.has(trait)
+
+    def may_be_from(self, tensorflow: str) -> bool:
+        """Whether the file could as well be from this release, which wrote the same version."""
+        return not self.shims and self.release == Release.parse(_VERSIONS_WRITTEN[tensorflow])
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -1,17 +1,17 @@
 """Wire saved layers into Sequential and Functional models by calling them again."""
 
-import json
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import keras
 
 from optcatalog.api.layer_names import keras3_name
+from optcompat._keras.lookup import installed_series
+from optcompat._keras.nodes import forget_argument, node_of
 from optcompat._layers.masking import MaskOf
-from optcompat._layers.numerics import WithLosses
+from optcompat._layers.side_outputs import SideOutput, attach
 from optmigrate._errors import ModelError
 from optmigrate._models import lambdas, op_layers
 from optmigrate._models.context import (
@@ -24,9 +24,8 @@ from optmigrate._models.decoding import class_name, inner_layers, is_functional,
 from optmigrate._models.inputs import build_shape, sequential_input, with_feature_sizes
 from optmigrate._models.layers import make_layer
 from optmigrate._models.nodes import Call, Ref, leaves, map_leaves, parse, parse_call, single
-
-WITH_LOSSES = "_with_losses"
-"""Ends the name of the output that carries the losses of `Model.add_loss`."""
+from optmigrate._models.notes import note_own_classes
+from optmigrate._models.repairs import LayerConfig
 
 MADE = "made"
 """The key under which a layer's entry holds a live layer or op, which is then used as it is."""
@@ -35,7 +34,7 @@ _IN_A_LAYER = "If it is a class of your own, pass it with --custom-objects MODUL
 
 
 @dataclass(frozen=True)
-class Step:
+class LayerStep:
     """What a saved layer became: a layer, a function of tensors, or a layer inside a function."""
 
     layer: keras.Layer | None
@@ -63,7 +62,7 @@ class Builder:
         self.context = context
         self._weight_shapes = weight_shapes
         self.orders: dict[int, list[keras.Layer]] = {}
-        self._shared: dict[tuple[Any, str], Step] = {}
+        self._shared: dict[tuple[Any, str], LayerStep] = {}
         # Keras 3 loses sight of masks at the edge of a nested model, so they are followed here.
         # Holding each tensor keeps its id from being reused.
         self._masked: dict[int, keras.KerasTensor] = {}
@@ -79,7 +78,7 @@ class Builder:
             model(keras.Input(batch_shape=shape))
         if not model.built:
             raise ModelError("the saved model does not say what its input is.", BUILD_IT_YOURSELF)
-        _note_own_classes(model, self.context)
+        note_own_classes(model, self.context)
         return model
 
     def _can_make_mask(self, saved: dict[str, Any]) -> bool:
@@ -94,7 +93,7 @@ class Builder:
             getattr(own, "compute_mask", keras.Layer.compute_mask) is not keras.Layer.compute_mask
         )
 
-    def _step(self, saved: dict[str, Any], inputs: list[Any], masked: bool) -> Step:
+    def _step(self, saved: dict[str, Any], inputs: list[Any], masked: bool) -> LayerStep:
         """Instantiate a saved layer. `inputs` are those of its first call, where known."""
         config = saved.get("config") or {}
         key = saved.get("shared_object_id"), _name(saved)
@@ -102,21 +101,25 @@ class Builder:
             return self._shared[key]
         kind = class_name(saved)
         if isinstance(made := saved.get(MADE), keras.Operation):
-            step = Step(made if isinstance(made, keras.Layer) else None, made)
+            step = LayerStep(made if isinstance(made, keras.Layer) else None, made)
         elif is_functional(saved):
             step = self._nested(self._functional(config, masked), config)
         elif kind == "Sequential":
             step = self._nested(self._sequential(saved, inputs, masked), config)
         elif kind in op_layers.CLASSES:
-            step = Step(None, op_layers.function_for(kind, config))
+            step = LayerStep(None, op_layers.function_for(kind, config))
         elif kind == "Lambda":
             made = lambdas.rebuild(config, self.context)
-            step = Step(made if isinstance(made, keras.Layer) else None, made)
+            step = LayerStep(made if isinstance(made, keras.Layer) else None, made)
         else:
+            called_once = len(saved.get("inbound_nodes", ())) < 2
+            fed_state = len(inputs) != 1 or not called_once
             layer, around = make_layer(
-                saved, masked, self.context, lambda inner: self._wrapped(inner, masked)
+                LayerConfig(kind, config, masked, fed_state),
+                self.context,
+                lambda inner: self._wrapped(inner, masked),
             )
-            step = Step(layer, (lambda *a, **k: around(layer, *a, **k)) if around else layer)
+            step = LayerStep(layer, (lambda *a, **k: around(layer, *a, **k)) if around else layer)
         self._shared[key] = step
         return step
 
@@ -132,14 +135,14 @@ class Builder:
         return step.layer
 
     @staticmethod
-    def _nested(model: keras.Model, config: Any) -> Step:
+    def _nested(model: keras.Model, config: Any) -> LayerStep:
         if isinstance(config, dict) and config.get("trainable") is False:
             model.trainable = False
-        return Step(model, model)
+        return LayerStep(model, model)
 
     def _call(
-        self, saved: dict[str, Any], step: Step | None, call: Call, masked: bool
-    ) -> tuple[Step, Any]:
+        self, saved: dict[str, Any], step: LayerStep | None, call: Call, masked: bool
+    ) -> tuple[LayerStep, Any]:
         """Make one call, and the layer too if this is its first."""
         name = _name(saved)
         inputs = _tensors([call.first, call.kwargs])
@@ -153,11 +156,23 @@ class Builder:
             call = self._with_mask(
                 step.layer, call if MADE in saved else _modernized(step.layer, call)
             )
-            outputs = step.call(call.first, **call.kwargs)
+            outputs = step.call(call.first, **self._with_fixed_phase(name, call.kwargs))
         for output in _tensors(outputs):
             if self._has_mask(step.layer, inputs, output, masked):
                 self._masked[id(output)] = output
         return step, outputs
+
+    def _with_fixed_phase(self, name: str, kwargs: dict[str, Any]) -> dict[str, Any]:
+        """A `training=False` that the model was written with becomes 0, to tell it from the
+        default that Keras before 3.16 records in the same place."""
+        if kwargs.get("training") is None:
+            return kwargs
+        if installed_series() < (3, 16) and "training_flag" not in self.context.shims:
+            self.context.note(
+                f"`{name}` is called with training={bool(kwargs['training'])}, which Keras "
+                f"{keras.__version__} overrides in fit() and predict(). Keras 3.16 keeps it."
+            )
+        return {**kwargs, "training": kwargs["training"] or 0}
 
     def _with_mask(self, layer: keras.Layer, call: Call) -> Call:
         """Keras 3 fills in `mask` only for a call with one tensor argument, Keras 2 for any."""
@@ -196,7 +211,7 @@ class Builder:
             self._masked[id(tensor)] = tensor
         return tensor
 
-    def _finished(self, model: keras.Model, steps: list[Step], outputs: Any) -> keras.Model:
+    def _finished(self, model: keras.Model, steps: list[LayerStep], outputs: Any) -> keras.Model:
         self.orders[id(model)] = [step.layer for step in steps if step.layer is not None]
         if any(id(x) in self._masked for x in _tensors(outputs)):
             self._masking_models.add(id(model))
@@ -240,8 +255,9 @@ class Builder:
         first = {name: min(nodes) for name, nodes in used.items()}
 
         results: dict[str, list[Any]] = {name: [] for name in layers}
-        steps: dict[str, Step] = {}
-        losses = []
+        steps: dict[str, LayerStep] = {}
+        sides: list[tuple[keras.KerasTensor, str | None]] = []
+        """What `add_loss` and `add_metric` were given, the latter with the metric's name."""
 
         def ready(ref: Ref) -> bool:
             return ref.node - first[ref.layer] < len(results[ref.layer])
@@ -264,10 +280,10 @@ class Builder:
                     call = Call(map_leaves(value, call.first), map_leaves(value, call.kwargs))
                     outputs = None
                     if layers[name]["class_name"] == "AddLoss":
-                        losses.append(single(call.first))
+                        sides.append((_mean(single(call.first)), None))
                     elif layers[name]["class_name"] == "AddMetric":
-                        metric = layers[name]["config"].get("metric_name")
-                        self.context.note(f"The metric `{metric}` of add_metric() was dropped.")
+                        metric = layers[name]["config"].get("metric_name") or name
+                        sides.append((single(call.first), keras3_name(metric)))
                     else:
                         steps[name], outputs = self._call(
                             layers[name], steps.get(name), call, False
@@ -281,58 +297,55 @@ class Builder:
                 )
 
         def output(ref: Ref) -> Any:
-            nonlocal losses
-            if losses:
-                tied, losses = [value(ref), *losses], []
-                return WithLosses(name=keras3_name(ref.layer) + WITH_LOSSES, autocast=False)(tied)
             suffix = f"_{ref.tensor}" if ref.tensor else ""
             return _named(value(ref), steps.get(ref.layer), ref.layer + suffix)
 
         inputs, outputs = single(map_leaves(value, ends[0])), single(map_leaves(output, ends[1]))
         made = [steps[name] for name in layers if name in steps]
         name = keras3_name(config.get("name") or "")
-        return self._finished(_model(inputs, outputs, name or None, made, layers), made, outputs)
+        beside = [SideOutput(n, metric)(x) for n, (x, metric) in enumerate(sides)]
+        model = _model(inputs, outputs, name or None, made, layers, beside)
+        return self._finished(model, made, outputs)
+
+
+def _mean(loss: keras.KerasTensor) -> keras.KerasTensor:
+    """Keras 2 averaged an added loss that had several values. Keras 3 would sum them."""
+    return keras.ops.mean(loss) if loss.shape else loss
 
 
 def _model(
-    inputs: Any, outputs: Any, name: str | None, steps: list[Step], saved_names: Iterable[str]
+    inputs: Any,
+    outputs: Any,
+    name: str | None,
+    steps: list[LayerStep],
+    saved_names: Iterable[str],
+    beside: Sequence[keras.KerasTensor] = (),
 ) -> keras.Model:
-    """Keras names its ops `add` or `multiply`; rename those that clash with a saved layer."""
+    """Keras names its ops `add` or `multiply`; rename those that clash with a saved layer.
+
+    `beside` has the results of the model's side outputs.
+    """
     taken, saved = set(map(keras3_name, saved_names)), {id(step.layer) for step in steps}
-    queue, seen = _tensors(outputs), set()
+    queue, seen = _tensors([outputs, beside]), set()
     for tensor in queue:
         operation, index, _ = tensor._keras_history
         if (id(operation), index) in seen or isinstance(operation, keras.layers.InputLayer):
             continue
         seen.add((id(operation), index))
-        queue += operation._inbound_nodes[index].input_tensors
+        node = operation._inbound_nodes[index]
+        queue += node.input_tensors
+        if node.arguments.kwargs.get("training") is False:
+            forget_argument(tensor, "training")
         if id(operation) not in saved and not isinstance(operation, keras.layers.Identity):
             while operation.name in taken:
                 operation.name += "_op"
-    return keras.Model(inputs, outputs, name=name)
+    model = keras.Model(inputs, outputs, name=name)
+    for side in beside:
+        attach(model, node_of(side))
+    return model
 
 
-def _note_own_classes(model: keras.Model, context: Context) -> None:
-    saved = json.dumps(keras.saving.serialize_keras_object(model), default=repr)
-    names = sorted(set(re.findall(r'"optcompat>(\w+)"', saved)))
-    if names:
-        context.note(
-            f"To compute what it did, the model uses optcompat's {', '.join(names)}: "
-            "`import optcompat` before loading it."
-        )
-    weights = model.non_trainable_weights
-    if frozen := [w.path for w in weights if getattr(w, "regularizer", None) is not None]:
-        context.note(
-            f"The loss no longer includes the constant penalty on frozen weights, such as "
-            f"`{frozen[0]}`. The gradients are the same."
-        )
-    if "TensorFlowOp" in names:
-        context.note("Some op layers have no equal in keras.ops, and need the TensorFlow backend.")
-    if "WithLosses" in names:
-        context.note(f"The output that carries add_loss() has `{WITH_LOSSES}` added to its name.")
-
-
-def _named(output: Any, step: Step | None, name: str) -> Any:
+def _named(output: Any, step: LayerStep | None, name: str) -> Any:
     """Keep the saved name of an output that is a bare op, since losses and targets go by it."""
     if step is None or step.layer is not None:
         return output

@@ -5,8 +5,6 @@ import functools
 import keras
 from keras import ops
 
-from optcompat._layers.numerics import BatchScaled
-
 
 @functools.cache
 def masks_attention() -> bool:
@@ -17,17 +15,6 @@ def masks_attention() -> bool:
     except Exception:  # Each backend has its own error for shapes that do not broadcast.
         return False
     return True
-
-
-@functools.cache
-def averages_penalties() -> bool:
-    """Early releases of Keras 3 sum them, later ones take the mean."""
-    penalty = BatchScaled(keras.regularizers.L1(1.0), power=0)  # No shim changes this class.
-    layer = keras.layers.Activation(
-        None, activity_regularizer=penalty, name="probe", dtype="float32"
-    )
-    layer(ops.ones((2, 1)))
-    return float(layer.losses[0]) == 1.0
 
 
 @functools.cache

@@ -9,7 +9,7 @@ import keras
 from optcatalog.api.layer_names import keras3_name
 from optmigrate._models import objects
 from optmigrate._models.context import Context, is_stock, unknown
-from optmigrate._models.decoding import class_name, is_object
+from optmigrate._models.decoding import is_object
 from optmigrate._models.repairs import LayerConfig, apply_repairs
 from optmigrate._models.stock_names import had_layer
 
@@ -48,7 +48,7 @@ def _live(key: str, value: Any, context: Context, inner: Callable[[Any], Any]) -
     """A config entry with the objects that it names instantiated."""
     role = key.rpartition("_")[2]
     if role in objects.PARTS and (is_object(value) or isinstance(value, str)):
-        if is_object(value) and value["class_name"] == "optcompat>BatchScaled":
+        if is_object(value) and value["class_name"] == "optcompat>ActivityPenalty":
             config = {k: _live(k, v, context, inner) for k, v in value["config"].items()}
             value = {**value, "config": config}
         return objects.part(role, value, context)
@@ -74,10 +74,10 @@ def _for_custom(key: str, value: Any, context: Context, inner: Callable[[Any], A
 
 
 def make_layer(
-    saved: dict[str, Any], masked: bool, context: Context, inner: Callable[[Any], Any]
+    layer: LayerConfig, context: Context, inner: Callable[[Any], Any]
 ) -> tuple[keras.Layer, Callable[..., Any] | None]:
     """The layer, and what to call it through, if anything. `inner` makes the layers it wraps."""
-    layer = LayerConfig(class_name(saved), _common(saved.get("config") or {}), masked)
+    layer.config = _common(layer.config)
     cls = None if layer.class_name.startswith("optcompat>") else context.custom(layer.class_name)
     if cls is not None and not is_stock(cls):
         config = {k: _for_custom(k, v, context, inner) for k, v in layer.config.items()}

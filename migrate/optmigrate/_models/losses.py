@@ -7,9 +7,8 @@ from typing import Any
 
 import keras
 
-from optcatalog.eras import KERAS22, KERAS23, TF210
+from optcatalog.traits import Trait
 from optcompat._layers import losses as legacy
-from optcompat._layers.numerics import WithLosses
 from optmigrate._models.context import Context, is_built_in, is_stock, unknown
 from optmigrate._models.decoding import class_name, is_object
 from optmigrate._models.objects import stock_class
@@ -34,25 +33,21 @@ _RENAMED = {
 }
 _HELPERS = {"get", "serialize", "deserialize"}
 _HINGES = {"hinge": legacy.legacy_hinge, "squared_hinge": legacy.legacy_squared_hinge}
-_FITTING_ACTIVATION = {
-    "binary_crossentropy": "sigmoid",
-    "categorical_crossentropy": "softmax",
-    "sparse_categorical_crossentropy": "softmax",
-}
 
 
 @dataclass(frozen=True)
-class Output:
+class ModelOutput:
     """What decides how Keras 2 computed a loss on one output of a model."""
 
     masked: bool = False
     activation: str | None = None
     """`softmax`, `sigmoid`, `other`, or None where the user's code computes the output."""
-    softmax_by_hand: bool = False
-    """Up to tf.keras 2.3, the activation was `exp / sum` on more than two axes, with no logits."""
+    is_own_layer: bool = False
+    """Whether the activation is a layer of its own class, as `Softmax` is."""
+    rank: int = 2
 
     @classmethod
-    def each_of(cls, model: keras.Model) -> list["Output"]:
+    def each_of(cls, model: keras.Model) -> list["ModelOutput"]:
         layers = list(model._flatten_layers(include_self=False))
         # Keras 3 does not follow a mask through a nested model until it runs, so assume one.
         hidden = any(isinstance(layer, keras.Model) for layer in layers) and any(
@@ -63,22 +58,23 @@ class Output:
             cls(
                 getattr(y, "_keras_mask", None) is not None or (hidden and len(y.shape) > 2),
                 *_activation(y),
+                len(y.shape),
             )
             for y in getattr(model, "outputs", None) or ()
         ]
 
 
-def _activation(tensor: Any) -> tuple[str | None, bool]:
-    """`Output.activation` and `Output.softmax_by_hand` for this output."""
+def _activation(tensor: keras.KerasTensor) -> tuple[str | None, bool]:
+    """`ModelOutput.activation` and `ModelOutput.is_own_layer` for this output."""
     operation, node, index = tensor._keras_history
     if isinstance(operation, keras.Model) and getattr(operation, "outputs", None):
         return _activation(operation.outputs[index])
-    if isinstance(operation, WithLosses | keras.layers.Identity):
+    if isinstance(operation, keras.layers.Identity):
         return _activation(operation._inbound_nodes[node].input_tensors[0])
     function = getattr(operation, "activation", None)
     name = getattr(function, "__name__", type(function or operation).__name__).lower()
     if name in ("softmax", "sigmoid"):
-        return name, name == "softmax" and inspect.isfunction(function) and len(tensor.shape) > 2
+        return name, not inspect.isfunction(function)
     is_users = not is_built_in(type(operation))
     return None if is_users or isinstance(operation, keras.layers.Lambda) else "other", False
 
@@ -138,54 +134,57 @@ def stock_name(loss: Any) -> str | None:
     return re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-def as_it_was(loss: Any, output: Output, context: Context, *, weighted: bool) -> Any:
+def as_it_was(loss: Any, output: ModelOutput, context: Context, *, weighted: bool) -> Any:
     """`loss` itself if Keras 3 computes it alike. `weighted`: the model expects sample weights."""
-    era, name = context.release.era, stock_name(loss)
+    name, formula = stock_name(loss), None
     habits = _without_logits(loss, output, context)
-    if era == KERAS22:
-        mean_cosine = name == "cosine_similarity" and context.release.version < (2, 0, 9)
-        formula = legacy.legacy_cosine_proximity if mean_cosine else _HINGES.get(name or "")
+    if name == "cosine_similarity" and context.has(Trait.COSINE_AS_MEAN):
+        formula = legacy.legacy_cosine_proximity
+    elif context.has(Trait.HINGE_LABELS_AS_GIVEN):
+        formula = _HINGES.get(name or "")
+    if context.has(Trait.ZERO_WEIGHTS_LEFT_OUT):
         if habits or formula or weighted:
-            loss, habits["skip_zero_weights"] = formula or loss, True
-        else:
+            habits["skip_zero_weights"] = True
+        elif "losses_and_metrics" not in context.shims:
             context.note(
                 "If you give fit() sample or class weights of zero: Keras 3 counts those samples "
                 "in the loss's mean, and standalone Keras did not."
             )
     averages = getattr(loss, "reduction", "sum_over_batch_size") == "sum_over_batch_size"
-    if output.masked and averages and era in (KERAS23, TF210):
+    if output.masked and averages and context.has(Trait.MASKED_STEPS_IN_LOSS):
         habits["masked_steps_count"] = True
-    if name == "cosine_similarity" and context.release.marked_tf and era == TF210:
+    if name == "cosine_similarity" and context.may_be_from("1.15"):
         context.note(
             "The cosine loss is minus the similarity. In TensorFlow 1.15 it was the similarity "
             "itself, and the file does not tell which release saved it."
         )
-    if not habits:
+    if not (habits or formula):
         return loss
     context.note(
         "To give the values and gradients that it did, the loss is inside optcompat's Keras2Loss: "
         "`import optcompat` before loading the model."
     )
-    return legacy.Keras2Loss(loss, **habits)
+    return legacy.Keras2Loss(formula or loss, **habits)
 
 
-def _without_logits(loss: Any, output: Output, context: Context) -> dict[str, bool]:
+def _without_logits(loss: Any, output: ModelOutput, context: Context) -> dict[str, bool]:
     """Keras 3 takes the logits of any softmax or sigmoid. Older releases took fewer, or none."""
-    release, name = context.release, stock_name(loss)
-    if release.era == KERAS22:  # The user's loss can call `K.binary_crossentropy` too.
-        return {"clipped": True} if name is None or name in _FITTING_ACTIVATION else {}
-    if name not in _FITTING_ACTIVATION or output.activation is None:
+    name = stock_name(loss)
+    if context.has(Trait.CLIPPED_CROSSENTROPY):  # The user's loss can call a cross-entropy too.
+        return {"clipped": True} if name is None or name in legacy.FITTING_ACTIVATION else {}
+    if name not in legacy.FITTING_ACTIVATION or output.activation is None:
         return {}
     from_logits = getattr(loss, "from_logits", False)
-    fits = output.activation == _FITTING_ACTIVATION[name] and not from_logits
-    took_logits = fits and not output.softmax_by_hand
+    fits = output.activation == legacy.FITTING_ACTIVATION[name] and not from_logits
+    is_plain_op = output.is_own_layer and not context.has(Trait.SOFTMAX_LAYER_AS_ACTIVATION)
+    is_one_op = output.activation != "softmax" or output.rank <= 2 or is_plain_op
     takes_logits = output.activation != "other"
-    if takes_logits and not fits and release.version == (2, 4, 0):
+    if takes_logits and not fits and context.may_be_from("2.3"):
         context.note(
             f"The loss {name} takes the logits behind the {output.activation} output, as in "
             "TensorFlow 2.4. If 2.3 saved the file, which it does not tell, it took the output."
         )
-    if took_logits or (takes_logits and release.version >= (2, 4)):
+    if (fits and is_one_op) or (takes_logits and not context.has(Trait.LOGITS_FROM_LAST_OP)):
         return {}
     if name == "binary_crossentropy" and not from_logits:
         return {"epsilon_in_log": True}

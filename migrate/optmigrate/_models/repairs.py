@@ -8,7 +8,7 @@ that was only dropped or renamed needs none: it is an `Arguments` row of the cat
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import keras
@@ -16,8 +16,10 @@ from keras import ops
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Arguments
-from optcatalog.eras import KERAS22
-from optcompat._layers.masking import MaskedMerge
+from optcatalog.traits import Trait
+from optcompat._layers.batch_normalization import Statistics
+from optcompat._layers.masking import MASK_ENDS_AT, MERGES
+from optcompat._layers.penalties import STOCK_SUMS
 from optmigrate._errors import ModelError, UnsafeSourceError
 from optmigrate._models import installed_keras
 from optmigrate._models.context import BUILD_IT_YOURSELF, Context
@@ -30,6 +32,8 @@ class LayerConfig:
     config: dict[str, Any]
     masked: bool
     """Whether an input can carry a mask."""
+    fed_state: bool = True
+    """Whether a recurrent layer can be given an initial state."""
     around: Callable[..., Any] | None = None
     """Set by a repair that needs more than a layer: called with the layer and its arguments."""
 
@@ -107,10 +111,17 @@ def batch_normalization_options(layer: LayerConfig, context: Context) -> None:
 
 @repair("BatchNormalization")
 def batch_statistics(layer: LayerConfig, context: Context) -> None:
-    frozen = context.release.standalone and not layer.config.get("trainable", True)
-    if frozen or (layer.masked and context.release.version < (2, 12)):
+    if context.era is None or "batch_normalization" in context.shims:
+        return
+    statistics = Statistics.of(context.era)
+    if layer.config.get("trainable", True):
+        masked = layer.masked and statistics.masked_steps_count
+        differs = masked or statistics.sample_variance or statistics.debiased
+    else:
+        differs = statistics.frozen_uses_batch
+    if differs:
         layer.class_name = "optcompat>BatchNormalization"
-        layer.config["frozen_uses_batch"] = context.release.standalone
+        layer.config |= asdict(statistics)
 
 
 @repair("Merge")
@@ -132,7 +143,7 @@ def merge_by_mode(layer: LayerConfig, context: Context) -> None:
     layer.config = {"name": layer.name, **options}
 
 
-@repair("|".join(MaskedMerge.MODES))
+@repair("|".join(MERGES))
 def merging_of_masks(layer: LayerConfig, context: Context) -> None:
     if layer.masked:
         layer.config["mode"] = layer.class_name
@@ -193,7 +204,7 @@ def cudnn_layers(layer: LayerConfig, context: Context) -> None:
 
 @repair("Bidirectional")
 def outputs_at_masked_steps(layer: LayerConfig, context: Context) -> None:
-    if layer.masked and layer.returns_sequences and context.release.standalone:
+    if layer.masked and layer.returns_sequences and context.has(Trait.BIDIRECTIONAL_REPEATS_OUTPUT):
         layer.class_name = "optcompat>Bidirectional"
         layer.config["repeat"] = True
 
@@ -201,7 +212,7 @@ def outputs_at_masked_steps(layer: LayerConfig, context: Context) -> None:
 @repair("Bidirectional|TimeDistributed")
 def masks_of_an_unknown_release(layer: LayerConfig, context: Context) -> None:
     """TensorFlow 2.1 differs here from 1.15 and 2.3, and the version in a file does not tell."""
-    early = not context.release.standalone and context.release.version < (2, 4)
+    early = context.may_be_from("2.1")
     inner = layer.config["layer"]
     affected = layer.class_name == "TimeDistributed" or layer.returns_sequences
     if early and layer.masked and affected and inner["class_name"] in ("LSTM", "GRU"):
@@ -213,16 +224,20 @@ def masks_of_an_unknown_release(layer: LayerConfig, context: Context) -> None:
 
 @repair("LSTM|GRU|SimpleRNN|RNN|ConvLSTM2D")
 def outputs_before_the_first_step(layer: LayerConfig, context: Context) -> None:
-    early = context.release.era == KERAS22 and context.release.version < (2, 2, 5)
-    if layer.masked and early and not layer.config.get("unroll"):
+    if (
+        layer.masked
+        and context.has(Trait.MASKED_STEPS_GIVE_STATE)
+        and not layer.config.get("unroll")
+    ):
         if layer.config.get("cell", {}).get("class_name") == "StackedRNNCells":
             context.note(
                 f"At masked steps `{layer.name}` repeats its last output. Keras "
                 "2.2.4 gave the state of its first cell there."
             )
-            return
-        layer.class_name = f"optcompat>{layer.class_name}"
-        layer.config["pads_with_state"] = True
+        # A stock cell that starts from zeros gives zeros either way.
+        elif layer.fed_state or layer.config.get("stateful") or layer.class_name == "RNN":
+            layer.class_name = f"optcompat>{layer.class_name}"
+            layer.config["pads_with_state"] = True
 
 
 @repair(f"{_RECURRENT}|Bidirectional")
@@ -246,7 +261,6 @@ def _masks_zero(saved: dict[str, Any]) -> bool:
 def all_steps_as_one_batch(layer: LayerConfig, context: Context) -> None:
     if any(map(_depends_on_the_batch, nested_layers(layer.config["layer"]))):
         layer.class_name = "optcompat>TimeDistributed"
-        layer.config["all_steps"] = True
 
 
 def _depends_on_the_batch(saved: dict[str, Any]) -> bool:
@@ -265,7 +279,7 @@ def locally_connected(layer: LayerConfig, context: Context) -> None:
 
 @repair("UpSampling2D")
 def bilinear_without_half_pixels(layer: LayerConfig, context: Context) -> None:
-    if context.release.standalone and layer.config.get("interpolation") == "bilinear":
+    if context.has(Trait.BILINEAR_FROM_CORNER) and layer.config.get("interpolation") == "bilinear":
         layer.class_name = "optcompat>CornerUpSampling2D"
 
 
@@ -273,6 +287,12 @@ def bilinear_without_half_pixels(layer: LayerConfig, context: Context) -> None:
 def fourier_features(layer: LayerConfig, context: Context) -> None:
     layer.drop("kernel_initializer")  # It names a kernel function, and the file has the weights.
     layer.class_name = "optcompat>RandomFourierFeatures"
+
+
+@repair("Random.*|.*Dropout.*|GaussianNoise")
+def kind_of_generator(layer: LayerConfig, context: Context) -> None:
+    """tf-keras 2.16 and later save which of their random generators a layer used."""
+    layer.drop("rng_type")
 
 
 @repair("RandomCrop")
@@ -295,8 +315,7 @@ def thresholded_relu(layer: LayerConfig, context: Context) -> None:
 
 @repair("Softmax")
 def softmax_masks(layer: LayerConfig, context: Context) -> None:
-    """Before TensorFlow 2.4, Softmax did not leave masked values out."""
-    if not layer.masked or context.release.version >= (2, 4):
+    if not (layer.masked and context.has(Trait.SOFTMAX_IGNORES_MASK)):
         return
     if layer.config.get("axis", -1) == -1:  # Activation passes the mask on without using it.
         layer.drop("axis", "robust_masking")
@@ -307,14 +326,13 @@ def softmax_masks(layer: LayerConfig, context: Context) -> None:
 
 @repair("MultiHeadAttention")
 def attention_masks(layer: LayerConfig, context: Context) -> None:
-    """Before 2.10 it ignored its inputs' masks. Keras 3 takes them away from later layers."""
+    """Keras 3 takes the masks off this layer's inputs, so that later layers would miss them."""
     if layer.masked:
-        layer.around = _on_copies(keep_masks=context.release.version >= (2, 10))
+        layer.around = _on_copies(keep_masks=not context.has(Trait.ATTENTION_IGNORES_MASKS))
 
 
-@repair("Identity|Normalization|Rescaling")
+@repair("|".join(MASK_ENDS_AT))
 def end_of_the_mask(layer: LayerConfig, context: Context) -> None:
-    """These layers dropped a mask, which Keras 3 passes on."""
     if layer.masked:
         layer.around = _on_copies(keep_masks=False)
 
@@ -369,21 +387,16 @@ def vocabularies(layer: LayerConfig, context: Context) -> None:
 
 @repair(".*")
 def activity_penalty_per_batch(layer: LayerConfig, context: Context) -> None:
-    """Standalone Keras summed the penalty over the batch; tf.keras took the mean."""
-    config = layer.config
-    is_layer = layer.class_name == "ActivityRegularization"
-    if not (is_layer or config.get("activity_regularizer")):
-        return
-    # The power of the batch size that turns the installed Keras's penalty into the old one.
-    was_averaged = not context.release.standalone
-    power = int(installed_keras.averages_penalties()) - int(was_averaged)
-    if is_layer:
+    config, summed = layer.config, context.has(Trait.PENALTY_SUMMED)
+    if layer.class_name == "ActivityRegularization":
         layer.drop("activity_regularizer")
-    if is_layer and power:
-        factors = {key: config.pop(key, 0.0) for key in ("l1", "l2")}
-        config["activity_regularizer"] = {"class_name": "L1L2", "config": factors}
-        config["activation"] = "linear"
-        layer.class_name = "Activation"
-    if power:
-        scaled = {"regularizer": config["activity_regularizer"], "power": power}
-        config["activity_regularizer"] = {"class_name": "optcompat>BatchScaled", "config": scaled}
+        if summed != STOCK_SUMS:  # This class takes no regularizer but its own.
+            factors = {key: config.pop(key, 0.0) for key in ("l1", "l2")}
+            config["activity_regularizer"] = {"class_name": "L1L2", "config": factors}
+            layer.class_name, config["activation"] = "Activation", "linear"
+    if summed != STOCK_SUMS and (given := config.get("activity_regularizer")):
+        penalty = {"regularizer": given, "summed": summed}
+        config["activity_regularizer"] = {
+            "class_name": "optcompat>ActivityPenalty",
+            "config": penalty,
+        }

@@ -9,7 +9,7 @@ import keras
 from optcatalog.eras import Family, Release
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import ModelError, OptmigrateError, SourceError, UsageError, reported_as
-from optmigrate._models import build_model, compile_arguments
+from optmigrate._models import Purpose, build_model, compile_arguments
 from optmigrate._models.live import as_in_release
 from optmigrate._models.nodes import leaves
 from optmigrate._restore import keras3_files
@@ -43,18 +43,20 @@ class LoadedModel:
         return tuple(str(getattr(one, "name", getattr(one, "__name__", one))) for one in given)
 
 
-def load(saved: SavedState, options: Options, transfer: Transfer) -> LoadedModel:
+def load(
+    saved: SavedState, options: Options, transfer: Transfer, purpose: Purpose = Purpose.FILE
+) -> LoadedModel:
     try:
         with deep_enough_for(saved):
-            return _load(saved, options, transfer)
+            return _load(saved, options, transfer, purpose)
     except OptmigrateError as error:
         if saved.name in error.cause:  # Only to avoid naming the source twice.
             raise
         raise type(error)(f"{saved.name}: {error.cause}", error.remedy) from error.__cause__
 
 
-def _load(saved: SavedState, options: Options, transfer: Transfer) -> LoadedModel:
-    model, view, notes = _model(saved, options)
+def _load(saved: SavedState, options: Options, transfer: Transfer, purpose: Purpose) -> LoadedModel:
+    model, view, notes = _model(saved, options, purpose)
     known = [*(saved.root.children if saved.root else ()), *(o.path for o in saved.optimizers)]
     if strays := [name for name in options.objects if name not in known]:
         raise UsageError(
@@ -86,7 +88,7 @@ def _load(saved: SavedState, options: Options, transfer: Transfer) -> LoadedMode
         return LoadedModel(model, restoration)
 
     optimizer, choice = _optimizer(saved, found, model, restoration, options)
-    arguments = _compile_arguments(saved, model, options, restoration.notes)
+    arguments = _compile_arguments(saved, model, options, purpose, restoration.notes)
     remedy = "Convert with --weights-only and compile it yourself."
     with reported_as(ModelError, "The model cannot be compiled as it was saved", remedy):
         model.compile(optimizer=choice.optimizer, **arguments)
@@ -100,10 +102,12 @@ def _load(saved: SavedState, options: Options, transfer: Transfer) -> LoadedMode
 def check_fit(saved: SavedState, options: Options) -> None:
     """Raise unless the model that `saved.model_config` describes takes the saved weights."""
     with deep_enough_for(saved):
-        _load(saved, options.without_optimizer(), Unread())
+        _load(saved, options.without_optimizer(), Unread(), Purpose.FILE)
 
 
-def _model(saved: SavedState, options: Options) -> tuple[Any, Keras2View, tuple[str, ...]]:
+def _model(
+    saved: SavedState, options: Options, purpose: Purpose
+) -> tuple[Any, Keras2View, tuple[str, ...]]:
     if options.build is not None:
         note = "The file holds no weights, so the model keeps those that it was built with."
         return _users_model(options), Keras2View(), (note,) if saved.layout is Layout.NONE else ()
@@ -137,6 +141,7 @@ def _model(saved: SavedState, options: Options) -> tuple[Any, Keras2View, tuple[
             weight_shapes=_first_shapes(saved),
             training_config=saved.training_config if own else None,
             also_missing=undefined(own[0], options) if own else None,
+            purpose=purpose,
         )
     return (
         rebuilt.model,
@@ -203,7 +208,7 @@ def _optimizer(
 
 
 def _compile_arguments(
-    saved: SavedState, model: keras.Model, options: Options, notes: list[str]
+    saved: SavedState, model: keras.Model, options: Options, purpose: Purpose, notes: list[str]
 ) -> dict[str, Any]:
     if options.build is not None and model.compiled:
         return {k: v for k, v in model._compile_config.config.items() if k != "optimizer"}
@@ -217,6 +222,7 @@ def _compile_arguments(
         model,
         keras_version=saved.computes_as,
         custom_objects=options.custom_objects,
+        purpose=purpose,
     )
     notes += said
     return arguments

@@ -45,8 +45,8 @@ def test_each_trait_is_reproduced_or_reported(trait):
 
 def test_each_corrected_trait_has_a_probe():
     corrected = {trait.name.lower() for one in CORRECTIONS for trait in one.traits}
-    # These two have tests of their own below, since no recorded release has them.
-    assert corrected - PROBES.keys() == {"cosine_as_mean", "attention_ignores_masks"}
+    tested_below = {"cosine_as_mean", "attention_ignores_masks", "softmax_layer_as_activation"}
+    assert corrected - PROBES.keys() == tested_below
 
 
 @pytest.mark.parametrize("name", PROBES)
@@ -69,6 +69,15 @@ def test_the_cosine_loss_of_keras_2_0_8_is_the_mean_over_the_last_axis():
     for era, wanted in ((era_named("keras2.0.8"), -0.5), (TF215, -1.0)):
         with imitating(era):
             assert float(renamed_objects()["cosine"](same, same)[0]) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize(("release", "wanted"), [("keras2.3", -np.log(1e-7)), ("tf1.15", 60)])
+def test_the_softmax_layer_over_steps_gives_logits_only_in_tf_keras(release, wanted):
+    with imitating(era_named(release)):
+        model = keras.Sequential([keras.layers.Softmax(input_shape=(1, 2))])
+        model.compile("sgd", "categorical_crossentropy")
+        loss = model.test_on_batch(np.float32([[[30, -30]]]), np.float32([[[0, 1]]]))
+    assert loss == pytest.approx(wanted, rel=1e-3)
 
 
 def test_attention_of_tensorflow_2_9_gives_a_masked_input_what_it_gives_an_unmasked_one():

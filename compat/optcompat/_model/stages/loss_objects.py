@@ -16,14 +16,13 @@ from optcompat._keras import (
     reduce_weighted_values,
 )
 from optcompat._layers.losses import Keras2Loss
-from optcompat._layers.masking import MeanOverAllSteps
 from optcompat._model import values
 
 
 def install(patches: Patches, era: Era) -> None:
     @patches.wrap(keras.losses.Loss, "__call__")
     def reduce(stock: Stock, loss: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        if isinstance(loss, Keras2Loss | MeanOverAllSteps) or isinstance(y_pred, keras.KerasTensor):
+        if isinstance(loss, Keras2Loss) or isinstance(y_pred, keras.KerasTensor):
             return stock(loss, y_true, y_pred, sample_weight)
         # Keras 3 would cast the targets to floats, though a loss may use them as indices.
         result = values.call_with_autograph(loss.call, y_true, y_pred)

@@ -1,46 +1,68 @@
 """Cross-entropy of probabilities near 0 and 1.
 
-Up to Keras 2.2 they were always clipped, so a confidently wrong row had no gradient. Later releases
-use the logits where they can, as Keras 3 does, and otherwise add epsilon inside the binary log.
+Keras 3 uses the logits behind any softmax or sigmoid. Older releases used fewer, or none, and then
+clipped the probabilities, so that a confidently wrong row had no gradient.
 """
 
+from functools import partial
 from typing import Any
+
+import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import legacy_backend as tf_keras_backend
 from optcompat._keras import ops_module as ops_in_losses
-from optcompat._layers.losses import without_logits
-from optcompat._model.values import as_floats
+from optcompat._layers.losses import FITTING_ACTIVATION, binary_terms_with_epsilon, without_logits
+from optcompat._rule import Tensor
 from optcompat._shims.modules import put
-
-_NAMES = ("binary_crossentropy", "categorical_crossentropy", "sparse_categorical_crossentropy")
-
-
-def _clipped(
-    stock: Stock, target: Any, output: Any, from_logits: bool = False, *args: Any, **kwargs: Any
-) -> Any:
-    output = output if from_logits else without_logits(output)
-    return stock(target, output, from_logits, *args, **kwargs)
-
-
-def _with_epsilon(stock: Stock, target: Any, output: Any, from_logits: bool = False) -> Any:
-    # Only a tensor in a graph has an `op`.
-    is_sigmoid = getattr(getattr(output, "op", None), "type", None) == "Sigmoid"
-    if from_logits or is_sigmoid or hasattr(output, "_keras_logits"):
-        return stock(target, output, from_logits)
-    output = as_floats(output)
-    return tf_keras_backend.binary_crossentropy(ops_in_losses.cast(target, output.dtype), output)
 
 
 def install(patches: Patches, era: Era) -> None:
-    if not era.has(Trait.CLIPPED_CROSSENTROPY):
-        if ON_TENSORFLOW:
-            patches.wrap(ops_in_losses, "binary_crossentropy")(_with_epsilon)
-        return
-    for name in _NAMES:
-        patches.wrap(ops_in_losses, name)(_clipped)
-    put(patches, "keras.backend.binary_crossentropy", ops_in_losses.binary_crossentropy)
+    for name, activation in FITTING_ACTIVATION.items():
+        patches.wrap(ops_in_losses, name)(partial(_crossentropy, era, activation))
+    if era.has(Trait.CLIPPED_CROSSENTROPY):
+        put(patches, "keras.backend.binary_crossentropy", ops_in_losses.binary_crossentropy)
+    if era.has(Trait.LOGITS_FROM_LAST_OP) and not era.has(Trait.SOFTMAX_LAYER_AS_ACTIVATION):
+
+        @patches.wrap(keras.layers.Softmax, "call")
+        def softmax(stock: Stock, *args: Any, **kwargs: Any) -> Tensor:
+            """Without the mark of the activation, the output counts as that of a plain op."""
+            outputs = stock(*args, **kwargs)
+            getattr(outputs, "__dict__", {}).pop("_keras_logits", None)
+            return outputs
+
+
+def _crossentropy(
+    era: Era,
+    activation: str,
+    stock: Stock,
+    target: Tensor,
+    output: Tensor,
+    from_logits: bool = False,
+    *args: Any,
+    **kwargs: Any,
+) -> Tensor:
+    if isinstance(output, keras.KerasTensor) or _takes_logits(era, activation, output, from_logits):
+        return stock(target, output, from_logits, *args, **kwargs)
+    # Keras 3 has no logits on other backends, even where the old release did.
+    adds_epsilon = ON_TENSORFLOW and not era.has(Trait.CLIPPED_CROSSENTROPY)
+    if activation == "sigmoid" and adds_epsilon and not from_logits:
+        return binary_terms_with_epsilon(target, output)
+    return stock(target, without_logits(output), from_logits, *args, **kwargs)
+
+
+def _takes_logits(era: Era, activation: str, output: Tensor, from_logits: bool) -> bool:
+    """Whether the release went from the output back to the logits that it was made of."""
+    if era.has(Trait.CLIPPED_CROSSENTROPY):
+        return False
+    by_activation = hasattr(output, "_keras_logits")
+    last_op = getattr(getattr(output, "op", None), "type", "").lower()  # Only in a graph.
+    if not era.has(Trait.LOGITS_FROM_LAST_OP):
+        return by_activation or last_op == activation
+    if from_logits or (by_activation and activation == "softmax" and len(output.shape) > 2):
+        return False
+    # What runs eagerly here was in a graph then, in a release that had nothing else.
+    return last_op == activation if last_op else by_activation and era.has(Trait.GRAPH_MODE)

@@ -6,4 +6,5 @@ from optcompat._keras import losses_module
 
 
 def install(patches: Patches, era: Era) -> None:
+    # Every spelling of the hinges, as a loss or as a metric, goes through this function.
     patches.replace(losses_module, convert_binary_labels_to_hinge=lambda labels: labels)

@@ -9,6 +9,7 @@ from typing import Any
 import keras
 
 from optcatalog.api.releases import interface
+from optcatalog.traits import Trait
 from optmigrate._models.context import Context
 from optmigrate._models.lambdas.marshalled import Unreadable
 from optmigrate._models.op_layers.dispatch import Vector, call_function
@@ -160,7 +161,7 @@ def call(function: Any, args: list[Any], kwargs: dict[str, Any], context: Contex
     package, _, name = (function.path if isinstance(function, Name) else "").partition(".")
     if package == "tf":
         # Standalone Keras ran on TensorFlow 1, whose image functions have other defaults.
-        old = context.release.standalone and name.startswith("image.")
+        old = context.has(Trait.BILINEAR_FROM_CORNER) and name.startswith("image.")
         return _tf(f"compat.v1.{name}" if old else name, *args, **kwargs)
     if package == "K" and name in _BACKEND:
         return _BACKEND[name](*args, **kwargs)

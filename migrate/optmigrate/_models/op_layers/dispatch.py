@@ -9,7 +9,8 @@ from typing import Any
 import keras
 import numpy as np
 
-from optcompat._layers.tf_op import TensorFlowOp, is_allowed
+from optcompat._layers.function_call import TensorFlowOp
+from optcompat._layers.tf_op import is_allowed
 from optmigrate._errors import ModelError, UnsafeSourceError
 from optmigrate._models.context import BUILD_IT_YOURSELF
 from optmigrate._models.nodes import leaves, map_leaves

@@ -204,6 +204,13 @@ def _logits_of_the_last_op(
     return output.op.inputs[0], True
 
 
+@_corrects(Trait.SOFTMAX_LAYER_AS_ACTIVATION, at="call", of=(_L.Softmax,))
+def _softmax_as_activation(
+    real: Real, layer: Layer, inputs: tf.Tensor, mask: object = None
+) -> tf.Tensor:
+    return tf_keras.activations.softmax(inputs, layer.axis)
+
+
 @_corrects(Trait.HINGE_LABELS_AS_GIVEN, at="_maybe_convert_labels", of=(losses,))
 def _hinge_labels_as_given(real: Real, y_true: tf.Tensor) -> tf.Tensor:
     return y_true
