@@ -5,6 +5,7 @@ Clients address those by name, and converters to other formats order them by nam
 
 from collections import Counter
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import keras
 import tensorflow as tf
@@ -13,8 +14,8 @@ from optcompat._by_identity import distinct
 
 CALL_WITH_LOSSES = "_call_with_losses"
 """The function of an exported model that gives its outputs, and all that it adds to the loss."""
-FIRST_INPUTS = "_first_inputs"
-"""The attribute in which a subclassed model keeps the `tf.TypeSpec`s of its first call."""
+_FIRST_INPUTS: WeakKeyDictionary[keras.Model, Any] = WeakKeyDictionary()
+"""For a model without an `Input`: the `tf.TypeSpec`s of its first call."""
 
 # Keras 2 named the layer of an operator after the TensorFlow function behind it.
 _OPERATOR_NAMES = {
@@ -65,26 +66,43 @@ def output_names(model: keras.Model, outputs: object) -> list[str]:
     return names
 
 
+def remember_inputs(model: keras.Model, inputs: Any) -> None:
+    """Only the first inputs count. They can be tensors, symbolic tensors or specs."""
+    if model not in _FIRST_INPUTS and all(hasattr(x, "dtype") for x in tf.nest.flatten(inputs)):
+        _FIRST_INPUTS[model] = tf.nest.map_structure(lambda x: _spec(x, x.shape, None), inputs)
+
+
+def _spec(like: Any, shape: Any, name: str | None) -> tf.TypeSpec:
+    if getattr(like, "sparse", False) or isinstance(like, tf.SparseTensor | tf.SparseTensorSpec):
+        return tf.SparseTensorSpec(shape, like.dtype)
+    if getattr(like, "ragged", False) or isinstance(like, tf.RaggedTensor | tf.RaggedTensorSpec):
+        return tf.RaggedTensorSpec(shape, like.dtype)
+    return tf.TensorSpec(shape, like.dtype, name)
+
+
 def input_specs(model: keras.Model) -> Any:
-    """The structure of the model's inputs, as named specs with an open batch size."""
-    if (network := _network(model)) is not None:
-        structure, names = network._inputs_struct, list(map(_layer_name, network.inputs))
+    """The structure of the model's inputs, as named specs. Only an `Input` fixes the batch size."""
+    network = _network(model)
+    if network is not None and model not in _FIRST_INPUTS:
+        structure = network._inputs_struct
+        if isinstance(structure, list | tuple) and len(structure) == 1:
+            (structure,) = structure
+    elif isinstance(model, keras.Sequential) and isinstance(
+        model.layers[0], keras.layers.Embedding
+    ):
+        structure = tf.TensorSpec((None, None))  # Keras 2's Embedding implied this input.
     else:
-        structure = vars(model).get(FIRST_INPUTS, lambda: _built_for(model))()
-        names = _by_position(structure, "input")
-    is_stateful = any(getattr(layer, "stateful", False) for layer in model._flatten_layers())
+        structure = _FIRST_INPUTS[model] if model in _FIRST_INPUTS else _built_for(model)
+        if not any(getattr(layer, "stateful", False) for layer in model._flatten_layers()):
+            structure = tf.nest.map_structure(_with_any_batch, structure)
+    flat = tf.nest.flatten(structure)
+    names = map(_layer_name, network.inputs) if network else _by_position(structure, "input")
+    specs = [_spec(x, x.shape, name) for x, name in zip(flat, names, strict=True)]
+    return tf.nest.pack_sequence_as(structure, specs)
 
-    def spec(x: Any, name: str) -> tf.TypeSpec:
-        shape = list(x.shape) if is_stateful or not len(x.shape) else [None, *x.shape[1:]]
-        if getattr(x, "sparse", False) or isinstance(x, tf.SparseTensorSpec):
-            return tf.SparseTensorSpec(shape, x.dtype)
-        if getattr(x, "ragged", False) or isinstance(x, tf.RaggedTensorSpec):
-            return tf.RaggedTensorSpec(shape, x.dtype)
-        return tf.TensorSpec(shape, x.dtype, name)
 
-    specs = list(map(spec, tf.nest.flatten(structure), names))
-    is_single = isinstance(structure, list | tuple) and len(structure) == 1 and network is not None
-    return specs[0] if is_single else tf.nest.pack_sequence_as(structure, specs)
+def _with_any_batch(spec: tf.TypeSpec) -> tf.TypeSpec:
+    return _spec(spec, [None, *spec.shape[1:]], None) if spec.shape.rank else spec
 
 
 def _built_for(model: keras.Model) -> Any:
@@ -137,12 +155,29 @@ def servable(model: keras.Model, *, with_signature: bool = True) -> Any:
     root.variables = [weight.value for weight in model.weights]
     root.trainable_variables = [weight.value for weight in model.trainable_weights]
     root.regularization_losses = [_penalty(w) for w in model.trainable_weights if w.regularizer]
-    # A variable or a lookup table that a function uses must be reachable from the root.
-    used = [variable for function in functions for variable in function.variables]
-    root._used = distinct([*used, *(x for one in model._flatten_layers() for x in _held(one))])
+    root._used = _used(model, functions)
     for name, value in _own_members(model).items():
         setattr(root, name, value)
     return root
+
+
+def for_inference(model: keras.Model) -> Any:
+    """As `servable`, with nothing but the signature, for a converter to another format."""
+    root = _Trackable()
+    root._default_save_signature = signature(model)
+    root._used = _used(model, [root._default_save_signature])
+    # If the TFLite converter fails on the SavedModel, it traces these as it would a Keras model.
+    root.__call__ = root.call = tf.function(
+        lambda inputs, training=False: model(inputs, training=False), [input_specs(model)]
+    )
+    root.output_names = output_names(model, root.call.get_concrete_function().structured_outputs)
+    return root
+
+
+def _used(model: keras.Model, functions: list[Any]) -> list[object]:
+    """A variable or a lookup table that a function uses must be reachable from the saved root."""
+    captured = [variable for function in functions for variable in function.variables]
+    return distinct([*captured, *(x for one in model._flatten_layers() for x in _held(one))])
 
 
 def _penalty(weight: keras.Variable) -> Any:

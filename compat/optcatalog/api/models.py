@@ -3,6 +3,7 @@
 from optcatalog.api.orders import old_order
 from optcatalog.api.rows import Arguments, Behaviour, NotCovered, Replaced, Signs
 from optcatalog.api.tensorflow1 import NO_ESTIMATORS
+from optcatalog.eras import TF_KERAS
 
 _HELPERS = "optcompat.legacy.models"
 WORKERS = ("max_queue_size", "use_multiprocessing", "workers")
@@ -87,6 +88,20 @@ ROWS = (
     *(
         NotCovered(f"keras.dtensor.experimental.{name}", "Use `keras.distribution.LayoutMap`.")
         for name in ("LayoutMap", "layout_map_scope")
+    ),
+    Behaviour(
+        "exports",
+        "`tf.saved_model.save`, the TFLite converter and tf2onnx name a model's inputs and outputs "
+        "after its layers.",
+        signs=(
+            Signs(
+                paths=("tensorflow.saved_model.save", "tensorflow.lite.TFLiteConverter"),
+                attributes=("from_keras",),
+            ),
+            Signs(patterns=("saved_as_a_folder",), eras=TF_KERAS),
+        ),
+        needs=("layer_names",),
+        tensorflow_only=True,
     ),
     Behaviour(
         "single_tensors",

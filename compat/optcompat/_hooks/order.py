@@ -43,6 +43,7 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     "Operation.__init__": ("layer_names", "slashes_in_names"),
     "Operation.__call__": ("custom_layers", "training_flag"),
     "Operation.symbolic_call": ("symbolic_closures", "symbolic_functions"),
+    "Sequential.build": ("exports", "symbolic_functions"),
     "Softmax.call": ("crossentropy", "masks"),
     "Variable.__init__": ("variable_names", "slashes_in_names"),
 }

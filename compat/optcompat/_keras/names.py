@@ -88,7 +88,7 @@ ATTRIBUTES: Mapping[str, str] = {
         _allow_non_tensor_positional_args _build_shapes_dict _call_has_mask_arg
         _call_has_training_arg _call_signature _check_super_called _clear_losses _convert_input_args
         _flatten_layers _get_own_losses _get_regularization_losses _inbound_nodes
-        _initialize_tracker _layers _lock_state _losses _maybe_build _metrics
+        _initialize_tracker _input_shape_arg _layers _lock_state _losses _maybe_build _metrics
         _non_trainable_variables _outbound_nodes _post_build _seed_generators _tracker _trainable
         _trainable_variables
     """,

@@ -5,8 +5,11 @@ from collections.abc import Iterator
 
 from optmigrate._codemod.api.patterns import pattern
 from optmigrate._codemod.api.receivers import LAYER, MODEL, receiver_of
+from optmigrate._codemod.optimizers.saving_calls import suffix_of
 from optmigrate._codemod.resolve.values import Values
+from optmigrate._codemod.source.calls import named_arguments
 from optmigrate._codemod.source.syntax import last_name, string
+from optmigrate._saved.names import MODEL_SUFFIXES
 
 
 @pattern
@@ -38,3 +41,19 @@ def single_tensor(values: Values) -> Iterator[ast.AST]:
                     yield node
             elif name == "input" and LAYER in classes:
                 yield node
+
+
+@pattern
+def saved_as_a_folder(values: Values) -> Iterator[ast.AST]:
+    """A model is saved under a name that may make a SavedModel, whose clients use its names."""
+    for call in values.module.calls("save", "save_model"):
+        method, is_function = call.func, last_name(call.func) == "save_model"
+        is_model = (
+            isinstance(method, ast.Attribute) and MODEL in receiver_of(values, method).classes
+        )
+        given = named_arguments(call, ("model", "filepath") if is_function else ("filepath",))
+        may_be_folder = "filepath" in given and not suffix_of(values, given["filepath"]).endswith(
+            MODEL_SUFFIXES
+        )
+        if (is_function or is_model) and may_be_folder:
+            yield call
