@@ -163,6 +163,16 @@ class Trait(Enum):
         _keras(),
         _TF1,
     )
+    STACKED_STATES_FLAT = (
+        "Stacked cells have one flat list of states, not one entry for each cell.",
+        Part.PROGRAM,
+        *_STANDALONE,
+    )
+    INITIAL_STATE_ONLY_AFTER_RESET = (
+        "A stateful layer takes its `initial_state` only while its own states are all zeros.",
+        Part.PROGRAM,
+        _tf(since=(2, 1)),
+    )
     NAMES_COUNT_FROM_ONE = (
         "The first unnamed Dense is `dense_1`, not `dense`.",
         Part.PROGRAM,
@@ -196,6 +206,11 @@ class Trait(Enum):
         "A layer finds a `tf.Variable` in an attribute, but not in a list or a `tf.Module`.",
         Part.PROGRAM,
         _KERAS23,
+    )
+    CELLS_BUILT_WITH_CONSTANTS = (
+        "A cell's `build` gets the shapes of the constants after that of its input, in a list.",
+        Part.PROGRAM,
+        *_STANDALONE,
     )
     TRAINING_IN_KWARGS = (
         "`call(self, x, **kwargs)` is given `training`.",
@@ -344,8 +359,8 @@ class Trait(Enum):
     # Data
 
     LISTS_HOLD_INPUTS = (
-        "A list holds one entry for each input, a flat array is a column, and object arrays and "
-        "sparse matrices are made dense floats.",
+        "A list holds one entry for each input, a flat array is a column, and sparse matrices are "
+        "made dense.",
         Part.PROGRAM,
         _keras(),
         _tf(before=(2, 1)),
@@ -355,6 +370,17 @@ class Trait(Enum):
         Part.PROGRAM,
         _keras(before=(2, 2, 5)),
         _tf(before=(1, 14)),
+    )
+    CLASS_LABELS_CUT_DOWN = (
+        "`class_weight` takes a soft label of 0.9 as class 0. Later releases round it.",
+        Part.PROGRAM,
+        _tf(since=(2, 2), before=(2, 13)),
+    )
+    FLAT_CLASS_WEIGHT_IGNORED = (
+        "With several outputs, a `class_weight` that names none of them is ignored, not an error.",
+        Part.PROGRAM,
+        _keras(),
+        _tf(before=(2, 2)),
     )
     CLASS_WEIGHTS_IN_VALIDATION = (
         "`class_weight` counts in a `validation_split` too.",
@@ -386,6 +412,11 @@ class Trait(Enum):
         _keras(),
         _TF1,
     )
+    UNSEEDED_INITIALIZER_REPEATS = (
+        "An initializer without a seed gives the same values each time that it is used.",
+        Part.PROGRAM,
+        _tf(since=(2, 10)),
+    )
     SEEDS_FROM_NUMPY = (
         "Initial weights and dropout follow `np.random.seed`, not `tf.random.set_seed`.",
         Part.PROGRAM,
@@ -399,6 +430,11 @@ class Trait(Enum):
         Part.PROGRAM,
         _keras(),
         _tf(before=(1, 14)),
+    )
+    MODELS_OWN_UPDATES_IGNORED = (
+        "An update that is added to a model, and not to one of its layers, never runs.",
+        Part.PROGRAM,
+        _keras(),
     )
     STATISTICS_FIXED_AT_FIRST_STEP = (
         "Whose moving statistics are updated is fixed at the first step, not by `compile`.",

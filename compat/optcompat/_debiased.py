@@ -1,5 +1,6 @@
 """Keras 2.2's moving average, which is corrected for its start at zero as Adam's moments are."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import keras
@@ -20,10 +21,12 @@ class Debiased:
             self._steps = keras.Variable("zeros", (), name="local_step", **options)
 
     @classmethod
-    def of(cls, average: Any) -> "Debiased":
-        if "debiased" not in vars(average):
-            vars(average)["debiased"] = cls(average)
-        return vars(average)["debiased"]
+    def of(cls, average: Any, site: Hashable = None) -> "Debiased":
+        """Each place that moves an average has its own, and the last one to write wins."""
+        by_site: dict[Hashable, Debiased] = vars(average).setdefault("debiased_by_site", {})
+        if site not in by_site:
+            by_site[site] = cls(average)
+        return by_site[site]
 
     @property
     def variables(self) -> list[keras.Variable]:

@@ -92,14 +92,14 @@ def test_a_fixed_learning_phase_holds_for_the_layers_built_under_it():
             assert np.count_nonzero(second) < X.size / 2
 
 
-@pytest.mark.parametrize(("calls", "warned"), [(1, False), (2, True)])
-def test_a_normalization_that_one_step_calls_twice_warns_under_keras_2_2(calls, warned, recwarn):
-    with optcompat.enable("batch_normalization", era="keras2.2"):
-        given, normalize = keras.Input((3,)), keras.layers.BatchNormalization()
-        model = keras.Model(given, sum(normalize(given * (n + 1)) for n in range(calls)))
+def test_a_normalization_that_keras_2_2_calls_twice_keeps_the_average_of_its_last_call():
+    with optcompat.install("keras2.2"):
+        x, normalization = keras.Input((1,)), keras.layers.BatchNormalization()
+        model = keras.Model(x, normalization(normalization(x) * 0 + 5))
         model.compile("sgd", "mse")
-        model.fit(X, X, batch_size=3, verbose=0)
-    assert any("called twice" in str(each.message) for each in recwarn) == warned
+        for _ in range(2):
+            model.train_on_batch(np.float32([[1], [3]]), np.zeros((2, 1)))
+    assert float(normalization.moving_mean[0]) == pytest.approx(5, rel=1e-4)
 
 
 def test_dropout_trains_in_a_model_that_plain_keras_3_saved():
@@ -141,3 +141,33 @@ def test_a_layer_of_the_real_keras_2_is_refused_on_a_keras_3_tensor(make):
     layer = make()
     with optcompat.install(), pytest.raises(optcompat.UnsupportedError, match="never train"):
         layer(keras.Input((3,)))
+
+
+@pytest.mark.parametrize("name", ["model.keras", "model.h5"])
+def test_a_file_of_plain_keras_3_keeps_its_hard_sigmoid(name, tmp_path):
+    keras.Sequential([keras.Input((1,)), keras.layers.Activation("hard_sigmoid")]).save(
+        tmp_path / name
+    )
+    with optcompat.enable("hard_sigmoid"):
+        loaded = keras.saving.load_model(tmp_path / name)
+        assert float(loaded(np.ones((1, 1)))[0, 0]) == pytest.approx(0.5 + 1 / 6)
+        assert float(keras.activations.get("hard_sigmoid")(np.float32(1))) == pytest.approx(0.7)
+
+
+def test_a_sessions_config_sets_the_devices_and_their_growth(monkeypatch):
+    done = []
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: ["first", "second"])
+    monkeypatch.setattr(tf.config, "set_visible_devices", lambda *args: done.append(args))
+    monkeypatch.setattr(tf.config.experimental, "set_memory_growth", lambda *a: done.append(a))
+    options = tf.compat.v1.GPUOptions(allow_growth=True, visible_device_list="1")
+    with optcompat.install("keras2.2"):
+        tf.Session(config=tf.compat.v1.ConfigProto(gpu_options=options))
+    assert done == [(["second"], "GPU"), ("second", True)]
+
+
+def test_a_model_for_several_gpus_normalizes_each_share_of_the_batch():
+    with optcompat.install("keras2.2"), pytest.warns(UserWarning, match="one device"):
+        model = keras.Sequential([keras.layers.BatchNormalization(epsilon=0, input_shape=(1,))])
+        parallel = keras.utils.multi_gpu_model(model, gpus=2)
+        found = parallel(np.float32([[0], [2], [10], [30]]), training=True)
+    np.testing.assert_allclose(np.ravel(found), [-1, 1, -1, 1], atol=1e-5)

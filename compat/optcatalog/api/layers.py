@@ -32,6 +32,8 @@ _PHASE = _backend(
     "in_test_phase",
 )
 _UPDATES = _backend("update", "update_add", "update_sub", "moving_average_update")
+_FUNCTION = Signs(paths=_backend("function", "gradients"))
+_PENALTY = Signs(paths=_layers("ActivityRegularization"), keywords=("activity_regularizer",))
 
 ROWS = (
     Behaviour(
@@ -41,6 +43,7 @@ ROWS = (
         signs=(
             Signs(patterns=("variable_in_layer",)),
             Signs(bases=("tensorflow.Module",)),
+            Signs(paths=("tensorflow.Variable",), together_with=(Signs(paths=_layers("Lambda")),)),
         ),
         needs=("custom_layers",),
         tensorflow_only=True,
@@ -263,6 +266,7 @@ ROWS = (
         "`add_loss` takes symbolic tensors and functions, and `add_metric` exists.",
         signs=(
             Signs(attributes=("add_metric",)),
+            Signs(attributes=("losses",), together_with=(_FUNCTION, _PENALTY)),
             Signs(attributes=("add_loss",), together_with=(Signs(patterns=("keras2_add_loss",)),)),
         ),
         needs=("symbolic_closures", "graph_tensors", "custom_layers", "losses_and_metrics"),

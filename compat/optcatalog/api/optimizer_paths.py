@@ -4,6 +4,7 @@ A path that fixes no era leads to `keras.optimizers`, which holds the classes of
 """
 
 from optcatalog.api.rows import Behaviour, Moved, Replaced, Signs
+from optcatalog.api.tensorflow1 import IN_COMPAT_V1
 from optcatalog.eras import TF215
 from optcatalog.optimizers import CLASSES
 
@@ -68,6 +69,9 @@ _REPLACED = {
     f"{_LEGACY}.utils.filter_empty_gradients": "filter_empty_gradients",
 }
 
+_OF_TF_TRAIN = tuple(
+    name.removeprefix("train.") for name in IN_COMPAT_V1 if name.endswith("Optimizer")
+)
 _FITS = Signs(attributes=("fit", "fit_generator", "train_on_batch"))
 _SUBCLASS = Signs(attributes=("_resource_apply_dense", "update_step"))
 
@@ -77,10 +81,12 @@ ROWS = (
     Behaviour(
         "optimizer_names",
         "A name in `compile()` stands for the era's class, which gets a loss scale under "
-        "`mixed_float16`, and `fit()` goes through a subclass's own `minimize`.",
+        "`mixed_float16`, and `fit()` goes through a subclass's own `minimize`. "
+        "`compile()` takes a `tf.train` optimizer.",
         signs=(
             Signs(attributes=("_compute_gradients", "_get_gradients"), together_with=(_FITS,)),
             Signs(attributes=("minimize", "compute_gradients"), together_with=(_FITS, _SUBCLASS)),
+            Signs(attributes=_OF_TF_TRAIN, together_with=(Signs(attributes=("compile",)),)),
         ),
         per_model=True,
     ),

@@ -11,7 +11,8 @@ IN_COMPAT_V1 = (files(__package__) / "releases/tensorflow1.txt").read_text("utf-
 _NEEDS_A_GRAPH = re.compile(
     r"""placeholder | ^get_(local_)?variable | ^(all|global|local|model|trainable)_variables$
       | _collection | rnn | (?<!Checkpoint)Reader | Queue | _iterator$ | ^layers$
-      | ^(feature_column|graph_util|summary|tpu)\. | ^train\.(?!NewCheckpointReader|\w*_decay)""",
+      | ^(feature_column|graph_util|summary|tpu)\.
+      | ^train\.(?!NewCheckpointReader|\w*_decay|\w*Optimizer$)""",
     re.VERBOSE,
 )
 _GRAPH_CODE = (

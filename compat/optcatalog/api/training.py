@@ -112,6 +112,7 @@ ROWS = (
                 together_with=(TRAINS,),
             ),
             Signs(bases=("keras.losses.Loss",)),
+            Signs(assigned=("stateful",), eras=(KERAS22,)),
             Signs(
                 paths=("keras.layers.Masking",),
                 keywords=("mask_zero",),
@@ -165,6 +166,9 @@ ROWS = (
                 together_with=(Signs(attributes=("evaluate", "fit", "predict")),),
             ),
             Signs(patterns=("list_as_data",)),
+            # A graph took arrays of objects, and sparse matrices as targets.
+            Signs(attributes=("disable_eager_execution", "disable_v2_behavior")),
+            Signs(keywords=("sparse",), attributes=("csr_matrix", "tocsr"), eras=STANDALONE),
             # Some releases of Keras 3 return running means from these.
             Signs(attributes=("test_on_batch", "train_on_batch")),
             # Keras 3 fails on a flat array after it has been given a column.
@@ -228,7 +232,8 @@ ROWS = (
     ),
     Behaviour(
         "shared_initializers",
-        "An initializer without a seed gives other values each time that it is used.",
+        "Before TensorFlow 2.10, an initializer without a seed gives other values each time that "
+        "it is used.",
         signs=(Signs(patterns=("initializer_in_a_variable",)),),
         eras=(KERAS22, KERAS23, TF210),
     ),

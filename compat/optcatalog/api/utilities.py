@@ -38,7 +38,6 @@ _NOT_COVERED = {
     _SIDECAR: (
         "callbacks.SidecarEvaluatorModelExport experimental.SidecarEvaluator utils.SidecarEvaluator"
     ),
-    "Use the class of the same name in `keras.optimizers`.": "optimizers.TFOptimizer",
     "Give `fit` a `tf.data.Dataset`.": "utils.experimental.DatasetCreator",
     "Give `steps_per_execution` a number.": "utils.StepsPerExecutionTuner",
     "Use `threading.Thread`.": "utils.TimedThread",
@@ -66,6 +65,7 @@ ROWS = (
         Replaced(f"keras.utils.{name}", f"{_HELPERS}.{name.rpartition('.')[2]}")
         for name in _OURS.split()
     ),
+    Replaced("keras.optimizers.TFOptimizer", "optcompat.legacy.optimizers.TFOptimizer"),
     Replaced(f"{_IMAGE}.Iterator.next", f"{_HELPERS}.next_batch", "__next__"),
     *(
         Replaced(f"keras.wrappers.scikit_learn.{name}", f"optcompat.legacy.scikit_learn.{name}")

@@ -16,6 +16,7 @@ from optcompat._backend import engine, math
 from optcompat._core import gradients, saving, schedules, subclasses
 from optcompat._core.copying import Copying
 from optcompat._core.extras import OPTIONS, Extras, Options
+from optcompat._phase import state
 from optcompat._rule import ApplyState, Pairs, Tensor, Variable
 
 _CLIPPING = ("clipvalue", "clipnorm", "global_clipnorm")
@@ -106,6 +107,10 @@ class Optimizer(Copying):
                 name in ("weight_decay", "use_ema") and name not in self._keras3.options.changed()
             )
             if switched_on and value is not None and self._era.family is not Family.NEW:
+                if state.era is not None:  # The program is Keras 2's, where it had no effect.
+                    warnings.warn(f"`{name}` is ignored, as it was in Keras 2.", stacklevel=2)
+                    vars(self)[name] = value
+                    return
                 warnings.warn(
                     f"Setting `{name}` takes effect, as in Keras 3. Keras 2's {self._name} "
                     "ignored it: leave it out for the old numbers, or pass it to the constructor.",

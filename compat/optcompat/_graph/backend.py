@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from optcompat._graph import calls
+from optcompat._graph.formulas import has_formula
 from optcompat._graph.function import Function
 from optcompat._graph.phase import (
     in_test_phase,
@@ -77,6 +78,9 @@ def gradients(loss: Any, variables: Any) -> list[Any]:
 def eval(x: Any) -> Any:
     if isinstance(x, Update | keras.KerasTensor):
         return Function([], x)([])
+    if has_formula(x) and tf.executing_eagerly():
+        # The function stays with the tensor, so that a seeded op goes on to its next numbers.
+        return vars(x).setdefault("evaluated_by", Function([], x))([])
     return get_value(x)
 
 

@@ -12,6 +12,7 @@ import tensorflow as tf
 from optcompat._graph.tensors import replace_symbolic, symbolic_in
 from optcompat._keras.nodes import nodes_between
 from optcompat._keras.scopes import training_scope
+from optcompat._model.unfed import SOURCE
 
 
 @dataclass
@@ -31,7 +32,11 @@ class Pass:
         """`value` with real tensors for its symbolic ones. Each call is made once in a pass."""
         tensors = symbolic_in(value)
         nodes, unfed = nodes_between(tensors, self.values)
-        if unfed:
+        for tensor in unfed:
+            if id(tensor) not in self.values and hasattr(tensor, SOURCE):
+                source = self.evaluate(getattr(tensor, SOURCE))
+                self.values[id(tensor)] = tf.convert_to_tensor(source)
+        if unfed := [tensor for tensor in unfed if id(tensor) not in self.values]:
             raise ValueError(
                 f"The result depends on `{unfed[0].name}`, which is given no value. "
                 "Add it to the inputs."

@@ -15,9 +15,16 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from optcompat._errors import UnsupportedError
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import BaseResourceVariable, FallbackException, op_def_registry, pywrap_tfe
+from optcompat._keras import (
+    BaseResourceVariable,
+    FallbackException,
+    OwnedIterator,
+    op_def_registry,
+    pywrap_tfe,
+)
 from optcompat._keras.scopes import call_context
 from optcompat._phase import state
 
@@ -52,6 +59,13 @@ def _noted(result: Any, formula: Callable[[], Any]) -> Any:
         if type(tensor) is _EagerTensor:
             tensor.formula = formula, index
     return result
+
+
+def _refuse_iterator() -> None:
+    raise UnsupportedError(
+        "A step depends on an iterator's `get_next()`, which would give it the same batch every "
+        "time. Pass the `tf.data.Dataset` to `fit`, and use a plain `Input`."
+    )
 
 
 def record(patches: Patches) -> None:
@@ -98,6 +112,10 @@ def record(patches: Patches) -> None:
             return result
         copies = tf.nest.map_structure(lambda x: x if x is None else tf.identity(x), result)
         return _noted(copies, functools.partial(stock, pred, *args, **kwargs))
+
+    @patches.wrap(OwnedIterator, "get_next")
+    def get_next(stock: Stock, iterator: Any) -> Any:
+        return _noted(stock(iterator), _refuse_iterator)
 
     for module in (tf, tf.compat.v1):
         patches.wrap(module, "cond")(cond)

@@ -16,12 +16,24 @@ from optcompat._phase import state
 
 class Function:
     def __init__(
-        self, inputs: Any, outputs: Any, updates: Any = None, name: str | None = None, **_: Any
+        self,
+        inputs: Any,
+        outputs: Any,
+        updates: Any = None,
+        name: str | None = None,
+        *,
+        fetches: Any = (),
+        feed_dict: dict[Any, Any] | None = None,
+        options: Any = None,
+        run_metadata: Any = None,
     ) -> None:
+        """`fetches` are run too, and `feed_dict` is read at each call. The last two profiled."""
+        self.feed_dict = {} if feed_dict is None else feed_dict
         self.inputs = keras.tree.flatten(inputs)
         self.outputs = outputs
         self.name = name
         self._updates = listed(updates or [])
+        self._updates += [one for one in listed([fetches]) if not _is_only_read(one)]
         self._traced: dict[Any, Any] = {}
         for update in self._updates:
             if not isinstance(update, Update | OptimizerStep | LayerUpdates):
@@ -31,12 +43,12 @@ class Function:
                 )
 
     def _fed(self) -> list[Any]:
-        return [x for x in self.inputs if not _is_phase(x)]
+        return [x for x in (*self.feed_dict, *self.inputs) if not _is_phase(x)]
 
     def __call__(self, inputs: Any) -> Any:
         training, values = bool(state.fixed), []
         given = _split(inputs, len(self.inputs))
-        for tensor, value in zip(self.inputs, given, strict=False):
+        for tensor, value in (*self.feed_dict.items(), *zip(self.inputs, given, strict=False)):
             if _is_phase(tensor):
                 training = bool(value)
             else:
@@ -54,7 +66,7 @@ class Function:
         return keras.tree.pack_sequence_as(self.outputs, flat)
 
     def _trace(self, training: bool, shapes: list[tuple[int | None, ...]]) -> Any:
-        key = training, *shapes
+        key = training, *map(id, self.feed_dict), *shapes
         if key not in self._traced:
             specs = [tf.TensorSpec(s, x.dtype) for s, x in zip(shapes, self._fed(), strict=True)]
             step = tf.function(lambda *values: self._step(training, values), autograph=False)
@@ -92,6 +104,10 @@ class Function:
             tf.convert_to_tensor(written[x]) if isinstance(x, Update) else result
             for x, result in zip(outputs, results, strict=True)
         ]
+
+
+def _is_only_read(fetch: Any) -> bool:
+    return isinstance(fetch, keras.KerasTensor) or tf.is_tensor(fetch)
 
 
 def _is_phase(tensor: Any) -> bool:

@@ -1,5 +1,6 @@
 """What is left of a session around plain Keras calls."""
 
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Self
 
@@ -14,6 +15,8 @@ class KerasSession:
     """Stands in for `tf.Session`. It holds nothing, and `run` is `K.function`."""
 
     def __init__(self, target: str = "", graph: Any = None, config: Any = None) -> None:
+        if config is not None:
+            _configure(config)
         self.graph = graph or default_graph()
         self._functions: dict[tuple[int, ...], Function] = {}
 
@@ -47,6 +50,36 @@ class KerasSession:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _configure(config: tf.compat.v1.ConfigProto) -> None:
+    """Give the process a session's devices, memory and threads.
+
+    A share of the GPU's memory becomes growth on demand: both leave the rest to other processes.
+    """
+    gpus, options = tf.config.list_physical_devices("GPU"), config.gpu_options
+    if options.visible_device_list:
+        shown = [gpus[int(number)] for number in options.visible_device_list.split(",") if gpus]
+    else:
+        shown = gpus
+    shown = shown[: config.device_count.get("GPU")]
+    threading = tf.config.threading
+    try:
+        if shown != gpus:
+            tf.config.set_visible_devices(shown, "GPU")
+        if options.allow_growth or 0 < options.per_process_gpu_memory_fraction < 1:
+            for gpu in shown:
+                tf.config.experimental.set_memory_growth(gpu, True)
+        if config.intra_op_parallelism_threads:
+            threading.set_intra_op_parallelism_threads(config.intra_op_parallelism_threads)
+        if config.inter_op_parallelism_threads:
+            threading.set_inter_op_parallelism_threads(config.inter_op_parallelism_threads)
+    except RuntimeError:
+        warnings.warn(
+            "The session's devices, memory and threads cannot change once TensorFlow has made a "
+            "tensor. Make the session before the model.",
+            stacklevel=4,
+        )
 
 
 class _NoGraph(tf.Graph):

@@ -14,6 +14,8 @@ _WEIGHTS = ("weight_order", "listed_weights", "held_variables")
 
 ORDER: Mapping[str, tuple[str, ...]] = {
     "Layer.__call__": (
+        "recurrent_calls",  # The sequences come out of a list, before their mask is read.
+        "input_tensors",
         "activity_penalties",
         "symbolic_closures",  # Real tensors for symbolic ones, before their masks are read.
         "masks",
@@ -24,7 +26,7 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     "Layer.variables": _WEIGHTS,
     "Layer.trainable_weights": ("listed_weights", "frozen_parents"),
     "Layer.non_trainable_weights": ("listed_weights", "frozen_parents"),
-    "Loss.__call__": ("losses_and_metrics", "symbolic_functions"),
+    "Loss.__call__": ("ragged_tensors", "losses_and_metrics", "symbolic_functions"),
     "Model.compile": (
         "losses_and_metrics",
         "slots_per_compile",
@@ -35,13 +37,14 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     "Model.fit": ("fit_inputs", "batch_logs", "trainable_at_compile"),
     "Model.train_on_batch": ("fit_inputs", "trainable_at_compile"),
     # `optimizer_names` may take the whole step by itself.
-    "Model.train_step": ("trainable_at_compile", "optimizer_names"),
+    "Model.train_step": ("trainable_at_compile", "listed_weights", "optimizer_names"),
     "Model.make_train_function": _MAKE_FUNCTION,
     "Model.make_test_function": _MAKE_FUNCTION,
     "Model.make_predict_function": _MAKE_FUNCTION,
+    "RNN.__init__": ("masks", "recurrent_calls"),
     # A name is made first, and its slashes are replaced then.
     "Operation.__init__": ("layer_names", "slashes_in_names"),
-    "Operation.__call__": ("custom_layers", "training_flag"),
+    "Operation.__call__": ("custom_layers", "training_flag", "ragged_tensors"),
     "Operation.symbolic_call": ("symbolic_closures", "symbolic_functions"),
     "Sequential.build": ("exports", "symbolic_functions"),
     "Softmax.call": ("crossentropy", "masks"),

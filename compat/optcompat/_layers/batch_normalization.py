@@ -1,9 +1,9 @@
 """BatchNormalization's statistics in training. Outside training, every release computes alike."""
 
-import warnings
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
-from weakref import WeakKeyDictionary
 
 import keras
 from keras import ops
@@ -11,13 +11,14 @@ from keras import ops
 from optcatalog.eras import DEFAULT_ERA, Era, era_named
 from optcatalog.traits import Trait
 from optcompat._debiased import Debiased
+from optcompat._errors import UnsupportedError
 from optcompat._hooks.hook import Stock
+from optcompat._keras.scopes import call_context
 from optcompat._phase import state
 from optcompat._registry import register
 from optcompat._rule import Tensor
 
-_MOVED_IN_STEP: WeakKeyDictionary[object, set[int]] = WeakKeyDictionary()
-"""For each traced graph, the ids of the layers whose statistics it moves."""
+_ON_JAX = keras.backend.backend() == "jax"
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,9 @@ class Statistics:
         x = ops.cast(inputs, keras.backend.result_type(inputs.dtype, "float32"))
         mean, variance = layer._moments(x, None)
         if vars(layer).get("_moves_statistics", layer.trainable) and state.layer_updates:
-            if self.debiased:
-                _warn_if_called_twice(layer, mean)
-            self._move(layer.moving_mean, mean, layer.momentum)
-            self._move(layer.moving_variance, variance * self._scale(layer, x), layer.momentum)
+            site, kept = _call_site(layer) if self.debiased else None, self._scale(layer, x)
+            self._move(layer.moving_mean, mean, layer.momentum, site)
+            self._move(layer.moving_variance, variance * kept, layer.momentum, site)
         beta, gamma = (
             None if v is None else ops.cast(v, x.dtype) for v in (layer.beta, layer.gamma)
         )
@@ -78,7 +78,7 @@ class Statistics:
     def variables(self, layer: keras.Layer) -> list[keras.Variable]:
         """The layer's `variables`. A step on JAX keeps only the changes to listed ones."""
         listed: list[keras.Variable] = keras.Layer.variables.fget(layer)
-        if self.debiased and layer.built and keras.backend.backend() == "jax":
+        if self.debiased and layer.built and _ON_JAX:
             for average in (layer.moving_mean, layer.moving_variance):
                 listed += Debiased.of(average).variables
         return listed
@@ -90,25 +90,29 @@ class Statistics:
             scale = count / ops.maximum(count - 1, 1)
         return scale * count / (count - (1 + layer.epsilon)) if self.sample_variance else scale
 
-    def _move(self, average: keras.Variable, value: Tensor, momentum: float) -> None:
+    def _move(
+        self, average: keras.Variable, value: Tensor, momentum: float, site: Hashable
+    ) -> None:
         if self.debiased:
-            average.assign(Debiased.of(average).add(value, momentum))
+            average.assign(Debiased.of(average, site).add(value, momentum))
         else:
             average.assign(ops.cast(average, value.dtype) * momentum + value * (1 - momentum))
 
 
-def _warn_if_called_twice(layer: keras.Layer, mean: Tensor) -> None:
-    if (step := getattr(mean, "graph", None)) is None:
-        return
-    moved = _MOVED_IN_STEP.setdefault(step, set())
-    if id(layer) in moved:
-        warnings.warn(
-            "A BatchNormalization is called twice in one training step. Keras 2.2 kept the moving "
-            "statistics of whichever call finished last; here they average both. Training is the "
-            "same, and `predict` and `evaluate` will differ.",
-            stacklevel=1,
+def _call_site(layer: keras.Layer) -> Hashable:
+    """Tells apart the places where a layer is called: the outermost model, and the count in it."""
+    if (context := call_context()) is None:
+        return None
+    counts = vars(context).setdefault("normalizations", Counter())
+    counts[id(layer)] += 1
+    if not _ON_JAX:
+        return id(context.entry_layer), counts[id(layer)]
+    if counts[id(layer)] > 1:  # A step on JAX cannot make variables for the second place.
+        raise UnsupportedError(
+            f"`{layer.name}` is called twice in one training step. Keras 2.2 kept hidden averages "
+            "for each call, which needs KERAS_BACKEND=tensorflow or torch."
         )
-    moved.add(id(layer))
+    return None
 
 
 @register

@@ -4,7 +4,7 @@ Until then the arguments stay as the program gave them, so that another wrapper 
 such as an experiment tracker's, can read and change them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -98,7 +98,10 @@ class Fit(Call):
         class_weight = None if self._classes_are_weighted else given["class_weight"]
         classes = data.class_weights_of(self.sources.model, class_weight)
         given = given | {"class_weight": None}
-        if parts[1] is None and not self.sources.is_stream(parts[0]):  # A `tf.data.Dataset`, say.
+        if isinstance(classes, Mapping) and hasattr(parts[0], "flat_map"):  # A `tf.data.Dataset`.
+            parts = (data.weighted_dataset(parts[0], classes, self.sources.era), *parts[1:])
+            classes = None
+        elif parts[1] is None and not self.sources.is_stream(parts[0]):
             given["class_weight"], classes = classes, None
         size, steps, shuffle = given["batch_size"], given["steps_per_epoch"], given["shuffle"]
         x, y, weights = self.sources.feed(parts, size, steps, shuffle, classes)

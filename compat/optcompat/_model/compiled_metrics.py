@@ -8,10 +8,13 @@ import keras
 from keras import ops, tree
 
 from optcatalog.traits import Trait
+from optcompat._hooks.patches import Patches
 from optcompat._keras import naming
+from optcompat._keras.scopes import training_scope
 from optcompat._model import running, values
 from optcompat._model.compiled_loss import CompiledLoss, Output
 from optcompat._model.outputs import per_output
+from optcompat._phase import state
 
 # The names that stand for one of three metrics, with that metric's stem and Keras 2.2's name.
 _BY_OUTPUT = {
@@ -33,6 +36,37 @@ class Keras22Metric(values.BatchMean):
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:  # type: ignore[override]
         mean = values.keras22_mean(self._function(y_true, y_pred), y_pred, sample_weight)
         super().update_state(mean, values.batch_size(y_pred))
+
+
+class StatefulMetric(Keras22Metric):
+    """Up to Keras 2.2, a layer with `stateful = True` kept its own counts, and logs had its last
+    value."""
+
+    def __init__(self, layer: keras.Layer) -> None:
+        super().__init__(functools.partial(_read_and_then_update, layer), layer.name)
+        self._reset_counts = layer.reset_states
+
+    def result(self) -> Any:
+        return ops.convert_to_tensor(self.latest)
+
+    def reset_state(self) -> None:
+        self._reset_counts()
+
+
+def _read_and_then_update(layer: keras.Layer, y_true: Any, y_pred: Any) -> Any:
+    """In a graph, the layer's result came from its counts before this batch's updates."""
+    from optcompat._graph.updates import Update, listed
+
+    updates: list[Any] = []
+    with Patches() as patches, training_scope(None):
+        patches.set(state, graph_mode=True)
+        for part in layer._flatten_layers():
+            patches.set_item(vars(part), "add_update", lambda new, inputs=None: updates.append(new))
+        result = ops.convert_to_tensor(layer(y_true, y_pred))
+    for update in listed(updates):
+        if isinstance(update, Update):
+            update.run()
+    return result
 
 
 def rounded_binary_accuracy(y_true: Any, y_pred: Any) -> Any:
@@ -108,6 +142,9 @@ class CompiledMetrics:
     def _metric(self, identifier: Any, output: Output, target: Any, prediction: Any) -> Any:
         if isinstance(identifier, keras.metrics.Metric):
             return identifier
+        is_stateful = isinstance(identifier, keras.Layer) and getattr(identifier, "stateful", False)
+        if is_stateful and self._era.has(Trait.METRICS_PER_BATCH):
+            return StatefulMetric(identifier)
         name = identifier if isinstance(identifier, str) else None
         short_name = None
         if name and name.lower() in _BY_OUTPUT:

@@ -11,7 +11,7 @@ from keras import tree
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._keras import is_scipy_sparse
-from optcompat._model import data, feeds
+from optcompat._model import data, feeds, unfed
 from optcompat._model.backend_batches import needs_own_pipeline
 from optcompat._model.on_disk import OnDisk
 from optcompat._model.outputs import graph_of
@@ -36,7 +36,7 @@ class Sources:
 
     def standardized(self, x: Any, y: Any, sample_weight: Any) -> Parts:
         y, sample_weight = (data.as_arrays(part, self.era) for part in (y, sample_weight))
-        return data.inputs_for(self.model, x, self.era), y, sample_weight
+        return data.inputs_for(self.model, x, self.era, y), y, sample_weight
 
     def feed(
         self,
@@ -52,6 +52,8 @@ class Sources:
         model, era = self.model, self.era
         x, y, weights = parts
         is_distributed = needs_own_pipeline(model)
+        if y is None and not steps and unfed.is_nothing(x):
+            raise ValueError("The model is fed no arrays, so give it a number of steps.")
         if not self.is_stream(x):
             weights = data.weights_for(model, y, weights, class_weight, era)
             packed = keras.utils.pack_x_y_sample_weight(x, y, weights)

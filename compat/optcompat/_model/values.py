@@ -33,7 +33,7 @@ def batch_size(tensor: Any) -> Any:
 
 def as_target(y_true: Any, y_pred: Any, *, like_output: bool) -> Any:
     """Standalone Keras fed every target in its output's type. tf.keras left integers alone."""
-    y_true = y_true if ops.is_tensor(y_true) else ops.convert_to_tensor(y_true)
+    y_true = ops.convert_to_tensor(y_true, sparse=False)
     if rank(y_true) == 1 and (like_output or rank(y_pred) == 2):
         y_true = ops.expand_dims(y_true, -1)
     floats = all(keras.backend.is_float_dtype(one.dtype) for one in (y_true, y_pred))

@@ -4,6 +4,7 @@ from typing import Any
 
 from optcompat._backend import engine
 from optcompat._core import gradients
+from optcompat._lookup import LEGACY
 from optcompat._loss_scale import LossScaleOptimizer
 
 all_reduce_sum_gradients = gradients.sum_across_replicas
@@ -17,3 +18,8 @@ def early_loss_scale_optimizer(optimizer: Any, loss_scale: str | float) -> Any:
     if loss_scale == "dynamic":
         return LossScaleOptimizer(optimizer)
     return LossScaleOptimizer(optimizer, dynamic=False, initial_scale=float(loss_scale))
+
+
+def TFOptimizer(optimizer: Any, iterations: Any = None) -> Any:
+    """A `tf.train` optimizer as a Keras one, which is what `compile()` makes of it too."""
+    return LEGACY.get(optimizer)

@@ -42,14 +42,34 @@ def next_batch(iterator: Any) -> Any:
     return next(iterator)
 
 
-def multi_gpu_model(model: Any, *args: Any, **kwargs: Any) -> Any:
-    """The model itself: splitting a batch among devices did not change its gradient."""
+def multi_gpu_model(model: Any, gpus: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """The model on one device. Splitting a batch changed only its batch statistics, so a model
+    that has those is still called on each device's share."""
     warnings.warn(
-        "`multi_gpu_model` is gone, so the model runs on one device, and BatchNormalization sees "
-        "the whole batch. Build it under `tf.distribute.MirroredStrategy` to use more.",
+        "`multi_gpu_model` is gone, so the model runs on one device. Build it under "
+        "`tf.distribute.MirroredStrategy` to use more.",
         stacklevel=2,
     )
-    return model
+    gpus = keras.distribution.list_devices("gpu") if gpus is None else gpus
+    count = gpus if isinstance(gpus, int) else len(gpus)
+    layers = model._flatten_layers()
+    if count < 2 or not any(isinstance(one, keras.layers.BatchNormalization) for one in layers):
+        return model
+    results = []
+    for index in range(count):
+        arguments = {"index": index, "count": count}
+        shares = [keras.layers.Lambda(_share, arguments=arguments)(x) for x in model.inputs]
+        results.append(keras.tree.flatten(model(shares if len(shares) > 1 else shares[0])))
+    names = [y._keras_history.operation.name for y in model.outputs]
+    pairs = zip(names, zip(*results, strict=True), strict=True)
+    outputs = [keras.layers.Concatenate(0, name=name)(list(parts)) for name, parts in pairs]
+    return keras.Model(model.inputs, outputs)
+
+
+def _share(batch: Any, index: int, count: int) -> Any:
+    """The last device also got the rows that were left over."""
+    size = keras.ops.shape(batch)[0] // count
+    return batch[index * size : None if index == count - 1 else (index + 1) * size]
 
 
 class SequenceEnqueuer:

@@ -268,17 +268,16 @@ def test_old_code_is_ported_although_the_pins_were_raised_first(rewrite):
 
 
 @pytest.mark.parametrize(
-    ("call", "said"),
+    ("call", "is_needed"),
     [
-        ("def call(self, x, states):\n        a, b = x", "only one input"),
-        ("def call(self, x, states, constants):\n        return constants[0]", "no `constants`"),
-        ("def call(self, x, states, constants=None):\n        h, c = states", None),
+        ("keras.layers.RNN(cell)(x)", True),
+        ("keras.layers.GRU(2)([x, state])", True),
+        ("encoder = keras.layers.LSTM(2)\nencoder([x] + states)", True),
+        ("keras.layers.LSTM(2)(x, initial_state=[h, c])", False),
     ],
 )
-def test_a_cell_that_needs_more_than_keras_3_passes_is_reported(rewrite, call, said):
-    cell = "class Cell(keras.layers.Layer):\n    def __init__(self):\n        self.state_size = 2"
-    result = rewrite(f"import keras\n{cell}\n    {call}\n")
-    assert said in result.said if said else not result.manual
+def test_a_call_that_keras_3s_recurrent_layers_lack_is_brought_back(rewrite, call, is_needed):
+    assert ("recurrent_calls" in rewrite(f"import keras\n{call}\n").text) == is_needed
 
 
 def test_a_new_import_hides_no_name_in_a_file_that_imports_everything(rewrite):

@@ -1,5 +1,6 @@
 """`add_loss` and `add_metric`, on symbolic tensors, on functions, and outside `call`."""
 
+from functools import partial
 from typing import Any
 
 import keras
@@ -16,6 +17,7 @@ from optcompat._layers.side_outputs import SideOutput, attach, mean_named
 from optcompat._phase import state
 
 if ON_TENSORFLOW:
+    from optcompat._graph import penalties
     from optcompat._graph.evaluation import resolved
 else:
 
@@ -94,6 +96,9 @@ def install(patches: Patches, era: Era) -> None:
             if value is not None:
                 losses.append(keras.ops.copy(value) if engine.is_variable(value) else value)
         return losses
+
+    if ON_TENSORFLOW:
+        patches.wrap(keras.Layer, "losses")(partial(penalties.listed, era))
 
     @patches.wrap(keras.Sequential, "call")
     def call_sequential(stock: Stock, model: keras.Model, *args: Any, **kwargs: Any) -> Any:

@@ -35,6 +35,14 @@ def install(patches: Patches, era: Era) -> None:
         patches.wrap(keras.Layer, "__setattr__")(_adopt_attribute)
         return
 
+    def set_on_lambda(layer: keras.Layer, name: str, value: Any) -> None:
+        """`layer.scale = variable` was the way to train what a Lambda's function closes over."""
+        keras.Layer.__setattr__(layer, name, value)
+        if is_plain_variable(value):
+            adopt(layer, value)
+
+    patches.set(keras.layers.Lambda, __setattr__=set_on_lambda)
+
     @patches.wrap(keras.Layer, "_initialize_tracker")
     def initialize(stock: Stock, layer: keras.Layer) -> None:
         stock(layer)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, Self
 
@@ -18,7 +19,10 @@ from optcompat._keras3_code import is_users
 from optcompat._phase import state
 
 if ON_TENSORFLOW:
-    from optcompat._graph.updates import LayerUpdates, Update, listed
+    import tensorflow as tf
+
+    from optcompat._graph import layer_updates
+    from optcompat._graph.updates import Update, listed
 
 
 class _LiveList(list[Any]):
@@ -70,6 +74,9 @@ def _own(layer: keras.Layer, trainable: bool) -> list[Any]:
 
 def _add_update(layer: keras.Layer, updates: Any, inputs: Any = None) -> None:
     """In a graph, updates ran in training steps only, and not for a frozen layer."""
+    if state.graph_mode and call_context() is None and tf.executing_eagerly():
+        layer_updates.add(layer, updates, inputs)
+        return
     training = getattr(call_context(), "training", None)
     moves = bool(training) and layer.trainable and state.layer_updates
     if state.graph_mode and not (moves or getattr(layer, "stateful", False)):
@@ -81,17 +88,28 @@ def _add_update(layer: keras.Layer, updates: Any, inputs: Any = None) -> None:
             update.run()
 
 
+def _updates(layer: keras.Layer, on_inputs: bool | None = None) -> list[Any]:
+    """With eager execution, every update has been made already."""
+    return layer_updates.updates_of(layer, on_inputs=on_inputs) if state.graph_mode else []
+
+
 def install(patches: Patches, era: Era) -> None:
     layer = keras.Layer
-    updates = property(lambda layer: [LayerUpdates()] if state.graph_mode else [])
     patches.set(
         layer,
         _trainable_weights=_own_list(True),
         _non_trainable_weights=_own_list(False),
         add_update=_add_update,
-        get_updates_for=lambda layer, inputs: updates.__get__(layer),
+        get_updates_for=lambda layer, inputs: _updates(layer, on_inputs=inputs is not None),
+        updates=property(_updates),
     )
-    patches.set(keras.Model, updates=updates, state_updates=property(lambda model: []))
+    patches.set(keras.Model, state_updates=property(lambda model: []))
+
+    @patches.wrap(keras.Model, "train_step")
+    def train_step(stock: Stock, model: keras.Model, data: Any) -> Any:
+        with layer_updates.around_step(model) if state.graph_mode else nullcontext():
+            return stock(model, data)
+
     if era.has(Trait.ASSIGNABLE_WEIGHT_LISTS):
         for name, trainable in (("trainable_weights", True), ("non_trainable_weights", False)):
             patches.wrap(layer, name)(partial(_live, trainable))

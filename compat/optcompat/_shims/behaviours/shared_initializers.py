@@ -6,6 +6,7 @@ So it was up to TensorFlow 2.9. In Keras 3, all layers of one shape that share i
 from typing import Any
 
 from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import RandomInitializer, make_default_seed
@@ -20,6 +21,8 @@ def _afresh(stock: Stock, initializer: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def install(patches: Patches, era: Era) -> None:
+    if era.has(Trait.UNSEEDED_INITIALIZER_REPEATS):
+        return
     for cls in RandomInitializer.__subclasses__():
         if "__call__" in vars(cls):
             patches.wrap(cls, "__call__")(_afresh)

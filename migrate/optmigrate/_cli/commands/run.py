@@ -24,6 +24,7 @@ def command(
     """Run untouched Keras 2 training code on Keras 3, with the old maths."""
     from optmigrate._project.program import era_of_program
     from optmigrate._run.program import Program
+    from optmigrate._run.variables import set_before_import
 
     program = Program.find(target, args or [], module=module)
     chosen = era_of_program(program.path, era)
@@ -33,6 +34,7 @@ def command(
         message(f"optmigrate: {doubt}")
     if os.environ.pop("TF_USE_LEGACY_KERAS", None):
         message("optmigrate: ignoring TF_USE_LEGACY_KERAS, in order to run on Keras 3.")
+    os.environ.update(set_before_import(program.path))
     start_tensorflow(find_devices=False)
 
     from optmigrate._run.environment import Environment

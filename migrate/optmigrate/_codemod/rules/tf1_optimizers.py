@@ -19,7 +19,17 @@ _NEAREST = {
 
 
 def claims(ctx: Context) -> Iterator[ast.expr]:
-    return (node for node, path in ctx.names.chains if is_tf1_optimizer(path))
+    found = [node for node, path in ctx.names.chains if is_tf1_optimizer(path)]
+    compiled = set(_compiled(ctx)) if found else set()
+    return (node for node in found if node not in compiled)
+
+
+def _compiled(ctx: Context) -> Iterator[ast.expr]:
+    """The classes whose objects go to `compile()`, which takes them under `optimizer_names`."""
+    for call in ctx.module.calls("compile", "TFOptimizer"):
+        by_keyword = (given.value for given in call.keywords if given.arg == "optimizer")
+        for optimizer in (*call.args[:1], *by_keyword):
+            yield from (o.func for o in ctx.values.origins(optimizer) if isinstance(o, ast.Call))
 
 
 def check(ctx: Context) -> None:
@@ -42,9 +52,9 @@ def check(ctx: Context) -> None:
 RULE = RewriteRule(
     "OM902",
     "TensorFlow 1 optimizers",
-    """Keras 3 does not take the `tf.train` optimizers, and the code around them usually builds a
-    graph. The report names the nearest class and how it differs. `optmigrate convert` carries their
-    checkpoints over.""",
+    """A `tf.train` optimizer that goes to `compile()` is kept. Anywhere else, the code around it
+    usually builds a graph. The report names the nearest class and how it differs.
+    `optmigrate convert` carries their checkpoints over.""",
     before="""
     import tensorflow.compat.v1 as tf
 

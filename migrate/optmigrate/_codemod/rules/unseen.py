@@ -50,7 +50,7 @@ def collect(values: Values) -> Found:
 
 
 def check(ctx: Context) -> None:
-    found = [*_stars(ctx), *_graphs(ctx), *_cells(ctx)]
+    found = [*_stars(ctx), *_graphs(ctx)]
     if not ctx.evidence.find(Unseen.INSTALLED):
         found += _libraries(ctx)
         if not ctx.on_keras3 or ctx.names.imports("optcompat"):
@@ -105,28 +105,6 @@ def _graphs(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
                 yield node, "Keras 3's layers cannot run on a placeholder in a `Session`", remedy
 
 
-def _cells(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
-    """Keras 3's RNN gives its cell one input tensor and the states, and nothing else."""
-    module = ctx.module
-    sized = {module.enclosing(node, ast.ClassDef) for node in module.assigned("state_size")}
-    for owner in module.all(ast.ClassDef):
-        if owner not in sized and "state_size" not in methods_of(owner):
-            continue
-        call = methods_of(owner).get("call")
-        parameters = call.args.args[1:] if call else []
-        for parameter in parameters:
-            if parameter.arg == "constants" and module.uses(parameter, "constants"):
-                remedy = "Carry them along as further states, which the cell returns unchanged."
-                yield parameter, "Keras 3's RNN passes no `constants` to its cell", remedy
-        for use in module.uses(parameters[0], parameters[0].arg) if parameters else ():
-            flattening = module.passed_to(use)
-            is_nest = flattening and "tensorflow.nest.flatten" in ctx.names.paths(flattening.func)
-            targets = getattr(module.parents[use], "targets", ())
-            if is_nest or any(isinstance(target, ast.Tuple) for target in targets):
-                remedy = "Concatenate the inputs, and split them again in the cell."
-                yield use, "Keras 3's RNN passes only one input tensor to its cell", remedy
-
-
 def _stars(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
     """Names that an `import *` from Keras no longer brings, or now brings over another."""
     module, layout, here = ctx.module, ctx.names.layout, ctx.names.path
@@ -159,8 +137,7 @@ RULE = RewriteRule(
     "OM904",
     "What the analysis cannot follow",
     """A subclass whose base comes from a factory cannot be checked. Nor can a library that is built
-    on Keras 2, a layer in a TensorFlow 1 graph, an RNN cell with several inputs or with constants,
-    a name that only an `import *` from Keras 2
+    on Keras 2, a layer in a TensorFlow 1 graph, a name that only an `import *` from Keras 2
     brought, or one that Keras 3's `import *` now hides. Each is reported with a way out.""",
     before="""
     from tensorflow import keras

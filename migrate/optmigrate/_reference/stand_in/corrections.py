@@ -18,8 +18,10 @@ import tensorflow as tf
 import tf_keras
 from tf_keras.api._v2 import keras as tf_dot_keras
 from tf_keras.src import backend, losses, optimizers
+from tf_keras.src.engine import data_adapter
 from tf_keras.src.engine.base_layer import Layer
 from tf_keras.src.engine.compile_utils import LossesContainer
+from tf_keras.src.initializers import initializers
 from tf_keras.src.layers.normalization.batch_normalization import BatchNormalizationBase
 from tf_keras.src.saving import saving_api, saving_lib
 from tf_keras.src.saving.legacy import save as legacy_saving
@@ -293,3 +295,26 @@ def _weights_saved_as_hdf5(real: Real, *args: Any, **kwargs: Any) -> object:
 @_corrects(Trait.OPTIMIZER_IN_WEIGHT_FILES, at="load_weights", of=(saving_api,))
 def _weights_loaded_as_hdf5(real: Real, *args: Any, **kwargs: Any) -> object:
     return legacy_saving.load_weights(*args, **kwargs)
+
+
+# Data and initial values
+
+
+@_corrects(Trait.CLASS_LABELS_CUT_DOWN, at="_make_class_weight_map_fn", of=(data_adapter,))
+def _labels_cut_down(real: Real, class_weight: object) -> Real:
+    weigh = real(class_weight)
+
+    def weigh_whole_labels(x: object, y: tf.Tensor, *weights: object) -> object:
+        is_one_hot = y.shape.rank > 1 and tf.shape(y)[-1] > 1
+        labels = tf.cast(y, "float32")
+        return x, y, weigh(x, tf.where(is_one_hot, labels, tf.floor(labels)), *weights)[2]
+
+    return weigh_whole_labels
+
+
+@_corrects(Trait.UNSEEDED_INITIALIZER_REPEATS, at="_warn_reuse", of=(initializers.Initializer,))
+def _new_values_at_each_use(real: Real, initializer: Any) -> None:
+    """tf-keras calls this before it draws from an initializer that has no seed."""
+    if getattr(initializer, "_used", False) and initializer.seed is None:
+        initializer._random_generator = backend.RandomGenerator(None, rng_type="stateless")
+    initializer._used = True

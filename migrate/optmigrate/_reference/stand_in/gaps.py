@@ -28,6 +28,8 @@ NOT_REPRODUCED: Mapping[Trait, str] = {
     Trait.STOPPING_AFTER_ONE_EPOCH: "early stopping after the first epoch",
     Trait.STOPPING_RISES_BY_ACC: "the direction that EarlyStopping takes from a name",
     Trait.MODELS_ALWAYS_AS_HDF5: "the format that `save` writes",
+    Trait.INITIAL_STATE_ONLY_AFTER_RESET: "the `initial_state` of a stateful layer",
+    Trait.FLAT_CLASS_WEIGHT_IGNORED: "a `class_weight` that names none of several outputs",
 }
 """The traits that have no correction, each with what a report calls it."""
 

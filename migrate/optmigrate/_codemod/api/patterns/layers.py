@@ -23,6 +23,7 @@ _BRANCHES: dict[type[ast.AST], str] = {
     **dict.fromkeys((ast.If, ast.While, ast.IfExp, ast.Assert), "test"),
     ast.For: "iter",
 }
+_RECURRENT = re.compile(r"rnn|lstm|gru|bidirectional|recurrent", re.IGNORECASE)
 _NUMBERED = r"_(\d|%|\{|$)"
 _LAYER_PREFIXES = (
     r"(val_)?(dense|conv\w+|lstm|gru|simple_rnn|activation|dropout|flatten|embedding|lambda|reshape"
@@ -216,3 +217,16 @@ def automatic_input_or_model_name(values: Values) -> Iterator[ast.AST]:
 @pattern
 def automatic_layer_name(values: Values) -> Iterator[ast.AST]:
     return _names_like(values, _LAYER_PREFIXES + _NUMBERED)
+
+
+@pattern
+def list_as_sequence(values: Values) -> Iterator[ast.AST]:
+    """A recurrent layer called on a list, as in `lstm([x, h, c])` or `lstm([x] + state)`."""
+    for call in values.module.all(ast.Call):
+        if not call.args or last_name(call.func)[:1].isupper():
+            continue
+        given = [getattr(origin, "left", origin) for origin in values.origins(call.args[0])]
+        if any(isinstance(one, ast.List) for one in given):
+            makers = [getattr(origin, "func", origin) for origin in values.origins(call.func)]
+            if any(_RECURRENT.search(last_name(maker)) for maker in (call.func, *makers)):
+                yield call
