@@ -166,7 +166,8 @@ class Trait(Enum):
     STACKED_STATES_FLAT = (
         "Stacked cells have one flat list of states, not one entry for each cell.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _EARLY_TF,
     )
     INITIAL_STATE_ONLY_AFTER_RESET = (
         "A stateful layer takes its `initial_state` only while its own states are all zeros.",
@@ -210,7 +211,8 @@ class Trait(Enum):
     CELLS_BUILT_WITH_CONSTANTS = (
         "A cell's `build` gets the shapes of the constants after that of its input, in a list.",
         Part.PROGRAM,
-        *_STANDALONE,
+        _keras(),
+        _EARLY_TF,
     )
     TRAINING_IN_KWARGS = (
         "`call(self, x, **kwargs)` is given `training`.",

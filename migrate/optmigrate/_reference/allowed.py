@@ -18,7 +18,7 @@ from optmigrate._models.definitions import lambda_name
 from optmigrate._models.losses import saved_name
 from optmigrate._models.objects import KERAS2_ACTIVATIONS
 from optmigrate._models.stock_names import had_layer, had_loss
-from optmigrate._reference.errors import Unavailable
+from optmigrate._reference.errors import GIVE_THE_MODEL, Unavailable
 from optmigrate._reference.portable.model.messages import LAMBDA, Json
 
 _STRUCTURE = {"Functional", "Model", "Sequential", "AddLoss", "AddMetric", "Policy"}
@@ -133,7 +133,7 @@ class Checker:
             kind, config = "Zeros", {}  # The saved weights replace what it gives.
         options = config if isinstance(config, dict) else {}
         if any(isinstance(options.get(key), str) for key in ("vocabulary", "idf_weights")):
-            raise Unavailable("the old model would open a vocabulary file")
+            raise Unavailable("the old model would open a vocabulary file", GIVE_THE_MODEL)
         kept = {k: saved[k] for k in ("name", "inbound_nodes", "shared_object_id") if k in saved}
         return {"class_name": kind, **self._checked("", {**kept, "config": config})}
 
@@ -148,7 +148,10 @@ class Checker:
         elif not is_bytecode:
             raise _unlisted(lambda_name(config))
         elif self._lambdas is Lambdas.REFUSED:
-            raise Unavailable(f"the Lambda layer `{config['name']}` needs --allow-code")
+            raise Unavailable(
+                f"the Lambda layer `{config['name']}` needs --allow-code",
+                "If you trust the source, give --allow-code.",
+            )
         else:
             name += f" {len(self.to_translate)}"  # Two nested models can each have a `lambda`.
             self.to_translate[name] = config
@@ -160,4 +163,7 @@ class Checker:
 
 
 def _unlisted(name: str) -> Unavailable:
-    return Unavailable(f"`{name}` is neither on the list of harmless names nor in --custom-objects")
+    return Unavailable(
+        f"`{name}` is neither on the list of harmless names nor in --custom-objects",
+        f"Give the code of `{name}` with --custom-objects, or of the whole model with --model.",
+    )

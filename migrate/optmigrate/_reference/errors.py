@@ -1,5 +1,7 @@
 """How the reference says that it cannot give a number."""
 
+GIVE_THE_MODEL = "Give the function that builds the model with --model FILE.py:FUNCTION."
+
 
 class Unavailable(Exception):
     """A check cannot be made."""

@@ -2,7 +2,7 @@
 
 The source is parsed by the converter's readers, which make it safe to open. From there the paths
 part: weights are matched by value, the converted file is loaded by Keras itself, and the old
-predictions, losses, gradients and updates come from tf-keras.
+predictions, losses, gradients and updates come from `_reference`.
 """
 
 import os
@@ -33,7 +33,10 @@ def verify(
     weights_only: bool = False,
     allow_code: bool = False,
 ) -> Verification:
-    """Compare a converted file with its source. The result is true if no check found a difference.
+    """Compare a converted file with its source.
+
+    The result is true if no check found a difference, and the weights and the predictions were
+    among those that could be made.
 
     Args:
         source: The old file, in any form that `convert` takes.

@@ -9,20 +9,25 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from optcatalog.eras import Release
 from optmigrate._api.prepare_source import prepared
 from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._interpreter import find_python
 from optmigrate._plots import check_plot
+from optmigrate._reference.blueprint import is_network
 from optmigrate._reference.errors import Unavailable
 from optmigrate._reference.old_model import Data, OldNumbers, measure_old_model
 from optmigrate._saved.options import Options
-from optmigrate._saved.state import Format, SavedState
+from optmigrate._saved.state import Format, Layout, SavedState
 from optmigrate._urls import Given, Location, location, reported
 from optmigrate._verify import plot
+from optmigrate._verify.contents import Contents
 from optmigrate._verify.converted import loader_for
 from optmigrate._verify.keras3_subject import measure_in_keras3
+from optmigrate._verify.layer_settings import SettingsPair
 from optmigrate._verify.memory import released_after
+from optmigrate._verify.metrics import compare_metrics
 from optmigrate._verify.model_checks import compare_models
 from optmigrate._verify.optimizer_checks import optimizer_pairs
 from optmigrate._verify.report import Check, Finding, Verification
@@ -79,13 +84,9 @@ def run_checks(
             old = _old_numbers(saved, options, prints, data, python)
         with released_after(saved.weights):
             contents = load_converted(saved, file, options)
-        pairs, checks = compare_weights(saved, contents, prints)
-        if contents.model is None or isinstance(old, str):
-            why = old if isinstance(old, str) else "the converted file was not loaded into a model"
-            checks.append(Check("predictions", Finding.NOT_CHECKED, why))
-        else:
-            with_step = bool(contents.optimizers) and not options.weights_only
-            checks += compare_models(saved, old, contents.model, prints, with_step=with_step)
+        needed = () if isinstance(old, Unavailable) else old.measurement.trainable
+        pairs, checks = compare_weights(saved, contents, prints, needed)
+        checks += _model_checks(saved, file, old, contents, prints, options)
         checks += contents.caveats
         replays = []
         for pair in optimizer_pairs(saved, contents, pairs, options):
@@ -103,14 +104,48 @@ def run_checks(
 
 def _old_numbers(
     saved: SavedState, options: Options, prints: Fingerprints, data: Data, python: str | None
-) -> OldNumbers | str:
+) -> OldNumbers | Unavailable:
     """The old model's results, or why there are none. It is freed before the new one loads."""
+    if saved.layout is Layout.NONE:
+        return Unavailable("the source holds no weights")
     try:
         if saved.by_keras3:
             return measure_in_keras3(saved, options, prints, data)
         return measure_old_model(saved, options, prints.first_equal, data, python)
     except Unavailable as why:
-        return str(why)
+        return Unavailable(str(why), why.remedy)  # Its traceback would keep the model alive.
+
+
+def _model_checks(
+    saved: SavedState,
+    file: SavedState,
+    old: OldNumbers | Unavailable,
+    contents: Contents,
+    prints: Fingerprints,
+    options: Options,
+) -> list[Check]:
+    """What the model computes, and the settings that it trains with."""
+    model = contents.restored if contents.model is None else contents.model
+    with_step = (
+        contents.model is not None and bool(contents.optimizers) and not options.weights_only
+    )
+    release = Release.parse(saved.keras_version)
+    config = saved.model_config
+    if not is_network(config):
+        config = None if isinstance(old, Unavailable) else old.measurement.config
+    settings, metrics = None, []
+    if config and contents.model is not None:
+        settings = SettingsPair(config, model, release, reads_flags=not saved.by_keras3)
+    if with_step and saved.training_config:
+        compiled = model.get_compile_config() if file.by_keras3 else file.training_config
+        given = options.custom_objects
+        metrics = compare_metrics(saved.training_config, compiled or {}, model, release, given)
+    if isinstance(old, Unavailable) or isinstance(model, Unavailable):
+        why = old if isinstance(old, Unavailable) else model
+        checks = [Check("predictions", Finding.NOT_CHECKED, str(why), remedy=why.remedy)]
+    else:
+        checks = compare_models(saved, old, model, prints, settings, with_step=with_step)
+    return checks + (settings.checks() if settings else []) + metrics
 
 
 def _read_data(path: Location) -> dict[str, np.ndarray]:

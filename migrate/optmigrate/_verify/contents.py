@@ -37,5 +37,8 @@ class Contents:
     weights: Sequence[HeldWeight]
     optimizers: Sequence[Attached]
     model: Any = None
+    """Of Keras 3 or of tf-keras."""
     has_settings: bool = True
     caveats: list[Check] = field(default_factory=list)
+    restored: Any = None
+    """For a file without a model: a tf-keras model that holds its weights, or why none does."""

@@ -105,12 +105,17 @@ def _weights_file(source: SavedState, file: SavedState, options: Options) -> Con
 
 
 def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Contents:
-    why = "a checkpoint holds no model that tf-keras could restore it into"
-    if file.format is Format.H5_MODEL:
-        try:
+    why = "the slots were read from the checkpoint, and not restored by tf-keras"
+    try:
+        if file.format is Format.H5_MODEL:
             return _of_model(load_for_tf_keras(file, options))
-        except Unavailable as error:
-            why = str(error)
+        config, version = source.model_config, source.keras_version
+        restored = load_for_tf_keras(
+            replace(file, model_config=config, keras_version=version), options
+        )
+    except Unavailable as error:
+        restored = error
+        why = str(error) if file.format is Format.H5_MODEL else why
     weights = {
         tensor: HeldWeight(label(tensor), tf.Variable(tensor.read()))
         for tensor in file.weights
@@ -142,7 +147,8 @@ def _for_tf_keras(source: SavedState, file: SavedState, options: Options) -> Con
         attached.append(Attached(handle, list(trained.values()), saved.path))
     if attached:
         caveats.append(Check("slot order", Finding.NOT_CHECKED, why))
-    return Contents(list(weights.values()), attached, None, file.format is Format.H5_MODEL, caveats)
+    has_settings = file.format is Format.H5_MODEL
+    return Contents(list(weights.values()), attached, None, has_settings, caveats, restored)
 
 
 def _rate(rate: Any, options: Options) -> Any:

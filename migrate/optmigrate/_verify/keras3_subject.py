@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from keras import ops
-from keras.src.optimizers import Optimizer  # `optcompat.install` takes over the public name.
 
 import optcompat
+from optcompat._keras import stock_optimizers
 from optmigrate._reference.old_model import Data, OldNumbers, tf_keras_subject, typed_errors
-from optmigrate._reference.portable.model import trials
+from optmigrate._reference.portable.model import loading
 from optmigrate._reference.portable.model.building import Numbered
-from optmigrate._reference.portable.model.messages import Arrays, Measurement
+from optmigrate._reference.portable.model.chance import fixed_draws
+from optmigrate._reference.portable.model.messages import Arrays
 from optmigrate._reference.portable.model.subject import Subject, flatten, pack, sampled
 from optmigrate._restore import keras3_files
 from optmigrate._saved.options import Options
@@ -22,7 +24,7 @@ from optmigrate._saved.state import SavedState
 from optmigrate._verify.weights import Fingerprints
 
 
-class GradientRecorder(Optimizer):
+class GradientRecorder(stock_optimizers.Optimizer):
     """Keeps a sample of each gradient, and changes no weight."""
 
     def build(self, variables: list[keras.Variable]) -> None:
@@ -51,10 +53,10 @@ class Keras3Subject(Subject):
             if isinstance(layer, keras.layers.RNN) and layer.stateful:
                 layer.reset_state()
 
-    def predict(self, inputs: Arrays) -> Arrays:
+    def predict(self, inputs: Arrays, training: bool = False) -> Arrays:
         self.reset()
-        given = pack(self.structure("input"), list(map(_tensor, inputs)))
-        outputs = flatten(self.model(given, training=False))
+        given = self.packed(list(map(_tensor, inputs)))
+        outputs = flatten(self.model(given, training=training))
         self._has_logits = all(hasattr(y, "_keras_logits") for y in outputs)
         return [ops.convert_to_numpy(y) for y in outputs]
 
@@ -92,14 +94,16 @@ def measure_in_keras3(
 ) -> OldNumbers:
     """For a source that Keras 3 wrote as an .h5 file. It loads the model of those rightly."""
     custom, allow_code = options.custom_objects, options.allow_code
+    no_step = "Keras 3 does not load the loss of its .h5 files rightly"
     era = saved.shimmed_for
     with optcompat.install(era.spelling) if era else nullcontext():
         model = keras3_files.load(saved, custom, compile=False, allow_code=allow_code)
         with typed_errors(saved):
-            observations = trials.run(Keras3Subject(model, prints.paired(model.weights)), data)
-    no_step = "Keras 3 does not load the loss of its .h5 files rightly"
+            subject = Keras3Subject(model, prints.paired(model.weights))
+            with fixed_draws() as drawn:
+                measurement = loading.measured(subject, data, no_step)
     title = f"Keras 3 with the shims of {era.spelling}" if era else "Keras 3"
-    return OldNumbers(Measurement(observations, no_step), title, saved.keras_version)
+    return OldNumbers(replace(measurement, has_drawn=bool(drawn)), title, saved.keras_version)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """The old model beside the converted one: predictions, and the loss and gradients of a step."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,17 @@ import tensorflow as tf
 
 from optcatalog.eras import TF215, Release
 from optcatalog.traits import Part
-from optmigrate._reference.old_model import OldNumbers
-from optmigrate._reference.portable.model.messages import Response, describe
+from optmigrate._reference.old_model import TRACED, OldNumbers
+from optmigrate._reference.portable.model.chance import fixed_draws
+from optmigrate._reference.portable.model.messages import GIVE_DATA, Observation, Response, describe
 from optmigrate._reference.portable.model.trials import measure
 from optmigrate._reference.stand_in.gaps import left_as_is
 from optmigrate._saved.state import SavedState, label
 from optmigrate._verify.keras3_subject import subject_for
+from optmigrate._verify.layer_settings import SettingsPair
 from optmigrate._verify.memory import released_after
 from optmigrate._verify.report import Check, Finding
-from optmigrate._verify.weights import Fingerprints
+from optmigrate._verify.weights import Fingerprints, compare_trainable
 
 TOLERANCE = 1e-4
 """For predictions, of an output's largest value; and for the loss."""
@@ -28,6 +30,10 @@ _COARSE = {"float16": 2e-2, "bfloat16": 1e-1}
 _NUDGES = 10
 """The gap may also be this many times what a nudge to the old model's weights causes."""
 _TOO_RANDOM = 0.05
+_IF_RANDOM = (
+    "If it is unstable, give a real batch with --data. If it samples, leave out --old-python and "
+    "use the TensorFlow backend, so that both models get the same numbers."
+)
 
 
 @dataclass(frozen=True)
@@ -44,44 +50,64 @@ Gaps = Callable[[Response, Response, Response], Iterator[_Gap]]
 
 
 def compare_models(
-    saved: SavedState, old: OldNumbers, model: Any, prints: Fingerprints, *, with_step: bool
+    saved: SavedState,
+    old: OldNumbers,
+    model: Any,
+    prints: Fingerprints,
+    settings: SettingsPair | None,
+    *,
+    with_step: bool,
 ) -> list[Check]:
-    pairs = prints.paired(model.weights)
+    """`model` is of Keras 3 or of tf-keras. `settings` gets to watch it run."""
+    observations = old.measurement.observations
     try:
-        with subject_for(model, pairs) as subject:
-            results = []
-            for seen in old.measurement.observations:
+        with subject_for(model, prints.paired(model.weights)) as subject, fixed_draws() as drawn:
+            subject.form = old.measurement.form
+            responses = []
+            for seen in observations:
                 with released_after(saved.weights):
-                    results.append(measure(subject, seen.trial))
+                    responses.append(measure(subject, seen.trial))
+            if settings:
+                settings.watch_flags(subject, observations[0].trial.inputs)
     except Exception as error:
         detail = f"the converted model fails on the old model's input ({describe(error)})"
         return [Check("predictions", Finding.DIFFERENT, detail)]
     dtypes = {str(getattr(layer, "compute_dtype", "")) for layer in subject.layers}
     dtypes |= {"float16"} if tf.config.list_physical_devices("GPU") else set()
-    least = max(_COARSE.get(dtype, 0.0) for dtype in dtypes)
-
-    def judged(name: str, gaps: Gaps, tolerance: float) -> Check:
-        return _judged(
-            name, gaps, max(tolerance, least), old, results, needs_step=gaps is not _output_gaps
-        )
-
-    checks = [judged("predictions", _output_gaps, TOLERANCE)]
-    if with_step and (instead := _without_step(old, results)):
+    judge = _Judge(
+        observations,
+        responses,
+        old.computed_by,
+        least=max(_COARSE.get(dtype, 0.0) for dtype in dtypes),
+        draws_differ=old.measurement.has_drawn and not drawn,
+    )
+    predictions = rebuilt = judge.predictions()
+    if old.traced:
+        by_trace = replace(judge, observations=old.traced, computed_by=TRACED).predictions()
+        predictions = rebuilt if by_trace.outcome is Finding.NOT_CHECKED else by_trace
+    checks = [predictions]
+    if with_step and predictions.outcome is Finding.SAME and rebuilt.outcome is Finding.DIFFERENT:
+        detail = f"the model that {old.computed_by} built predicts otherwise than {TRACED}"
+        checks.append(Check("loss", Finding.NOT_CHECKED, detail))
+    elif with_step and (instead := _without_step(old, responses)):
         checks.append(instead)
     elif with_step:
-        names = [label(tensor) for tensor in saved.weights]
-        checks.append(judged("loss", _loss_gaps, TOLERANCE))
-        checks.append(judged("gradients", _gradient_gaps(names), GRADIENT_TOLERANCE))
-    if old.translated_lambdas:
+        checks.append(judge.judged("loss", _loss_gaps, TOLERANCE))
+        gaps = _gradient_gaps(saved, prints)
+        checks.append(judge.judged("gradients", gaps, GRADIENT_TOLERANCE))
+    checks += compare_trainable(saved, old.measurement.trainable, subject.trainable())
+    if predictions is not rebuilt and not with_step:
+        return checks  # Nothing rests on the stand-in.
+    if old.translated_lambdas and predictions is rebuilt:
         detail = "both models use the converter's translation; --old-python runs the bytecode"
         checks.append(Check("Lambda layers", Finding.NOT_CHECKED, detail))
     return checks + _release(saved, old)
 
 
-def _without_step(old: OldNumbers, results: Sequence[Response]) -> Check | None:
+def _without_step(old: OldNumbers, responses: Sequence[Response]) -> Check | None:
     stepped = [
         new
-        for seen, new in zip(old.measurement.observations, results, strict=True)
+        for seen, new in zip(old.measurement.observations, responses, strict=True)
         if seen.response.loss is not None
     ]
     errors = [seen.response.error for seen in old.measurement.observations if seen.response.error]
@@ -100,41 +126,47 @@ def _without_step(old: OldNumbers, results: Sequence[Response]) -> Check | None:
     return None
 
 
-def _judged(
-    name: str,
-    gaps: Gaps,
-    tolerance: float,
-    old: OldNumbers,
-    results: Sequence[Response],
-    *,
-    needs_step: bool,
-) -> Check:
-    """A trial counts if the old numbers are finite and repeat."""
-    counted, skipped = {}, {}
-    for seen, new in zip(old.measurement.observations, results, strict=True):
-        trial = seen.trial.name
-        if needs_step and None in (seen.response.loss, seen.nudged.loss):
-            skipped[trial] = f"the old model takes no step on {trial}"
-            continue
-        with np.errstate(all="ignore"):
-            found = list(gaps(seen.response, seen.nudged, new))
-        for gap in found:
-            if not gap.size <= tolerance + _NUDGES * gap.noise and gap.noise <= _TOO_RANDOM:
-                worst = max(found, key=lambda one: _excess(one, tolerance))
+@dataclass(frozen=True)
+class _Judge:
+    observations: Sequence[Observation]
+    responses: Sequence[Response]
+    """The converted model's, to the same trials."""
+    computed_by: str
+    least: float
+    """The tolerance that the precision of the layers calls for."""
+    draws_differ: bool
+    """Whether only the old model got fixed numbers in the place of random ones."""
+
+    def predictions(self) -> Check:
+        return self.judged("predictions", _output_gaps, TOLERANCE, required=True)
+
+    def judged(self, name: str, gaps: Gaps, tolerance: float, *, required: bool = False) -> Check:
+        """A trial counts if the old numbers are finite and repeat."""
+        tolerance, counted, skipped = max(tolerance, self.least), {}, {}
+        for seen, new in zip(self.observations, self.responses, strict=True):
+            trial = seen.trial.name
+            if gaps is not _output_gaps and None in (seen.response.loss, seen.nudged.loss):
+                skipped[trial] = f"the old model takes no step on {trial}", GIVE_DATA
+                continue
+            with np.errstate(all="ignore"):
+                found = list(gaps(seen.response, seen.nudged, new))
+            worst = max(found, key=lambda gap: _excess(gap, tolerance), default=None)
+            differs = worst is not None and _excess(worst, tolerance) > 1
+            if worst and differs and not self.draws_differ:
                 size = f"{worst.size:.1e} from" if np.isfinite(worst.size) else "unlike"
                 detail = f"{size} the old model's on {trial}: {worst.where}"
                 return Check(name, Finding.DIFFERENT, detail)
-        if not all(np.isfinite(gap.noise) for gap in found):
-            skipped[trial] = f"the old model gives NaN or Inf on {trial}"
-        elif any(gap.noise > _TOO_RANDOM for gap in found):
-            skipped[trial] = f"the old model is random or unstable on {trial}"
-        else:
-            counted[trial] = max((gap.size for gap in found), default=0.0)
-    first = old.measurement.observations[0].trial.name
-    if first not in counted:
-        return Check(name, Finding.NOT_CHECKED, skipped[first])
-    detail = f"{max(counted.values()):.1e} from {old.computed_by}, on {' and '.join(counted)}"
-    return Check(name, Finding.SAME, detail)
+            if not all(np.isfinite(gap.noise) for gap in found):
+                skipped[trial] = f"the old model gives NaN or Inf on {trial}", GIVE_DATA
+            elif differs or any(gap.noise > _TOO_RANDOM for gap in found):
+                skipped[trial] = f"the old model is random or unstable on {trial}", _IF_RANDOM
+            else:
+                counted[trial] = max((gap.size for gap in found), default=0.0)
+        if (first := self.observations[0].trial.name) not in counted:
+            why, remedy = skipped[first]
+            return Check(name, Finding.NOT_CHECKED, why, remedy=remedy if required else None)
+        detail = f"{max(counted.values()):.1e} from {self.computed_by}, on {' and '.join(counted)}"
+        return Check(name, Finding.SAME, detail)
 
 
 def _excess(gap: _Gap, tolerance: float) -> float:
@@ -169,13 +201,15 @@ def _loss_gaps(old: Response, again: Response, new: Response) -> Iterator[_Gap]:
     yield _Gap(size, noise, f"{new.loss:.6g}, but was {old.loss:.6g}")
 
 
-def _gradient_gaps(names: Sequence[str]) -> Gaps:
+def _gradient_gaps(saved: SavedState, prints: Fingerprints) -> Gaps:
+    names = [label(tensor) for tensor in saved.weights]
+
     def gaps(old: Response, again: Response, new: Response) -> Iterator[_Gap]:
         norm = np.linalg.norm
         every: Mapping[int, list[np.ndarray]] = old.gradients
         # Some gradients are zero but for rounding, such as that of a bias before a normalization.
         floor = max([1e-2 * norm(g) for group in every.values() for g in group] + [1e-6])
-        for number in every.keys() & new.gradients.keys():
+        for number in (every.keys() & new.gradients.keys()) - prints.relaid:
             for was, nudged in zip(every[number], again.gradients[number], strict=True):
                 scale = max(norm(was), floor)
                 # Variables with equal values cannot be told apart, so the closest one counts.

@@ -22,6 +22,8 @@ class Check:
     detail: str
     optimizer: str | None = None
     """Its place in the source, for a check of an optimizer."""
+    remedy: str | None = None
+    """Set only on a check that must be made and could not be: how to get it made."""
 
 
 def judged(name: str, differences: list[str], otherwise: str) -> Check:
@@ -54,7 +56,8 @@ class Verification(Report):
 
     @property
     def ok(self) -> bool:
-        return all(check.outcome is not Finding.DIFFERENT for check in self.checks)
+        """Nothing differs, and the weights and the predictions have been checked."""
+        return not any(one.outcome is Finding.DIFFERENT or one.remedy for one in self.checks)
 
     def __bool__(self) -> bool:
         return self.ok

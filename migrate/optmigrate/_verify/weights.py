@@ -2,12 +2,14 @@
 
 import hashlib
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from optcatalog.api.layer_names import keras3_name
+from optmigrate._reference.blueprint import in_plain_layout
 from optmigrate._reference.optimizers.interface import (
     Variable,
 )
@@ -18,6 +20,7 @@ from optmigrate._verify.contents import Contents, HeldWeight
 from optmigrate._verify.report import Check, Finding, judged
 
 Values = dict[Tensor | HeldWeight, Hashable]
+FROM_BEFORE_NAN = "Convert a file that was saved before training gave NaN."
 
 
 class Digest(NamedTuple):
@@ -43,6 +46,19 @@ class Fingerprints:
         for number, tensor in enumerate(saved.weights):
             self._numbers.setdefault(self.digests.get(tensor), number)
         self.first_equal = [self._numbers[self.digests.get(tensor)] for tensor in saved.weights]
+        self.in_plain_layout = [
+            {saved.weights[number]: digest(array) for number, array in arrays.items()}
+            for arrays in in_plain_layout(saved)
+        ]
+        """For each layer in cuDNN's layout, its arrays as an LSTM or a GRU holds them."""
+        for three in self.in_plain_layout:
+            for tensor, found in three.items():
+                self._numbers.setdefault(found, self.number(tensor))
+        self.relaid: set[int] = set()
+        """The numbers of those that the converted model holds in the plain layout."""
+
+    def number(self, tensor: Tensor) -> int:
+        return self._numbers[self.digests[tensor]]
 
     def paired(self, variables: Sequence[Variable]) -> list[tuple[Variable, int]]:
         """Those that equal an array of the source, each with its number."""
@@ -58,27 +74,39 @@ def unless_nan(check: Check, with_nan: Sequence[str]) -> Check:
 
 
 def compare_weights(
-    saved: SavedState, contents: Contents, prints: Fingerprints
+    saved: SavedState, contents: Contents, prints: Fingerprints, needed: Collection[int]
 ) -> tuple[dict[Tensor, HeldWeight], list[Check]]:
-    """The variable that holds each saved weight, and what that shows."""
+    """The variable that holds each saved weight, and what that shows.
+
+    `needed` has the numbers of the arrays that the old model holds.
+    """
     if saved.layout is Layout.NONE:
         return {}, [Check("weights", Finding.NOT_CHECKED, "the source holds none")]
     tensors = list(prints.digests)
     values: Values = {tensor: prints.digests[tensor] for tensor in tensors}
     values |= {weight: digest(weight.read()) for weight in contents.weights}
+    held = {values[weight] for weight in contents.weights}
+    for three in prints.in_plain_layout:
+        if any(prints.digests[tensor] not in held for tensor in three):
+            values.update(three.items())
+            prints.relaid.update(map(prints.number, three))
     pairs = _paired(saved, tensors, contents, values)
     placed, found = set(pairs.values()), {values[tensor] for tensor in pairs}
     # An .h5 file has a shared layer's weights once for each model that holds it.
     left = [t for t in tensors if values[t] not in found and not label(t).endswith("save_counter")]
+    # A checkpoint can hold more than the model, but the model is never nothing.
+    all_needed = saved.layout is Layout.LAYERS or saved.format == Format.KERAS_ZIP or not pairs
     differences = []
     if changed := [weight.name for weight in contents.weights if weight not in placed]:
         differences.append(f"no array of the source equals {some(changed)}")
-    elif left and (saved.layout is Layout.LAYERS or saved.format == Format.KERAS_ZIP):
-        differences.append(f"no variable holds {some(map(label, left))}")
+    elif lost := [t for t in left if all_needed or prints.number(t) in needed]:
+        differences.append(f"no variable holds {some(map(label, lost))}")
     if misplaced := _misplaced(saved, pairs, values):
         differences.append(f"{some(misplaced)} hold the values of another layer")
     with_nan = [weight.name for tensor, weight in pairs.items() if prints.digests[tensor].has_nan]
     checks = [unless_nan(judged("weights", differences, f"{len(pairs)} arrays"), with_nan)]
+    if checks[0].outcome is Finding.NOT_CHECKED:
+        checks = [replace(checks[0], remedy=FROM_BEFORE_NAN)]
     if left and not differences:
         detail = f"the converted file does not hold {some(map(label, left))}"
         checks.append(Check("other arrays", Finding.NOT_CHECKED, detail))
@@ -135,3 +163,17 @@ def _misplaced(saved: SavedState, pairs: dict[Tensor, HeldWeight], values: Value
         if named - holds[values[tensor]]:
             found.append(weight.name)
     return found
+
+
+def compare_trainable(
+    saved: SavedState, was: Mapping[int, bool], now: Mapping[int, bool]
+) -> list[Check]:
+    """Both map the numbers of arrays to whether they train."""
+    changed = [number for number in was if now.get(number, was[number]) != was[number]]
+    differences = [
+        f"{some(label(saved.weights[number]) for number in numbers)} {what}"
+        for trained, what in ((True, "no longer trains"), (False, "was frozen"))
+        if (numbers := [number for number in changed if was[number] == trained])
+    ]
+    detail = "the same variables train"
+    return [judged("trainable", differences, detail)] if was else []

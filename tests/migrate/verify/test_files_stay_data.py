@@ -69,8 +69,8 @@ def test_a_saved_model_beside_the_files_of_a_keras_folder_is_not_loaded(tmp_path
     )
     tf_keras.Sequential([touch]).save(folder, save_traces=False)
     marker.unlink()
-    found = verify(folder, convert(folder, tmp_path / "m.keras"), weights_only=True)
-    assert "predictions" in having("same", found)
+    found = verify(folder, convert("tf215/deep.keras", tmp_path / "m.keras"), weights_only=True)
+    assert "--allow-code" in having("not checked", found)["predictions"]
     assert not marker.exists()
 
 

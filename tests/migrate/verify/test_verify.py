@@ -86,7 +86,6 @@ def test_a_right_conversion_of_a_whole_model_passes_every_kind_of_check(
     [
         ("tf210/loss_scale", "model.keras", {"build": mlp}),
         ("tf210/pair", "model.keras", {"build": mlp, "objects": "critic"}),
-        ("tf210/list.npz", "model.keras", {"build": mlp, "optimizer": "Nadam"}),
         ("tf115/train_adam", "model.keras", {"build": mlp}),
         ("tf115/train_rmsprop", "model.keras", {"build": mlp, "target": "compat"}),
         ("tf115/train_adagrad", "model.keras", {"build": mlp, "target": "compat"}),
@@ -100,12 +99,20 @@ def test_other_sources_and_destinations_pass(source, name, options, tmp_path):
     path = convert(source, tmp_path / name, **options)
     found = verify(source, path, **{k: v for k, v in options.items() if k != "target"})
     assert found.ok, having("different", found)
-    assert having("same", found).keys() >= {"slots", "replay"}
+    assert having("same", found).keys() >= {"predictions", "slots", "replay"}
+
+
+def test_an_optimizer_s_state_alone_has_no_predictions_to_check(tmp_path):
+    options = {"build": mlp, "optimizer": "Nadam"}
+    path = convert("tf210/list.npz", tmp_path / "model.keras", **options)
+    found = verify("tf210/list.npz", path, **options)
+    assert found.ok and having("same", found).keys() >= {"slots", "replay"}
 
 
 @pytest.mark.parametrize(("source", "name"), [("tf210/pair", "ckpt"), ("tf210/sgd.h5", "model.h5")])
 def test_the_output_for_tf_keras_passes(source, name, tmp_path):
-    found = verify(source, convert(source, tmp_path / name, target="tf-keras"))
+    options = {"build": mlp, "objects": "critic"} if name == "ckpt" else {}
+    found = verify(source, convert(source, tmp_path / name, target="tf-keras"), **options)
     assert found.ok, having("different", found)
     assert len(found.replays) == 1 + (name == "ckpt")
 
@@ -211,11 +218,10 @@ def test_a_dropped_optimizer_is_a_difference_unless_it_was_meant(tmp_path):
 
 def test_what_a_checkpoint_lacks_is_taken_from_the_conversion_and_named(tmp_path):
     path = convert("tf115/adam", tmp_path / "model.keras", build=mlp, settings={"epsilon": 0.1})
-    found = verify("tf115/adam", path)
+    found = verify("tf115/adam", path, build=mlp)
     assert found.ok
     assert "epsilon" in having("not checked", found)["assumptions"]
-    assert having("not checked", found)["predictions"] == "the source holds no architecture"
-    assert not verify("tf115/adam", path, settings={"epsilon": 1e-7}).ok
+    assert not verify("tf115/adam", path, build=mlp, settings={"epsilon": 1e-7}).ok
 
 
 def test_nan_that_was_in_the_source_is_no_difference_and_never_the_same(tmp_path):
@@ -223,7 +229,7 @@ def test_nan_that_was_in_the_source_is_no_difference_and_never_the_same(tmp_path
     with h5py.File(source, "r+") as file:
         file["model_weights/up/up/kernel:0"][0, 0] = np.nan
     found = verify(source, convert(source, tmp_path / "model.keras"))
-    assert found.ok
+    assert not found.ok and not having("different", found)
     unchecked = {name for name, why in having("not checked", found).items() if "NaN" in why}
     assert unchecked == {"weights", "predictions", "loss", "gradients", "replay"}
 

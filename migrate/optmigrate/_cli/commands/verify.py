@@ -72,6 +72,10 @@ def show(found: "Verification") -> None:
             line(f"{'':<31}worst: {', '.join(worst)}")
     counts = Counter(check.outcome for check in found.checks)
     skipped = counts.pop(Finding.NOT_CHECKED, 0)
-    verdict = "No difference in" if found.ok else f"Differences in {counts[Finding.DIFFERENT]} of"
+    different = counts[Finding.DIFFERENT]
+    verdict = f"Differences in {different} of" if different else "No difference in"
     rest = f"; {skipped} could not be made" if skipped else ""
     line(f"{verdict} {counts.total()} checks{rest}.")
+    for check in found.checks:
+        if check.remedy:
+            line(f"NOT VERIFIED, since the {check.name} could not be checked. {check.remedy}")

@@ -23,6 +23,8 @@ from tf_keras.src.engine.base_layer import Layer
 from tf_keras.src.engine.compile_utils import LossesContainer
 from tf_keras.src.initializers import initializers
 from tf_keras.src.layers.normalization.batch_normalization import BatchNormalizationBase
+from tf_keras.src.layers.rnn.cudnn_gru import CuDNNGRU
+from tf_keras.src.layers.rnn.cudnn_lstm import CuDNNLSTM
 from tf_keras.src.saving import saving_api, saving_lib
 from tf_keras.src.saving.legacy import save as legacy_saving
 from tf_keras.src.utils import losses_utils
@@ -31,6 +33,7 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 
 from ..portable.patching import wrapped
+from . import cudnn
 from .gaps import differences
 
 Real = Callable[..., Any]
@@ -176,6 +179,9 @@ def _hard_gates_by_default(real: Real, layer: Layer, *args: Any, **kwargs: Any) 
 @_corrects(Trait.GRU_RESETS_BEFORE, at="__init__", of=(_L.GRU, _L.GRUCell))
 def _reset_before_by_default(real: Real, layer: Layer, *args: Any, **kwargs: Any) -> None:
     real(layer, *args, **{"reset_after": False, **kwargs})
+
+
+_corrects(at="_process_batch", of=(CuDNNLSTM, CuDNNGRU))(cudnn.without_a_gpu)
 
 
 # Losses

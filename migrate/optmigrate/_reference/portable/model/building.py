@@ -16,6 +16,7 @@ from .messages import Arrangement, TooManyWeights
 Numbered = List[Tuple[Any, int]]
 """Variables, each with the number of its saved array."""
 _LARGE = 1 << 16
+_TF1_LEAVES = {"W": "kernel", "w": "kernel", "weights": "kernel", "b": "bias", "biases": "bias"}
 _OF_THE_MODEL_ITSELF = "top_level_model_weights"
 
 
@@ -65,6 +66,8 @@ def pair(model: Any, layout: Arrangement) -> Numbered:
     """Each variable of the model with the number of its array."""
     if layout.layers is not None:
         return _complete(model, _by_layer(model, layout.layers))
+    if layout.names is not None:
+        return _complete(model, _by_name(model, layout.names))
     if layout.nodes is None:
         if layout.count != len(model.weights):
             raise ValueError("it has another number of weights than the source")
@@ -117,6 +120,27 @@ def _by_layer(model: Any, saved: list[tuple[str, list[int]]]) -> Numbered:
     return list(zip(variables, [array for _, arrays in saved for array in arrays]))
 
 
+def _by_name(model: Any, saved: list[str]) -> Numbered:
+    """Each variable gets the one saved name that ends in the longest part of its own."""
+    endings = collections.defaultdict(list)
+    for number, name in enumerate(saved):
+        for ending in _endings(name):
+            endings[ending].append(number)
+    pairs = []
+    for variable in model.weights:
+        found = (endings[ending] for ending in _endings(variable.name.partition(":")[0]))
+        numbers = next(filter(None, found), [])
+        pairs += [(variable, numbers[0])] if len(numbers) == 1 else []
+    return pairs
+
+
+def _endings(name: str) -> list[str]:
+    """`a/b/W` gives `a/b/kernel` and `b/kernel`."""
+    *scopes, leaf = name.split("/")
+    leaf = _TF1_LEAVES.get(leaf, leaf)
+    return ["/".join([*scopes[start:], leaf]) for start in range(max(len(scopes), 1))]
+
+
 def _by_graph(model: Any, layout: Arrangement, root: int) -> Numbered:
     nodes, by_class = layout.nodes or [], layout.by_class
     pairs, queue, seen = [], [(model, root)], {root}
@@ -125,6 +149,10 @@ def _by_graph(model: Any, layout: Arrangement, root: int) -> Numbered:
         if array is not None:
             pairs.append((holder, array))
         for name, child in children.items():
+            # These count a Sequential's input only if it was given as a layer, so they can be off
+            # by one. Each layer that has weights is also there as `layer_with_weights-N`.
+            if not by_class and re.fullmatch(r"layer-\d+", name):
+                continue
             member = _filed(holder, name) if by_class else _tracked(holder, name)
             if member is not None and child not in seen:
                 seen.add(child)

@@ -69,7 +69,7 @@ def main(folder: str) -> None:
 
 
 def _measured(keras: Any, job: ModelJob) -> Measurement:
-    from . import loading, trials  # They import TensorFlow.
+    from . import loading  # It imports TensorFlow.
 
     found: dict[str, object] = {}
     for place in job.modules:
@@ -79,7 +79,7 @@ def _measured(keras: Any, job: ModelJob) -> Measurement:
     subject = loading.load(keras, job.blueprint, lambda n: np.load(job.array_file(n)), own, build)
     subject.always_trace = True
     no_step = loading.compile_as_saved(subject, job.blueprint, own)
-    return Measurement(trials.run(subject, job.data), no_step)
+    return loading.measured(subject, job.data, no_step)
 
 
 def _members(place: str) -> dict[str, Any]:

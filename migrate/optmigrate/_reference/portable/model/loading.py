@@ -6,10 +6,11 @@ import functools
 from typing import Any, Callable
 
 import numpy as np
+import tensorflow as tf
 
-from . import building
-from .messages import LAMBDA, Blueprint, Json, NotMeasured, TooManyWeights, describe
-from .subject import NOISE_OPTIONS, Subject
+from . import building, trials
+from .messages import LAMBDA, Blueprint, Json, Measurement, NotMeasured, TooManyWeights, describe
+from .subject import NOISE_OPTIONS, Subject, config_of, shape_of
 
 
 def load(
@@ -26,16 +27,44 @@ def load(
         if blueprint.config is None and build is not None:
             model = build()
         else:
-            model = building.build(keras, _without_noise(blueprint.config), own, blueprint.limit)
+            # Only a release that builds a graph fixes the rate of its dropout at once.
+            is_eager = tf.executing_eagerly() and hasattr(keras.models.Model, "train_step")
+            config = blueprint.config if is_eager else _without_noise(blueprint.config)
+            model = building.build(keras, config, own, blueprint.limit)
+        if not isinstance(model, keras.layers.Layer):
+            raise TypeError("your code gives a model of another Keras")
         pairs = building.pair(model, blueprint.arrangement)
+        plain = _relaid(blueprint, pairs)
         for variable, number in pairs:
-            building.assign(keras, variable, read(number))
+            building.assign(keras, variable, plain[number] if number in plain else read(number))
         building.finalize(model)
     except TooManyWeights:
         raise
     except Exception as error:
-        raise NotMeasured(f"the old model cannot be loaded ({describe(error)})") from None
-    return Subject(keras, model, [(v, blueprint.first_equal[number]) for v, number in pairs])
+        why = f"the old model cannot be loaded ({describe(error)})"
+        raise NotMeasured(why) from None
+    # Before `Subject` switches the dropout off.
+    config = config_of(model) if blueprint.wants_config else None
+    subject = Subject(keras, model, [(v, blueprint.first_equal[number]) for v, number in pairs])
+    subject.config = config
+    return subject
+
+
+def _relaid(blueprint: Blueprint, pairs: building.Numbered) -> dict[int, np.ndarray]:
+    """The arrays in cuDNN's layout whose layer takes the plain one, as its bias's shape shows."""
+    shapes = {number: tuple(shape_of(variable)) for variable, number in pairs}
+    found = {}
+    for arrays in blueprint.in_plain_layout:
+        if all(shapes.get(number) == array.shape for number, array in arrays.items()):
+            found.update(arrays)
+    return found
+
+
+def measured(
+    subject: Subject, data: dict[str, np.ndarray] | None, no_step: str | None
+) -> Measurement:
+    observations = trials.run(subject, data)
+    return Measurement(observations, no_step, subject.trainable(), subject.config, subject.form)
 
 
 def compile_as_saved(subject: Subject, blueprint: Blueprint, own: dict[str, Any]) -> str | None:
@@ -68,7 +97,6 @@ def deserialized_loss(keras: Any, saved: Json, own: dict[str, Any]) -> Any:
 
 
 def _without_noise(config: Json) -> Json:
-    """A release that builds a graph does so at once, so dropout has to be off by then."""
     if isinstance(config, list):
         return [_without_noise(item) for item in config]
     if not isinstance(config, dict):
@@ -95,5 +123,8 @@ def wanted(names: dict[str, str], found: dict[str, Any]) -> dict[str, Any]:
     """The user's objects under the names that the config has. `names` maps those to the user's."""
     missing = sorted(name for name, users in names.items() if users not in found)
     if missing:
-        raise NotMeasured(f"the old release has no definition of `{missing[0]}`")
+        raise NotMeasured(
+            f"the old release has no definition of `{missing[0]}`",
+            "Give the file that defines it with `optmigrate verify --custom-objects FILE.py`.",
+        )
     return {name: found[users] for name, users in names.items()}

@@ -15,6 +15,9 @@ Json = Any
 
 LAMBDA = "the function of "
 """Starts the name under which a checked config has the function of a Lambda layer."""
+SUBCLASS = "Subclass"
+"""In `Measurement.config`, the class of a model that calls its layers in code of its own."""
+GIVE_DATA = "Give one batch of your own with --data batch.npz."
 
 
 class NotMeasured(Exception):
@@ -41,7 +44,7 @@ def describe(error: BaseException) -> str:
 class Arrangement:
     """How the source arranges its arrays, each of which is known by a number.
 
-    With neither `layers` nor `nodes`, they are in the order of `model.get_weights()`.
+    With none of `layers`, `nodes` and `names`, they are in the order of `model.get_weights()`.
     """
 
     count: int
@@ -53,6 +56,8 @@ class Arrangement:
     """As in a .keras file, the layers of a list are filed by class: `dense`, `dense_1`."""
     members: list[int] = field(default_factory=list)
     """If the root is not the model, as with `Checkpoint(model=...)`, one of these nodes is."""
+    names: list[str] | None = None
+    """For a TensorFlow 1 checkpoint: the name of each array's variable."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,10 @@ class Blueprint:
     """For each array, the number of the first with the same values."""
     own: dict[str, str]
     """Each name in the configs that is the user's, and what the user's code calls it."""
+    wants_config: bool = False
+    """Whether the measurement is to have `config`."""
+    in_plain_layout: list[dict[int, np.ndarray]] = field(default_factory=list)
+    """For each layer that was saved in cuDNN's layout, its arrays as an LSTM or GRU takes them."""
     is_compiled: bool = False
     loss: Json = None
     loss_weights: Json = None
@@ -112,6 +121,14 @@ class Measurement:
     observations: list[Observation]
     no_step: str | None = None
     """Why there was no training step, if there was none."""
+    trainable: dict[int, bool] = field(default_factory=dict)
+    """For the number of each array that the model holds, whether a variable with it trains."""
+    config: Json = None
+    """The layers and their settings, where the source's config does not list them."""
+    form: Json = None
+    """How the model takes its inputs: nested lists and dicts, with a 0 for each array."""
+    has_drawn: bool = False
+    """Whether it asked for random numbers, and got fixed ones."""
 
 
 TYPES = (Arrangement, Blueprint, Trial, Response, Observation, Measurement)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import json
 import re
 from typing import Any
 
@@ -10,7 +12,8 @@ import numpy as np
 import tensorflow as tf
 
 from .building import Numbered, all_layers
-from .messages import Arrays, Gradients
+from .messages import SUBCLASS, Arrays, Gradients, Json
+from .predictor import Predictor
 
 _SAMPLE = 1 << 12
 _LONG = 40
@@ -62,19 +65,73 @@ def loss_name(loss: Any) -> str:
     return str(name).lower()
 
 
-class Subject:
+class Subject(Predictor):
     """In Keras 2. `pairs` has each variable with the number of its saved array."""
 
     def __init__(self, keras: Any, model: Any, pairs: Numbered, always_trace: bool = False) -> None:
         self.keras, self.model, self.pairs = keras, model, pairs
         self.layers = all_layers(model)
         self.always_trace = always_trace
-        self.losses: list[Any] | None = None
+        self.inputs = getattr(model, "inputs", None) or _specs(self._first_input())
+        self.input_names = getattr(model, "input_names", None) or ()
+        self.output_names = getattr(model, "output_names", None) or ()
+        self.table_rows = [
+            one.input_dim
+            for one in self.layers
+            if hasattr(one, "input_dim") and hasattr(one, "embeddings")
+        ]
+        self.padding = next(
+            (one.mask_value for one in self.layers if hasattr(one, "mask_value")), 0
+        )
+        self.form: Json = _form(self._first_input())
+        """How to pack the inputs for a model that has no `input`."""
+        self.config: Json = None
+        """Set by `load`, as `Measurement.config`."""
         self._kept: dict[int, Any] = {}
         self._traced: Any = None
         self._has_logits = False
         for layer in self.layers:
             _silence(layer)
+
+    def _first_input(self) -> Any:
+        """A subclass of tf.keras remembers what it was first called on, or built for."""
+        specs = getattr(self.model, "_saved_model_inputs_spec", None)
+        shape = getattr(self.model, "_build_input_shape", None)
+        if (
+            specs is None
+            and isinstance(shape, (tuple, tf.TensorShape))
+            and not hasattr(shape[0], "__len__")
+        ):
+            return tf.TensorSpec(shape)
+        return specs
+
+    def packed(self, inputs: list[Any]) -> Any:
+        structure = self.structure("input")
+        return pack(self.form if structure is None else structure, inputs)
+
+    def last_kernels(self) -> list[int]:
+        scales = {id(v): n for v, n in self.pairs if len(shape_of(v)) > 1 or "gamma" in v.name}
+        found, queue = set(), list(getattr(self.model, "outputs", None) or ())
+        for tensor in queue:
+            layer, node, _ = getattr(tensor, "_keras_history", (None, 0, 0))
+            own = [scales[id(v)] for v in getattr(layer, "weights", ()) if id(v) in scales]
+            if own:
+                found.add(own[-1])
+            elif layer is not None:
+                inputs = flatten(_nodes(layer)[node].input_tensors)
+                queue += [x for x in inputs if not any(x is seen for seen in queue)]
+        return sorted(found)
+
+    def inner_tensors(self) -> list[Any]:
+        return flatten([node.output_tensors for layer in self.layers for node in _nodes(layer)])
+
+    def trainable(self) -> dict[int, bool]:
+        """As `Measurement.trainable`."""
+        held, trained = set(map(id, self.model.weights)), set(map(id, self.model.trainable_weights))
+        numbers = {number for variable, number in self.pairs if id(variable) in trained}
+        return {
+            number: number in numbers for variable, number in self.pairs if id(variable) in held
+        }
 
     def read(self, variable: Any) -> np.ndarray:
         return np.array(self.keras.backend.get_value(variable))
@@ -93,12 +150,12 @@ class Subject:
         if any(getattr(layer, "stateful", False) for layer in self.layers):
             self.model.reset_states()
 
-    def predict(self, inputs: Arrays) -> Arrays:
+    def predict(self, inputs: Arrays, training: bool = False) -> Arrays:
         self.reset()
-        given = pack(self.structure("input"), inputs)
+        given = self.packed(inputs)
         if self._has_train_step():
             try:
-                outputs = self.model(tf.nest.map_structure(tf.constant, given), training=False)
+                outputs = self.model(tf.nest.map_structure(tf.constant, given), training=training)
                 self._has_logits = all(hasattr(y, "_keras_logits") for y in flatten(outputs))
                 return [np.asarray(y) for y in flatten(outputs)]
             except AttributeError:  # Loaded op layers such as tf.size work only in a graph.
@@ -137,7 +194,10 @@ class Subject:
         self.losses = self._by_output(loss)
 
     def _by_output(self, loss: Any) -> list[Any]:
-        outputs, count = self.structure("output"), len(self.model.outputs or [None])
+        outputs, count = (
+            self.structure("output"),
+            len(getattr(self.model, "outputs", None) or [None]),
+        )
         if isinstance(loss, dict):
             names = sorted(outputs) if isinstance(outputs, dict) else self.model.output_names
             return [loss.get(name) for name in names]
@@ -151,7 +211,7 @@ class Subject:
         if any(hasattr(layer, "cell") for layer in self.layers):
             self.always_trace |= any(x.ndim > 1 and x.shape[1] > _LONG for x in inputs)
         self.reset()
-        loss = self._train(pack(self.structure("input"), inputs), targets, weights)
+        loss = self._train(self.packed(inputs), targets, weights)
         for variable, value in zip(state, before):
             self.write(variable, value)
         gradients: Gradients = {}
@@ -183,6 +243,38 @@ class Subject:
         return self._traced
 
 
+def _nodes(layer: Any) -> list[Any]:
+    return getattr(layer, "_inbound_nodes", None) or getattr(layer, "inbound_nodes", [])
+
+
+def _specs(first_input: Any) -> list[Any]:
+    return [spec for spec in flatten(first_input) if hasattr(spec, "dtype")]
+
+
+def _form(value: Any) -> Json:
+    if isinstance(value, dict):
+        return {key: _form(one) for key, one in value.items()}
+    return [_form(one) for one in value] if isinstance(value, (list, tuple)) else 0
+
+
+def config_of(layer: Any) -> Json:
+    """A live model as a config that lists its layers. A layer without a config has no settings."""
+
+    def plain(value: Any) -> Json:
+        if hasattr(value, "get_config"):
+            return {"class_name": type(value).__name__, "config": value.get_config()}
+        return value.tolist() if hasattr(value, "tolist") else getattr(value, "__name__", None)
+
+    is_model = hasattr(layer, "fit")
+    if not is_model or getattr(layer, "_is_graph_network", True):
+        with contextlib.suppress(NotImplementedError, TypeError, ValueError):
+            return json.loads(json.dumps(layer, default=plain))
+    if not is_model:
+        return {"class_name": type(layer).__name__, "config": {"name": layer.name}}
+    layers = [config_of(one) for one in layer.layers]
+    return {"class_name": SUBCLASS, "config": {"name": layer.name, "layers": layers}}
+
+
 def _may_end_in_a_bare_op(layer: Any) -> bool:
     names = type(layer).__name__ + getattr(getattr(layer, "activation", None), "__name__", "")
     is_users = type(layer).__module__.partition(".")[0] not in ("keras", "tf_keras", "optcompat")
@@ -194,6 +286,6 @@ def _silence(layer: Any) -> None:
     for name in NOISE_OPTIONS:
         if isinstance(vars(layer).get(name), float):
             setattr(layer, name, 0.0)
-    if type(layer).__name__.startswith(("Random", "ResizingRandom")):
+    if type(layer).__name__.startswith(("Random", "ResizingRandom", "GaussianNoise")):
         call = layer.call
         layer.call = functools.wraps(call)(lambda inputs, **_: call(inputs, training=False))

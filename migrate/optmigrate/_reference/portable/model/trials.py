@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
-from .messages import Arrays, NotMeasured, Observation, Response, Trial, UnfitData, describe
-from .subject import Subject, dtype_of, flatten, loss_name, shape_of
+from .messages import (
+    GIVE_DATA,
+    Arrays,
+    NotMeasured,
+    Observation,
+    Response,
+    Trial,
+    UnfitData,
+    describe,
+)
+from .predictor import Predictor
+from .subject import dtype_of, loss_name, shape_of
 
-_ROWS = 4
 _OPEN_SIZES = {0: (0,), 1: (8, 64, 224, 16384), 2: (8, 64, 224)}
 """By the number of axes whose size the model leaves open: the sizes to try for them, in turn."""
 _LARGEST_BATCH = 1 << 27
@@ -17,16 +26,20 @@ _LARGEST_BATCH = 1 << 27
 _IDS = 8
 
 
-def run(subject: Subject, data: dict[str, np.ndarray] | None) -> list[Observation]:
-    """What the model makes of each trial, before and after a nudge. That spoils the model."""
-    if not getattr(subject.model, "inputs", None) and not data:
-        raise NotMeasured("the old model does not say what its input is; give --data")
+def run(subject: Predictor, data: dict[str, np.ndarray] | None) -> list[Observation]:
+    """What the model makes of the user's batch and of made-up ones. That spoils the model."""
+    if not subject.inputs and not data:
+        raise NotMeasured("the old model does not say what its input is", GIVE_DATA)
     trials = [_users(subject, data)] if data else []
     try:
-        trials += _made_up(subject) if getattr(subject.model, "inputs", None) else []
+        trials += _made_up(subject) if subject.inputs else []
     except NotMeasured:
         if not data:
             raise
+    return observe(subject, trials)
+
+
+def observe(subject: Predictor, trials: Sequence[Trial]) -> list[Observation]:
     responses = [measure(subject, trial) for trial in trials]
     for variable, _ in subject.pairs:
         if "float" in dtype_of(variable):
@@ -45,7 +58,7 @@ def _nudged(value: np.ndarray) -> np.ndarray:
     return flat.reshape(value.shape)
 
 
-def measure(subject: Subject, trial: Trial) -> Response:
+def measure(subject: Predictor, trial: Trial) -> Response:
     boosted = [(v, subject.read(v)) for v, number in subject.pairs if number in trial.boosted]
     for variable, value in boosted:
         subject.write(variable, value * np.asarray(4**value.dtype.itemsize, value.dtype))
@@ -63,54 +76,32 @@ def measure(subject: Subject, trial: Trial) -> Response:
             subject.write(variable, value)
 
 
-def _made_up(subject: Subject) -> list[Trial]:
-    tables = [layer.input_dim for layer in subject.layers if hasattr(layer, "embeddings")]
-    ids = min([*tables, _IDS]) if tables else 0
+def _made_up(subject: Predictor) -> list[Trial]:
+    ids = min([*subject.table_rows, _IDS]) if subject.table_rows else 0
     inputs, outputs = _accepted_inputs(subject, ids)
     targets = _targets(subject, outputs)
     # Large inputs do not get past a tanh or a table, so the last kernels are enlarged as well.
-    factor = 1 if ids or _padding(subject) else 8
+    factor = 1 if ids or subject.padding else 8
     large = [x * x.dtype.type(factor) if x.dtype.kind == "f" else x for x in inputs]
     return [
         Trial("padded rows", inputs, targets),
-        Trial("saturated outputs", large, targets, boosted=_last_kernels(subject)),
+        Trial("saturated outputs", large, targets, boosted=subject.last_kernels()),
     ]
 
 
-def _last_kernels(subject: Subject) -> list[int]:
-    """For each output, the last kernel or normalization scale on the way to it."""
-    scales = {id(v): n for v, n in subject.pairs if len(shape_of(v)) > 1 or "gamma" in v.name}
-    found, queue = set(), list(subject.model.outputs)
-    for tensor in queue:
-        layer, node, _ = getattr(tensor, "_keras_history", (None, 0, 0))
-        own = [scales[id(v)] for v in getattr(layer, "weights", ()) if id(v) in scales]
-        if own:
-            found.add(own[-1])
-        elif layer is not None:
-            inputs = flatten(_nodes(layer)[node].input_tensors)
-            queue += [x for x in inputs if not any(x is seen for seen in queue)]
-    return sorted(found)
-
-
-def _nodes(layer: Any) -> list[Any]:
-    return getattr(layer, "_inbound_nodes", None) or getattr(layer, "inbound_nodes", [])
-
-
-def _padding(subject: Subject) -> float:
-    return next((one.mask_value for one in subject.layers if hasattr(one, "mask_value")), 0)
-
-
-def _accepted_inputs(subject: Subject, ids: int) -> tuple[Arrays, Arrays]:
+def _accepted_inputs(subject: Predictor, ids: int) -> tuple[Arrays, Arrays]:
     """The first inputs that the model takes, and its outputs for them."""
-    tensors = subject.model.inputs
+    tensors = subject.inputs
     _require_small(subject)
+    if any(getattr(tensor.shape, "ndims", 0) is None for tensor in tensors):
+        raise NotMeasured("the old model does not say how many axes its input has", GIVE_DATA)
     open_axes = max(shape_of(tensor)[1:].count(None) for tensor in tensors)
     failure = None
     for size in _OPEN_SIZES.get(open_axes, (8, 64)):
         rng = np.random.RandomState(0)
         try:
-            plain = [_sample(rng, tensor, size, ids) for tensor in tensors]
-            padded = [_padded(x, i, _padding(subject)) for i, x in enumerate(plain)]
+            plain = [_sample(rng, tensor, subject.rows, size, ids) for tensor in tensors]
+            padded = [_padded(x, i, subject.padding) for i, x in enumerate(plain)]
             outputs = subject.predict(padded)
             if all(y.dtype.kind != "f" or np.isfinite(y).all() for y in outputs):
                 return padded, outputs
@@ -118,27 +109,25 @@ def _accepted_inputs(subject: Subject, ids: int) -> tuple[Arrays, Arrays]:
         except Exception as error:
             failure = error
     assert failure is not None
-    why = "the old model does not take a made-up input ({}); give --data"
-    raise NotMeasured(why.format(describe(failure)))
+    why = "the old model does not take a made-up input ({})"
+    raise NotMeasured(why.format(describe(failure)), GIVE_DATA)
 
 
-def _require_small(subject: Subject) -> None:
+def _require_small(subject: Predictor) -> None:
     """A few bytes of config can ask for any size of input, or of upsampling."""
-    tensors = list(subject.model.inputs)
-    for layer in subject.layers:
-        tensors += flatten([node.output_tensors for node in _nodes(layer)])
+    tensors = [*subject.inputs, *subject.inner_tensors()]
     for tensor in tensors:
         try:
             size = np.prod([float(size or 1) for size in shape_of(tensor)])
         except (AttributeError, TypeError, ValueError):
             continue  # Not a tensor, or one of unknown rank.
-        if size * _ROWS > _LARGEST_BATCH:
-            raise NotMeasured("a batch for the old model would take too much memory")
+        if size * subject.rows > _LARGEST_BATCH:
+            raise NotMeasured("a batch for the old model would take too much memory", GIVE_DATA)
 
 
-def _sample(rng: np.random.RandomState, tensor: Any, size: int, ids: int) -> np.ndarray:
+def _sample(rng: np.random.RandomState, tensor: Any, rows: int, size: int, ids: int) -> np.ndarray:
     """A float can be an id too, whose fraction an Embedding drops."""
-    shape = [known or (size if axis else _ROWS) for axis, known in enumerate(shape_of(tensor))]
+    shape = [known or (size if axis else rows) for axis, known in enumerate(shape_of(tensor))]
     dtype = dtype_of(tensor)
     if dtype == "string":
         return np.full(shape, "a")
@@ -146,7 +135,7 @@ def _sample(rng: np.random.RandomState, tensor: Any, size: int, ids: int) -> np.
     if ids:
         values = values * 0.9 + rng.randint(min(1, ids - 1), ids, shape)
     elif "float" not in dtype:
-        values: np.ndarray = rng.randint(0, 2, shape)
+        values = rng.randint(0, 2, shape)
     return values.astype("float32" if dtype == "bfloat16" else dtype)
 
 
@@ -165,7 +154,7 @@ def _padded(x: np.ndarray, position: int, padding: float) -> np.ndarray:
     return x
 
 
-def _targets(subject: Subject, outputs: Arrays) -> Arrays | None:
+def _targets(subject: Predictor, outputs: Arrays) -> Arrays | None:
     """Random classes, which suit every loss of Keras's."""
     if subject.losses is None or len(subject.losses) != len(outputs):
         return None
@@ -178,9 +167,9 @@ def _targets(subject: Subject, outputs: Arrays) -> Arrays | None:
     return targets
 
 
-def _users(subject: Subject, data: dict[str, np.ndarray]) -> Trial:
-    inputs = _picked(data, "x", getattr(subject.model, "input_names", None))
-    tensors = getattr(subject.model, "inputs", None) or inputs
+def _users(subject: Predictor, data: dict[str, np.ndarray]) -> Trial:
+    inputs = _picked(data, "x", subject.input_names)
+    tensors = subject.inputs or inputs
     if not inputs or len(inputs) != len(tensors):
         raise UnfitData(f"it has {len(inputs)} of the model's {len(tensors) or 1} inputs")
     kinds = [dtype_of(tensor) for tensor in tensors]
@@ -189,7 +178,7 @@ def _users(subject: Subject, data: dict[str, np.ndarray]) -> Trial:
         outputs = subject.predict(inputs)
     except Exception as error:
         raise UnfitData(f"the old model fails on it ({describe(error)})") from None
-    targets = _picked(data, "y", getattr(subject.model, "output_names", None))
+    targets = _picked(data, "y", subject.output_names)
     if targets and len(targets) != len(outputs):
         raise UnfitData(f"it has {len(targets)} targets for {len(outputs)} outputs")
     targets = [(y[:, None] if y.ndim == 1 else y).astype("float32") for y in targets]
@@ -197,7 +186,7 @@ def _users(subject: Subject, data: dict[str, np.ndarray]) -> Trial:
     return Trial("your batch", inputs, targets or _targets(subject, outputs), weights)
 
 
-def _picked(data: dict[str, np.ndarray], letter: str, names: list[str] | None) -> Arrays:
+def _picked(data: dict[str, np.ndarray], letter: str, names: Sequence[str]) -> Arrays:
     """The array `x`, or `x0`, `x1` and so on, or those with the model's own names."""
     if names and all(name in data for name in names):
         return [data[name] for name in names]
