@@ -25,6 +25,13 @@ class _Held(keras.Variable):
     def _initialize_with_initializer(self, initializer: Any) -> None:
         self._value = self._held
 
+    def __getattr__(self, name: str) -> Any:
+        """What a library has put on its variable, such as the `precision` of a quantized one."""
+        own = getattr(vars(self).get("_held"), "__dict__", {})
+        if name.startswith("_") or name not in own:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return own[name]
+
 
 def is_plain_variable(value: Any) -> bool:
     """Keras cannot hold a variable whose shape may change."""
@@ -39,6 +46,13 @@ def as_weight(variable: Any) -> Any:
             weight = _Held(variable)
         engine.native(weight)  # Notes the owner.
     return weight
+
+
+def adopt_from_modules(layer: keras.Layer) -> None:
+    """A module may make its variables at its first call, so they are looked for late."""
+    for module in getattr(layer._tracker, "modules", ()):
+        for variable in module.variables:
+            adopt(layer, variable)
 
 
 def adopt(layer: Any, variable: Any, trainable: bool | None = None) -> None:

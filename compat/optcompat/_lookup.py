@@ -9,7 +9,7 @@ import keras
 from optcatalog import addons
 from optcatalog.eras import TF210, Era, Family
 from optcompat._algorithms import CLASSES
-from optcompat._backend import ON_TENSORFLOW
+from optcompat._backend import engine
 from optcompat._core.optimizer import Optimizer
 
 # Taken now, since `install` puts the legacy ones under these names.
@@ -42,13 +42,8 @@ class Lookup:
             return self.deserialize(identifier, **kwargs)
         if identifier is None or isinstance(identifier, Keras3Optimizer):
             return identifier
-        if ON_TENSORFLOW:
-            import tensorflow as tf
-
-            from optcompat._tensorflow.tf_train import TFOptimizer
-
-            if isinstance(identifier, tf.compat.v1.train.Optimizer):
-                return TFOptimizer(identifier)
+        if wrapped := engine.wrap_tf_train(identifier):
+            return wrapped
         raise ValueError(
             f"Could not interpret optimizer identifier: {identifier!r}. Pass a name, a config or "
             "a Keras optimizer. One of `tf.train` needs KERAS_BACKEND=tensorflow."

@@ -33,7 +33,7 @@ def _nothing(*args: Any, **kwargs: Any) -> None:
 
 
 check_clipping = check_context = current_strategy = finished = _nothing
-end_sparse_access = present_to_keras = _nothing
+end_sparse_access = present_to_keras = wrap_tf_train = _nothing
 
 
 def _needs_tensorflow(*args: Any, **kwargs: Any) -> NoReturn:

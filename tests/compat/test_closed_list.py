@@ -13,7 +13,7 @@ from optcatalog.api.releases import interface
 from optcatalog.api.rows import Arguments, Behaviour, Replaced
 from optcatalog.eras import EVERY_ERA, TF210
 from optcompat._shims.modules import find, load
-from optcompat._shims.old_modules import StandIn
+from optcompat._shims.old_modules import Private, StandIn
 from tests.catalog_pages import counts
 
 KERAS3 = interface("keras3")
@@ -44,7 +44,7 @@ def in_keras3(path, era):
 def usable(path):
     """None for a name that is missing, and False for one that only raises an error."""
     found = find(path)
-    return None if found is None else not isinstance(found, StandIn)
+    return None if found is None or isinstance(found, Private) else not isinstance(found, StandIn)
 
 
 @each_era

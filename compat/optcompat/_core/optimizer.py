@@ -109,7 +109,7 @@ class Optimizer(Copying):
             if switched_on and value is not None and self._era.family is not Family.NEW:
                 if state.era is not None:  # The program is Keras 2's, where it had no effect.
                     warnings.warn(f"`{name}` is ignored, as it was in Keras 2.", stacklevel=2)
-                    vars(self)[name] = value
+                    self.__dict__[name] = value
                     return
                 warnings.warn(
                     f"Setting `{name}` takes effect, as in Keras 3. Keras 2's {self._name} "

@@ -6,7 +6,7 @@ into dense ones, has the layer's own `call` work on those, and gives the result 
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 import tensorflow as tf
@@ -15,7 +15,7 @@ from keras import layers, tree
 from optcompat._keras import compute_output_spec
 from optcompat._keras3_code import is_keras3_module
 
-Ragged = tf.RaggedTensor
+Ragged: TypeAlias = tf.RaggedTensor
 Call = Callable[..., Any]
 Rule = Callable[..., Any]
 """Takes the layer, its `call`, and the arguments of that."""
@@ -125,7 +125,8 @@ def rule_for(layer: Any) -> Rule | None:
 
 def output_spec(call: Call, /, *args: Any, **kwargs: Any) -> Any:
     """The symbolic outputs of a call, traced on ragged placeholders where Keras has dense ones."""
-    given, are_ragged = tree.flatten((args, kwargs)), []
+    given = tree.flatten((args, kwargs))
+    are_ragged: list[bool] = []
 
     def traced(*dense: Any) -> Any:
         real = [_placeholder(x) if has_ragged(x) else y for x, y in zip(given, dense, strict=True)]

@@ -7,9 +7,10 @@ import keras
 import tensorflow as tf
 
 from optcompat._graph import calls
-from optcompat._graph.tensors import DTypeName, Shape, symbolic_in
+from optcompat._graph.tensors import DTypeName, symbolic_in
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._shapes import Shape
 
 
 def install(patches: Patches) -> None:

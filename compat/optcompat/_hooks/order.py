@@ -10,7 +10,8 @@ _AROUND_ALL = (None, "old_arguments")
 so that each behaviour sees Keras 3's keywords whether or not that shim is on."""
 
 _MAKE_FUNCTION = ("fit_inputs", "slots_per_compile", "training_flag")
-_WEIGHTS = ("weight_order", "listed_weights", "held_variables")
+_WEIGHTS = ("overridden_hooks", "weight_order", "listed_weights", "held_variables")
+_OF_ONE_KIND = ("overridden_hooks", "listed_weights", "frozen_parents")
 
 ORDER: Mapping[str, tuple[str, ...]] = {
     "Layer.__call__": (
@@ -22,11 +23,16 @@ ORDER: Mapping[str, tuple[str, ...]] = {
         "layer_control_flow",
         "training_flag",
     ),
+    "InputLayer.__init__": ("layer_names", "input_tensors"),
+    "Layer.__new__": ("base_classes", "sessions"),
     "Layer.weights": _WEIGHTS,
     "Layer.variables": _WEIGHTS,
-    "Layer.trainable_weights": ("listed_weights", "frozen_parents"),
-    "Layer.non_trainable_weights": ("listed_weights", "frozen_parents"),
+    "Layer.trainable_weights": _OF_ONE_KIND,
+    "Layer.non_trainable_weights": _OF_ONE_KIND,
+    "Layer.trainable_variables": _OF_ONE_KIND,
+    "Layer.non_trainable_variables": _OF_ONE_KIND,
     "Loss.__call__": ("ragged_tensors", "losses_and_metrics", "symbolic_functions"),
+    "Metric.__init__": ("overridden_hooks", "sessions"),
     "Model.compile": (
         "losses_and_metrics",
         "slots_per_compile",
@@ -42,6 +48,7 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     "Model.make_test_function": _MAKE_FUNCTION,
     "Model.make_predict_function": _MAKE_FUNCTION,
     "RNN.__init__": ("masks", "recurrent_calls"),
+    "RNN.compute_output_shape": ("base_classes", "recurrent_calls"),
     # A name is made first, and its slashes are replaced then.
     "Operation.__init__": ("layer_names", "slashes_in_names"),
     "Operation.__call__": ("custom_layers", "training_flag", "ragged_tensors"),
@@ -49,6 +56,10 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     "Sequential.build": ("exports", "symbolic_functions"),
     "Softmax.call": ("crossentropy", "masks"),
     "Variable.__init__": ("variable_names", "slashes_in_names"),
+    "keras.src.saving.serialization_lib.deserialize_keras_object": (
+        "custom_objects",
+        "model_copies",
+    ),
 }
 """The behaviours from the outermost to the innermost, whatever the order of `enable`'s calls."""
 

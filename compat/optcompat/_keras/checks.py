@@ -35,7 +35,7 @@ def missing_names() -> Iterator[str]:
         if isinstance(owner, lookup.Gone):
             yield owner.path
         elif wanted := names.ATTRIBUTES.get(path):
-            known = set(_names_of(owner))
+            known = set(names_of(owner))
             lost = [name for name in wanted.split() if name not in known and is_expected(name)]
             yield from (f"{path.replace(':', '.')}.{name}" for name in lost)
 
@@ -61,7 +61,7 @@ def _with_those_inside(function: object, seen: set[object]) -> Iterator[Function
         yield from _with_those_inside(getattr(function, "__wrapped__", None), seen)
 
 
-def _names_of(owner: object) -> Iterator[str]:
+def names_of(owner: object) -> Iterator[str]:
     """Its members, and all that its code names: an instance's attributes show only there."""
     yield from dir(owner)
     for function in functions_of(owner):

@@ -13,15 +13,21 @@ _K, _TF = "keras.src", "tensorflow.python"
 
 IMPORTED: Mapping[str, str] = {
     "ALL_OBJECTS_DICT": f"{_K}.activations:ALL_OBJECTS_DICT",
+    "BaseConv": f"{_K}.layers.convolutional.base_conv:BaseConv",
+    "BaseDepthwiseConv": f"{_K}.layers.convolutional.base_depthwise_conv:BaseDepthwiseConv",
+    "BaseSeparableConv": f"{_K}.layers.convolutional.base_separable_conv:BaseSeparableConv",
     "BaseOptimizer": f"{_K}.optimizers.base_optimizer:BaseOptimizer",
     "CONSTRAINTS_BY_NAME": f"{_K}.constraints:ALL_OBJECTS_DICT",
     "CallContext": f"{_K}.layers.layer:CallContext",
+    "CallSpec": f"{_K}.layers.layer:CallSpec",
     "EpochIterator": f"{_K}.trainers.epoch_iterator:EpochIterator",
     "Functional": f"{_K}.models.functional:Functional",
+    "KerasHistory": f"{_K}.ops.node:KerasHistory",
     "LOSSES_BY_NAME": f"{_K}.losses:ALL_OBJECTS_DICT",
     "LossFunctionWrapper": f"{_K}.losses.losses:LossFunctionWrapper",
     "METRICS_BY_NAME": f"{_K}.metrics:ALL_OBJECTS_DICT",
     "Merge": f"{_K}.layers.merging.base_merge:Merge",
+    "Node": f"{_K}.ops.node:Node",
     "REGISTERED_OBJS_TO_NAMES": f"{_K}.api_export:REGISTERED_OBJS_TO_NAMES",
     "REGULARIZERS_BY_NAME": f"{_K}.regularizers:ALL_OBJECTS_DICT",
     "RandomInitializer": f"{_K}.initializers.random_initializers:RandomInitializer",
@@ -47,6 +53,7 @@ IMPORTED: Mapping[str, str] = {
     "legacy_backend": f"{_K}.legacy.backend",
     "legacy_h5_format": f"{_K}.legacy.saving.legacy_h5_format",
     "legacy_saving_utils": f"{_K}.legacy.saving.saving_utils",
+    "legacy_serialization": f"{_K}.legacy.saving.serialization",
     "losses_module": f"{_K}.losses.losses",
     "make_default_seed": f"{_K}.random.seed_generator:make_default_seed",
     "make_node_key": f"{_K}.ops.function:make_node_key",
@@ -62,16 +69,22 @@ IMPORTED: Mapping[str, str] = {
         f"{_K}.trainers.data_adapters.data_adapter_utils:scipy_sparse_to_tf_sparse"
     ),
     "seed_generator": f"{_K}.random.seed_generator",
+    "serialization_lib": f"{_K}.saving.serialization_lib",
     "set_global_attribute": f"{_K}.backend.common.global_state:set_global_attribute",
     "set_keras_mask": f"{_K}.backend.common.masking:set_keras_mask",
     "stock_optimizers": f"{_K}.optimizers",
-    "tf_utils": f"{_K}.utils.tf_utils",
+    **{
+        f"{kind}_package": f"{_K}.{kind}"
+        for kind in ("activations", "constraints", "initializers", "losses", "metrics")
+    },
+    "regularizers_package": f"{_K}.regularizers",
     # These need TensorFlow.
     "BaseResourceVariable": f"{_TF}.ops.resource_variable_ops:BaseResourceVariable",
     "FallbackException": f"{_TF}.eager.core:_FallbackException",
     "GLOBAL_DISPATCHERS": f"{_TF}.util.dispatch:_GLOBAL_DISPATCHERS",
     "GlobalOpDispatcher": f"{_TF}.util.dispatch:GlobalOpDispatcher",
     "OwnedIterator": f"{_TF}.data.ops.iterator_ops:OwnedIterator",
+    "KerasAutoTrackable": f"{_K}.backend.tensorflow.trackable:KerasAutoTrackable",
     "ResourceVariable": f"{_TF}.ops.resource_variable_ops:ResourceVariable",
     "TrackableSaver": f"{_TF}.checkpoint.checkpoint:TrackableSaver",
     "ag_ctx": f"{_TF}.autograph.core.ag_ctx",
@@ -92,7 +105,7 @@ ATTRIBUTES: Mapping[str, str] = {
         _flatten_layers _get_own_losses _get_regularization_losses _inbound_nodes
         _initialize_tracker _input_shape_arg _layers _lock_state _losses _maybe_build _metrics
         _non_trainable_variables _outbound_nodes _post_build _seed_generators _tracker _trainable
-        _trainable_variables
+        _trainable_variables _call_context_args _called _open_name_scope
     """,
     "keras:Model": """
         _compile_config _compile_loss _compile_metrics _compute_loss_has_training_arg
@@ -102,7 +115,7 @@ ATTRIBUTES: Mapping[str, str] = {
     "keras:Sequential": "_functional _maybe_rebuild",
     "keras:Variable": """
         _constraint _deferred_initialize _direct_assign _initialize_with_initializer _initializer
-        _value
+        _value _autocast
     """,
     "keras:KerasTensor": "_shape",
     "keras.callbacks:BackupAndRestore": """
@@ -118,9 +131,11 @@ ATTRIBUTES: Mapping[str, str] = {
     "keras.layers:Dense": "_kernel",
     "keras.layers:EinsumDense": "_kernel _update_kernel_initializer",
     "keras.layers:Embedding": "_embeddings",
-    "keras.layers:Lambda": "_output_shape",
+    "keras.layers:Lambda": "_output_shape _serialize_function_to_config",
     "keras.metrics:MeanMetricWrapper": "_fn _fn_kwargs",
     "keras.utils:PyDataset": "_max_queue_size _use_multiprocessing _workers",
+    f"{_K}.backend.tensorflow.layer:TFLayer": "_saved_model_inputs_spec _set_save_spec",
+    f"{_K}.backend.tensorflow:name_scope": "_tf_name_scope",
     f"{_K}.backend.tensorflow.trainer": "_distribute_strategy",
     f"{_K}.ops.node:Node": "_keras_history",
     f"{_K}.activations.activations": "_keras_logits",

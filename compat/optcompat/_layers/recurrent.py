@@ -15,6 +15,9 @@ from optcompat._layers.masking import call_with_first_mask
 from optcompat._registry import register
 from optcompat._rule import Tensor
 
+Looped = tuple[Tensor, Tensor, list[Tensor]]
+"""What `inner_loop` gives: the last output, all outputs, and the states."""
+
 
 def loop_padded_with_state(
     stock: Stock,
@@ -23,11 +26,18 @@ def loop_padded_with_state(
     initial_state: list[Tensor],
     mask: Tensor | None,
     training: bool = False,
-) -> tuple[Tensor, Tensor, list[Tensor]]:
-    """`inner_loop`, with the initial state as the output of the masked steps that lead a row."""
-    last, outputs, states = stock(layer, sequences, initial_state, mask, training)
+) -> Looped:
+    result = stock(layer, sequences, initial_state, mask, training)
+    return padded_with_state(layer, result, initial_state, mask)
+
+
+def padded_with_state(
+    layer: keras.layers.RNN, result: Looped, initial_state: list[Tensor], mask: Tensor | None
+) -> Looped:
+    """With the initial state as the output of the masked steps that lead a row."""
     if mask is None:
-        return last, outputs, states
+        return result
+    last, outputs, states = result
     mask, first = keras.tree.flatten(mask)[0], keras.tree.flatten(initial_state)[0]
     begun = ops.cumsum(ops.cast(ops.flip(mask, 1) if layer.go_backwards else mask, "int32"), 1)
     while len(begun.shape) <= len(first.shape):

@@ -1,8 +1,8 @@
-"""Lets TensorFlow Addons' optimizers be imported on Keras 3.
+"""Lets TensorFlow Addons be imported on Keras 3.
 
-Its `__init__` imports every part of the package, and most parts need Keras 2's internals. Here the
-package loads each part on first use instead, so only a part that is used can fail. Where Addons is
-not installed, `optcompat.addons` stands in for its optimizers.
+Its `__init__` imports every part of the package, and some parts need what TensorFlow has removed.
+Here the package loads each part on first use instead, so only a part that is used can fail. Where
+Addons is not installed, `optcompat.addons` stands in for its optimizers.
 """
 
 import importlib
@@ -12,12 +12,9 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
 
-import keras
-
 from optcatalog.addons import FILES, PACKAGE
 from optcompat import addons
 from optcompat._hooks.patches import Patches
-from optcompat._keras import backend_module, tf_utils
 
 _OPTIMIZERS = f"{PACKAGE}.optimizers"
 _STOOD_IN_FOR = {PACKAGE, _OPTIMIZERS, *(f"{_OPTIMIZERS}.{file}" for file in FILES.values())}
@@ -37,8 +34,8 @@ class _PartsOnDemand(SourceFileLoader):
                 return importlib.import_module(f"{PACKAGE}.{name}")
             except (ImportError, AttributeError) as error:
                 raise ImportError(
-                    f"{PACKAGE}.{name} does not work on Keras 3 ({error}). optcompat brings "
-                    "back only the optimizers of TensorFlow Addons; replace this part."
+                    f"{PACKAGE}.{name} does not work on Keras 3 ({error}). Replace this part; "
+                    "the other parts of TensorFlow Addons do not need it."
                 ) from error
 
         vars(module)["__getattr__"] = part
@@ -92,16 +89,4 @@ class _Finder:
 
 
 def install(patches: Patches) -> None:
-    import tensorflow as tf
-
     patches.prepend(sys.meta_path, _Finder(patches))
-    # The three internals of Keras 2 that the optimizers and their type hints reach for.
-    patches.module("keras.src.engine.keras_tensor", {"KerasTensor": keras.KerasTensor})
-    patches.set(
-        backend_module,
-        _current_graph=lambda operations: tf.compat.v1.get_default_graph(),
-    )
-    patches.set(
-        tf_utils,
-        is_symbolic_tensor=tf.is_symbolic_tensor,
-    )

@@ -27,8 +27,8 @@ def install(patches: Patches, model_arguments: Stage) -> None:
 
 def _add(stock: Stock, model: keras.Model, layer: keras.Layer, *args: Any, **kwargs: Any) -> None:
     shape = getattr(layer, "_batch_input_shape", None)
-    if shape is not None and not model._layers:
-        dtype, name = layer._first_input_dtype or layer.dtype, f"{layer.name}_input"
+    if shape is not None and not model._layers and not isinstance(layer, keras.layers.InputLayer):
+        dtype, name = vars(layer).get("_first_input_dtype") or layer.dtype, f"{layer.name}_input"
         stock(model, keras.layers.InputLayer(batch_shape=shape, dtype=dtype, name=name))
     stock(model, layer, *args, **kwargs)
 

@@ -14,7 +14,7 @@ from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import load
 
 
-class _Attribute:
+class Attribute:
     """Like `property`, but an object may still assign an attribute of its own under this name."""
 
     def __init__(self, read: Callable[[Any], Any]) -> None:
@@ -28,9 +28,9 @@ def install(patches: Patches, era: Era) -> None:
     for name, rows in paths.members(era).items():
         for row in rows:
             if isinstance(row, NotCovered):
-                member: Any = _Attribute(_refusal(row))
+                member: Any = Attribute(_refusal(row))
             else:
-                member = _Attribute(load(row.helper)) if row.is_attribute else load(row.helper)
+                member = Attribute(load(row.helper)) if row.is_attribute else load(row.helper)
             patches.set(load(paths.preferred(row.old.rpartition(".")[0])), **{name: member})
 
     @patches.wrap(keras.Sequential, "_maybe_rebuild")

@@ -63,6 +63,14 @@ def wrap_everywhere(patches: Patches, stages: Mapping[Stock, Stage]) -> None:
     replace_everywhere(patches, {old: new for old, new in hooked.items() if new is not old})
 
 
+def wrap_at_home(patches: Patches, module: ModuleType, name: str, stage: Stage) -> None:
+    """Put a stage around a function, for Keras's own source as well as under its public names."""
+    before = getattr(module, name)
+    patches.wrap(module, name)(stage)
+    if getattr(module, name) is not before:
+        replace_everywhere(patches, {before: getattr(module, name)})
+
+
 def replace_everywhere(patches: Patches, replacements: Mapping[Any, Any]) -> None:
     """Replace functions under all their public names. Keras's own source keeps the originals."""
     for old, new in replacements.items():

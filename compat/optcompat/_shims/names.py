@@ -9,15 +9,16 @@ from typing import Any
 
 from optcatalog.api import paths
 from optcatalog.api.module_paths import LEAKED_BY_STAR_IMPORT
-from optcatalog.api.releases import interface
+from optcatalog.api.releases import interface, sources
 from optcatalog.api.rows import Moved, NotCovered, Replaced
-from optcatalog.eras import Era
+from optcatalog.eras import TF215, Era
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._errors import MissingAttributeError
 from optcompat._hooks.patches import Patches
-from optcompat._shims import addons, optimizers
+from optcompat._shims import addons, old_modules, optimizers
+from optcompat._shims.finder import Finder
 from optcompat._shims.modules import find, keras_roots, load, submodules
-from optcompat._shims.old_modules import Finder, StandIn, View
+from optcompat._shims.old_modules import ABSENT, StandIn, View, from_old_source
 
 # What names such as `K.tf` stand for. They are no old modules, and need no view.
 _LIBRARIES = ("math", "numpy", "tensorflow", "warnings")
@@ -30,6 +31,7 @@ def install(patches: Patches, era: Era) -> None:
             patches.set(root, saving=load("keras.saving"))
     names = _Names(patches, era)
     names.apply_rows()
+    patches.set(old_modules, views=dict(names.views))
     Finder(patches, names.stand_ins | names.views).install()
     if ON_TENSORFLOW:
         addons.install(patches)
@@ -72,7 +74,14 @@ class _Names:
                 self.patches.set(module, __getattr__=partial(self._look_up, parent))
         for path, modules in self.real.items():
             for module in modules if path.startswith("keras") else ():
-                self.patches.set(module, __getattr__=partial(self._exports, path, module))
+                self.patches.set(module, __getattr__=partial(self._missing, path, module, ()))
+        # Up to Keras 2.12 the source files lay in `keras` itself, and from then on in `keras.src`.
+        for root, release in (("keras", self.era.name), ("keras.src", TF215.name)):
+            releases = () if root == "keras" and release == TF215.name else (release,)
+            for path in sources.modules(release):
+                if type(module := sys.modules.get(path.replace("keras", root, 1))) is ModuleType:
+                    missing = partial(self._missing, path, module, releases)
+                    self.patches.set(module, __getattr__=missing)
 
     def _value(self, old: str) -> Any:
         end = paths.follow(old, self.era)
@@ -122,10 +131,16 @@ class _Names:
             raise AttributeError(f"module '{module}' has no attribute '{name}'")
         return self._value(row.old)
 
-    def _exports(self, path: str, module: ModuleType, name: str) -> list[str]:
-        """`import *` brings only the era's submodules: another could hide a program's import."""
-        if name != "__all__":
+    def _missing(self, path: str, module: ModuleType, releases: Sequence[str], name: str) -> Any:
+        """A name that one of Keras 3's modules lacks, and that these releases may have had."""
+        if name == "__all__" and path in self.real and ".src" not in module.__name__:
+            return self._exports(path, module)
+        if (found := from_old_source(path, name, releases)) is ABSENT:
             raise AttributeError(f"module '{module.__name__}' has no attribute '{name}'")
+        return found
+
+    def _exports(self, path: str, module: ModuleType) -> list[str]:
+        """`import *` brings only the era's submodules: another could hide a program's import."""
         had = {*interface(self.era.name).modules, "keras.applications"}
         return [
             name

@@ -1,31 +1,30 @@
-"""Modules that stand for Keras 2's, and what makes `import` find them."""
+"""What stands for Keras 2's modules, and for the names in them that are not brought back."""
 
-import sys
-from collections.abc import Mapping, Sequence
-from importlib.abc import Loader
-from importlib.machinery import ModuleSpec, PathFinder
+import functools
+import inspect
+from abc import ABCMeta
+from collections.abc import Iterable, Iterator
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from optcatalog.api import paths
+from optcatalog.api import keras_internals, paths
 from optcatalog.api.module_paths import LEAKED_BY_STAR_IMPORT
+from optcatalog.api.releases import interface, sources
 from optcatalog.api.rows import NotCovered
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._errors import UnsupportedError
-from optcompat._hooks.patches import Patches
-from optcompat._shims.modules import TF_KERAS, find, load
+from optcompat._phase import state
+from optcompat._shims.modules import find, load
 
-_FROZEN = "tensorflow.python.keras"
-_PARENTS_OF_ROOTS = {
-    prefix
-    for path, root in paths.ROOTS.items()
-    if not root.era and (ON_TENSORFLOW or not path.startswith("tensorflow"))
-    for prefix in paths.prefixes(path.rpartition(".")[0])
-}
+ABSENT = object()
+
+_being_looked_up: set[tuple[str, str]] = set()
 
 
 class View(ModuleType):
-    """An old module. A name that it does not hold comes from the first source that has it."""
+    """An old module. A name that it does not hold comes from its first source, else from the list
+    of the old releases' names, else from its other sources."""
 
     def __init__(self, name: str, *sources: Any) -> None:
         super().__init__(name)
@@ -35,18 +34,43 @@ class View(ModuleType):
 
     def __getattr__(self, name: str) -> Any:
         if name == "__all__":
-            # A submodule such as `random` or `utils` would hide the program's own import.
-            public = {n: getattr(self, n) for n in dir(self) if not n.startswith("_")}
-            return [
-                n
-                for n, v in public.items()
-                if n in LEAKED_BY_STAR_IMPORT or not isinstance(v, ModuleType)
-            ]
-        if not name.startswith("__") or name == "__version__":
-            for source in self._sources:
-                if hasattr(source, name):
-                    return getattr(source, name)
-        raise AttributeError(f"module '{self.__name__}' has no attribute '{name}'")
+            return [name for name in dir(self) if self._is_exported(name)]
+        found = ABSENT
+        if not name.startswith("__") or name in ("__version__", "__internal__"):
+            for candidate in self._candidates(name):
+                if candidate is not ABSENT and not isinstance(candidate, Private):
+                    return candidate
+                found = candidate if found is ABSENT else found
+        if found is ABSENT:
+            raise AttributeError(f"module '{self.__name__}' has no attribute '{name}'")
+        return found
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """Importing the file `merging.add` must not hide the function `add` in its package."""
+        is_file = isinstance(value, View) and value.__name__ == f"{self.__name__}.{name}"
+        if not (is_file and inspect.isfunction(getattr(self, name, None))):
+            super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        vars(self).pop(name, None)
+
+    def _candidates(self, name: str) -> Iterator[Any]:
+        yield from (getattr(source, name, ABSENT) for source in self._sources[:1])
+        path, root = paths.canonical(self.__name__)
+        if root and state.era:
+            # `tf_keras.layers` had only the exported names, and a library may test for one.
+            is_source = root.private or (root.path == "keras" and path not in _public_modules())
+            if is_source or name == "__internal__" or "__internal__" in path:
+                yield from_old_source(path, name, (state.era.name, *sources.RELEASES))
+        yield from (getattr(source, name, ABSENT) for source in self._sources[1:])
+
+    def _is_exported(self, name: str) -> bool:
+        """A submodule such as `random` or `utils` would hide the program's own import."""
+        return not name.startswith("_") and (
+            not isinstance(getattr(self, name), ModuleType)
+            or name in LEAKED_BY_STAR_IMPORT
+            or f"{paths.canonical(self.__name__)[0]}.{name}" in _public_modules()
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A function that goes to a worker process takes the modules that it uses along."""
@@ -56,7 +80,11 @@ class View(ModuleType):
         return sorted({*vars(self), *(n for source in self._sources[:1] for n in dir(source))})
 
 
-class StandIn(type):
+def _public_modules() -> frozenset[str]:
+    return interface("tf2.15").modules | {"keras.applications"}
+
+
+class StandIn(ABCMeta):
     """A class for a name that is not covered. Importing it, or deriving from it, does no harm."""
 
     _row: NotCovered
@@ -75,59 +103,61 @@ class StandIn(type):
         return StandIn.of(cls._row, f"{cls._path}.{name}")
 
 
-class Finder(Loader):
-    """Imports the old modules under every root, given each by its path from `keras`."""
+class Private(StandIn):
+    """For a name of Keras 2's source that has no row in the catalog."""
 
-    def __init__(self, patches: Patches, modules: Mapping[str, View | StandIn]) -> None:
-        self.patches, self.modules = patches, modules
 
-    def install(self) -> None:
-        """Some old paths are imported already, and lead to something else."""
-        for name in sorted(name for name in sys.modules if "keras" in name or name in self.modules):
-            path, root = paths.canonical(name)
-            ours = self.modules.get(path)
-            if name.startswith(_FROZEN):
-                # TensorFlow's frozen Keras 2 keeps what neither a row nor Keras 3 stands for.
-                ours, frozen = ours or find(path), sys.modules[name]
-                is_hidden = isinstance(ours, ModuleType)
-                self._register(name, View(name, ours, frozen) if is_hidden else frozen)
-            elif isinstance(ours, View) and (root is None or (root.alive and not root.private)):
-                self.patches.set_item(sys.modules, name, ours)
-        self.patches.prepend(sys.meta_path, self)
+class _PrivateDecorator(Private):
+    """It is applied at import, so the error waits until the decorated function is called."""
 
-    def _register(self, name: str, module: ModuleType) -> None:
-        parent, _, child = name.rpartition(".")
-        self.patches.set_item(sys.modules, name, module)
-        if parent:
-            self.patches.set(sys.modules[parent], **{child: module})
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if len(args) != 1 or not callable(args[0]):
+            return cls  # It was given its options, as in `@run_with(modes)`.
+        refusal = Private.of(cls._row, cls._path)
+        if isinstance(args[0], type):
+            return refusal
+        return functools.wraps(args[0])(lambda *args, **kwargs: refusal())
 
-    def find_spec(
-        self, name: str, folders: Sequence[str] | None, target: Any = None
-    ) -> ModuleSpec | None:
-        path, root = paths.canonical(name)
-        parent, _, child = name.rpartition(".")
-        if root and root.era:
-            return None
-        if root and name == root.path and not root.importable:
-            source = self.modules.get(name) or load(path.replace("keras", TF_KERAS, 1))
-            return self._spec(name, source)
-        source = self.modules.get(path)
-        if source is None and isinstance(sys.modules.get(parent), View):
-            source = getattr(sys.modules[parent], child, None)
-        if isinstance(source, ModuleType | StandIn) or name in _PARENTS_OF_ROOTS:
-            # Keras 3's source files stay, and so does all that is installed outside Keras.
-            may_be_real = root is None or (root.private and root.alive)
-            if not (may_be_real and PathFinder.find_spec(name, folders)):
-                return self._spec(name, source)
-        return None
 
-    def _spec(self, name: str, source: Any) -> ModuleSpec:
-        return ModuleSpec(name, self, loader_state=source, is_package=True)
+def from_old_source(module: str, name: str, releases: Iterable[str]) -> Any:
+    """What stands for a name that the source of one of these releases had, or else `ABSENT`."""
+    member = sources.member(module, name, releases)
+    if member is None:
+        is_internal = (module, name) == ("keras", "__internal__")
+        return source_module(f"{module}.{name}") if is_internal else ABSENT
+    if (module, name) in _being_looked_up:
+        return ABSENT  # A package's name leads to one of its files, whose view asks the package.
+    _being_looked_up.add((module, name))
+    try:
+        return _value_of(member, is_own=member.path == f"{module}.{name}")
+    finally:
+        _being_looked_up.discard((module, name))
 
-    def create_module(self, spec: ModuleSpec) -> ModuleType:
-        view = View(spec.name, spec.loader_state)
-        self._register(spec.name, view)  # The import does so too, but not in a way that is undone.
-        return view
 
-    def exec_module(self, module: ModuleType) -> None:
-        pass
+def _value_of(member: sources.Member, is_own: bool) -> Any:
+    path = member.path
+    if is_own and sources.is_module(path):
+        return source_module(path)
+    if not is_own and (found := find(path)) is not None:
+        return found
+    working = keras_internals.WORKING.get(path.rpartition(".")[2])
+    if working and (ON_TENSORFLOW or not working.startswith("optcompat._shims.internals")):
+        return load(working)
+    return _stand_in(member)
+
+
+@functools.cache
+def _stand_in(member: sources.Member) -> StandIn:
+    kind = _PrivateDecorator if member.is_decorator else Private
+    return kind.of(NotCovered(member.path, keras_internals.WAY_OUT), member.path)
+
+
+views: dict[str, View] = {}
+"""By their paths from `keras`, while the old names are on."""
+
+
+def source_module(path: str) -> View:
+    """One module for all the ways to import it."""
+    if path not in views:
+        views[path] = View(path)
+    return views[path]

@@ -38,3 +38,11 @@ on_device = tf.device
 outside_tracing = tf.init_scope
 steps_eagerly = tf.executing_eagerly
 updating = nullcontext
+
+
+def wrap_tf_train(identifier: object) -> object | None:
+    """A Keras optimizer around a `tf.train` one. None for anything else."""
+    from optcompat._tensorflow.tf_train import TFOptimizer  # It derives from this engine's base.
+
+    is_tf_train = isinstance(identifier, tf.compat.v1.train.Optimizer)
+    return TFOptimizer(identifier) if is_tf_train else None

@@ -87,6 +87,12 @@ def add_weight(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
             kwargs["initializer"] = lambda shape, dtype=None: ops.cast(initializer(shape), dtype)
     if isinstance(kwargs.get("aggregation"), enum.Enum):
         kwargs["aggregation"] = kwargs["aggregation"].name.lower()
+    if kwargs.get("getter"):
+        from optcompat import _getters
+
+        known = inspect.signature(_getters.add_weight).parameters
+        return _getters.add_weight(layer, *args, **{k: v for k, v in kwargs.items() if k in known})
+    kwargs.pop("getter", None)
     return stock(layer, *args, **kwargs)
 
 

@@ -87,8 +87,8 @@ class _Comparer:
                 options.append("--allow-code")
             new = new_side.run(old, run_options=None if self._request.port else options)
         found = replace(found, tracebacks=_tracebacks(old=old, new=new))
-        if reason := _stopped(new):
-            return replace(found, reason=reason)
+        if stopped := _stopped(new):
+            return replace(found, reason=stopped)
         return self._judge(found, old, new)
 
     def _run_reference(self, line: str, again: Trace | None = None) -> Trace:

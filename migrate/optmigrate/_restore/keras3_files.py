@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Release
+from optcompat import _own_functions
 from optcompat._hooks.patches import Patches
 from optmigrate._errors import (
     MismatchError,
@@ -85,7 +86,7 @@ def _risk(configs: Any) -> str | None:
     for entry in queue:
         if isinstance(entry, dict):
             kind, module = entry.get("class_name"), str(entry.get("module"))
-            if kind == "__lambda__":
+            if kind == "__lambda__" and not _own_functions.is_own(entry):
                 return "asks to run the bytecode of a lambda"
             if kind in _LOAD_OTHER_PROGRAMS:
                 return f"asks to load another program through {kind}"

@@ -39,7 +39,7 @@ class Side:
     ) -> Trace:
         """With `run_options`, the program starts through `optmigrate run`."""
         options = None if run_options is None else list(run_options)
-        folder = follow and str(follow.folder)
+        folder = str(follow.folder) if follow else None
         replace(self.job, follow=folder, nudge=nudge, run_options=options).write()
         assert self.process.stdin
         with suppress(BrokenPipeError):  # It has crashed, and its output says why.

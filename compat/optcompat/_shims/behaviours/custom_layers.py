@@ -8,33 +8,36 @@ import keras
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat import _foreign_layers, _structures
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import compute_output_spec, is_default
+from optcompat._keras import CallSpec, compute_output_spec, is_default
 from optcompat._keras import layer as layer_module
 from optcompat._keras.scopes import outside_any_call, training_scope
 from optcompat._keras3_code import is_keras3_module, is_users
+from optcompat._shapes import Shape, map_shapes
 
 if ON_TENSORFLOW:
     import tensorflow as tf
-
-    from optcompat._graph.tensors import Shape
 
 
 def install(patches: Patches, era: Era) -> None:
     _allow_late_state(patches)
     _infer_shapes(patches, era)
-    if ON_TENSORFLOW and not era.has(Trait.SHAPES_AS_TUPLES):
+    if not era.has(Trait.SHAPES_AS_TUPLES):
         _pass_tensor_shapes(patches)
 
     @patches.wrap(keras.Operation, "__call__")
     def call(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
         """With several inputs and no mask, Keras 3 passes `[None, None]` for None."""
-        mask = kwargs.get("mask")
-        if isinstance(mask, list | tuple) and is_users(layer) and all(m is None for m in mask):
+        if not is_users(layer):
+            return stock(layer, *args, **kwargs)
+        if "mask" in kwargs and all(m is None for m in keras.tree.flatten(kwargs["mask"])):
             kwargs["mask"] = None
-        return stock(layer, *args, **kwargs)
+        outputs = stock(layer, *args, **kwargs)
+        _structures.learn(outputs)
+        return outputs
 
 
 def _allow_late_state(patches: Patches) -> None:
@@ -46,6 +49,9 @@ def _allow_late_state(patches: Patches) -> None:
     @patches.wrap(keras.Layer, "_maybe_build")
     def maybe_build(stock: Stock, layer: keras.Layer, *args: Any) -> None:
         """`build` ran outside any trace, so it could make a `tf.Variable` or read a weight."""
+        _foreign_layers.refuse_inside_their_call(layer)
+        if args and not isinstance(args[0], CallSpec):  # A library's call, with the inputs.
+            args = (CallSpec(layer._call_signature, layer._call_context_args, args, {}),)
         if layer.built or not (ON_TENSORFLOW and is_users(layer)) or is_default(layer.build):
             return stock(layer, *args)
         with outside_any_call(), tf.init_scope():
@@ -68,7 +74,11 @@ def _infer_shapes(patches: Patches, era: Era) -> None:
         if declared and era.has(Trait.DECLARED_OUTPUT_SHAPES):
             return stock(layer, *args, **kwargs)
         try:
-            return compute_output_spec(layer.call, *args, **kwargs)
+            return compute_output_spec(
+                lambda *args, **kwargs: _structures.as_tensors(layer.call(*args, **kwargs)),
+                *args,
+                **kwargs,
+            )
         except Exception:
             if not declared:
                 raise
@@ -105,20 +115,11 @@ def _for_method(method: Any, shapes: Any) -> Any:
         "build" in vars(cls) and is_keras3_module(cls.__module__) and cls not in _BASES
         for cls in type(layer).__mro__
     )
-    convert = Shape if inherits else tf.TensorShape
-    return {name: _map_shapes(convert, shape) for name, shape in shapes.items()}
+    convert = tf.TensorShape if ON_TENSORFLOW and not inherits else Shape
+    return {name: map_shapes(convert, shape) for name, shape in shapes.items()}
 
 
 _BASES = (keras.Layer, keras.Model, keras.layers.Wrapper)
 
 
-def _map_shapes(convert: Any, shapes: Any) -> Any:
-    if isinstance(shapes, dict):
-        return {name: _map_shapes(convert, shape) for name, shape in shapes.items()}
-    if not (isinstance(shapes, list | tuple) or hasattr(shapes, "as_list")):
-        return shapes
-    sizes = all(size is None or isinstance(size, int) for size in shapes)
-    return convert(tuple(shapes)) if sizes else [_map_shapes(convert, shape) for shape in shapes]
-
-
-_plain = functools.partial(_map_shapes, tuple)
+_plain = functools.partial(map_shapes, tuple)

@@ -9,7 +9,8 @@ import tensorflow as tf
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._by_identity import distinct, is_among
-from optcompat._held import adopt, is_plain_variable
+from optcompat._foreign_layers import refuse_as_a_part
+from optcompat._held import adopt, adopt_from_modules, is_plain_variable
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import Tracker
@@ -26,6 +27,7 @@ class _HoldingTracker(Tracker):
         if is_plain_variable(attr):
             adopt(self.layer, attr)
         elif isinstance(attr, tf.Module) and not is_among(attr, self.modules):
+            refuse_as_a_part(attr)
             self.modules.append(attr)
         return super().track(attr)
 
@@ -52,10 +54,7 @@ def install(patches: Patches, era: Era) -> None:
             vars(layer._tracker).update(layer=layer, modules=[])
 
     def after_modules(stock: Stock, layer: keras.Layer, *args: Any) -> Any:
-        """A module may make its variables at its first call, so they are looked for late."""
-        for module in getattr(layer._tracker, "modules", ()):
-            for variable in module.variables:
-                adopt(layer, variable)
+        adopt_from_modules(layer)
         return stock(layer, *args)
 
     for name in ("weights", "variables", "save_own_variables", "load_own_variables"):

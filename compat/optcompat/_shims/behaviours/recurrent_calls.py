@@ -14,12 +14,12 @@ from keras import ops, tree
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._backend import ON_TENSORFLOW
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import compute_output_spec
 from optcompat._keras3_code import is_keras3_module, is_users
-from optcompat._layers import cells, masking
+from optcompat._layers import cells, recurrent
+from optcompat._shapes import Shape
 
 RNN, Bidirectional = keras.layers.RNN, keras.layers.Bidirectional
 Stack = keras.layers.StackedRNNCells
@@ -159,9 +159,7 @@ def _build(era: Era, stock: Stock, layer: Any, sequences_shape: Any, *args: Any,
         constants = _constant_shapes(layer) if cells.takes(cell.call, "constants") else []
         if constants and era.has(Trait.CELLS_BUILT_WITH_CONSTANTS):
             return [shapes, *constants]
-        if ON_TENSORFLOW and is_users(cell) and not era.has(Trait.SHAPES_AS_TUPLES):
-            from optcompat._graph.tensors import Shape
-
+        if is_users(cell) and not era.has(Trait.SHAPES_AS_TUPLES):
             return _map_shapes(Shape, shapes)
         return shapes
 
@@ -226,7 +224,7 @@ def _call(
         raise ValueError(f"`{layer.name}` has {wanted} states, and was given {len(states)}.")
     result = cells.run(layer, sequences, states, constants, mask, training)
     if era.has(Trait.MASKED_STEPS_GIVE_STATE):
-        result = masking.padded(layer, result, states, tree.flatten(mask)[0])
+        result = recurrent.padded_with_state(layer, result, states, tree.flatten(mask)[0])
     last, outputs, states = result
     if layer.stateful:
         for variable, state in zip(layer.states, states, strict=True):

@@ -7,7 +7,8 @@ from typing import Any
 import keras
 
 from optcatalog.eras import Era
-from optcompat._graph import calls, foreign_layers, sequential, tensor_members
+from optcompat import _foreign_layers
+from optcompat._graph import calls, sequential, tensor_members
 from optcompat._graph.tensors import symbolic_in
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
@@ -38,7 +39,7 @@ def install(patches: Patches, era: Era) -> None:
 
     tensor_members.install(patches)
     sequential.install(patches)
-    foreign_layers.install(patches)
+    _foreign_layers.install(patches)
 
 
 def cover_new_names(patches: Patches) -> None:

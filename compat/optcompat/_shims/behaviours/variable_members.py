@@ -13,6 +13,8 @@ from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 _MEMBERS = (
+    "_in_graph_mode",
+    "_unique_id",
     "device",
     "experimental_ref",
     "gather_nd",

@@ -20,8 +20,12 @@ def command(
     allow_code: Annotated[
         bool, typer.Option("--allow-code", help="Let load_model run a file's Lambda layers.")
     ] = False,
+    keep_tf_keras: Annotated[
+        bool, typer.Option("--keep-tf-keras", help="Let `import tf_keras` give the real Keras 2.")
+    ] = False,
 ) -> None:
     """Run untouched Keras 2 training code on Keras 3, with the old maths."""
+    from optcatalog.api.libraries import KEEP_TF_KERAS
     from optmigrate._project.program import era_of_program
     from optmigrate._run.program import Program
     from optmigrate._run.variables import set_before_import
@@ -35,6 +39,8 @@ def command(
     if os.environ.pop("TF_USE_LEGACY_KERAS", None):
         message("optmigrate: ignoring TF_USE_LEGACY_KERAS, in order to run on Keras 3.")
     os.environ.update(set_before_import(program.path))
+    if keep_tf_keras:
+        os.environ[KEEP_TF_KERAS] = "1"
     start_tensorflow(find_devices=False)
 
     from optmigrate._run.environment import Environment

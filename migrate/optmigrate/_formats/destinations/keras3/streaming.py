@@ -59,7 +59,7 @@ class Streamed(Transfer):
 
         self._place(variable, tensor)
         self._left_in_the_file[id(variable)] = self._unread[id(variable)] = variable, tensor
-        vars(variable)["numpy"] = numpy
+        variable.__dict__["numpy"] = numpy
         if keras.backend.backend() == "tensorflow" and isinstance(variable, keras.Variable):
             # optcompat recognises a weight by a digest of the `tf.Variable` inside it.
             vars(variable.value)["numpy"] = lambda: tensor.read().astype(dtype, copy=False)
