@@ -270,7 +270,7 @@ def test_only_the_parts_of_addons_that_are_used_get_imported(installed, tmp_path
     package = tmp_path / "tensorflow_addons"
     package.mkdir()
     (package / "__init__.py").write_text("from tensorflow_addons import layers, optimizers")
-    (package / "layers.py").write_text("from keras.engine import base_layer_v1")
+    (package / "layers.py").write_text("raise RuntimeError('layers was imported')")
     (package / "optimizers.py").write_text(
         "import tensorflow as tf\nclass Mine(tf.keras.optimizers.legacy.SGD): pass"
     )
@@ -281,7 +281,7 @@ def test_only_the_parts_of_addons_that_are_used_get_imported(installed, tmp_path
         w = tf.Variable(1.0)
         tfa.optimizers.Mine(lr=0.25).minimize(lambda: w * w, [w])
         assert np.isclose(w, 0.5)
-        with pytest.raises(ImportError, match="only the optimizers"):
+        with pytest.raises(RuntimeError, match="layers was imported"):
             _ = tfa.layers
     finally:
         for name in [name for name in sys.modules if name.startswith("tensorflow_addons")]:

@@ -240,7 +240,7 @@ def test_a_compiled_model_can_be_copied():
         (lambda: optcompat.Adam(clipnorm=1, global_clipnorm=1), ValueError, "both"),
         (lambda: optcompat.Adam(clipnorm=1, gradient_transformers=[abs]), ValueError, "cannot be"),
         (lambda: optcompat.get("adamm"), ValueError, "Unknown optimizer"),
-        (lambda: optcompat.get(tf.compat.v1.train.AdamOptimizer()), ValueError, "TF1"),
+        (lambda: optcompat.get(0.1), ValueError, "Could not interpret"),
     ],
 )
 def test_bad_arguments_are_named(make, error, text):

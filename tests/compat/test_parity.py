@@ -65,7 +65,8 @@ def share(low, high):
     return st.floats(low, high)
 
 
-MOMENTS = {"beta_1": share(0, 0.99), "beta_2": share(0.5, 0.9999), "epsilon": share(0, 0.1)}
+EPSILONS = st.just(0.0) | share(1e-12, 0.1)  # One that underflows gives NaN on both sides.
+MOMENTS = {"beta_1": share(0, 0.99), "beta_2": share(0.5, 0.9999), "epsilon": EPSILONS}
 MOMENTUM = st.just(0.0) | share(0.1, 0.99)
 SETTINGS = {
     "SGD": {"momentum": MOMENTUM, "nesterov": st.booleans()},
@@ -73,12 +74,12 @@ SETTINGS = {
     "Adam": {**MOMENTS, "amsgrad": st.booleans()},
     "Adamax": MOMENTS,
     "Nadam": {**MOMENTS, "schedule_decay": share(0, 1)},
-    "Adagrad": {"initial_accumulator_value": share(0, 1), "epsilon": st.none() | share(0, 0.1)},
+    "Adagrad": {"initial_accumulator_value": share(0, 1), "epsilon": st.none() | EPSILONS},
     "Adadelta": {"rho": share(0.1, 0.99), "epsilon": share(1e-8, 0.1)},
     "Ftrl": {
         "learning_rate_power": share(-1, 0),
-        "l1_regularization_strength": share(0, 0.1),
-        "l2_shrinkage_regularization_strength": share(0, 0.1),
+        "l1_regularization_strength": EPSILONS,
+        "l2_shrinkage_regularization_strength": EPSILONS,
         "beta": share(0, 1),
     },
 }

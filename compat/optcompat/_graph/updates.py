@@ -88,7 +88,7 @@ def listed(updates: Any) -> list[Any]:
     """A flat list, with an `Update` for each `(variable, value)`."""
     found = []
     for update in updates:
-        if isinstance(update, tuple) and engine.is_variable(update[0]):
+        if isinstance(update, tuple) and update and engine.is_variable(update[0]):
             found.append(Update(*update))
         else:
             found += listed(update) if isinstance(update, list | tuple) else [update]

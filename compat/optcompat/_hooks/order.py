@@ -32,6 +32,7 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     "Layer.trainable_variables": _OF_ONE_KIND,
     "Layer.non_trainable_variables": _OF_ONE_KIND,
     "Loss.__call__": ("ragged_tensors", "losses_and_metrics", "symbolic_functions"),
+    "MeanMetricWrapper.update_state": ("ragged_tensors", "losses_and_metrics"),
     "Metric.__init__": ("overridden_hooks", "sessions"),
     "Model.compile": (
         "losses_and_metrics",
@@ -56,10 +57,7 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     "Sequential.build": ("exports", "symbolic_functions"),
     "Softmax.call": ("crossentropy", "masks"),
     "Variable.__init__": ("variable_names", "slashes_in_names"),
-    "keras.src.saving.serialization_lib.deserialize_keras_object": (
-        "custom_objects",
-        "model_copies",
-    ),
+    "deserialize_keras_object": ("custom_objects", "model_copies"),
 }
 """The behaviours from the outermost to the innermost, whatever the order of `enable`'s calls."""
 

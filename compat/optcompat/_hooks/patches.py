@@ -77,7 +77,10 @@ class Patches:
 
     def hooked(self, function: Stock, stage: Stage) -> Stock:
         """The function with a stage around it. That is the function itself if it has a hook."""
-        hook = Hook.of(function) or Hook(function.__name__, function)
+        hook = Hook.of(function) or _HOOKS.get((function, "__call__"))
+        if hook is None:
+            hook = Hook(function.__name__, function)
+            self.set_item(_HOOKS, (function, "__call__"), hook)
         self._add_stage(hook, stage)
         return hook.function
 

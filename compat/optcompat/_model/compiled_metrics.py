@@ -47,7 +47,7 @@ class StatefulMetric(Keras22Metric):
         self._reset_counts = layer.reset_states
 
     def result(self) -> Any:
-        return ops.convert_to_tensor(self.latest)
+        return ops.copy(self.latest)
 
     def reset_state(self) -> None:
         self._reset_counts()

@@ -85,7 +85,7 @@ class Feed:
         for group in groups:
             first = next((leaf for leaf in tree.flatten(group[-1]) if leaf is not None), None)
             self.batch_size = next(iter(getattr(first, "shape", ())), None)
-            if self._keeps_only_the_last_loss:
+            if self._keeps_only_the_last_loss and self._model.metrics:
                 self._model.metrics[0].reset_state()
             if step == 0 and not ON_TENSORFLOW:
                 self._glanced = itertools.chain([group], groups)

@@ -9,7 +9,7 @@ from typing import Any
 from optcatalog.api.releases import interface
 from optcompat._backend import ON_TENSORFLOW
 from optcompat._hooks.hook import Stage, Stock
-from optcompat._hooks.patches import Patches
+from optcompat._hooks.patches import Patches, owner_of
 from optcompat._keras import REGISTERED_OBJS_TO_NAMES
 
 TF_KERAS = "keras._tf_keras.keras"
@@ -65,10 +65,10 @@ def wrap_everywhere(patches: Patches, stages: Mapping[Stock, Stage]) -> None:
 
 def wrap_at_home(patches: Patches, module: ModuleType, name: str, stage: Stage) -> None:
     """Put a stage around a function, for Keras's own source as well as under its public names."""
-    before = getattr(module, name)
-    patches.wrap(module, name)(stage)
-    if getattr(module, name) is not before:
-        replace_everywhere(patches, {before: getattr(module, name)})
+    before = getattr(owner_of(module, name), name)
+    if (hooked := patches.hooked(before, stage)) is not before:
+        patches.set(module, **{name: hooked})
+        replace_everywhere(patches, {before: hooked})
 
 
 def replace_everywhere(patches: Patches, replacements: Mapping[Any, Any]) -> None:

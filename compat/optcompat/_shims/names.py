@@ -30,8 +30,8 @@ def install(patches: Patches, era: Era) -> None:
         if not hasattr(root, "saving"):  # tf.keras had it from 2.12 to 2.15.
             patches.set(root, saving=load("keras.saving"))
     names = _Names(patches, era)
+    patches.set(old_modules, views=names.views)
     names.apply_rows()
-    patches.set(old_modules, views=dict(names.views))
     Finder(patches, names.stand_ins | names.views).install()
     if ON_TENSORFLOW:
         addons.install(patches)

@@ -1,5 +1,6 @@
 """A model's folder: a SavedModel for serving, and beside it Keras 3's files for `load_model`."""
 
+import inspect
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import keras
 import tensorflow as tf
 
 from optcompat import _serving
+from optcompat._hooks.hook import Hook
 from optmigrate._api.originals import keep_saved_model
 from optmigrate._atomic import staged_folder
 from optmigrate._formats.parsing import saved_folder
@@ -22,7 +24,7 @@ from optmigrate._saved.report import warn
 from optmigrate._urls import Location, digest_of
 
 _stock_save = keras.saving.save_model
-_stock_save_graph = tf.saved_model.save
+_stock_save_graph = inspect.unwrap(tf.saved_model.save, stop=lambda f: not Hook.of(f))
 
 
 def save_folder(

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import submodules
 from optmigrate._api.originals import keep_checkpoint
@@ -33,7 +34,7 @@ def install(patches: Patches, era: Era) -> None:
         callback.filepath = os.fspath(filepath)
 
     for module in {tf.saved_model, tf.compat.v1.saved_model, tf.compat.v2.saved_model}:
-        patches.replace(module, save=_export)
+        patches.wrap(module, "save")(_export)
 
     @patches.wrap(tf.train.CheckpointManager, "save")
     def keep_latest(stock: Any, manager: Any, *args: Any, **kwargs: Any) -> Any:
@@ -43,7 +44,9 @@ def install(patches: Patches, era: Era) -> None:
         return stock(manager, *args, **kwargs)
 
 
-def _export(obj: object, export_dir: Given, signatures: Any = None, options: Any = None) -> None:
+def _export(
+    stock: Stock, obj: object, export_dir: Given, signatures: Any = None, options: Any = None
+) -> None:
     """`tf.saved_model.save`."""
     folder = location(os.fsdecode(export_dir))
     if isinstance(obj, keras.Model):

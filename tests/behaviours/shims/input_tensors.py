@@ -4,7 +4,7 @@ import problem
 from keras import backend as K
 from keras import layers
 
-table, x = K.variable(problem.X), layers.Input((3,))
+table, x = K.variable(problem.X), layers.Input(batch_shape=(12, 3))
 held, derived = layers.Input(tensor=table), layers.Input(tensor=K.tanh(x))
 model = keras.Model([held, x, derived], layers.Dense(1)(layers.concatenate([held, x, derived])))
 problem.fixed(model).compile("sgd", "mse")

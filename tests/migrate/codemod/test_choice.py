@@ -133,10 +133,10 @@ PLAIN = "import keras\nkeras.optimizers.Adadelta()\n"
         ("requirements.txt", "tensorflow-addons==0.9\nkeras-tuner==1.0\n", "tf2.10"),
         ("requirements/base.txt", "keras==2.2.*\r\n", "keras2.2.5"),
         ("setup.py", 'setup(install_requires=["keras<=2.2.5"])', "keras2.2.5"),
-        ("environment.yml", "dependencies:\n  - tensorflow=2.12\n", "tf2.15"),
+        ("environment.yml", "dependencies:\n  - tensorflow=2.14\n", "tf2.15"),
         ("Pipfile", '[packages]\nkeras = "==2.2.4"\n', "keras2.2"),
         ("poetry.lock", '[[package]]\nname = "keras"\nversion = "2.14.0"\n', "tf2.15"),
-        ("Dockerfile", "FROM tensorflow/tensorflow:2.12.0-gpu\n", "tf2.15"),
+        ("Dockerfile", "FROM tensorflow/tensorflow:2.14.0-gpu\n", "tf2.15"),
         ("pyproject.toml", '[project]\ndependencies = ["keras>=3.2"]\n', "keras3"),
     ],
 )

@@ -140,6 +140,7 @@ def test_a_lambda_runs_only_from_a_file_that_the_program_wrote(monkeypatch):
     built.save("m.h5")
     assert float(keras.models.load_model("m.h5")(np.ones((1, 1)))[0, 0]) == 3
     monkeypatch.setattr(saving, "_saved_here", set())
+    monkeypatch.setattr("optcompat._own_functions._kept", {})
     with pytest.raises(optmigrate.UnsafeSourceError, match="--allow-code"):
         keras.models.load_model("m.h5")
 

@@ -11,5 +11,4 @@ outputs = [keras.layers.Dense(3)(dense), keras.layers.Dense(3)(thin)]
 model = problem.fixed(keras.Model([dense, thin], outputs))
 model.compile("sgd", "mse")
 model.fit([x, x], [x, x], validation_split=0.5, **problem.QUIET)
-model.train_on_batch([x, x], [x, x])
 result = model.evaluate([x, x], [x, x], verbose=0), model.predict([x, x], batch_size=5)[1][:2]

@@ -1,5 +1,6 @@
 """EarlyStopping, ModelCheckpoint and ReduceLROnPlateau decide as they did in Keras 2."""
 
+import functools
 import inspect
 import math
 import warnings
@@ -19,7 +20,7 @@ def install(patches: Patches, era: Era) -> None:
     for cls in (EarlyStopping, ModelCheckpoint, ReduceLROnPlateau):
         patches.wrap(cls, "__init__")(_initializer(cls, era))
     for cls in (EarlyStopping, ReduceLROnPlateau):
-        patches.wrap(cls, "on_train_begin")(_forget_the_best)
+        patches.wrap(cls, "on_train_begin")(functools.partial(_forget_the_best, era))
     _install_early_stopping(patches, era)
     _install_checkpoint(patches)
 
@@ -61,9 +62,10 @@ def _worst(callback: Any) -> float:
     return -math.inf if callback.mode == "max" else math.inf
 
 
-def _forget_the_best(stock: Stock, callback: Any, logs: Any = None) -> None:
+def _forget_the_best(era: Era, stock: Stock, callback: Any, logs: Any = None) -> None:
     stock(callback, logs)
-    callback.best = _worst(callback)
+    start = getattr(callback, "baseline", None) if era.has(Trait.STOPPING_FROM_BASELINE) else None
+    callback.best = _worst(callback) if start is None else start
 
 
 def _install_early_stopping(patches: Patches, era: Era) -> None:
@@ -75,8 +77,6 @@ def _install_early_stopping(patches: Patches, era: Era) -> None:
             reference is None or stopping.monitor_op(current - stopping.min_delta, reference)
             for reference in (stopping.best, stopping.baseline)
         )
-        if era.has(Trait.STOPPING_FROM_BASELINE):  # It started out with the baseline as its best.
-            improved = improved and beats_baseline
         if improved:
             stopping.best, stopping.best_epoch = current, epoch
         if stopping.restore_best_weights and (improved or stopping.best_weights is None):

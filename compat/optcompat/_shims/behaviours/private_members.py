@@ -104,17 +104,21 @@ class _Model:
         return isinstance(vars(model).get("_functional", model), Functional)
 
 
+def _has_channels_first(layer: keras.Layer) -> bool:
+    return bool(layer.data_format == "channels_first")
+
+
 class _Conv:
-    _channels_first = Attribute(lambda layer: layer.data_format == "channels_first")
+    _channels_first = Attribute(_has_channels_first)
     _is_causal = Attribute(lambda layer: layer.padding == "causal")
 
     @Attribute
     def _tf_data_format(layer: Any) -> str:
         space = "DHW"[3 - layer.rank :]
-        return f"NC{space}" if layer._channels_first else f"N{space}C"
+        return f"NC{space}" if _has_channels_first(layer) else f"N{space}C"
 
     def _get_channel_axis(layer: Any) -> int:
-        return -1 - layer.rank if layer._channels_first else -1
+        return -1 - layer.rank if _has_channels_first(layer) else -1
 
     def _get_input_channel(layer: Any, input_shape: Any) -> int:
         return int(input_shape[layer._get_channel_axis()])

@@ -212,6 +212,13 @@ def _logits_of_the_last_op(
     return output.op.inputs[0], True
 
 
+@_corrects(Trait.LOGITS_FROM_LAST_OP, at="call", of=(_L.Softmax,))
+def _softmax_as_one_op(real: Real, *args: Any, **kwargs: Any) -> tf.Tensor:
+    outputs = real(*args, **kwargs)
+    vars(outputs).pop("_keras_logits", None)
+    return outputs
+
+
 @_corrects(Trait.SOFTMAX_LAYER_AS_ACTIVATION, at="call", of=(_L.Softmax,))
 def _softmax_as_activation(
     real: Real, layer: Layer, inputs: tf.Tensor, mask: object = None
