@@ -151,6 +151,64 @@ class Trait(Enum):
         Part.MODEL,
         _tf(before=(2, 10)),
     )
+    INNER_PENALTY_IGNORED = (
+        "The activity regularizer of a layer inside Bidirectional has no effect.",
+        Part.MODEL,
+        _keras(),
+    )
+    DROPOUT_AT_EACH_STEP = (
+        "An LSTM or GRU that cuDNN could run draws a new mask for its inputs at each step.",
+        Part.MODEL,
+        _tf(since=(2, 0)),
+    )
+    DROPOUT_OF_WHOLE_STATE = (
+        "With `implementation=2`, one mask of recurrent dropout serves all gates, and a GRU "
+        "carries the dropped state on. Later releases switch to `implementation=1`.",
+        Part.MODEL,
+        _keras(),
+        _tf(before=(2, 1)),
+    )
+    CONTRAST_UNCLIPPED = (
+        "RandomContrast does not clip its results to the range from 0 to 255.",
+        Part.MODEL,
+        _tf(before=(2, 9)),
+    )
+    CONTRAST_FOR_EACH_IMAGE = (
+        "RandomContrast draws a factor for each image, not one for the batch.",
+        Part.MODEL,
+        _tf(since=(2, 9), before=(2, 12)),
+    )
+    CROP_FOR_EACH_IMAGE = (
+        "RandomCrop draws an offset for each image, not one for the batch.",
+        Part.MODEL,
+        _tf(since=(2, 10), before=(2, 12)),
+    )
+    FLIP_FIXED_WHEN_TRACED = (
+        "In a traced function, RandomFlip tosses its coins once, and treats all images alike.",
+        Part.MODEL,
+        _tf(since=(2, 10), before=(2, 12)),
+    )
+    INVERSE_ADDS_MEAN_FIRST = (
+        "`Normalization(invert=True)` adds the mean before it scales.",
+        Part.MODEL,
+        _tf(since=(2, 10), before=(2, 11)),
+    )
+    MASK_FOR_EACH_GATE = (
+        "LSTM and GRU have `implementation=1` by default, whose dropout differs from gate to gate.",
+        Part.PROGRAM,
+        _UP_TO_KERAS22,
+        _TF1,
+    )
+    IDENTITY_TILED = (
+        "The Identity initializer fills a rectangle with several identity matrices.",
+        Part.PROGRAM,
+        _keras(since=(2, 2, 1), before=(2, 2, 5)),
+    )
+    APPLICATIONS_AS_A_PACKAGE = (
+        "`keras.applications` has the architectures and weights of `keras_applications`.",
+        Part.PROGRAM,
+        _keras(),
+    )
     HARD_SIGMOID_GATES = (
         "The gates of LSTM and GRU are hard sigmoids by default.",
         Part.PROGRAM,
@@ -250,6 +308,18 @@ class Trait(Enum):
     SOFTMAX_LAYER_AS_ACTIVATION = (
         "The Softmax layer is no single op on more than two axes either, so it gives no logits.",
         Part.MODEL,
+        _KERAS23,
+    )
+    LOGITS_ONLY_OF_ACTIVATIONS = (
+        "The Softmax layer and the backend's softmax and sigmoid do not keep their logits for a "
+        "cross-entropy, so it finds them only in a graph, and only behind its own kind of op.",
+        Part.MODEL,
+        _keras(),
+        _tf(before=(2, 14)),
+    )
+    HUBER_FOR_EACH_ELEMENT = (
+        "`huber_loss` takes no mean over the last axis.",
+        Part.PROGRAM,
         _KERAS23,
     )
     HINGE_LABELS_AS_GIVEN = (
@@ -418,6 +488,29 @@ class Trait(Enum):
         "An initializer without a seed gives the same values each time that it is used.",
         Part.PROGRAM,
         _tf(since=(2, 10)),
+    )
+    IMAGES_TURN_OFF_CENTRE = (
+        "`ImageDataGenerator` turns and zooms around a point one pixel off the centre, takes `tx` "
+        "for the rows, and stretches an image to the full range before it changes the brightness.",
+        Part.PROGRAM,
+        _keras(),
+        _tf(before=(2, 9)),
+    )
+    LAST_WINDOWS_LEFT_OUT = (
+        "With a `sampling_rate`, `timeseries_dataset_from_array` leaves out the last windows.",
+        Part.PROGRAM,
+        _tf(before=(2, 13)),
+    )
+    DECODED_LABELS_TRIMMED = (
+        "`K.ctc_decode` gives as many columns as its longest result has, not one for each step.",
+        Part.PROGRAM,
+        _keras(),
+        _tf(before=(2, 3)),
+    )
+    BEAMS_KEEP_REPEATS = (
+        "The beam search of `K.ctc_decode` does not merge a label with the same label after it.",
+        Part.PROGRAM,
+        _keras(since=(2, 2, 5)),
     )
     SEEDS_FROM_NUMPY = (
         "Initial weights and dropout follow `np.random.seed`, not `tf.random.set_seed`.",

@@ -10,21 +10,16 @@ from weakref import WeakKeyDictionary
 import keras
 import tensorflow as tf
 
+from optcatalog.operators import OPERATORS
 from optcompat._by_identity import distinct
+from optcompat._keras import naming
 
 CALL_WITH_LOSSES = "_call_with_losses"
 """The function of an exported model that gives its outputs, and all that it adds to the loss."""
 _FIRST_INPUTS: WeakKeyDictionary[keras.Model, Any] = WeakKeyDictionary()
 """For a model without an `Input`: the `tf.TypeSpec`s of its first call."""
 
-# Keras 2 named the layer of an operator after the TensorFlow function behind it.
-_OPERATOR_NAMES = {
-    "add": "tf.__operators__.add",
-    "get_item": "tf.__operators__.getitem",
-    "multiply": "tf.math.multiply",
-    "subtract": "tf.math.subtract",
-    "true_divide": "tf.math.truediv",
-}
+_OPERATOR_NAMES = {naming.to_snake_case(cls): function for cls, function in OPERATORS.values()}
 _Trackable = tf.__internal__.tracking.AutoTrackable
 _Function = tf.types.experimental.PolymorphicFunction
 

@@ -162,3 +162,8 @@ def test_the_range_of_a_trait_fits_the_real_releases(script):
 
 def test_each_script_has_a_recorded_result():
     assert [script.name for script in SHIM_SCRIPTS + TRAIT_SCRIPTS if not results(script)] == []
+
+
+def test_each_behaviour_and_trait_has_a_script():
+    assert {script.stem for script in SHIM_SCRIPTS} == BEHAVIOURS.keys()
+    assert {trait_of(script) for script in TRAIT_SCRIPTS} == set(Trait)

@@ -1,7 +1,7 @@
 """`keras.backend`. Keras 3 keeps most of it, but only in `tf.keras.backend`."""
 
 from optcatalog.api.releases import interface
-from optcatalog.api.rows import Arguments, Moved, NotCovered, Replaced
+from optcatalog.api.rows import Arguments, Behaviour, Moved, NotCovered, Replaced, Signs
 from optcatalog.eras import KERAS22, KERAS23, STANDALONE, TF_KERAS
 
 _HELPERS = "optcompat.legacy.backend"
@@ -76,6 +76,14 @@ ROWS = (
     NotCovered("keras.backend.experimental.disable_tf_random_generator", _SEEDED),
     NotCovered("keras.backend.Function", "Call `keras.backend.function`."),
     NotCovered("keras.backend.v1_variable_initialization", "Variables initialize themselves."),
+    Behaviour(
+        "backend_results",
+        "`K.cast_to_floatx` takes a weight, and `K.cumprod` has no gradient at a zero. In early "
+        "releases `K.ctc_decode` trims its result, and "
+        "bilinear `K.resize_images` has no half-pixel offset.",
+        signs=(Signs(attributes=("cast_to_floatx", "ctc_decode", "cumprod", "resize_images")),),
+        tensorflow_only=True,
+    ),
     Arguments("keras.backend.set_epsilon", renamed={"e": "value"}),
     Arguments("keras.backend.set_floatx", renamed={"floatx": "value"}),
     Arguments(

@@ -146,6 +146,59 @@ ROWS = (
         ),
     ),
     Behaviour(
+        "recurrent_dropout",
+        "The dropout of LSTM and GRU is drawn for each step or for each gate where Keras 2 did so.",
+        signs=(
+            Signs(
+                keywords=("dropout", "recurrent_dropout", "dropout_U", "dropout_W"),
+                together_with=(Signs(paths=_layers("GRU", "GRUCell", "LSTM", "LSTMCell")),),
+            ),
+        ),
+    ),
+    Behaviour(
+        "layer_formulas",
+        "`Dot` and `UnitNormalization` take a length below 1e-6 as 1e-6, layers that pass integers "
+        "on declare so, and `Normalization(invert=True)` of TensorFlow 2.10 adds the mean first.",
+        signs=(Signs(paths=_layers("UnitNormalization"), keywords=("invert", "normalize")),),
+    ),
+    Behaviour(
+        "lookups",
+        "Lookup layers give encodings as floats and bins as int64, and `adapt` goes by batches.",
+        signs=(
+            Signs(
+                paths=_layers("Discretization", "IntegerLookup", "StringLookup"),
+                keywords=("output_mode",),
+            ),
+            Signs(attributes=("adapt",), together_with=(Signs(keywords=("steps",)),)),
+        ),
+        tensorflow_only=True,
+        eras=TF_KERAS,
+    ),
+    Behaviour(
+        "operators",
+        "`==` compares symbolic tensors element by element, and each operator counts among "
+        "`model.layers`, under its old name.",
+        signs=(Signs(patterns=("operator_on_symbolic",)),),
+    ),
+    Behaviour(
+        "applications",
+        "The models of `keras.applications` have their old layers and names.",
+        signs=(Signs(paths=("keras.applications",)),),
+        needs=("operators", "slashes_in_names"),
+    ),
+    Behaviour(
+        "data_utilities",
+        "Folders are read in alphabetical order, time series end where they did, and early "
+        "releases transform images around their old centre.",
+        signs=(
+            Signs(
+                attributes=("ImageDataGenerator", "timeseries_dataset_from_array"),
+                paths=("keras.utils.normalize", "keras.preprocessing.image.ImageDataGenerator"),
+                keywords=("class_names",),
+            ),
+        ),
+    ),
+    Behaviour(
         "batch_normalization",
         "BatchNormalization keeps an unbiased variance for images. In standalone Keras it uses "
         "the batch's statistics when frozen too. Keras 2.2 debiases its moving averages.",
@@ -171,9 +224,13 @@ ROWS = (
     Behaviour(
         "masks",
         "Masks pass through recurrent, wrapping and attention layers, and a merged step is masked "
-        "if any input masks it.",
+        "if any input masks it. A row that is masked throughout still attends, evenly.",
         signs=(
-            Signs(paths=_layers("Masking"), keywords=("mask_zero",), attributes=("compute_mask",)),
+            Signs(
+                paths=_layers("Masking"),
+                keywords=("mask_zero", "attention_mask", "mask"),
+                attributes=("compute_mask",),
+            ),
         ),
         needs=("time_distributed",),
     ),
@@ -194,10 +251,16 @@ ROWS = (
     ),
     Behaviour(
         "image_layers",
-        "Standalone Keras's bilinear `UpSampling2D` has no half-pixel offset, and `RandomCrop` "
-        "resizes outside training.",
+        "Images are resized and augmented as floats. `RandomFlip` tosses a coin for each axis, "
+        "`RandomContrast` goes both ways, and `RandomCrop` resizes outside training. Standalone "
+        "Keras's bilinear `UpSampling2D` has no half-pixel offset.",
         signs=(
-            Signs(paths=_layers("RandomCrop")),
+            Signs(
+                paths=_layers(
+                    *("CenterCrop", "RandomBrightness", "RandomContrast", "RandomCrop"),
+                    *("RandomFlip", "RandomHeight", "RandomWidth", "Resizing"),
+                )
+            ),
             Signs(
                 paths=_layers("UpSampling2D"),
                 together_with=(Signs(strings=("bilinear",)),),

@@ -75,6 +75,11 @@ ROWS = (
         Replaced(f"keras.metrics.{name}", f"{_HELPERS}.{name}")
         for name in ("MeanRelativeError", "MeanTensor")
     ),
+    Replaced("keras.metrics.Metric.weights", f"{_HELPERS}.weights", "variables", True, True),
+    *(
+        Replaced(f"keras.metrics.Metric.{name}", f"{_HELPERS}.{name}", is_common=True)
+        for name in ("get_weights", "set_weights")
+    ),
     Replaced("keras.metrics.Metric.merge_state", f"{_HELPERS}.merge_state"),
     Replaced("keras.metrics.Metric.reset_states", f"{_HELPERS}.reset_states", "reset_state"),
     Arguments(
@@ -132,6 +137,24 @@ ROWS = (
         ),
         needs=("old_strings",),
         eras=eras_with(Trait.COSINE_AS_MEAN),
+    ),
+    Behaviour(
+        "small_parts",
+        "`binary_accuracy` is a mean over the last axis, IoU takes fractional weights, "
+        "`metrics.get` gives a function, an "
+        "activation may be named as a layer, and initializers, schedules and sparse cross-entropy "
+        "take what they took.",
+        signs=(
+            Signs(
+                attributes=(
+                    *("binary_accuracy", "top_k_categorical_accuracy", "KLDivergence"),
+                    *("sparse_top_k_categorical_accuracy", "huber_loss", "PiecewiseConstantDecay"),
+                    *("BinaryIoU", "IoU", "MeanIoU", "OneHotIoU", "OneHotMeanIoU"),
+                ),
+                paths=("keras.metrics.get", "keras.initializers.Identity"),
+                strings=("ELU", "LeakyReLU", "PReLU", "ReLU", "Softmax"),
+            ),
+        ),
     ),
     Behaviour(
         "metric_reset_states",

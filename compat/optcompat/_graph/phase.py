@@ -9,7 +9,8 @@ import keras
 import tensorflow as tf
 
 from optcompat._graph.calls import call
-from optcompat._graph.evaluation import passes_in_reach
+from optcompat._graph.evaluation import passes_in_reach, resolved
+from optcompat._graph.tensors import symbolic_in
 from optcompat._keras.scopes import call_context
 from optcompat._phase import state
 
@@ -53,7 +54,9 @@ def in_train_phase(x: Any, alt: Any, training: Any = None) -> Any:
     """`x` while training, else `alt`. Either may be a function of no arguments."""
     training = learning_phase() if training is None else training
     if training is fed_phase():
-        return call("K.in_train_phase", in_train_phase, (_value(x), _value(alt)), {})
+        choices = _value(x), _value(alt)
+        phase = () if symbolic_in(resolved(choices)) else (training,)
+        return call("K.in_train_phase", in_train_phase, (*choices, *phase), {})
     if tf.is_tensor(training):
         return tf.cond(tf.cast(training, "bool"), lambda: _value(x), lambda: _value(alt))
     return _value(x if training else alt)

@@ -14,6 +14,7 @@ _WEIGHTS = ("overridden_hooks", "weight_order", "listed_weights", "held_variable
 _OF_ONE_KIND = ("overridden_hooks", "listed_weights", "frozen_parents")
 
 ORDER: Mapping[str, tuple[str, ...]] = {
+    "Bidirectional.__init__": ("activity_penalties", "masks"),
     "Layer.__call__": (
         "recurrent_calls",  # The sequences come out of a list, before their mask is read.
         "input_tensors",
@@ -23,6 +24,11 @@ ORDER: Mapping[str, tuple[str, ...]] = {
         "layer_control_flow",
         "training_flag",
     ),
+    "KerasTensor.__getitem__": ("operators", "symbolic_functions"),
+    **{
+        f"{name}.__init__": ("recurrent_defaults", "recurrent_dropout")
+        for name in ("GRU", "GRUCell", "LSTM", "LSTMCell")
+    },
     "InputLayer.__init__": ("layer_names", "input_tensors"),
     "Layer.__new__": ("base_classes", "sessions"),
     "Layer.weights": _WEIGHTS,

@@ -1,5 +1,6 @@
 """Changes to modules and classes that can be taken back."""
 
+import functools
 import sys
 from collections.abc import Callable, Mapping, MutableMapping, MutableSequence
 from contextlib import ExitStack
@@ -74,6 +75,17 @@ class Patches:
             return stage
 
         return decorate
+
+    def wrap_in(self, cls: type, name: str) -> Callable[[Stage], Stage]:
+        """As `wrap`, but for this class alone, even if it inherits the method."""
+        if (owner := owner_of(cls, name)) is not cls:
+
+            @functools.wraps(vars(owner)[name])
+            def inherited(instance: object, /, *args: Any, **kwargs: Any) -> Any:
+                return getattr(super(cls, instance), name)(*args, **kwargs)
+
+            self.set(cls, **{name: inherited})
+        return self.wrap(cls, name)
 
     def hooked(self, function: Stock, stage: Stage) -> Stock:
         """The function with a stage around it. That is the function itself if it has a hook."""

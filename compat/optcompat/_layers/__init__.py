@@ -6,10 +6,12 @@ registered names and their configs are in users' `.keras` files, so both must go
 """
 
 from optcompat._layers import (
+    attention,
     batch_normalization,
     cudnn,
     fourier,
     function_call,
+    images,
     local,
     losses,
     masking,
@@ -21,10 +23,12 @@ from optcompat._layers import (
 )
 
 __all__ = [
+    "attention",
     "batch_normalization",
     "cudnn",
     "fourier",
     "function_call",
+    "images",
     "local",
     "losses",
     "masking",

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
+from optcompat._errors import UnsupportedError
 from optcompat._registry import register
 
 _OPTIONS = {
@@ -63,7 +65,8 @@ class LocallyConnected(keras.layers.Layer):
     ) -> None:
         options = {name: module.get(kwargs.pop(name, None)) for name, module in _OPTIONS.items()}
         super().__init__(**kwargs)
-        self.options = options
+        for name, option in options.items():
+            setattr(self, name, option)
         self.filters = filters
         self.kernel_size = tuple(kernel_size)
         self.strides = tuple(strides)
@@ -72,7 +75,7 @@ class LocallyConnected(keras.layers.Layer):
 
     def _weight(self, name: str, shape: tuple[int, ...]) -> Any:
         roles = "initializer", "regularizer", "constraint"
-        options = {role: self.options[f"{name}_{role}"] for role in roles}
+        options = {role: getattr(self, f"{name}_{role}") for role in roles}
         return self.add_weight(name=name, shape=shape, **options)
 
     def build(self, input_shape: tuple[int, ...]) -> None:
@@ -94,12 +97,50 @@ class LocallyConnected(keras.layers.Layer):
         if self.use_bias:
             # Keras 2 reshaped the bias for channels_first, where a transpose might be expected.
             outputs += ops.reshape(self.bias, outputs.shape[1:])
-        return self.options["activation"](outputs)
+        return self.activation(outputs)
 
     def get_config(self) -> dict[str, Any]:
         plain = "filters", "kernel_size", "strides", "data_format", "use_bias"
         return {
             **super().get_config(),
             **{name: getattr(self, name) for name in plain},
-            **keras.saving.serialize_keras_object(dict(self.options)),
+            **keras.saving.serialize_keras_object({name: getattr(self, name) for name in _OPTIONS}),
         }
+
+
+class _OfOneRank(LocallyConnected):
+    """With the arguments of Keras 2's classes."""
+
+    rank: int
+
+    def __init__(
+        self,
+        filters: int,
+        kernel_size: int | Sequence[int],
+        strides: int | Sequence[int] = 1,
+        padding: str = "valid",
+        data_format: str | None = None,
+        implementation: int = 1,
+        kernel_initializer: Any = "glorot_uniform",
+        bias_initializer: Any = "zeros",
+        **kwargs: Any,
+    ) -> None:
+        if padding != "valid" or implementation != 1:
+            raise UnsupportedError(
+                "Only `implementation=1`, which has no padding, is brought back. Pad the input."
+            )
+        sizes, steps = (np.broadcast_to(n, self.rank).tolist() for n in (kernel_size, strides))
+        kwargs |= {"kernel_initializer": kernel_initializer, "bias_initializer": bias_initializer}
+        data_format = data_format or keras.config.image_data_format()
+        super().__init__(filters, sizes, steps, data_format, **kwargs)
+        self.padding, self.implementation = padding, implementation
+
+
+@register
+class LocallyConnected1D(_OfOneRank):
+    rank = 1
+
+
+@register
+class LocallyConnected2D(_OfOneRank):
+    rank = 2

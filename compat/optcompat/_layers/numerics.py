@@ -1,9 +1,15 @@
 """Formulas that Keras 3 changed."""
 
+from typing import Any
+
 import keras
 from keras import ops
 
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
+from optcompat._hooks.patches import Patches
+from optcompat._layers.changes import changes, one_layer_class
 from optcompat._registry import register
 from optcompat._rule import Tensor
 
@@ -21,23 +27,18 @@ def upsample_from_corner(stock: Stock, layer: keras.layers.UpSampling2D, inputs:
     """
     if layer.interpolation != "bilinear":
         return stock(layer, inputs)
-    first = 1 if layer.data_format == "channels_last" else 2
-    for axis, size in enumerate(layer.size, first):
+    return bilinear_from_corner(inputs, layer.size, layer.data_format)
+
+
+def bilinear_from_corner(inputs: Tensor, sizes: tuple[int, int], data_format: str) -> Tensor:
+    first = 1 if data_format == "channels_last" else 2
+    for axis, size in enumerate(sizes, first):
         rows = ops.moveaxis(inputs, axis, 0)
         following = ops.concatenate([rows[1:], rows[-1:]])
         between = ops.stack([rows + (following - rows) * (i / size) for i in range(size)], 1)
         length, *others = ops.shape(rows)
         inputs = ops.moveaxis(ops.reshape(between, (length * size, *others)), 0, axis)
     return inputs
-
-
-def crop_or_resize(
-    stock: Stock, layer: keras.layers.RandomCrop, inputs: Tensor, training: bool = True
-) -> Tensor:
-    """Outside training, Keras 2 resized the largest central crop. Keras 3 does not resize."""
-    if training or isinstance(inputs, dict):
-        return stock(layer, inputs, training=training)
-    return ops.image.resize(inputs, (layer.height, layer.width), crop_to_aspect_ratio=True)
 
 
 @register
@@ -48,9 +49,50 @@ class CornerUpSampling2D(keras.layers.UpSampling2D):
         return upsample_from_corner(keras.layers.UpSampling2D.call, self, inputs)
 
 
-@register
-class ResizingRandomCrop(keras.layers.RandomCrop):
-    """The `RandomCrop` of tf.keras, which resizes outside training."""
+def unit_length(x: Tensor, axis: int | list[int]) -> Tensor:
+    """TensorFlow's `l2_normalize`, which takes a length below 1e-6 as 1e-6."""
+    return x * ops.rsqrt(ops.maximum(ops.sum(ops.square(x), axis, keepdims=True), 1e-12))
 
-    def call(self, inputs: Tensor, training: bool = True) -> Tensor:
-        return crop_or_resize(keras.layers.RandomCrop.call, self, inputs, training)
+
+@changes("layer_formulas", "UnitNormalization", "call")
+def _normalize(era: Era, stock: Stock, layer: keras.Layer, inputs: Tensor) -> Tensor:
+    return unit_length(ops.cast(inputs, layer.compute_dtype), layer.axis)
+
+
+@changes("layer_formulas", "Dot", "_merge_function")
+def _cosine(era: Era, stock: Stock, layer: keras.Layer, inputs: list[Tensor]) -> Tensor:
+    if not layer.normalize:
+        return stock(layer, inputs)
+    axes = [layer.axes] * 2 if isinstance(layer.axes, int) else layer.axes
+    with Patches() as patches:
+        patches.set_item(layer.__dict__, "normalize", False)
+        return stock(layer, list(map(unit_length, inputs, axes)))
+
+
+@changes("layer_formulas", "Normalization", "call")
+def _invert(era: Era, stock: Stock, layer: keras.Layer, inputs: Tensor) -> Tensor:
+    if not (layer.invert and era.has(Trait.INVERSE_ADDS_MEAN_FIRST)):
+        return stock(layer, inputs)
+    deviation = ops.maximum(ops.sqrt(layer.variance), keras.config.epsilon())
+    return (ops.cast(inputs, layer.compute_dtype) + layer.mean) * deviation
+
+
+_KEEPING_THE_TYPE = "Activation Dropout ReLU RepeatVector " + " ".join(
+    f"{kind}{rank}D"
+    for kind in ("Cropping", "GlobalMaxPooling", "MaxPooling", "ZeroPadding")
+    for rank in "123"
+)
+
+
+@changes("layer_formulas", f"{_KEEPING_THE_TYPE} UpSampling1D UpSampling3D", "compute_output_spec")
+def _integers_stay(era: Era, stock: Stock, layer: keras.Layer, /, *args: Any, **kwargs: Any) -> Any:
+    """Keras 3 declares floats for these layers, though they pass integers on."""
+    output = stock(layer, *args, **kwargs)
+    if args and "int" in str(getattr(args[0], "dtype", "")):
+        return keras.KerasTensor(output.shape, args[0].dtype)
+    return output
+
+
+Dot, Normalization, UnitNormalization = map(
+    one_layer_class, ("Dot", "Normalization", "UnitNormalization")
+)

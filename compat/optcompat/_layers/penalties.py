@@ -5,7 +5,11 @@ from typing import Any
 import keras
 from keras import ops
 
+from optcatalog.eras import Era
+from optcatalog.traits import Trait
+from optcompat._hooks.hook import Stock
 from optcompat._keras.lookup import installed_series
+from optcompat._layers.changes import changes
 from optcompat._registry import register
 from optcompat._rule import Tensor
 
@@ -41,3 +45,30 @@ class BatchScaled(ActivityPenalty):
     def from_config(config: dict[str, Any]) -> ActivityPenalty:
         """`power` is that of the batch size, by which the stock penalty was multiplied."""
         return ActivityPenalty(config["regularizer"], summed=config["power"] > 0)
+
+
+@changes("activity_penalties", "SimpleRNN", "__init__")
+def _keep_the_regularizer(
+    era: Era, stock: Stock, layer: keras.Layer, /, *args: Any, **kwargs: Any
+) -> None:
+    """Keras 3 takes the argument, and does not use it."""
+    stock(layer, *args, **kwargs)
+    layer.activity_regularizer = keras.regularizers.get(kwargs.get("activity_regularizer"))
+
+
+@changes("activity_penalties", "EinsumDense", "__init__")
+def _ignore_the_regularizer(
+    era: Era, stock: Stock, layer: keras.Layer, /, *args: Any, **kwargs: Any
+) -> None:
+    """Here it was Keras 2 that took the argument, and did not use it."""
+    stock(layer, *args, **kwargs)
+    layer.activity_regularizer = None
+
+
+@changes("activity_penalties", "Bidirectional", "__init__")
+def _ignore_inner_regularizers(
+    era: Era, stock: Stock, layer: keras.Layer, /, *args: Any, **kwargs: Any
+) -> None:
+    stock(layer, *args, **kwargs)
+    if era.has(Trait.INNER_PENALTY_IGNORED):
+        layer.forward_layer.activity_regularizer = layer.backward_layer.activity_regularizer = None

@@ -8,9 +8,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from optcatalog.eras import DEFAULT_ERA, era_named
+from optcatalog.eras import DEFAULT_ERA, Era, era_named
 from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
+from optcompat._layers import penalties, recurrent_dropout  # noqa: F401  They hold changes.
+from optcompat._layers.changes import one_layer_class
 from optcompat._layers.masking import call_with_first_mask
 from optcompat._registry import register
 from optcompat._rule import Tensor
@@ -63,10 +65,12 @@ class _Masked(keras.Layer):
 
 
 class _Recurrent(_Masked):
-    """Treats masked steps as `era` did. Its config holds `pads_with_state` in place of the era."""
+    """Treats masked steps as its era did, unless `pads_with_state` says otherwise."""
 
-    def __init__(self, *args: Any, era: str = DEFAULT_ERA, **kwargs: Any) -> None:
-        pads = kwargs.pop("pads_with_state", era_named(era).has(Trait.MASKED_STEPS_GIVE_STATE))
+    era: Era
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pads = kwargs.pop("pads_with_state", self.era.has(Trait.MASKED_STEPS_GIVE_STATE))
         super().__init__(*args, **kwargs)
         self.pads_with_state = pads
 
@@ -80,39 +84,10 @@ class _Recurrent(_Masked):
         return {**super().get_config(), "pads_with_state": self.pads_with_state}
 
 
-@register
-class RNN(_Recurrent, keras.layers.RNN):
-    pass
-
-
-@register
-class SimpleRNN(_Recurrent, keras.layers.SimpleRNN):
-    pass
-
-
-@register
-class GRU(_Recurrent, keras.layers.GRU):
-    pass
-
-
-@register
-class LSTM(_Recurrent, keras.layers.LSTM):
-    pass
-
-
-@register
-class ConvLSTM1D(_Recurrent, keras.layers.ConvLSTM1D):
-    pass
-
-
-@register
-class ConvLSTM2D(_Recurrent, keras.layers.ConvLSTM2D):
-    pass
-
-
-@register
-class ConvLSTM3D(_Recurrent, keras.layers.ConvLSTM3D):
-    pass
+RNN, SimpleRNN, GRU, LSTM, ConvLSTM1D, ConvLSTM2D, ConvLSTM3D = (
+    one_layer_class(name, _Recurrent)
+    for name in ("RNN", "SimpleRNN", "GRU", "LSTM", "ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
+)
 
 
 @register

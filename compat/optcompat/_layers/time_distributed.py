@@ -21,7 +21,12 @@ def call_on_all_steps(
 ) -> Tensor:
     rows, steps = ops.shape(inputs)[:2]
     options: dict[str, Any] = {"training": training} if wrapper.layer._call_has_training_arg else {}
-    if mask is not None and len(mask.shape) > 2 and wrapper.layer._call_has_mask_arg:
+    masks_rows = isinstance(wrapper.layer, keras.layers.BatchNormalization)
+    if (
+        mask is not None
+        and (len(mask.shape) > 2 or masks_rows)
+        and wrapper.layer._call_has_mask_arg
+    ):
         options["mask"] = ops.reshape(mask, (-1, *ops.shape(mask)[2:]))
     outputs = wrapper.layer(ops.reshape(inputs, (-1, *ops.shape(inputs)[2:])), **options)
     return ops.reshape(outputs, (rows, steps, *ops.shape(outputs)[1:]))

@@ -123,7 +123,11 @@ class CompiledLoss:
             return None
         dtype = keras.backend.result_type(*(term.dtype for term in terms))
         total = functools.reduce(operator.add, (ops.cast(term, dtype) for term in terms))
-        self.total.update_state(ops.mean(total) * replicas, samples)
+        # Keras 2 weighed an unreduced loss by the batch's size once for each of its elements.
+        is_unreduced = values.rank(total) and samples is not None
+        self.total.update_state(
+            ops.mean(total) * replicas, samples * ops.size(total) if is_unreduced else samples
+        )
         return ops.mean(total) if self.era.has(Trait.LOSS_REDUCED_TO_MEAN) else total
 
     def _value(self, loss: Any, target: Any, prediction: Any, weights: Any) -> Any:

@@ -9,7 +9,7 @@ from keras import ops, tree
 
 from optcatalog.traits import Trait
 from optcompat._hooks.patches import Patches
-from optcompat._keras import naming
+from optcompat._keras import metrics_package, naming
 from optcompat._keras.scopes import training_scope
 from optcompat._model import running, values
 from optcompat._model.compiled_loss import CompiledLoss, Output
@@ -151,7 +151,7 @@ class CompiledMetrics:
             stem, short_name = _BY_OUTPUT[name.lower()]
             identifier = getattr(keras.metrics, f"{self._kind(output, target, prediction)}_{stem}")
         function: Callable[..., Any]
-        found = keras.metrics.get(identifier)
+        found = metrics_package.get(identifier)
         if isinstance(found, keras.metrics.Metric):
             # Keras 3 gives an object for every name. In Keras 2, only a class's name did.
             if name is None or not (name.islower() or name in _UPPER_CASE_FUNCTIONS):

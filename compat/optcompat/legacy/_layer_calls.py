@@ -7,6 +7,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from optcompat._errors import UnsupportedError
+
 
 def any_layer(
     stock: Any,
@@ -50,7 +52,11 @@ def model(stock: Any, instance: Any, **kwargs: Any) -> None:
 
 def one_axis(stock: Any, layer: Any, axis: Any = -1, *args: Any, **kwargs: Any) -> None:
     """tf.keras took the axis in a list, and gave it so in `get_config`."""
-    is_listed = isinstance(axis, list | tuple) and len(axis) == 1
+    is_listed = isinstance(axis, list | tuple)
+    if is_listed and len(axis) > 1:
+        raise UnsupportedError(
+            "Keras 3's BatchNormalization takes one axis. Merge the axes with `Reshape` before it."
+        )
     stock(layer, axis[0] if is_listed else axis, *args, **kwargs)
 
 

@@ -7,8 +7,10 @@ import keras
 from keras import ops
 from keras._tf_keras.keras import backend as _kept
 
+from optcatalog.traits import Trait
 from optcompat._backend import engine
 from optcompat._layers.local import locally_connected
+from optcompat._phase import state
 
 # Taken now, since `install` puts this module's functions under these names.
 _batch_dot = _kept.batch_dot
@@ -87,7 +89,8 @@ def normalize_data_format(value: str | None) -> str:
 
 def _logits(output: Any, from_logits: bool) -> tuple[Any, bool]:
     """From Keras 2.3 on, a cross-entropy went back to the input of a softmax or sigmoid."""
-    logits = None if from_logits else getattr(output, "_keras_logits", None)
+    ignores_them = from_logits and state.era and state.era.has(Trait.LOGITS_FROM_LAST_OP)
+    logits = None if ignores_them else getattr(output, "_keras_logits", None)
     return (output, from_logits) if logits is None else (logits, True)
 
 

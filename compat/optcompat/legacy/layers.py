@@ -11,14 +11,25 @@ from typing import Any
 import keras
 import numpy as np
 
+from optcompat._layers.attention import AdditiveAttention as AdditiveAttention
+from optcompat._layers.attention import Attention as Attention
+from optcompat._layers.attention import MultiHeadAttention as MultiHeadAttention
+from optcompat._layers.attention import Softmax as Softmax
 from optcompat._layers.batch_normalization import BatchNormalization as BatchNormalization
 from optcompat._layers.cudnn import CuDNNCell
 from optcompat._layers.fourier import RandomFourierFeatures as RandomFourierFeatures
-from optcompat._layers.local import LocallyConnected
+from optcompat._layers.images import RandomContrast as RandomContrast
+from optcompat._layers.images import RandomCrop as RandomCrop
+from optcompat._layers.images import RandomFlip as RandomFlip
+from optcompat._layers.images import ResizingRandomCrop as ResizingRandomCrop
+from optcompat._layers.local import LocallyConnected1D as LocallyConnected1D
+from optcompat._layers.local import LocallyConnected2D as LocallyConnected2D
 from optcompat._layers.losses import Keras2Loss as Keras2Loss
 from optcompat._layers.masking import MaskedMerge as MaskedMerge
 from optcompat._layers.numerics import CornerUpSampling2D as CornerUpSampling2D
-from optcompat._layers.numerics import ResizingRandomCrop as ResizingRandomCrop
+from optcompat._layers.numerics import Dot as Dot
+from optcompat._layers.numerics import Normalization as Normalization
+from optcompat._layers.numerics import UnitNormalization as UnitNormalization
 from optcompat._layers.numerics import legacy_hard_sigmoid as legacy_hard_sigmoid
 from optcompat._layers.penalties import ActivityPenalty as ActivityPenalty
 from optcompat._layers.recurrent import GRU as GRU
@@ -29,39 +40,13 @@ from optcompat._layers.recurrent import ConvLSTM1D as ConvLSTM1D
 from optcompat._layers.recurrent import ConvLSTM2D as ConvLSTM2D
 from optcompat._layers.recurrent import ConvLSTM3D as ConvLSTM3D
 from optcompat._layers.recurrent import SimpleRNN as SimpleRNN
+from optcompat._layers.recurrent_dropout import GRUCell as GRUCell
+from optcompat._layers.recurrent_dropout import LSTMCell as LSTMCell
 from optcompat._layers.time_distributed import TimeDistributed as TimeDistributed
 
 
 def SyncBatchNormalization(*args: Any, **kwargs: Any) -> Any:
     return keras.layers.BatchNormalization(*args, **kwargs, synchronized=True)
-
-
-def _locally_connected(
-    rank: int,
-    filters: int,
-    kernel_size: Any,
-    strides: Any = 1,
-    padding: str = "valid",
-    data_format: str | None = None,
-    implementation: int = 1,
-    **kwargs: Any,
-) -> Any:
-    if padding != "valid" or implementation != 1:
-        raise NotImplementedError(
-            "Only `implementation=1`, which has no padding, is brought back. Pad the input first."
-        )
-    kernel_size, strides = (np.broadcast_to(n, rank).tolist() for n in (kernel_size, strides))
-    defaults: dict[str, Any] = {
-        "kernel_initializer": "glorot_uniform",
-        "bias_initializer": "zeros",
-        "name": _name_for(f"locally_connected{rank}d"),
-    }
-    data_format = data_format or keras.config.image_data_format()
-    return LocallyConnected(filters, kernel_size, strides, data_format, **defaults | kwargs)
-
-
-LocallyConnected1D = functools.partial(_locally_connected, 1)
-LocallyConnected2D = functools.partial(_locally_connected, 2)
 
 
 def CuDNNGRU(units: int, **kwargs: Any) -> Any:

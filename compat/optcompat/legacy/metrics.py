@@ -24,6 +24,19 @@ def by_reset_states(metric: Any) -> None:
     metric.reset_states()
 
 
+def weights(metric: Any) -> list[keras.Variable]:
+    return list(metric.variables)
+
+
+def get_weights(metric: Any) -> list[Any]:
+    return [variable.numpy() for variable in metric.variables]
+
+
+def set_weights(metric: Any, weights: Iterable[Any]) -> None:
+    for variable, value in zip(metric.variables, weights, strict=True):
+        variable.assign(value)
+
+
 def merge_state(metric: Any, metrics: Iterable[Any]) -> None:
     for other in metrics:
         for total, part in zip(metric.variables, other.variables, strict=True):

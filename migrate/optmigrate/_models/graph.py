@@ -22,10 +22,10 @@ from optmigrate._models.context import (
 )
 from optmigrate._models.decoding import class_name, inner_layers, is_functional, nested_layers
 from optmigrate._models.inputs import build_shape, sequential_input, with_feature_sizes
+from optmigrate._models.layer_config import LayerConfig
 from optmigrate._models.layers import make_layer
 from optmigrate._models.nodes import Call, Ref, leaves, map_leaves, parse, parse_call, single
 from optmigrate._models.notes import note_own_classes
-from optmigrate._models.repairs import LayerConfig
 
 MADE = "made"
 """The key under which a layer's entry holds a live layer or op, which is then used as it is."""
@@ -115,7 +115,7 @@ class Builder:
             called_once = len(saved.get("inbound_nodes", ())) < 2
             fed_state = len(inputs) != 1 or not called_once
             layer, around = make_layer(
-                LayerConfig(kind, config, masked, fed_state),
+                LayerConfig(kind, config, masked, fed_state, inputs),
                 self.context,
                 lambda inner: self._wrapped(inner, masked),
             )

@@ -10,7 +10,8 @@ from optcatalog.api.layer_names import keras3_name
 from optmigrate._models import objects
 from optmigrate._models.context import Context, is_stock, unknown
 from optmigrate._models.decoding import is_object
-from optmigrate._models.repairs import LayerConfig, apply_repairs
+from optmigrate._models.layer_config import LayerConfig
+from optmigrate._models.repairs import apply_repairs
 from optmigrate._models.stock_names import had_layer
 
 

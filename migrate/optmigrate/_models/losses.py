@@ -178,7 +178,9 @@ def _without_logits(loss: Any, output: ModelOutput, context: Context) -> dict[st
     fits = output.activation == legacy.FITTING_ACTIVATION[name] and not from_logits
     is_plain_op = output.is_own_layer and not context.has(Trait.SOFTMAX_LAYER_AS_ACTIVATION)
     is_one_op = output.activation != "softmax" or output.rank <= 2 or is_plain_op
-    takes_logits = output.activation != "other"
+    is_other_op = is_plain_op and output.activation != legacy.FITTING_ACTIVATION[name]
+    hides_logits = is_other_op and context.has(Trait.LOGITS_ONLY_OF_ACTIVATIONS)
+    takes_logits = output.activation != "other" and not hides_logits
     if takes_logits and not fits and context.may_be_from("2.3"):
         context.note(
             f"The loss {name} takes the logits behind the {output.activation} output, as in "
@@ -188,4 +190,4 @@ def _without_logits(loss: Any, output: ModelOutput, context: Context) -> dict[st
         return {}
     if name == "binary_crossentropy" and not from_logits:
         return {"epsilon_in_log": True}
-    return {"clipped": True} if takes_logits else {}
+    return {"clipped": True} if output.activation != "other" else {}

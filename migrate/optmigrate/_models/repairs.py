@@ -8,7 +8,7 @@ that was only dropped or renamed needs none: it is an `Arguments` row of the cat
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import keras
@@ -24,37 +24,8 @@ from optmigrate._errors import ModelError, UnsafeSourceError
 from optmigrate._models import installed_keras
 from optmigrate._models.context import BUILD_IT_YOURSELF, Context
 from optmigrate._models.decoding import nested_layers
-
-
-@dataclass
-class LayerConfig:
-    class_name: str
-    config: dict[str, Any]
-    masked: bool
-    """Whether an input can carry a mask."""
-    fed_state: bool = True
-    """Whether a recurrent layer can be given an initial state."""
-    around: Callable[..., Any] | None = None
-    """Set by a repair that needs more than a layer: called with the layer and its arguments."""
-
-    @property
-    def name(self) -> str:
-        return self.config.get("name", self.class_name)
-
-    @property
-    def returns_sequences(self) -> bool:
-        return bool(self.config.get("layer", {"config": self.config})["config"]["return_sequences"])
-
-    def drop(self, *keys: str) -> None:
-        for key in keys:
-            self.config.pop(key, None)
-
-    def refuse(self, what: str) -> ModelError:
-        return ModelError(
-            f"layer `{self.name}` ({self.class_name}) {what}, which Keras 3 cannot do.",
-            BUILD_IT_YOURSELF,
-        )
-
+from optmigrate._models.layer_config import LayerConfig
+from optmigrate._models.own_classes import choose_own_class
 
 Repair = Callable[[LayerConfig, Context], None]
 _REPAIRS: list[tuple[re.Pattern[str], Repair]] = []
@@ -74,6 +45,7 @@ def apply_repairs(layer: LayerConfig, context: Context) -> None:
     for classes, function in _REPAIRS:
         if classes.fullmatch(layer.class_name):
             function(layer, context)
+    choose_own_class(layer, context)
     path = f"keras.layers.{layer.class_name.removeprefix('optcompat>')}"
     for row in rows_of(Arguments, context.release.era):
         if row.path == path:
@@ -295,9 +267,25 @@ def kind_of_generator(layer: LayerConfig, context: Context) -> None:
     layer.drop("rng_type")
 
 
-@repair("RandomCrop")
-def crop_outside_training(layer: LayerConfig, context: Context) -> None:
-    layer.class_name = "optcompat>ResizingRandomCrop"
+@repair("CenterCrop|Random(Brightness|Height|Width)|Resizing")
+def images_as_floats(layer: LayerConfig, context: Context) -> None:
+    if any("int" in x.dtype for x in layer.inputs):
+        layer.around = lambda layer, x, **kwargs: layer(ops.cast(x, layer.compute_dtype), **kwargs)
+
+
+@repair("EinsumDense")
+def penalty_without_effect(layer: LayerConfig, context: Context) -> None:
+    layer.drop("activity_regularizer")
+
+
+@repair("Bidirectional")
+def inner_penalty_without_effect(layer: LayerConfig, context: Context) -> None:
+    if context.has(Trait.INNER_PENALTY_IGNORED):
+        inner = layer.config["layer"]
+        layer.config["layer"] = {
+            **inner,
+            "config": {**inner["config"], "activity_regularizer": None},
+        }
 
 
 @repair("Embedding")

@@ -90,7 +90,8 @@ def _risk(configs: Any) -> str | None:
                 return "asks to run the bytecode of a lambda"
             if kind in _LOAD_OTHER_PROGRAMS:
                 return f"asks to load another program through {kind}"
-            if module.startswith("keras.") and not _ALLOWED_MODULES.fullmatch(module):
+            is_allowed = _ALLOWED_MODULES.fullmatch(module) or _own_functions.is_own(entry)
+            if module.startswith("keras.") and not is_allowed:
                 return f"asks to import from `{module}`"
             if any(isinstance(entry.get(key), str) for key in ("vocabulary", "idf_weights")):
                 return "asks to open a vocabulary file"

@@ -157,7 +157,10 @@ def _plain(value: Json) -> Json:
     if not is_object(value):
         return value
     name, config = value["class_name"].rpartition(">")[2], value.get("config") or {}
-    if "regularizer" in config and name in ("ActivityPenalty", "BatchScaled"):  # The loss shows its scale.
+    if "regularizer" in config and name in (
+        "ActivityPenalty",
+        "BatchScaled",
+    ):  # The loss shows its scale.
         return _plain(config["regularizer"])
     if name in ("L1", "L2", "L1L2"):
         name, config = "L1L2", {key: config.get(key) or 0.0 for key in ("l1", "l2")}

@@ -49,6 +49,8 @@ MASKING, NORM = layer("Masking"), layer("BatchNormalization", momentum=0.9)
 GRU = layer("GRU", units=2, return_sequences=True)
 PENALTY = {"class_name": "L1L2", "config": {"l1": 0.1, "l2": 0.0}}
 SOFTMAX = layer("Dense", units=2, activation="softmax")
+IMAGE = (2, 2, 2)
+CONTRAST = chain(layer("RandomContrast", factor=0.5), shape=IMAGE)
 CASES = {
     Trait.PENALTY_SUMMED: (chain(layer("Dense", units=2, activity_regularizer=PENALTY)), "mse"),
     Trait.MASKED_STEPS_IN_BATCH_NORM: (chain(MASKING, NORM), "mse"),
@@ -72,6 +74,21 @@ CASES = {
         chain(MASKING, layer("MultiHeadAttention", num_heads=1, key_dim=2)),
         "mse",
     ),
+    Trait.INNER_PENALTY_IGNORED: (
+        chain(layer("Bidirectional", layer=layer("GRU", units=2, activity_regularizer=PENALTY))),
+        "mse",
+    ),
+    Trait.DROPOUT_AT_EACH_STEP: (chain(layer("GRU", units=2, dropout=0.5)), "mse"),
+    Trait.DROPOUT_OF_WHOLE_STATE: (chain(layer("GRU", units=2, recurrent_dropout=0.5)), "mse"),
+    Trait.CONTRAST_UNCLIPPED: (CONTRAST, "mse"),
+    Trait.CONTRAST_FOR_EACH_IMAGE: (CONTRAST, "mse"),
+    Trait.CROP_FOR_EACH_IMAGE: (chain(layer("RandomCrop", height=1, width=1), shape=IMAGE), "mse"),
+    Trait.FLIP_FIXED_WHEN_TRACED: (chain(layer("RandomFlip", mode="vertical"), shape=IMAGE), "mse"),
+    Trait.INVERSE_ADDS_MEAN_FIRST: (
+        chain(layer("Normalization", mean=1.0, variance=4.0, invert=True)),
+        "mse",
+    ),
+    Trait.LOGITS_ONLY_OF_ACTIVATIONS: (chain(layer("Softmax")), "binary_crossentropy"),
     Trait.CLIPPED_CROSSENTROPY: (chain(SOFTMAX, shape=(2,)), "categorical_crossentropy"),
     Trait.LOGITS_FROM_LAST_OP: (chain(SOFTMAX), "categorical_crossentropy"),
     Trait.SOFTMAX_LAYER_AS_ACTIVATION: (chain(layer("Softmax")), "categorical_crossentropy"),
@@ -96,11 +113,13 @@ def test_a_trait_changes_the_model_or_the_notes(trait, monkeypatch):
     having = [era for era in RELEASES if era.has(trait)][-1]
     lacking = replace(having)
     vars(lacking)["traits"] = having.traits - {trait}
+    if "Random" in str(CASES[trait]):  # Those classes hold the era's name, and ask it themselves.
+        lacking = next(era for era in reversed(RELEASES) if not era.has(trait))
     outcomes = []
     for era in (having, having, lacking):
         keras.backend.clear_session(free_memory=False)
         monkeypatch.setattr(Release, "era", era)
-        model, notes = compiled(*CASES[trait], "2.15.0" if "ATTENTION" in trait.name else "2.2.4")
+        model, notes = compiled(*CASES[trait], "2.2.4" if having.standalone else "2.15.0")
         saved = json.dumps(keras.saving.serialize_keras_object(model))
         outcomes.append((notes, json.loads(saved, object_hook=_without_ids)))
     assert outcomes[0] == outcomes[1] != outcomes[2]

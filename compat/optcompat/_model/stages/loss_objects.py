@@ -26,6 +26,8 @@ def install(patches: Patches, era: Era) -> None:
             return stock(loss, y_true, y_pred, sample_weight)
         # Keras 3 would cast the targets to floats, though a loss may use them as indices.
         result = values.call_with_autograph(loss.call, y_true, y_pred)
+        if result.shape[:1] == (0,) and loss.reduction not in (None, "none"):
+            return ops.sum(result)
         mask = get_keras_mask(result)
         result = values.as_floats(result)
         if era.has(Trait.LOSS_READS_MASK) and (given := get_keras_mask(y_pred)) is not None:

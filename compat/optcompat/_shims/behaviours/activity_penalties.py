@@ -8,10 +8,13 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._layers import changes
 from optcompat._layers.penalties import ActivityPenalty
 
 
 def install(patches: Patches, era: Era) -> None:
+    changes.apply(patches, era, "activity_penalties")
+
     @patches.wrap(keras.layers.Layer, "__call__")
     def call(stock: Stock, layer: keras.Layer, /, *args: Any, **kwargs: Any) -> Any:
         own = vars(layer).get("activity_regularizer")

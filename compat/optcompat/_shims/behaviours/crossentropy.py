@@ -12,8 +12,9 @@ import keras
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._backend import ON_TENSORFLOW
-from optcompat._hooks.hook import Stock
+from optcompat._hooks.hook import Stage, Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import legacy_backend
 from optcompat._keras import ops_module as ops_in_losses
 from optcompat._layers.losses import FITTING_ACTIVATION, binary_terms_with_epsilon, without_logits
 from optcompat._rule import Tensor
@@ -25,14 +26,32 @@ def install(patches: Patches, era: Era) -> None:
         patches.wrap(ops_in_losses, name)(partial(_crossentropy, era, activation))
     if era.has(Trait.CLIPPED_CROSSENTROPY):
         put(patches, "keras.backend.binary_crossentropy", ops_in_losses.binary_crossentropy)
-    if era.has(Trait.LOGITS_FROM_LAST_OP) and not era.has(Trait.SOFTMAX_LAYER_AS_ACTIVATION):
+    # What runs eagerly here was in a graph in some releases, where they saw the last op.
+    if not era.has(Trait.LOGITS_ONLY_OF_ACTIVATIONS) or era.has(Trait.GRAPH_MODE):
+        _change_in_backend(patches, "sigmoid", _keeping_logits)
+    if not era.has(Trait.LOGITS_ONLY_OF_ACTIVATIONS):
+        return
+    if not era.has(Trait.GRAPH_MODE):
+        _change_in_backend(patches, "softmax", _as_a_plain_op)
+    if not era.has(Trait.SOFTMAX_LAYER_AS_ACTIVATION):
+        patches.wrap(keras.layers.Softmax, "call")(_as_a_plain_op)
 
-        @patches.wrap(keras.layers.Softmax, "call")
-        def softmax(stock: Stock, *args: Any, **kwargs: Any) -> Tensor:
-            """Without the mark of the activation, the output counts as that of a plain op."""
-            outputs = stock(*args, **kwargs)
-            getattr(outputs, "__dict__", {}).pop("_keras_logits", None)
-            return outputs
+
+def _change_in_backend(patches: Patches, name: str, stage: Stage) -> None:
+    if ON_TENSORFLOW:
+        put(patches, f"keras.backend.{name}", patches.hooked(getattr(legacy_backend, name), stage))
+
+
+def _keeping_logits(stock: Stock, x: Tensor) -> Tensor:
+    outputs = stock(x)
+    outputs._keras_logits = x
+    return outputs
+
+
+def _as_a_plain_op(stock: Stock, *args: Any, **kwargs: Any) -> Tensor:
+    outputs = stock(*args, **kwargs)
+    getattr(outputs, "__dict__", {}).pop("_keras_logits", None)
+    return outputs
 
 
 def _crossentropy(

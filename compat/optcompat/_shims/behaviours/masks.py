@@ -11,7 +11,7 @@ from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import Merge, get_keras_mask
-from optcompat._layers import masking, recurrent
+from optcompat._layers import changes, masking, recurrent
 from optcompat._layers.time_distributed import mask_through_time
 from optcompat._rule import Tensor
 
@@ -26,8 +26,7 @@ def install(patches: Patches, era: Era) -> None:
     patches.wrap(layers.MultiHeadAttention, "call")(partial(masking.attend, use_masks))
     if not use_masks:
         patches.replace(layers.MultiHeadAttention, compute_mask=_no_mask)
-    if era.has(Trait.SOFTMAX_IGNORES_MASK):
-        patches.wrap(layers.Softmax, "call")(lambda stock, layer, x, mask=None: stock(layer, x))
+    changes.apply(patches, era, "masks")
     for name in masking.MASK_ENDS_AT:
         patches.replace(getattr(layers, name), compute_mask=_no_mask)
     patches.replace(layers.Rescaling, compute_mask=_mask_after_rescaling)

@@ -98,7 +98,10 @@ def _call_layer(stock: Stock, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
         kwargs["constants"] = constants
         _note_constants(layer, constants)
     outputs = stock(layer, *args, **kwargs)
-    return list(outputs) if layer.return_state and isinstance(outputs, tuple) else outputs
+    if not (layer.return_state and isinstance(outputs, tuple)):
+        return outputs
+    # In a stack, Keras 3 puts a cell's only state into a list.
+    return [one[0] if isinstance(one, list) and len(one) == 1 else one for one in outputs]
 
 
 def _directions(layer: Any) -> list[Any]:

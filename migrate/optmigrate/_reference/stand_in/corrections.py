@@ -5,6 +5,7 @@ and is in force for the releases that differ in it. None shares code with the sh
 converter's layers and losses. `gaps.py` lists the differences that have no correction.
 """
 
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -169,6 +170,13 @@ def _bilinear_from_the_corner(real: Real, layer: Layer, inputs: tf.Tensor) -> tf
     return tf.ensure_shape(x, layer.compute_output_shape(inputs.shape))
 
 
+@_corrects(Trait.INVERSE_ADDS_MEAN_FIRST, at="call", of=(_L.Normalization,))
+def _mean_added_first(real: Real, layer: Layer, inputs: tf.Tensor) -> tf.Tensor:
+    if not layer.invert:
+        return real(layer, inputs)
+    return real(layer, tf.cast(inputs, layer.compute_dtype) + layer.mean) - layer.mean
+
+
 @_corrects(Trait.HARD_SIGMOID_GATES, at="__init__", of=(_L.LSTM, _L.GRU, _L.LSTMCell, _L.GRUCell))
 def _hard_gates_by_default(real: Real, layer: Layer, *args: Any, **kwargs: Any) -> None:
     if len(args) < 3:  # After `units` and `activation`.
@@ -212,8 +220,10 @@ def _logits_of_the_last_op(
     return output.op.inputs[0], True
 
 
-@_corrects(Trait.LOGITS_FROM_LAST_OP, at="call", of=(_L.Softmax,))
-def _softmax_as_one_op(real: Real, *args: Any, **kwargs: Any) -> tf.Tensor:
+@_corrects(Trait.LOGITS_ONLY_OF_ACTIVATIONS, at="call", of=(_L.Softmax,))
+@_corrects(Trait.LOGITS_ONLY_OF_ACTIVATIONS, at="softmax", of=(tf_dot_keras.backend,))
+@_corrects(Trait.LOGITS_ONLY_OF_ACTIVATIONS, at="sigmoid", of=(tf_dot_keras.backend,))
+def _without_kept_logits(real: Real, *args: Any, **kwargs: Any) -> tf.Tensor:
     outputs = real(*args, **kwargs)
     vars(outputs).pop("_keras_logits", None)
     return outputs
@@ -323,6 +333,18 @@ def _labels_cut_down(real: Real, class_weight: object) -> Real:
         return x, y, weigh(x, tf.where(is_one_hot, labels, tf.floor(labels)), *weights)[2]
 
     return weigh_whole_labels
+
+
+@_corrects(
+    Trait.LAST_WINDOWS_LEFT_OUT,
+    at="timeseries_dataset_from_array",
+    of=(tf_dot_keras.utils, tf_dot_keras.preprocessing),
+)
+def _without_the_last_windows(real: Real, *args: Any, **kwargs: Any) -> tf.data.Dataset:
+    given = inspect.signature(real).bind(*args, **kwargs).arguments
+    if skipped := given.get("sampling_rate", 1) - 1:
+        given["end_index"] = (given.get("end_index") or len(given["data"])) - skipped
+    return real(**given)
 
 
 @_corrects(Trait.UNSEEDED_INITIALIZER_REPEATS, at="_warn_reuse", of=(initializers.Initializer,))

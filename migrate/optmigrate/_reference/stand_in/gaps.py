@@ -29,6 +29,16 @@ NOT_REPRODUCED: Mapping[Trait, str] = {
     Trait.STOPPING_RISES_BY_ACC: "the direction that EarlyStopping takes from a name",
     Trait.MODELS_ALWAYS_AS_HDF5: "the format that `save` writes",
     Trait.INITIAL_STATE_ONLY_AFTER_RESET: "the `initial_state` of a stateful layer",
+    Trait.INNER_PENALTY_IGNORED: "an activity penalty inside Bidirectional",
+    Trait.DROPOUT_AT_EACH_STEP: "how often a recurrent layer draws its dropout",
+    Trait.DROPOUT_OF_WHOLE_STATE: "which gates share a mask of recurrent dropout",
+    Trait.MASK_FOR_EACH_GATE: "which gates share a mask of dropout",
+    Trait.CONTRAST_UNCLIPPED: "the range of RandomContrast's results",
+    Trait.CONTRAST_FOR_EACH_IMAGE: "how often RandomContrast draws",
+    Trait.CROP_FOR_EACH_IMAGE: "how often RandomCrop draws",
+    Trait.FLIP_FIXED_WHEN_TRACED: "how often RandomFlip draws",
+    Trait.IMAGES_TURN_OFF_CENTRE: "the centre of ImageDataGenerator's transforms",
+    Trait.DECODED_LABELS_TRIMMED: "the width of `ctc_decode`'s result",
     Trait.FLAT_CLASS_WEIGHT_IGNORED: "a `class_weight` that names none of several outputs",
 }
 """The traits that have no correction, each with what a report calls it."""

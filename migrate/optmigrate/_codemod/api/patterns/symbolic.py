@@ -109,6 +109,19 @@ def tensorflow_on_symbolic(values: Values) -> Iterator[ast.AST]:
             yield parent
 
 
+@pattern
+def operator_on_symbolic(values: Values) -> Iterator[ast.AST]:
+    """A comparison by `==` or `!=`, or any operator in a file that goes through `layers`."""
+    counts_layers = "layers" in {
+        node.attr
+        for node in values.module.attributes.get("layers", ())
+        if not values.names.in_keras(node)
+    }
+    for node in _symbolic(values):
+        if isinstance(node, ast.Compare) or (counts_layers and isinstance(node, ast.BinOp)):
+            yield node
+
+
 def _is_a_loss(scope: ast.AST) -> bool:
     parameters = scope.args.args if isinstance(scope, FUNCTIONS) else []
     return any(re.match("y_?(true|pred)", parameter.arg) for parameter in parameters)

@@ -1,0 +1,100 @@
+"""Under the shims, every built-in piece of Keras gives what it gave on four real releases."""
+
+import re
+import sys
+
+import keras
+import pytest
+
+import optcompat
+from optcatalog.api import paths
+from optcatalog.api.releases import interface
+from optcatalog.api.rows import NotCovered
+from optcatalog.eras import ERAS
+from tests.sweep import running
+from tests.sweep.expressions import paths_in
+from tests.sweep.probes import PROBES, TOPICS
+
+ROUNDING = {
+    r"mean_(absolute|squared)_error\(tensor\(TOKENS|MeanSquaredError\(\)\(tensor\(TOKENS": (
+        "Keras 2 rounded the mean of integers down to an integer."
+    ),
+    r"losses.huber, .*float64": "Keras 2 computed this one loss in float32.",
+    r"activations.selu|categorical_hinge, ONE_HOT, CERTAIN": (
+        "Exactly on a kink, Keras 2.2 and 2.3 took the slope of the other side."
+    ),
+    r"PiecewiseConstantDecay\(\[4, 10\], \[1, |Random(Height|Width).*BYTES": (
+        "The values are the same, as floats where they were integers."
+    ),
+}
+"""Differences that pass in silence, each with its reason."""
+
+NOT_FOLLOWED = {
+    r"GlobalAveragePooling1D\(\), masked\(EMPTY_ROW|cumprod, EDGES|MeanSquaredError\(\), ROWS\[": (
+        "Where some releases gave NaN, this gives 0."
+    ),
+    r"masked\(PADDED\), OTHER_STEPS, return_attention_scores": (
+        "The attention scores carried the mask of the queries, in a shape that fits nothing."
+    ),
+    r"sparse_top_k_categorical_accuracy": "For a column of labels, Keras 2.3 gave a flat result.",
+    r"variety\(layers.ConvLSTM1D.*False": (
+        "Called eagerly, ConvLSTM kept the dropout mask of its first call for ever."
+    ),
+    r"after=tf.nn.softmax": (
+        "Outside a step, nothing leads from an eager tensor back to the logits that Keras 2.3 saw."
+    ),
+}
+"""Accidents of old releases, none of which shows in `fit`, `evaluate` or `predict`."""
+
+REFUSED = {
+    r"BatchNormalization\((axis=)?\[1, 3\]": "takes one axis",
+    r"LocallyConnected.*implementation=[23]": "Only `implementation=1`",
+    r"'gaussian'|'mitchellcubic'": "Invalid value for argument `interpolation`",
+    r"SeparableConv1D.*causal": "The `padding` argument must be",
+    r"merge_repeated=True": "merge_repeated",
+}
+"""What is not brought back, each with the words of its error."""
+
+
+def is_allowed(name, difference):
+    if any(re.search(pattern, name) for pattern in ROUNDING | NOT_FOLLOWED):
+        return "Error" not in difference
+    return any(re.search(pattern, name) and said in difference for pattern, said in REFUSED.items())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("topic", TOPICS)
+@pytest.mark.parametrize("era", ERAS)
+def test_each_probe_gives_what_the_release_gave(era, topic, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with optcompat.install(era):
+        root = keras if ERAS[era].standalone else sys.modules["tensorflow"].keras
+        found = running.differences(era, root, TOPICS[topic])
+    assert {name: how for name, how in found.items() if not is_allowed(name, how)} == {}
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_each_probe_is_recorded(era):
+    assert running.read(era).keys() == PROBES.keys(), "Record them with tests/sweep/record.py."
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_each_public_name_has_a_probe(era):
+    ran = [PROBES[name] for name, digest in running.read(era).items() if digest is not None]
+    probed = {_meaning(path, era) for path in paths_in(ran)}
+    public = [
+        path for path in interface(era) if re.match(SWEPT, path) and not re.search(NO_NUMBERS, path)
+    ]
+    lacking = [path for path in public if _meaning(path, era) not in probed]
+    assert [p for p in lacking if not isinstance(paths.follow(p, ERAS[era]).row, NotCovered)] == []
+
+
+def _meaning(path, era):
+    """One path for all the aliases of a thing."""
+    return interface("keras3").preferred(
+        paths.follow(interface(era).preferred(path), ERAS[era]).path
+    )
+
+
+SWEPT = r"keras\.(activations|backend|constraints|initializers|layers|losses|metrics|optimizers\.schedules|preprocessing|regularizers|utils)\."
+NO_NUMBERS = "^$"
