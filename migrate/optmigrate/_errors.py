@@ -44,7 +44,7 @@ class ModelError(OptmigrateError):
     """The saved architecture cannot be rebuilt in Keras 3."""
 
 
-class MismatchError(OptmigrateError):
+class MismatchError(OptmigrateError, ValueError):
     """The saved state does not fit the model or optimizer, or fits in more than one way."""
 
 

@@ -17,7 +17,7 @@ _PLAIN |= {"permute_dimensions": "keras.ops.transpose", "pow": "keras.ops.power"
 
 _OURS = (
     "batch_get_value batch_set_value conv3d_transpose eval get_value identity image_dim_ordering "
-    "is_tensor is_variable local_conv1d local_conv2d normalize_batch_in_training "
+    "is_keras_tensor is_tensor is_variable local_conv1d local_conv2d normalize_batch_in_training "
     "normalize_data_format print_tensor separable_conv1d set_image_dim_ordering set_value"
 )
 _BY_ERA = {
@@ -78,10 +78,15 @@ ROWS = (
     NotCovered("keras.backend.v1_variable_initialization", "Variables initialize themselves."),
     Behaviour(
         "backend_results",
-        "`K.cast_to_floatx` takes a weight, and `K.cumprod` has no gradient at a zero. In early "
+        "`K.cast_to_floatx` takes a weight, `K.switch` a condition for each row, and `K.cumprod` "
+        "has no gradient at a zero. In early "
         "releases `K.ctc_decode` trims its result, and "
         "bilinear `K.resize_images` has no half-pixel offset.",
-        signs=(Signs(attributes=("cast_to_floatx", "ctc_decode", "cumprod", "resize_images")),),
+        signs=(
+            Signs(
+                attributes=("cast_to_floatx", "ctc_decode", "cumprod", "resize_images", "switch")
+            ),
+        ),
         tensorflow_only=True,
     ),
     Arguments("keras.backend.set_epsilon", renamed={"e": "value"}),

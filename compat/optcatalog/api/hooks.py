@@ -35,7 +35,7 @@ _HARMLESS = {
     """,
     "They are for the program to call.": r"""
         (evaluate|fit|predict)_generator get_(in|out)put(_shape)?_at (in|out)put_shape
-        inbound_nodes model predict_proba zero_state
+        inbound_nodes model predict_proba zero_state [gs]et_weights
     """,
 }
 _PATTERN = "|".join(word for words in _HARMLESS.values() for word in words.split())

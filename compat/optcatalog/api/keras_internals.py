@@ -7,6 +7,7 @@ They moved from module to module, so they are listed by name alone. Every other 
 _OURS = """
     BaseRandomLayer _BACKEND _constant_to_tensor _current_graph _to_tensor call_context
     compute_weighted_loss constant_value convert_data_format convert_shapes deconv_output_length
+    _compute_fans get_test_data
     expand_1d get_graph get_shapes is_symbolic_tensor is_tensor_or_variable keras_export
     make_batches make_variable maybe_init_scope register_symbolic_tensor_type shape_type_conversion
     smart_cond squeeze_or_expand_dimensions sync_to_numpy_or_python_type track_variable
@@ -27,6 +28,11 @@ WORKING = {
     "_SeparableConv": "keras.src.layers.convolutional.base_separable_conv.BaseSeparableConv",
     "BatchNormalizationBase": "keras.layers.BatchNormalization",
     "_Merge": "keras.src.layers.merging.base_merge.Merge",
+    "IndexLookup": "keras.src.layers.preprocessing.index_lookup.IndexLookup",
+    **{
+        name: f"keras.src.metrics.metrics_utils.{name}"
+        for name in ("AUCCurve", "AUCSummationMethod", "ConfusionMatrix", "NEG_INF")
+    },
     "KerasHistory": "keras.src.ops.node.KerasHistory",
     "Node": "keras.src.ops.node.Node",
     "TFOpLambda": "optcompat._layers.function_call.FunctionCall",
@@ -38,6 +44,13 @@ WORKING = {
     "path_to_string": "keras.src.utils.file_utils.path_to_string",
     "getfullargspec": "inspect.getfullargspec",
 }
+
+CONSTANTS = {
+    name: name.lower()
+    for name in """CHARACTER COUNT INT LOWER LOWER_AND_STRIP_PUNCTUATION MULTI_HOT ONE_HOT
+    STRIP_PUNCTUATION TF_IDF WHITESPACE HORIZONTAL VERTICAL HORIZONTAL_AND_VERTICAL""".split()
+}
+"""Names for the strings that layers take as options."""
 
 WAY_OUT = (
     "It was a private part of Keras 2's source. Use a public name in its place, or copy it into "

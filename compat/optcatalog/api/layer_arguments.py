@@ -102,10 +102,9 @@ _LAYER = (
     *_rows(
         "Layer",
         "any_layer",
-        for_helper=("batch_input_shape", "batch_size", "input_dtype", "weights"),
+        for_helper=("batch_input_shape", "batch_size", "dynamic", "input_dtype", "weights"),
         values={"trainable": {0: False, 1: True}, "name": {"": None}},
         renamed={"experimental_autocast": "autocast"},
-        refused={"dynamic": "Remove it, and compile the model with `run_eagerly=True`."},
     ),
     *_rows(
         "Layer.add_weight Layer.add_variable",
@@ -177,6 +176,7 @@ _OTHERS = (
             ("adjustment", "virtual_batch_size"), "Write the normalization as a layer of your own."
         ),
     ),
+    *_rows("GRUCell LSTMCell SimpleRNNCell", dropped=("force_generator",), eras=TF_KERAS),
     *_rows("Attention AdditiveAttention", refused={"causal": "Call it with `use_causal_mask`."}),
     *_rows(_ranks("AveragePooling{}D"), defaults={"pool_size": 2}),
     *_rows("dot", positional=("inputs", "axes", "normalize")),

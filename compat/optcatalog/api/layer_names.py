@@ -35,7 +35,7 @@ _MOVED = {
 }
 _REMOVED = (
     "CuDNNGRU CuDNNLSTM LocallyConnected1D LocallyConnected2D RandomFourierFeatures "
-    "SyncBatchNormalization"
+    "SyncBatchNormalization Highway MaxoutDense"
 )
 _ATTRIBUTES = "inbound_nodes input_mask outbound_nodes output_mask"
 _METHODS = [
@@ -45,7 +45,7 @@ _METHODS = [
 _AUGMENTING = [f"augment_{what}" for what in ("bounding_boxes", "image", "label", "target")]
 _OWN_LAYER = "Write it as a subclass of `keras.layers.Layer`."
 _NOT_COVERED = {
-    _OWN_LAYER: "layers.Highway layers.MaxoutDense experimental.PeepholeLSTMCell",
+    _OWN_LAYER: "experimental.PeepholeLSTMCell",
     "Use `keras.layers.ConvLSTM2D`.": (
         "layers.ConvLSTM2DCell layers.ConvRNN2D layers.ConvRecurrent2D"
     ),
@@ -59,7 +59,6 @@ _NOT_COVERED = {
     NO_FEATURE_COLUMNS: "layers.DenseFeatures experimental.SequenceFeatures",
     "Build it from `Dense` layers.": "experimental.LinearModel experimental.WideDeepModel",
     "Calling the layer checks `input_spec`.": "layers.Layer.assert_input_compatibility",
-    "Use `losses`, which holds those of the last call.": "layers.Layer.get_losses_for",
     "Use `compute_output_spec`.": "layers.Layer.compute_output_signature",
     "Call `keras.ops.depthwise_conv` or `keras.ops.separable_conv`.": " ".join(
         f"layers.{kind}Conv{rank}D.convolution_op"
@@ -68,7 +67,7 @@ _NOT_COVERED = {
     ),
     "Use the cell's `get_dropout_mask` and `get_recurrent_dropout_mask`.": " ".join(
         f"layers.{layer}.get{kind}_dropout_mask_for_cell"
-        for layer in ("GRU", "GRUCell", "LSTM", "LSTMCell", "SimpleRNNCell")
+        for layer in ("GRU", "LSTM")
         for kind in ("", "_recurrent")
     ),
     "Call it on `layer.cell`.": " ".join(
@@ -93,6 +92,12 @@ ROWS = (
     *(_attribute(name, name, TF_KERAS) for name in ("input_shape", "output_shape")),
     *(_attribute(name, f"first_{name}", STANDALONE) for name in ("input_shape", "output_shape")),
     *(Replaced(f"keras.layers.Layer.{name}", f"{_HELPERS}.{name}") for name in _METHODS),
+    Replaced("keras.layers.Layer.get_losses_for", f"{_HELPERS}.get_losses_for"),
+    *(
+        Replaced(f"keras.layers.{cell}.{name}", f"{_HELPERS}.{name}")
+        for cell in ("GRUCell", "LSTMCell", "SimpleRNNCell")
+        for name in ("get_dropout_mask_for_cell", "get_recurrent_dropout_mask_for_cell")
+    ),
     *(
         Replaced(f"keras.layers.{name}.vocab_size", f"{_HELPERS}.vocab_size", "vocabulary_size")
         for name in ("IntegerLookup", "StringLookup")

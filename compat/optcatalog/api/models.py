@@ -38,6 +38,7 @@ ROWS = (
             "pss_evaluation_shards",
             "run_metadata",
         ),
+        values={"steps_per_execution": {None: 1}},
         refused={"target_tensors": "Give the targets to `fit`, in a `tf.data.Dataset` if need be."},
     ),
     Arguments(

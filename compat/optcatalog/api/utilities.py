@@ -22,7 +22,8 @@ _MOVED = {
 }
 _OURS = (
     "GeneratorEnqueuer OrderedEnqueuer SequenceEnqueuer conv_utils.conv_output_length "
-    "conv_utils.deconv_length conv_utils.normalize_tuple has_arg is_all_none multi_gpu_model "
+    "conv_utils.convert_kernel conv_utils.deconv_length conv_utils.normalize_tuple "
+    "has_arg is_all_none multi_gpu_model "
     "object_list_uid print_summary slice_arrays to_list to_ordinal transpose_shape unpack_singleton"
 )
 _SIDECAR = "Evaluate the checkpoints in a loop of your own."
@@ -32,8 +33,7 @@ _NOT_COVERED = {
         "utils.save_to_binary_h5py"
     ),
     "`optmigrate convert` turns the kernels of a Theano file.": (
-        "utils.conv_utils.convert_kernel utils.convert_all_kernels_in_model "
-        "utils.convert_dense_weights_data_format"
+        "utils.convert_all_kernels_in_model utils.convert_dense_weights_data_format"
     ),
     _SIDECAR: (
         "callbacks.SidecarEvaluatorModelExport experimental.SidecarEvaluator utils.SidecarEvaluator"

@@ -60,7 +60,9 @@ def placeholder(
     """A symbolic input. Without `shape` and `ndim` it counts as a scalar until it is fed."""
     shape = (None,) * (ndim or 0) if shape is None else tuple(shape)
     name = naming.uniquify((name or "placeholder").replace("/", "_"))
-    return keras.Input(batch_shape=shape, dtype=dtype, name=name)
+    tensor = keras.Input(batch_shape=shape, dtype=dtype, name=name)
+    tensor.is_placeholder = True  # `K.is_keras_tensor` says no to it.
+    return tensor
 
 
 def is_placeholder(x: Any) -> bool:

@@ -34,6 +34,9 @@ IMPORTED: Mapping[str, str] = {
     "RandomInitializer": f"{_K}.initializers.random_initializers:RandomInitializer",
     "SafeModeScope": f"{_K}.saving.serialization_lib:SafeModeScope",
     "SymbolicArguments": f"{_K}.ops.symbolic_arguments:SymbolicArguments",
+    **{
+        name: f"{_K}.utils.tracking:{name}" for name in ("TrackedDict", "TrackedList", "TrackedSet")
+    },
     "Tracker": f"{_K}.utils.tracking:Tracker",
     "Trainer": f"{_K}.models.model:Trainer",
     "any_symbolic_tensors": f"{_K}.backend.common.keras_tensor:any_symbolic_tensors",
@@ -99,6 +102,7 @@ IMPORTED: Mapping[str, str] = {
     "get_read_write_resource_inputs": (
         f"{_TF}.framework.auto_control_deps_utils:get_read_write_resource_inputs"
     ),
+    "keras_deps": f"{_TF}.util.keras_deps",
     "lift_to_graph": f"{_TF}.eager.lift_to_graph:lift_to_graph",
     "op_def_registry": f"{_TF}.framework.op_def_registry",
     "pywrap_tfe": f"{_TF}.pywrap_tfe",
@@ -121,7 +125,7 @@ ATTRIBUTES: Mapping[str, str] = {
     "keras:Sequential": "_functional _maybe_rebuild",
     "keras:Variable": """
         _constraint _deferred_initialize _direct_assign _initialize_with_initializer _initializer
-        _value _autocast
+        _autocast _path _value
     """,
     "keras:KerasTensor": "_shape",
     "keras.callbacks:BackupAndRestore": """
@@ -167,6 +171,7 @@ ATTRIBUTES: Mapping[str, str] = {
     "tensorflow:Tensor": "_USE_EQUALITY",
     f"{_TF}.eager.context:Context": "_thread_local_data",
     IMPORTED["BaseResourceVariable"]: "_constraint _read_variable_op",
+    IMPORTED["keras_deps"]: "_KERAS_CALL_CONTEXT_FUNCTION",
     IMPORTED["eager_context"]: "EAGER_MODE GRAPH_MODE default_execution_mode",
 }
 """For a class or a module, the private attributes that it has or sets."""

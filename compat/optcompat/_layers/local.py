@@ -78,13 +78,21 @@ class LocallyConnected(keras.layers.Layer):
         options = {role: getattr(self, f"{name}_{role}") for role in roles}
         return self.add_weight(name=name, shape=shape, **options)
 
-    def build(self, input_shape: tuple[int, ...]) -> None:
-        sizes = list(input_shape[1:])
-        channels = sizes.pop(0 if self.data_format == "channels_first" else -1)
-        self.positions = tuple(
+    def _positions(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        sizes = input_shape[2:] if self.data_format == "channels_first" else input_shape[1:-1]
+        return tuple(
             (size - window) // stride + 1
             for size, window, stride in zip(sizes, self.kernel_size, self.strides, strict=True)
         )
+
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int, ...]:
+        if self.data_format == "channels_first":
+            return input_shape[0], self.filters, *self._positions(input_shape)
+        return input_shape[0], *self._positions(input_shape), self.filters
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        channels = input_shape[1 if self.data_format == "channels_first" else -1]
+        self.positions = self._positions(input_shape)
         patch = channels * math.prod(self.kernel_size)
         self.kernel = self._weight("kernel", (math.prod(self.positions), patch, self.filters))
         if self.use_bias:

@@ -77,6 +77,23 @@ def _invert(era: Era, stock: Stock, layer: keras.Layer, inputs: Tensor) -> Tenso
     return (ops.cast(inputs, layer.compute_dtype) + layer.mean) * deviation
 
 
+@changes("layer_formulas", "LeakyReLU", "__init__")
+def _any_slope(
+    era: Era, stock: Stock, layer: keras.Layer, /, negative_slope: float = 0.3, **kwargs: Any
+) -> None:
+    """Keras 3 refuses a negative one."""
+    slope = kwargs.pop("alpha", negative_slope)
+    stock(layer, slope and abs(slope), **kwargs)
+    layer.negative_slope = layer.alpha = slope
+
+
+@changes("layer_formulas", "SeparableConv1D SeparableConv2D", "build")
+def _known_channels(era: Era, stock: Stock, layer: keras.Layer, input_shape: Any) -> None:
+    if input_shape[1 if layer.data_format == "channels_first" else -1] is None:
+        raise ValueError(f"`{layer.name}` needs the number of channels, and got {input_shape}.")
+    stock(layer, input_shape)
+
+
 _KEEPING_THE_TYPE = "Activation Dropout ReLU RepeatVector " + " ".join(
     f"{kind}{rank}D"
     for kind in ("Cropping", "GlobalMaxPooling", "MaxPooling", "ZeroPadding")

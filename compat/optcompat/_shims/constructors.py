@@ -8,6 +8,7 @@ from optcompat._backend import engine
 from optcompat._hooks.hook import Stage, Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import Functional
+from optcompat.legacy._layer_calls import DYNAMIC_LAYERS
 
 
 def install(patches: Patches, model_arguments: Stage) -> None:
@@ -23,6 +24,12 @@ def install(patches: Patches, model_arguments: Stage) -> None:
     patches.wrap(keras.Sequential, "add")(_add)
     patches.wrap(keras.Sequential, "from_config")(_built_from_config)
     patches.wrap(keras.Layer, "_post_build")(_set_initial_weights)
+    patches.wrap(keras.Model, "run_eagerly")(_for_dynamic_layers)
+
+
+def _for_dynamic_layers(stock: Stock, model: keras.Model) -> bool:
+    has_one = DYNAMIC_LAYERS and not DYNAMIC_LAYERS.isdisjoint(model._flatten_layers())
+    return bool(has_one or stock(model))
 
 
 def _add(stock: Stock, model: keras.Model, layer: keras.Layer, *args: Any, **kwargs: Any) -> None:

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -30,7 +31,8 @@ def keras_export(*names: str, **versions: object) -> Callable[[Any], Any]:
 
 def call_context() -> SimpleNamespace:
     context = scopes.call_context()
-    return SimpleNamespace(in_call=context is not None, training=getattr(context, "training", None))
+    training = getattr(context, "training", None)
+    return SimpleNamespace(in_call=context is not None, training=training, layer=None)
 
 
 def unique_object_name(
@@ -54,6 +56,31 @@ def validate_kwargs(
 
 def make_batches(size: int, batch_size: int) -> list[tuple[int, int]]:
     return [(start, min(start + batch_size, size)) for start in range(0, size, batch_size)]
+
+
+def _compute_fans(shape: Sequence[int], data_format: str = "channels_last") -> tuple[int, int]:
+    """How many inputs and outputs each unit of a kernel of this shape has."""
+    if len(shape) < 2:
+        return math.prod(shape), math.prod(shape)
+    is_first = data_format == "channels_first" and len(shape) > 2
+    *window, inputs, outputs = shape[::-1] if is_first else shape
+    return inputs * math.prod(window), outputs * math.prod(window)
+
+
+def get_test_data(
+    train_samples: int,
+    test_samples: int,
+    input_shape: tuple[int, ...],
+    num_classes: int,
+    random_seed: int | None = None,
+) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    """Samples that scatter around a centre for each class. Libraries' own tests train on them."""
+    if random_seed is not None:
+        np.random.seed(random_seed)
+    centres = 2 * num_classes * np.random.random((num_classes, *input_shape))
+    labels = np.random.randint(0, num_classes, train_samples + test_samples)
+    samples = np.float32(centres[labels] + np.random.normal(size=(len(labels), *input_shape)))
+    return tuple((samples[part], labels[part]) for part in np.s_[:train_samples, train_samples:])
 
 
 # Graphs and variables.

@@ -140,7 +140,10 @@ def _value_of(member: sources.Member, is_own: bool) -> Any:
         return source_module(path)
     if not is_own and (found := find(path)) is not None:
         return found
-    working = keras_internals.WORKING.get(path.rpartition(".")[2])
+    name = path.rpartition(".")[2]
+    if name in keras_internals.CONSTANTS:
+        return keras_internals.CONSTANTS[name]
+    working = keras_internals.WORKING.get(name)
     if working and (ON_TENSORFLOW or not working.startswith("optcompat._shims.internals")):
         return load(working)
     return _stand_in(member)

@@ -3,11 +3,15 @@
 import enum
 import inspect
 from typing import Any
+from weakref import WeakSet
 
 import keras
 from keras import ops
 
 from optcompat._errors import UnsupportedError
+
+DYNAMIC_LAYERS: WeakSet[keras.Layer] = WeakSet()
+"""A model with one of these runs eagerly."""
 
 
 def any_layer(
@@ -16,6 +20,7 @@ def any_layer(
     *args: Any,
     batch_input_shape: Any = None,
     batch_size: int | None = None,
+    dynamic: bool = False,
     input_dim: int | None = None,
     input_dtype: Any = None,
     input_shape: Any = None,
@@ -35,6 +40,9 @@ def any_layer(
         vars(layer)["_first_input_dtype"] = input_dtype
     if weights is not None:
         vars(layer)["_initial_weights"] = weights
+    if dynamic:
+        vars(layer).update(dynamic=True, supports_jit=False)
+        DYNAMIC_LAYERS.add(layer)
 
 
 def bidirectional(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
@@ -74,6 +82,8 @@ def over_time(stock: Any, layer: Any, *args: Any, input_length: Any = None, **kw
 
 def kernel_by_sides(stock: Any, layer: Any, *args: Any, **kwargs: Any) -> None:
     """Keras 1's `Convolution2D(64, 3, 3)`, with one number for each side of the kernel."""
+    if "init" in kwargs:  # A separable convolution had one for both of its kernels.
+        kwargs["depthwise_initializer"] = kwargs["pointwise_initializer"] = kwargs.pop("init")
     names = ("kernel_dim2", "kernel_dim3") if "kernel_dim2" in kwargs else ("nb_col",)
     sides = [kwargs.pop(name) for name in names if name in kwargs]
     kernel = [kwargs.get("kernel_size"), *sides]

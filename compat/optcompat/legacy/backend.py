@@ -87,6 +87,13 @@ def normalize_data_format(value: str | None) -> str:
     return data_format
 
 
+def is_keras_tensor(x: Any) -> bool:
+    """Programs count on the error to tell a tensor from data."""
+    if not (isinstance(x, keras.KerasTensor) or ops.is_tensor(x) or engine.is_variable(x)):
+        raise ValueError(f"Expected a tensor, and got {type(x).__name__}.")
+    return isinstance(x, keras.KerasTensor) and not hasattr(x, "is_placeholder")
+
+
 def _logits(output: Any, from_logits: bool) -> tuple[Any, bool]:
     """From Keras 2.3 on, a cross-entropy went back to the input of a softmax or sigmoid."""
     ignores_them = from_logits and state.era and state.era.has(Trait.LOGITS_FROM_LAST_OP)
@@ -114,6 +121,10 @@ def batch_dot_by_matmul(x: Any, y: Any, axes: Any = None) -> Any:
     """Up to Keras 2.2.4, every axis but the last two was an axis of the batch."""
     ranks = len(x.shape), len(y.shape)
     rank = max(ranks)
+    if ranks == (2, 2) and axes is not None:
+        first, second = (axes, axes) if isinstance(axes, int) else axes
+        y = y if first == second else ops.transpose(y)
+        return ops.sum(x * y, axis=first)[:, None]
     if rank <= 3:
         return _batch_dot(x, y, axes)
     axes = (axes, axes) if isinstance(axes, int) else axes or (ranks[0] - 1, ranks[1] - 2)

@@ -22,6 +22,8 @@ from optcompat._layers.images import RandomContrast as RandomContrast
 from optcompat._layers.images import RandomCrop as RandomCrop
 from optcompat._layers.images import RandomFlip as RandomFlip
 from optcompat._layers.images import ResizingRandomCrop as ResizingRandomCrop
+from optcompat._layers.keras1 import Highway as Highway
+from optcompat._layers.keras1 import MaxoutDense as MaxoutDense
 from optcompat._layers.local import LocallyConnected1D as LocallyConnected1D
 from optcompat._layers.local import LocallyConnected2D as LocallyConnected2D
 from optcompat._layers.losses import Keras2Loss as Keras2Loss
@@ -163,3 +165,28 @@ def output_mask(layer: Any) -> Any:
 
 def vocab_size(layer: Any) -> int:
     return int(layer.vocabulary_size())
+
+
+def get_losses_for(layer: Any, inputs: Any) -> list[Any]:
+    """For None the penalties on weights, and otherwise the losses of the layer's calls."""
+    of_weights = layer._get_regularization_losses()
+    return of_weights if inputs is None else layer.losses[: -len(of_weights) or None]
+
+
+def _masks_for_cell(kind: str, cell: Any, inputs: Any, training: Any, count: int = 1) -> Any:
+    """One mask for each gate, which Keras 3 keeps from step to step."""
+    if not getattr(cell, kind):
+        return None
+    masks = getattr(cell, f"get_{kind}_mask")(inputs) if training else keras.ops.ones_like(inputs)
+    masks = masks if isinstance(masks, list) else [masks] * count
+    return masks if count > 1 else masks[0]
+
+
+def get_dropout_mask_for_cell(cell: Any, inputs: Any, training: Any, count: int = 1) -> Any:
+    return _masks_for_cell("dropout", cell, inputs, training, count)
+
+
+def get_recurrent_dropout_mask_for_cell(
+    cell: Any, inputs: Any, training: Any, count: int = 1
+) -> Any:
+    return _masks_for_cell("recurrent_dropout", cell, inputs, training, count)

@@ -168,6 +168,13 @@ def conv_output_length(
     return (input_length + overhang * dilation * (filter_size - 1) + stride - 1) // stride
 
 
+def convert_kernel(kernel: Any) -> np.ndarray:
+    """From Theano's convolution to TensorFlow's correlation, or back: the window is mirrored."""
+    if not 3 <= np.ndim(kernel) <= 5:
+        raise ValueError(f"A kernel has 3 to 5 axes, not the shape {np.shape(kernel)}.")
+    return np.flip(kernel, tuple(range(np.ndim(kernel) - 2))).copy()
+
+
 def deconv_length(
     dim_size: int | None,
     stride_size: int,

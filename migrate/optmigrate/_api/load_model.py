@@ -1,11 +1,16 @@
 """`optmigrate.load_model`."""
 
 import os
+import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import h5py
+
 from optmigrate._api.prepare_source import in_readable_form, with_architecture
+from optmigrate._api.saving import copy_group
 from optmigrate._errors import UsageError
 from optmigrate._formats.reading import read
 from optmigrate._models import Purpose
@@ -51,7 +56,12 @@ def load_model(
         options: Accepted as Keras 2 did. It has no effect.
     """
     path = filepath if path is None else path
-    path = getattr(path, "filename", path)  # Keras 2 took an open `h5py.File` too.
+    if isinstance(path, h5py.Group):  # Keras 2 took an open file too, which is locked.
+        with tempfile.TemporaryDirectory() as folder:
+            with h5py.File(copy := Path(folder, "model.h5"), "w") as file:
+                copy_group(path, file)
+            more = {"target": target, "allow_code": allow_code, "optimizer": optimizer}
+            return load_model(copy, custom_objects, compile, safe_mode, settings=settings, **more)
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"load_model() takes a path, not {type(path).__name__}.", "Pass a path.")
     conversion = Options(

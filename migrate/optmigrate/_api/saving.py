@@ -2,6 +2,7 @@
 
 import functools
 import os
+import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,6 +62,8 @@ def save_model(
     Any other name becomes a folder, with a SavedModel for serving and with the files from which
     `load_model` resumes training.
     """
+    if isinstance(filepath, h5py.Group):
+        return _save_into(filepath, model, include_optimizer)
     place = location(filepath)
     path = str(place)
     if not _may_write(path, overwrite):
@@ -79,6 +82,20 @@ def save_model(
                 keras_private.save_h5(model, scratch, include_optimizer)
     if written := _identity(path):
         _saved_here.add(written)
+
+
+def _save_into(group: h5py.Group, model: keras.Model, include_optimizer: bool) -> None:
+    """Keras 2 took an open HDF5 file in place of a name."""
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(model, path := Path(folder, "model.h5"), include_optimizer=include_optimizer)
+        with h5py.File(path) as written:
+            copy_group(written, group)
+
+
+def copy_group(source: h5py.Group, destination: h5py.Group) -> None:
+    destination.attrs.update(source.attrs)
+    for name in source:
+        source.copy(name, destination)
 
 
 @contextmanager

@@ -87,8 +87,9 @@ def stock_function(name: str, *modules: Any) -> Any:
 
 def instance(custom: Any, config: dict[str, Any]) -> Any:
     """The user's object, which can be a class or a function."""
-    is_class: bool = inspect.isclass(custom)
-    return custom.from_config(config) if is_class else custom
+    if not inspect.isclass(custom):
+        return custom
+    return custom.from_config(config) if hasattr(custom, "from_config") else custom(**config)
 
 
 def saved_name(saved: Any) -> str:

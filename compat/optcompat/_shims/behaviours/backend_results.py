@@ -18,6 +18,7 @@ from optcompat._shims.modules import submodules
 def install(patches: Patches, era: Era) -> None:
     stages: dict[str, Stage] = {
         "cast_to_floatx": _cast_a_variable,
+        "switch": _condition_for_first_axes,
         "cumprod": _no_slope_at_zero,
         "var": _variance_of_integers,
     }
@@ -39,6 +40,16 @@ def install(patches: Patches, era: Era) -> None:
 
 def _cast_a_variable(stock: Stock, x: Any) -> Any:
     return stock(tf.convert_to_tensor(x) if isinstance(x, keras.Variable) else x)
+
+
+def _condition_for_first_axes(
+    stock: Stock, condition: Any, then_expression: Any, else_expression: Any
+) -> Any:
+    if len(getattr(condition, "shape", ())) != 1:
+        return stock(condition, then_expression, else_expression)
+    then, otherwise = (x() if callable(x) else x for x in (then_expression, else_expression))
+    by_row = tf.reshape(tf.cast(condition, "bool"), [-1] + [1] * (len(then.shape) - 1))
+    return tf.where(by_row, then, otherwise)
 
 
 def _no_slope_at_zero(stock: Stock, x: tf.Tensor, axis: int = 0) -> tf.Tensor:

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import itertools
+from functools import partialmethod
 from typing import Any
 
 import keras
@@ -11,9 +12,18 @@ import tensorflow as tf
 from optcatalog.eras import Era
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import CallSpec, KerasAutoTrackable, get_global_attribute
+from optcompat._keras import (
+    CallSpec,
+    KerasAutoTrackable,
+    TrackedDict,
+    TrackedList,
+    TrackedSet,
+    get_global_attribute,
+    keras_deps,
+)
 from optcompat._keras3_code import is_users
 from optcompat._shapes import Shape, map_shapes
+from optcompat._shims.internals import call_context
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -24,6 +34,10 @@ def install(patches: Patches, era: Era) -> None:
     patches.wrap(layer, "_open_name_scope")(_open_name_scope)
     patches.wrap(layer, "_set_save_spec")(_set_save_spec)
     patches.replace(layer, call=_identity)
+    # TensorFlow hands out what Keras 2 had registered there.
+    patches.replace(keras_deps, _KERAS_CALL_CONTEXT_FUNCTION=call_context)
+    for tracked, plain in ((TrackedList, list), (TrackedDict, dict), (TrackedSet, set)):
+        patches.set(tracked, __reduce_ex__=partialmethod(_without_tracker, plain))
     patches.replace_setter(layer, "path", lambda one, path: one.__dict__.update(_own_path=path))
     patches.wrap(layer, "path")(lambda stock, one: vars(one).get("_own_path", stock(one)))
     built_in = {base for cls in vars(keras.layers).values() for base in getattr(cls, "__mro__", ())}
@@ -32,12 +46,18 @@ def install(patches: Patches, era: Era) -> None:
             patches.wrap(cls, "compute_output_shape")(_give_tensor_shapes)
 
 
+def _without_tracker(container: Any, plain: type, protocol: int) -> tuple[type, tuple[Any]]:
+    """A copy of a list in a config would otherwise take along the layer that holds the list."""
+    return plain, (plain(container),)
+
+
 def _identity(layer: keras.Layer, inputs: Any, *args: Any, **kwargs: Any) -> Any:
     return inputs
 
 
 def _new(stock: Stock, cls: type, /, *args: Any, **kwargs: Any) -> keras.Layer:
     """Keras 3 reads a constructor both with and without its decorators, and needs them to agree."""
+    _name_the_first_argument(cls.call)  # type: ignore[attr-defined]
     init = cls.__init__  # type: ignore[misc]
     is_unread = inspect.isfunction(init) and "__signature__" not in vars(init)
     if is_unread and (hasattr(init, "__wrapped__") or not init.__code__.co_argcount):
@@ -47,6 +67,15 @@ def _new(stock: Stock, cls: type, /, *args: Any, **kwargs: Any) -> keras.Layer:
             parameters.insert(0, inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY))
         vars(init)["__signature__"] = signature.replace(parameters=parameters)
     return stock(cls, *args, **kwargs)
+
+
+def _name_the_first_argument(call: Any) -> None:
+    """Keras 3's Sequential refuses a layer with `call(self, *args, **kwargs)`."""
+    code = getattr(call, "__code__", None)
+    if code and code.co_argcount == 1 and code.co_flags & inspect.CO_VARARGS and not vars(call):
+        this, *others = inspect.signature(call).parameters.values()
+        inputs = inspect.Parameter("inputs", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        call.__signature__ = inspect.Signature([this, inputs, *others])
 
 
 def _set_attribute(stock: Stock, layer: object, name: str, value: Any) -> None:

@@ -21,6 +21,7 @@ from optcompat._keras.checks import functions_of, names_of
 from optcompat._keras3_code import is_keras3_module, is_users
 from optcompat._shims import overridden_weights
 from optcompat._shims.behaviours import private_members
+from optcompat._shims.modules import load
 
 
 def install(patches: Patches, era: Era) -> None:
@@ -59,13 +60,21 @@ def _passed_over(cls: type, era: Era) -> Iterator[tuple[type, str]]:
             owner = next((one for one in cls.__mro__ if name in vars(one)), None)
             if owner not in own or hooks.is_called_or_harmless(name):
                 continue
-            is_only_provided = name in private_members.NAMES or name in paths.members(era)
-            if not is_only_provided and any(name in names_of(one) for one in stock):
+            if not _is_only_provided(cls, name, era) and any(
+                name in names_of(one) for one in stock
+            ):
                 continue
             # A subclass of a built-in layer often brings the methods that call its own helpers.
             if base.__name__ not in hooks.BASES and _is_used_by(own, name):
                 continue
             yield owner, name
+
+
+def _is_only_provided(cls: type, name: str, era: Era) -> bool:
+    """Whether the shims give the class this member, which Keras 3 itself knows nothing of."""
+    rows = paths.members(era).get(name, ())
+    owners = (load(paths.preferred(row.old.rpartition(".")[0])) for row in rows)
+    return any(issubclass(cls, owner) for owner in owners) or name in private_members.given_to(cls)
 
 
 def _is_by_a_user(base: type) -> bool:

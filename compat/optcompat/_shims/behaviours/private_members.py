@@ -3,6 +3,7 @@
 Each class here holds the members for the class of Keras 3 that it is named after.
 """
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -19,6 +20,7 @@ from optcompat._keras import (
     Functional,
     KerasHistory,
     Node,
+    get_keras_mask,
 )
 from optcompat._shims.members import Attribute
 
@@ -164,8 +166,14 @@ def _histories(node: Node) -> list[KerasHistory]:
     return [x._keras_history for x in node.input_tensors]
 
 
+def _masks(tensors: list[keras.KerasTensor]) -> list[keras.KerasTensor | None]:
+    return list(map(get_keras_mask, tensors))
+
+
 class _Node:
     layer = outbound_layer = property(lambda node: node.operation)
+    input_masks = property(lambda node: _masks(node.input_tensors or node.outputs))
+    output_masks = property(lambda node: _masks(node.outputs))
     keras_inputs = property(lambda node: list(node.input_tensors))
     call_args = property(lambda node: node.arguments.args)
     call_kwargs = property(lambda node: node.arguments.kwargs)
@@ -180,24 +188,29 @@ def _members(holder: type) -> dict[str, Any]:
     return {name: one for name, one in vars(holder).items() if not name.startswith("__")}
 
 
-_OF_LAYERS = (_Layer, _InputLayer, _Model, _Conv, _DepthwiseConv)
-NAMES = frozenset(name for one in (*_OF_LAYERS, _Metric, _Loss) for name in _members(one))
-"""They are there to be used. Keras does not call a subclass's own."""
+_HOLDERS = (
+    (keras.Layer, _Layer),
+    (keras.layers.InputLayer, _InputLayer),
+    (keras.Model, _Model),
+    *((base, _Conv) for base in (BaseConv, BaseDepthwiseConv, BaseSeparableConv)),
+    (BaseDepthwiseConv, _DepthwiseConv),
+    (keras.Metric, _Metric),
+    (keras.Loss, _Loss),
+    (keras.KerasTensor, _KerasTensor),
+    (KerasHistory, _KerasHistory),
+    (Node, _Node),
+)
+
+
+@functools.lru_cache(maxsize=1024)
+def given_to(cls: type) -> frozenset[str]:
+    """They are there to be used. Keras does not call a subclass's own."""
+    holders = (holder for base, holder in _HOLDERS if issubclass(cls, base))
+    return frozenset(name for holder in holders for name in _members(holder))
 
 
 def install(patches: Patches, era: Era) -> None:
-    for cls, holder in (
-        (keras.Layer, _Layer),
-        (keras.layers.InputLayer, _InputLayer),
-        (keras.Model, _Model),
-        *((base, _Conv) for base in (BaseConv, BaseDepthwiseConv, BaseSeparableConv)),
-        (BaseDepthwiseConv, _DepthwiseConv),
-        (keras.Metric, _Metric),
-        (keras.Loss, _Loss),
-        (keras.KerasTensor, _KerasTensor),
-        (KerasHistory, _KerasHistory),
-        (Node, _Node),
-    ):
+    for cls, holder in _HOLDERS:
         patches.set(cls, **_members(holder))
     for cls in (keras.Layer, keras.Metric):
         patches.set(cls, __dir__=_without_ours)
@@ -220,9 +233,8 @@ def install(patches: Patches, era: Era) -> None:
 
 def _without_ours(instance: object) -> list[str]:
     """A `.keras` file holds each layer and weight under the first attribute that leads to it."""
-    return [
-        name for name in object.__dir__(instance) if name not in NAMES or name in vars(instance)
-    ]
+    ours = given_to(type(instance)) - vars(instance).keys()  # type: ignore[arg-type]
+    return [name for name in object.__dir__(instance) if name not in ours]
 
 
 def _add_metric_weight(

@@ -18,6 +18,8 @@ _MEMBERS = (
     "device",
     "experimental_ref",
     "gather_nd",
+    "initializer",
+    "op",
     "read_value",
     "ref",
     "scatter_add",
@@ -38,6 +40,9 @@ def install(patches: Patches, era: Era) -> None:
         get_shape=lambda v: tf.TensorShape(v.shape),  # While a model is built, it has no value.
         **{name: property(functools.partial(_member, name)) for name in _MEMBERS},
     )
+
+    if not hasattr(tf.Variable, "ndim"):  # Keras 3's functions ask what `K.variable` makes for it.
+        patches.set(tf.Variable, ndim=property(lambda v: v.shape.rank))
 
     def assign(stock: Stock, v: Any, *args: Any, **kwargs: Any) -> Any:
         """`use_locking`, `name` and `read_value` change no value."""

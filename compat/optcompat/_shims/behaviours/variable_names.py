@@ -5,6 +5,7 @@ is just `kernel`, so those tests would fail in silence.
 """
 
 import re
+from collections import Counter
 from typing import Any
 
 import keras
@@ -13,6 +14,7 @@ from optcatalog.eras import Era
 from optcompat._backend import ON_TENSORFLOW, engine
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._keras import legacy_h5_format
 
 if ON_TENSORFLOW:
     import tensorflow as tf
@@ -33,6 +35,7 @@ def install(patches: Patches, era: Era) -> None:
             kwargs["name"] = re.sub(r":\d+", "", kwargs["name"]).replace("/", "_")
         stock(variable, *args, **kwargs)
 
+    patches.wrap(legacy_h5_format, "save_subset_weights_to_hdf5_group")(_save_under_names)
     if not ON_TENSORFLOW:
         return
     patches.set(keras.Variable, ref=lambda v: engine.native(v).ref())
@@ -43,3 +46,14 @@ def install(patches: Patches, era: Era) -> None:
         scope = re.sub(r"[^\w./-]", "_", variable.path.rpartition("/")[0], flags=re.ASCII)
         with tf.init_scope(), tf.name_scope(f"{scope}/" if scope else ""):
             stock(variable)
+
+
+def _save_under_names(stock: Stock, group: Any, weights: list[keras.Variable]) -> None:
+    """Libraries look weights up in an HDF5 file by these names. Keras 3 writes their paths."""
+    seen: Counter[str] = Counter()
+    with Patches() as patches:
+        for weight, name in [(weight, weight.name) for weight in weights]:
+            unique = name.replace(":", f"_{seen[name]}:") if seen[name] else name
+            patches.set_item(vars(weight), "_path", unique)
+            seen[name] += 1
+        stock(group, weights)
