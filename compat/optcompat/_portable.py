@@ -43,7 +43,7 @@ def _needs_tensorflow(*args: Any, **kwargs: Any) -> NoReturn:
     )
 
 
-graph_gradients = record_loss = sparse_step = sum_repeated_rows = _needs_tensorflow
+graph_gradients = ops_to_run = record_loss = sparse_step = sum_repeated_rows = _needs_tensorflow
 gather = rows_to_dense = scatter_add = scatter_update = _needs_tensorflow
 
 

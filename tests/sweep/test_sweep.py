@@ -78,23 +78,52 @@ def test_each_probe_is_recorded(era):
     assert running.read(era).keys() == PROBES.keys(), "Record them with tests/sweep/record.py."
 
 
-@pytest.mark.parametrize("era", ERAS)
-def test_each_public_name_has_a_probe(era):
-    ran = [PROBES[name] for name, digest in running.read(era).items() if digest is not None]
-    probed = {_meaning(path, era) for path in paths_in(ran)}
-    public = [
-        path for path in interface(era) if re.match(SWEPT, path) and not re.search(NO_NUMBERS, path)
-    ]
-    lacking = [path for path in public if _meaning(path, era) not in probed]
-    assert [p for p in lacking if not isinstance(paths.follow(p, ERAS[era]).row, NotCovered)] == []
+SWEPT = "activations backend constraints initializers layers losses metrics optimizers.schedules "
+SWEPT += "preprocessing regularizers utils"
+NO_PROBE = {
+    "Base classes and their parts, which tests/behaviours extends.": """
+        Constraint Initializer Input InputLayer InputSpec Iterator Layer LearningRateSchedule Loss
+        Metric PyDataset Reduction Regularizer SensitivitySpecificityBase Wrapper
+    """,
+    "They set or tell the state of the process, which tests/surface covers.": """
+        batch_set_value clear_session control_dependencies eager enable_tf_random_generator function
+        get_session gradients image_dim_ordering is_symbolic_tensor is_tf_random_generator_enabled
+        learning_phase learning_phase_scope manual_variable_initialization name_scope placeholder
+        set_epsilon set_floatx set_image_data_format set_image_dim_ordering set_learning_phase
+        set_session symbolic
+    """,
+    "They store, fetch, show or look up, and compute nothing.": """
+        CustomObjectScope GeneratorEnqueuer OrderedEnqueuer Progbar SequenceEnqueuer
+        ask_to_proceed_with_overwrite deserialize_keras_object disable_interactive_logging
+        enable_interactive_logging func_dump func_load get_custom_objects get_file
+        get_registered_name get_registered_object get_source_inputs is_interactive_logging_enabled
+        model_to_dot object_list_uid plot_model print_summary register_keras_serializable
+        serialize_keras_object validate_file
+    """,
+    "The old release runs them only on a GPU.": "CuDNNGRU CuDNNLSTM multi_gpu_model",
+}
 
 
-def _meaning(path, era):
-    """One path for all the aliases of a thing."""
-    return interface("keras3").preferred(
-        paths.follow(interface(era).preferred(path), ERAS[era]).path
+def meaning(path, era):
+    """One name for all the aliases of a thing. None for what is refused."""
+    end = paths.follow(interface(era).preferred(path), ERAS[era])
+    is_refused = isinstance(end.row, NotCovered)
+    return (
+        None if is_refused else interface("keras3").preferred(end.path).removeprefix("tensorflow.")
     )
 
 
-SWEPT = r"keras\.(activations|backend|constraints|initializers|layers|losses|metrics|optimizers\.schedules|preprocessing|regularizers|utils)\."
-NO_NUMBERS = "^$"
+def test_each_public_name_has_a_probe():
+    public, probed = set(), {None}
+    for era in ERAS:
+        ran = [PROBES[name] for name, digest in running.read(era).items() if digest is not None]
+        probed |= {meaning(path, era) for path in paths_in(ran)}
+        names = interface(era)
+        modules = {
+            m for m in names.modules if m.startswith(tuple(f"keras.{s}" for s in SWEPT.split()))
+        }
+        public |= {
+            meaning(p, era) for p in names if p.rpartition(".")[0] in modules and p not in modules
+        }
+    excused = {name for names in NO_PROBE.values() for name in names.split()}
+    assert sorted(path for path in public - probed if path.rpartition(".")[2] not in excused) == []

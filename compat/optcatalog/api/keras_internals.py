@@ -7,7 +7,7 @@ They moved from module to module, so they are listed by name alone. Every other 
 _OURS = """
     BaseRandomLayer _BACKEND _constant_to_tensor _current_graph _to_tensor call_context
     compute_weighted_loss constant_value convert_data_format convert_shapes deconv_output_length
-    _compute_fans get_test_data
+    _compute_fans get_load_options get_test_data in_load_context
     expand_1d get_graph get_shapes is_symbolic_tensor is_tensor_or_variable keras_export
     make_batches make_variable maybe_init_scope register_symbolic_tensor_type shape_type_conversion
     smart_cond squeeze_or_expand_dimensions sync_to_numpy_or_python_type track_variable

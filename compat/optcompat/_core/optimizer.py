@@ -292,7 +292,8 @@ class Optimizer(Copying):
 
     def get_updates(self, loss: Tensor, params: Any) -> list[Any]:
         """The ops of one step on a loss in a graph."""
-        return [self.apply_gradients(zip(self.get_gradients(loss, params), params, strict=True))]
+        pairs = list(zip(self.get_gradients(loss, params), params, strict=True))
+        return engine.ops_to_run(lambda: self.apply_gradients(pairs))
 
     # Keras 3's interface
 

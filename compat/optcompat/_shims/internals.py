@@ -35,6 +35,15 @@ def call_context() -> SimpleNamespace:
     return SimpleNamespace(in_call=context is not None, training=training, layer=None)
 
 
+def in_load_context() -> bool:
+    """Whether Keras 2 is loading a SavedModel, which it never is here."""
+    return False
+
+
+def get_load_options() -> None:
+    return None
+
+
 def unique_object_name(
     name: str, avoid_names: Collection[str] | None = None, zero_based: bool = False
 ) -> str:

@@ -12,7 +12,7 @@ from optcompat._tensorflow.checkpoints import Base, Wrapper
 from optcompat._tensorflow.distribute import *
 from optcompat._tensorflow.eager import TracedSteps
 from optcompat._tensorflow.gradients import *
-from optcompat._tensorflow.sessions import graph_gradients, in_order
+from optcompat._tensorflow.sessions import graph_gradients, in_order, ops_to_run
 from optcompat._tensorflow.steps import *
 from optcompat._tensorflow.variables import *
 

@@ -91,6 +91,16 @@ def in_order(step: Callable[[Pairs], Tensor], pairs: Pairs) -> Any:
     return as_op(lambda: step(pairs))
 
 
+def ops_to_run(step: Callable[[], Any]) -> list[Any]:
+    """In a function that is pruned to its updates, a step's result does not pull in its writes."""
+    graph = tf.compat.v1.get_default_graph()
+    if not tf.inside_function():
+        return [step()]
+    count = len(graph.get_operations())
+    step()
+    return [op for op in graph.get_operations()[count:] if op.op_def.is_stateful]
+
+
 def graph_gradients(loss: Tensor, params: Any) -> Sequence[Tensor]:
     if tf.executing_eagerly():
         raise UnsupportedError(

@@ -36,6 +36,8 @@ def core():
     yield n.layer(L.Masking(1.0), n.STEPS.round())
     yield n.layer(L.Dense(2, activation="softmax", use_bias=False), n.ROWS)
     yield n.layer(L.RepeatVector(3), n.ROWS)
+    yield n.layer(L.Highway(activation="tanh"), n.ROWS)
+    yield n.layer(L.MaxoutDense(2), n.ROWS)
     yield n.layer(L.Flatten("channels_first"), n.IMAGES)
     yield n.layer(L.Softmax([1, 2]), n.STEPS)
     for mask in (n.KEPT, n.KEPT * 0, n.STEP_WEIGHTS.round()):

@@ -32,6 +32,12 @@ def arrays():
             sizes.conv_output_length(9, 3, padding, 2),
             sizes.deconv_length(4, 2, 3, padding, None),
         )
+    yield sizes.convert_kernel(n.IMAGES)
+    space = utils.FeatureSpace({"age": "float_normalized", "kind": "integer_categorical"})
+    table = {"age": n.WEIGHTS, "kind": n.CLASSES}
+    yield n.using(
+        space, ["adapt", n.tf.data.Dataset.from_tensor_slices(table)], ["__call__", table]
+    )
     yield sizes.normalize_padding("SAME"), sizes.normalize_tuple(2, 3, "size")
     yield generic.is_all_none([None]), generic.unpack_singleton([2]), generic.to_list((1, 2))
     yield generic.slice_arrays([n.ROWS, None], 1, 3), generic.has_arg(n.doubled, "y")

@@ -21,7 +21,7 @@ from optcompat._keras import (
     get_global_attribute,
     keras_deps,
 )
-from optcompat._keras3_code import is_users
+from optcompat._keras3_code import is_keras3_module, is_users
 from optcompat._shapes import Shape, map_shapes
 from optcompat._shims.internals import call_context
 
@@ -41,7 +41,7 @@ def install(patches: Patches, era: Era) -> None:
     patches.replace_setter(layer, "path", lambda one, path: one.__dict__.update(_own_path=path))
     patches.wrap(layer, "path")(lambda stock, one: vars(one).get("_own_path", stock(one)))
     built_in = {base for cls in vars(keras.layers).values() for base in getattr(cls, "__mro__", ())}
-    for cls in (built_in | {keras.Sequential}) - {layer}:
+    for cls in (cls for cls in built_in | {keras.Sequential} if layer in cls.__mro__[1:]):
         if "compute_output_shape" in vars(cls):
             patches.wrap(cls, "compute_output_shape")(_give_tensor_shapes)
 
@@ -51,14 +51,29 @@ def _without_tracker(container: Any, plain: type, protocol: int) -> tuple[type, 
     return plain, (plain(container),)
 
 
+def _trace_its_own_call(cls: type[keras.Layer]) -> None:
+    """A built-in layer's rule for its outputs says nothing about a subclass's own `call`."""
+    is_built_in = is_keras3_module(cls.compute_output_spec.__module__)
+    has_own_call = not is_keras3_module(cls.call.__module__)
+    if is_built_in and has_own_call and not issubclass(cls, keras.Model | keras.layers.RNN):
+        owner = next(base for base in cls.__mro__ if "compute_output_spec" in vars(base))
+        if owner not in (cls, keras.Layer):
+            cls.compute_output_spec = _spec_by_tracing
+
+
+def _spec_by_tracing(layer: keras.Layer, /, *args: Any, **kwargs: Any) -> Any:
+    return keras.Layer.compute_output_spec(layer, *args, **kwargs)
+
+
 def _identity(layer: keras.Layer, inputs: Any, *args: Any, **kwargs: Any) -> Any:
     return inputs
 
 
-def _new(stock: Stock, cls: type, /, *args: Any, **kwargs: Any) -> keras.Layer:
+def _new(stock: Stock, cls: type[keras.Layer], /, *args: Any, **kwargs: Any) -> keras.Layer:
     """Keras 3 reads a constructor both with and without its decorators, and needs them to agree."""
-    _name_the_first_argument(cls.call)  # type: ignore[attr-defined]
-    init = cls.__init__  # type: ignore[misc]
+    _name_the_first_argument(cls.call)
+    _trace_its_own_call(cls)
+    init = cls.__init__
     is_unread = inspect.isfunction(init) and "__signature__" not in vars(init)
     if is_unread and (hasattr(init, "__wrapped__") or not init.__code__.co_argcount):
         signature = inspect.signature(init)
