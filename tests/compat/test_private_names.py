@@ -138,5 +138,5 @@ def test_the_shims_refuse_an_untested_keras_and_the_optimizers_do_not(version, m
 
 def test_the_package_admits_the_keras_that_the_shims_take():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    (required,) = [line for line in project["dependencies"] if line.startswith("keras")]
+    (required,) = [line for line in project["dependencies"] if line.startswith("keras>")]
     assert f"'{required}'" in lookup.WAY_OUT

@@ -17,6 +17,7 @@ _PACKAGE_NAMES = {"keras": "Keras", "tensorflow": "TensorFlow"}
 _PATHS_AT_MOST = 3
 _GUARDED = "Your files stay as they are; what it sends over the network is really sent."
 _UNGUARDED = "It runs in a copy of the project, but a write to anywhere else really happens."
+_NOTHING_TO_COMPARE = "On Keras 2, the program makes no update, prediction or export."
 _USE_OLD_PYTHON = "Give --old-python the interpreter of an environment with the old release."
 
 
@@ -78,8 +79,8 @@ class _Comparer:
                 f"{self._old} on {_release(old, 'Keras 2')}",
                 f"{self._new} on Keras 3{how}",
             )
-            if not old.step_count:
-                reason = self._fault_of(old) or "The program makes no update on Keras 2."
+            if not (old.step_count or old.predictions or old.exports):
+                reason = self._fault_of(old) or _NOTHING_TO_COMPARE
                 return replace(found, reason=reason, tracebacks=_tracebacks(old=old))
             self._tell(f"running {found.new}")
             options = ["--from", era.spelling]
@@ -117,7 +118,10 @@ class _Comparer:
         drifts = {judge.names.get(k, k): d for k, d in measured.drift_by_variable().items() if d}
         worst = sorted(drifts, key=lambda name: -drifts[name])[:_WORST_VARIABLES]
         found = replace(
-            found, steps=len(measured.steps), notes=(*self._notes(old, new), *judge.notes)
+            found,
+            steps=len(measured.steps),
+            notes=(*self._notes(old, new), *judge.notes),
+            covered=judge.covered(),
         )
         if unsteady and not (differences and differences[0].step < unsteady.step):
             reason = (
@@ -129,7 +133,7 @@ class _Comparer:
         found = replace(found, drift=tuple(measured.drift), worst={n: drifts[n] for n in worst})
         if differences:
             return replace(found, verdict=Verdict.DIFFERENT, differences=tuple(differences))
-        if doubt := self._fault_of(old) or self._doubt(judge, new):
+        if doubt := self._doubt(judge, old, new):
             return replace(found, reason=doubt)
         return replace(found, verdict=Verdict.SAME)
 
@@ -154,23 +158,31 @@ class _Comparer:
             return "The program crashes on Keras 2."
         return f"The program crashes on tf-keras. {_USE_OLD_PYTHON}"
 
-    def _doubt(self, judge: Judge, new: Trace) -> str | None:
+    def _doubt(self, judge: Judge, old: Trace, new: Trace) -> str | None:
         """Why there is no verdict although no difference was found, if so."""
+        # A program may need the training that was skipped. It then ends alike on both sides.
+        is_ours = any(stretch.skipped for stretch in old.stretches) and not old.stopped_writes
+        if (fault := self._fault_of(old)) and not (old.has_crashed and is_ours):
+            return fault
         if new.ending is Ending.UNSUPPORTED:
             return f"The program cannot be followed on Keras 3: {new.detail}."
         if step := judge.measured.first_not_finite:
             return f"On Keras 2, the weights become NaN or infinite at step {step}."
-        if not judge.measured.moved_in_old:
+        if old.step_count and not judge.measured.moved_in_old:
             return "No update moves a variable on Keras 2."
+        covered = judge.covered()
+        if not (covered.updates or covered.predictions or covered.exports):
+            return "Keras 3 makes none of the predictions or exports that Keras 2 makes."
         return None
 
     def _notes(self, old: Trace, new: Trace) -> list[str]:
         notes = []
-        labels = {label for _, label, _ in old.logs}
-        if old.ending is Ending.STOPPED and "callbacks" in labels and "epoch" not in labels:
-            notes.append("No epoch has ended. Raise --steps to compare what callbacks do then.")
-        if skipped := old.skipped_layers | new.skipped_layers:
-            notes.append(f"Switched off, and so not compared: {', '.join(sorted(skipped))}.")
+        if excused := [event["place"] for event in old.fields_of("excused")]:
+            notes.append(
+                f"These asserts need more training, and were passed over: {_some(excused)}."
+            )
+        if old.failed_tests:
+            notes.append(f"These tests fail on Keras 2: {_some(list(old.failed_tests))}.")
         if self._old.is_notebook or self._new.is_notebook:
             notes.append("A notebook's shell commands and magics are not run.")
         if self._old.revision and self._is_unchanged:

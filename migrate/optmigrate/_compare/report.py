@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from optmigrate._compare.wording import counted
+
 
 class Verdict(StrEnum):
     SAME = "same"
@@ -16,6 +18,10 @@ class Verdict(StrEnum):
 class Cause(StrEnum):
     """What parted. Within one step, an earlier one in this list can bring about the later ones."""
 
+    SETTINGS = "settings"
+    SHUFFLING = "shuffling"
+    AUGMENTATION = "augmentation"
+    NOISE = "noise"
     TRAINED_VARIABLES = "trained variables"
     WEIGHTS = "weights"
     LOSS = "loss"
@@ -24,6 +30,8 @@ class Cause(StrEnum):
     UPDATE = "update"
     STATE = "state"
     LOGS = "logs"
+    PREDICTIONS = "predictions"
+    EXPORT = "export"
     CRASH = "crash"
     STEPS = "steps"
 
@@ -31,13 +39,43 @@ class Cause(StrEnum):
 @dataclass(frozen=True)
 class Difference:
     step: int
-    """Updates are counted from 1, over all optimizers."""
+    """Updates are counted from 1, over all optimizers. 0 is before the first."""
     cause: Cause
     detail: str
 
     @property
     def place(self) -> tuple[int, int]:
         return self.step, list(Cause).index(self.cause)
+
+
+@dataclass(frozen=True)
+class Covered:
+    """What was compared."""
+
+    updates: int = 0
+    stretches: int = 0
+    """Calls of `fit`, and loops that train."""
+    logs: int = 0
+    """Results of validation, evaluation and the like."""
+    predictions: int = 0
+    exports: int = 0
+    skipped: tuple[str, ...] = ()
+    """The places of the stretches whose later updates were compared as settings only."""
+    stopped_at: str | None = None
+    """Where and why the comparison ended before the program did."""
+
+    def __str__(self) -> str:
+        counts = {
+            "update": self.updates,
+            "log": self.logs,
+            "prediction": self.predictions,
+            "export": self.exports,
+        }
+        text = ", ".join(counted(number, noun) for noun, number in counts.items() if number)
+        if self.skipped:
+            text += f", and the settings of the rest of the training at {'; '.join(self.skipped)}"
+        end = f"stopped {self.stopped_at}" if self.stopped_at else "ran to the program's end"
+        return f"Compared {text or 'nothing'}; {end}."
 
 
 @dataclass(frozen=True)
@@ -58,6 +96,7 @@ class Comparison:
     tracebacks: Mapping[str, str] = field(default_factory=dict)
     """For `old` and `new`, if that side crashed."""
     notes: tuple[str, ...] = ()
+    covered: Covered | None = None
 
     @property
     def ok(self) -> bool:

@@ -74,7 +74,8 @@ def weight_gap(old: np.ndarray, new: np.ndarray, floor: float = 1e-9) -> float:
 
 
 class Measurement:
-    def __init__(self, old: Trace, new: Trace) -> None:
+    def __init__(self, old: Trace, new: Trace, last: int) -> None:
+        """`last` is the number of the last update to measure."""
         self.steps: list[StepGaps] = []
         self.drift: list[float] = []
         self.moved_in_old: set[str] = set()
@@ -86,13 +87,13 @@ class Measurement:
         self._distances: Arrays = {}
         self._gaps: Arrays = {}
         with np.errstate(all="ignore"):
-            self._measure_all(old, new)
+            self._measure_all(old, new, last)
 
-    def _measure_all(self, old: Trace, new: Trace) -> None:
-        for number in range(1, max(old.step_count, new.step_count) + 1):
+    def _measure_all(self, old: Trace, new: Trace, last: int) -> None:
+        for number in range(1, min(max(old.step_count, new.step_count), last) + 1):
             a, b = (side.step(number) if number <= side.step_count else None for side in (old, new))
-            self.moved_in_old.update(_moved(a) if a else ())
-            self.moved_in_new.update(_moved(b) if b else ())
+            self.moved_in_old.update(a.moved if a else ())
+            self.moved_in_new.update(b.moved if b else ())
             if a and not all(np.isfinite(values).all() for values in a.after.values()):
                 self.first_not_finite = number
                 return
@@ -115,10 +116,10 @@ class Measurement:
             losses=(old.loss, new.loss),
             loss_rounding=10 * _ROUNDING * sensitivity,
             rates=(old.rate, new.rate),
-            moved_only_in_old=[key for key in _moved(old) if key not in new.sizes],
-            moved_only_in_new=[key for key in _moved(new) if key not in old.sizes],
+            moved_only_in_old=[key for key in old.moved if key not in new.sizes],
+            moved_only_in_new=[key for key in new.moved if key not in old.sizes],
         )
-        largest_norm = max(old.norm(key, gradient) for key, gradient in old.gradient.items())
+        largest_norm = max(old.norms.values())
         largest = max(np.abs(gradient).max(initial=0) for gradient in old.gradient.values())
         for key in {**old.sizes, **new.sizes}:
             if key not in new.sizes:
@@ -135,9 +136,11 @@ class Measurement:
         a, b, history = old.gradient[key], new.gradient[key], self._histories[key]
         history.gradient = np.maximum(history.gradient, np.maximum(np.abs(a), np.abs(b)))
         history.gradient_gap = np.maximum(history.gradient_gap, np.abs(b - a))
-        norms = old.norm(key, a), old.norm(key, b)
+        norms = old.norms[key], new.norms[key]
         history.norm_gap = max(history.norm_gap, relative(abs(norms[1] - norms[0]), max(norms)))
-        return relative(old.norm(key, b - a) - noise, max(norms))
+        # A sample may miss, or by chance hit, the few rows of a sparse gradient.
+        in_sample = relative(old.norm(key, b - a) - noise, max(*norms, old.norm(key, a)))
+        return max(in_sample, relative(abs(norms[1] - norms[0]) - noise, max(norms)))
 
     def _measure_update(self, old: Step, new: Step, key: str, gaps: StepGaps, noise: float) -> None:
         a, b, history = old.update(key), new.update(key), self._histories[key]
@@ -159,10 +162,6 @@ class Measurement:
         scale = np.sqrt(step.sizes[key] / max(gap.size, 1))
         self._distances[key] = self._distances.get(key, 0) + scale * distance
         self._gaps[key] = self._gaps.get(key, 0) + scale * gap
-
-
-def _moved(step: Step) -> list[str]:
-    return [key for key in step.sizes if step.update(key).any()]
 
 
 def _norm(arrays: Arrays) -> float:

@@ -75,7 +75,8 @@ class Program:
         _put_first_on_path(os.path.dirname(os.path.realpath(path)))
         loader = SourceFileLoader("__main__", path)
         vars(main).update(__file__=path, __cached__=None, __loader__=loader)
-        exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(main))
+        loader = SourceFileLoader("__main__", path)
+        exec(loader.source_to_code(loader.get_data(path), path), vars(main))
 
 
 def _put_first_on_path(folder: str) -> None:

@@ -1,10 +1,11 @@
 """A side's record, read back as typed values."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,9 @@ class Step:
     loss: float
     rate: float
     sizes: dict[str, int]
+    norms: dict[str, float]
+    """Of the whole gradients."""
+    moved: list[str]
     before: Arrays
     gradient: Arrays
     after: Arrays
@@ -50,6 +54,40 @@ class Logs:
     by_position: bool
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """See `side.progress`."""
+
+    how: str
+    place: str
+    first: int
+    made: int
+    total: int | None
+    skipped: bool
+    settings: dict[str, Any]
+    shuffling: dict[str, Any] | None
+    callbacks: dict[str, dict[str, Any]]
+    rates_by_epoch: list[tuple[float, float]]
+    scheduled: list[dict[float, float]]
+    """For each optimizer, its rate by the number of a skipped update."""
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A prediction, or an export with what it computes."""
+
+    step: int
+    label: str
+    place: str
+    arrays: str
+    shapes: list[list[int]]
+    taped: bool = False
+    traced: bool = False
+    optional: bool = False
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+
+
 class Trace:
     def __init__(self, folder: Path, status: int, log: Path) -> None:
         self._record = Record(str(folder))
@@ -59,6 +97,8 @@ class Trace:
         end = next(iter(self._record.events("end")), {})
         self.ending = Ending(end.get("how", Ending.CRASHED))
         self.detail: str = end["detail"] if end else _last_words(status, log)
+        self.place: str = end.get("place", "")
+        """Where in its own code the program crashed."""
         writes = self._record.events("stopped write")
         self.stopped_writes = list(dict.fromkeys(event["path"] for event in writes))
         self.diverted: list[str] = []
@@ -68,7 +108,42 @@ class Trace:
     def step(self, number: int) -> Step:
         event = self._steps[number - 1]
         parts = (self.arrays(f"{part}-{number}") for part in ("before", "gradient", "after"))
-        return Step(event["optimizer"], event["loss"], event["rate"], event["sizes"], *parts)
+        names = ("optimizer", "loss", "rate", "sizes", "norms", "moved")
+        return Step(*(event[name] for name in names), *parts)
+
+    def rate(self, number: int) -> float:
+        return self._steps[number - 1]["rate"]
+
+    @property
+    def has_crashed(self) -> bool:
+        return self.ending is Ending.CRASHED
+
+    def fields_of(self, kind: str) -> list[dict[str, Any]]:
+        events = self._record.events(kind)
+        return [{key: value for key, value in e.items() if key != "kind"} for e in events]
+
+    @cached_property
+    def stretches(self) -> list[Stretch]:
+        found = self.fields_of("stretch")
+        for one in found:
+            one["scheduled"] = [dict(zip(*s.values(), strict=True)) for s in one["scheduled"]]
+        return [Stretch(**one) for one in found]
+
+    @cached_property
+    def predictions(self) -> list[Output]:
+        return [Output(**one) for one in self.fields_of("prediction")]
+
+    @cached_property
+    def exports(self) -> list[Output]:
+        return [Output(**one) for one in self.fields_of("export")]
+
+    @cached_property
+    def failed_tests(self) -> dict[str, str]:
+        return {one["name"]: one["detail"] for one in self.fields_of("failed test")}
+
+    def facts(self, topic: str) -> dict[str, int]:
+        """Each with the number of updates made before it was first seen."""
+        return {e["text"]: e["step"] for e in self.fields_of("fact") if e["topic"] == topic}
 
     def arrays(self, name: str) -> Arrays:
         return {key: array.astype("float64") for key, array in self._record.arrays(name).items()}
@@ -87,10 +162,6 @@ class Trace:
     @cached_property
     def shapes(self) -> dict[str, str]:
         return {event["key"]: event["shape"] for event in self._record.events("name")}
-
-    @cached_property
-    def skipped_layers(self) -> set[str]:
-        return {event["layer"] for event in self._record.events("skipped")}
 
     @cached_property
     def snapshots(self) -> dict[Moment, str]:

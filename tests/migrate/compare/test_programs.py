@@ -137,7 +137,7 @@ def test_a_notebook_runs_without_its_magics_and_gets_its_arguments(compare):
     notebook = {"cells": [{"cell_type": "code", "source": cell} for cell in cells]}
     Path("train.ipynb").write_text(json.dumps(notebook))
     done = compare("train.ipynb", "--steps", "3")
-    assert done.output.endswith("The same in 3 updates.\n"), done.output
+    assert "The same. Compared 3 updates" in done.output, done.output
     assert not Path("shell").exists()
 
 

@@ -15,8 +15,10 @@ def ported(name, *edits):
 def test_a_program_is_the_same_under_run(compare):
     done = compare("--steps", "6", "fit.py")
     assert done.status == 0, done.output
-    assert done.output.endswith("The same in 6 updates.\n")
-    assert "No epoch has ended" not in done.output
+    assert done.output.splitlines()[-1] == (
+        "The same. Compared 6 updates, 2 logs, and the settings of the rest of the training at "
+        "fit.py, line 18; ran to the program's end."
+    )
     assert "runs twice" in done.messages
 
 

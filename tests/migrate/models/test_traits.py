@@ -48,6 +48,7 @@ def chain(*layers, shape=(4, 2), states=False):
 MASKING, NORM = layer("Masking"), layer("BatchNormalization", momentum=0.9)
 GRU = layer("GRU", units=2, return_sequences=True)
 PENALTY = {"class_name": "L1L2", "config": {"l1": 0.1, "l2": 0.0}}
+PENALIZED = {**GRU["config"], "activity_regularizer": PENALTY}
 SOFTMAX = layer("Dense", units=2, activation="softmax")
 IMAGE = (2, 2, 2)
 CONTRAST = chain(layer("RandomContrast", factor=0.5), shape=IMAGE)
@@ -75,14 +76,17 @@ CASES = {
         "mse",
     ),
     Trait.INNER_PENALTY_IGNORED: (
-        chain(layer("Bidirectional", layer=layer("GRU", units=2, activity_regularizer=PENALTY))),
+        chain(layer("Bidirectional", layer={**GRU, "config": PENALIZED})),
         "mse",
     ),
     Trait.DROPOUT_AT_EACH_STEP: (chain(layer("GRU", units=2, dropout=0.5)), "mse"),
     Trait.DROPOUT_OF_WHOLE_STATE: (chain(layer("GRU", units=2, recurrent_dropout=0.5)), "mse"),
     Trait.CONTRAST_UNCLIPPED: (CONTRAST, "mse"),
     Trait.CONTRAST_FOR_EACH_IMAGE: (CONTRAST, "mse"),
-    Trait.CROP_FOR_EACH_IMAGE: (chain(layer("RandomCrop", height=1, width=1), shape=IMAGE), "mse"),
+    Trait.CROP_FOR_EACH_IMAGE: (
+        chain(layer("RandomCrop", height=1, width=1, seed=1), shape=IMAGE),
+        "mse",
+    ),
     Trait.FLIP_FIXED_WHEN_TRACED: (chain(layer("RandomFlip", mode="vertical"), shape=IMAGE), "mse"),
     Trait.INVERSE_ADDS_MEAN_FIRST: (
         chain(layer("Normalization", mean=1.0, variance=4.0, invert=True)),

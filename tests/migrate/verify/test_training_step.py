@@ -57,7 +57,7 @@ def test_a_dropped_mask_fails(tmp_path):
         (lstm,) = (layer for layer in config["config"]["layers"] if layer["class_name"] == "LSTM")
         del lstm["inbound_nodes"][0]["kwargs"]["mask"]
         lstm.update(module="keras.layers", registered_name=None)  # Ours finds the mask by itself.
-        lstm["config"].pop("pads_with_state", None)
+        del lstm["config"]["pads_with_state"], lstm["config"]["era"]
 
     case = converted_step_case("keras2.2.4", "decoder")
     changed = with_config(case.converted, drop_the_lstms_mask, tmp_path)

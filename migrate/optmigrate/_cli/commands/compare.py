@@ -43,7 +43,9 @@ def command(
         str | None,
         typer.Option(metavar="PYTHON", help="Use this environment's Keras 2, and not tf-keras."),
     ] = None,
-    steps: Annotated[int, typer.Option(metavar="N", help="Stop after N updates.")] = 20,
+    steps: Annotated[
+        int, typer.Option(metavar="N", help="Updates to run of each fit or loop.")
+    ] = 20,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw the drift in a .png, .svg or .pdf file."),
@@ -55,7 +57,7 @@ def command(
     ] = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Run a program on Keras 2 and on Keras 3, and say where their training parts.
+    """Run a program on Keras 2 and on Keras 3, and say where the two part.
 
     The program runs twice, and a third time if the two differ. Your files stay as they are; what
     it sends over the network is really sent.
@@ -125,10 +127,11 @@ def show(found: "Comparison") -> None:
         line(f"  drift {found.drift[-1]:.1e}" + (f"; worst: {worst}" if worst else ""))
     for note in found.notes:
         line(f"  note: {note}")
+    covered = f" {found.covered}" if found.covered else ""
     if found.differences:
         first = found.differences[0]
-        line(f"DIFFERENT from step {first.step}; first to part: {first.cause}.")
+        line(f"DIFFERENT from step {first.step}; first to part: {first.cause}.{covered}")
     elif found.reason:
         line(f"Not checked. {found.reason}")
     else:
-        line(f"The same in {found.steps} update{'' if found.steps == 1 else 's'}.")
+        line(f"The same.{covered}")

@@ -7,18 +7,22 @@ draw depends on nothing but its kind and size, and for initial weights on which 
 from __future__ import annotations
 
 import importlib
+import inspect
+import itertools
 import threading
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
 import numpy as np
 import tensorflow as tf
 
-from ..._reference.portable.patching import find, wrap, wrap_path
-from .record import Record
+from ..._reference.portable.patching import frames, is_library, wrap, wrap_path
 
-# These layers draw for each image in one release and for a batch in another, in other ways.
-_AUGMENTATIONS = ("Brightness", "Contrast", "Flip", "Rotation", "Translation", "Zoom")
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+_DRAWS_OF_KERAS = ("layers.", "image", "data.", "utils.", "seed_generator")
+"""Parts of the names of the modules that draw for purposes of their own."""
 
 _current = threading.local()
 
@@ -88,20 +92,38 @@ def _in_turn(real: Any, dataset: Any, map_func: Any, *args: Any, **kwargs: Any) 
     return real(dataset, map_func)
 
 
-def _skip_augmentation(record: Record) -> None:
-    def call(layer: Any, inputs: Any, training: Any = None) -> Any:
-        record.add("skipped", layer=type(layer).__name__)
-        return tf.cast(inputs, layer.compute_dtype)
+def _drawn(recorder: Recorder, name: str, draw: Any) -> Any:
+    """Records that noise of this distribution changes from step to step, if it does."""
+    kind = "normal" if "normal" in name else "uniform" if "uniform" in name else "other"
 
-    vars(call)["autograph_info__"] = None
-    for name in _AUGMENTATIONS:
-        for package in ("keras.layers", "keras.layers.experimental.preprocessing"):
-            for cls in find(f"{package}.Random{name}"):
-                cls.call = call
+    def around(*args: Any, **kwargs: Any) -> Any:
+        is_repeated = recorder.progress.levels or not tf.executing_eagerly()
+        if (
+            is_repeated
+            and not getattr(_current, "seed", 0)
+            and not getattr(_current, "is_fixed", 0)
+        ):
+            callers = (frame.f_globals.get("__name__") or "" for frame in frames())
+            within = " ".join(itertools.takewhile(is_library, callers))
+            if "initializer" not in within:
+                is_own = not any(word in within for word in _DRAWS_OF_KERAS)
+                recorder.fact("own noise" if is_own else "noise of a layer", kind)
+        return draw(*args, **kwargs)
+
+    return around
 
 
-def install(record: Record) -> None:
-    _skip_augmentation(record)
+def _seeded(real: Any, *args: Any, **kwargs: Any) -> Any:
+    """With a number for a seed, `keras.random` gives the same values at each call."""
+    seed = inspect.signature(real).bind(*args, **kwargs).arguments.get("seed")
+    _current.is_fixed = isinstance(seed, int)
+    try:
+        return real(*args, **kwargs)
+    finally:
+        _current.is_fixed = False
+
+
+def install(recorder: Recorder) -> None:
     uniform = _floats(tf.raw_ops.StatelessRandomUniform)
     normal = _floats(tf.raw_ops.StatelessRandomNormal)
     truncated = _floats(tf.raw_ops.StatelessTruncatedNormal)
@@ -131,10 +153,12 @@ def install(record: Record) -> None:
         except ImportError:  # TensorFlow 2.4 added the last of them.
             continue
         for name, draw in draws.items():
-            wrap(module, name, draw)
+            is_noise = draw is not _unchanged
+            wrap(module, name, _drawn(recorder, name, draw) if is_noise else draw)
+    for name in ("normal", "truncated_normal", "uniform", "randint", "dropout", "categorical"):
+        wrap_path(f"keras.random.{name}", _seeded)
     wrap_path("keras.initializers.Orthogonal.__call__", _orthogonal)
     wrap_path("keras.random.shuffle", _unchanged)
     for dataset in (tf.compat.v1.data.Dataset, tf.compat.v2.data.Dataset):
-        wrap(dataset, "shuffle", _unchanged)
         wrap(dataset, "prefetch", _unchanged)
         wrap(dataset, "map", _in_turn)

@@ -10,17 +10,30 @@ from typing import Any
 import numpy as np
 
 _EVENTS = "events.jsonl"
-STEP_SAMPLE = 16384
-SNAPSHOT_SAMPLE = 512
+OUTPUT_SAMPLE = 4096
+_SHARE_OF_A_VARIABLE = 1 / 16
+_FEWEST_ELEMENTS = 10240
+"""Both are for all the steps of a stretch together, so that more steps need no more disk."""
+_FEWEST_IN_A_STEP, _MOST_IN_A_STEP = 16, 16384
 
 
-def sample(array: Any, size: int) -> np.ndarray:
-    """The whole of a small array, or the same scattered elements of any large one of its shape."""
+def sample_size(size: int, steps: int) -> int:
+    """How many elements of a variable of this size are recorded in each step."""
+    in_all = max(int(size * _SHARE_OF_A_VARIABLE), _FEWEST_ELEMENTS)
+    return min(max(in_all // max(steps, 20), _FEWEST_IN_A_STEP), _MOST_IN_A_STEP)
+
+
+def positions(size: int, count: int) -> np.ndarray:
+    """All the elements of a small array, or the same scattered ones of any array of its size."""
+    if size <= count:
+        return np.arange(size)
+    # The golden ratio spreads them evenly, without falling in step with rows or columns.
+    return (np.arange(count) * 0.6180339887498949 % 1 * size).astype("int64")
+
+
+def sample(array: Any, count: int) -> np.ndarray:
     flat = np.ravel(array)
-    if flat.size > size:
-        # The golden ratio spreads them evenly, without falling in step with rows or columns.
-        flat = flat[(np.arange(size) * 0.6180339887498949 % 1 * flat.size).astype("int64")]
-    return flat.astype("float32")
+    return flat[positions(flat.size, count)].astype("float32")
 
 
 class Record:

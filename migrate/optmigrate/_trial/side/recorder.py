@@ -1,18 +1,20 @@
-"""Writes down each update, keeps a side on the reference's path, and ends the program."""
+"""Writes down what a side does, keeps it on the reference's path, and ends the program."""
 
 from __future__ import annotations
 
 import os
 import sys
 import threading
-from contextlib import suppress
-from typing import Any, NoReturn
+from contextlib import contextmanager, suppress
+from typing import Any, Iterator, NoReturn
 
 import numpy as np
 import tensorflow as tf
 
+from .calls import place_in_program
 from .job import Job
-from .record import SNAPSHOT_SAMPLE, STEP_SAMPLE, Record, sample
+from .progress import Progress
+from .record import OUTPUT_SAMPLE, Record, positions, sample, sample_size
 from .weights import Weights, native
 
 _NUDGE = 3e-7
@@ -25,14 +27,31 @@ class Recorder:
         self._record = Record(job.folder)
         self._reference = Record(job.follow) if job.follow else None
         self._lock = threading.RLock()
-        self._step = self._step_of_snapshot = self._snapshots = 0
+        self._thread = threading.local()
         self._process = os.getpid()
-        self._on_the_path = True
+        self._arrays = 0
+        self._uncounted: list[Any] = []
+        self._facts: set[tuple[str, str]] = set()
         self._session: Any = None
+        self.step = 0
         self.weights = Weights(self._record, self._reference)
+        self.progress = Progress(job.steps, self._record, self._reference)
+
+    @property
+    def activity(self) -> str | None:
+        """The outermost of the calls that we watch, such as `fit`, while this thread is in it."""
+        return getattr(self._thread, "activity", None)
+
+    @contextmanager
+    def doing(self, activity: str) -> Iterator[None]:
+        before, self._thread.activity = self.activity, self.activity or activity
+        try:
+            yield
+        finally:
+            self._thread.activity = before
 
     def update(
-        self, optimizer: str, keys: list[str], loss: Any, rate: Any, arrays: list[Any]
+        self, optimizer: Any, keys: list[str], loss: Any, rate: Any, arrays: list[Any]
     ) -> list[Any]:
         """`arrays` has the variables' old values, then their gradients, then their new values.
 
@@ -41,58 +60,79 @@ class Recorder:
         before, gradients, after = (arrays[i * len(keys) : (i + 1) * len(keys)] for i in range(3))
         with self._lock:
             if os.getpid() != self._process:
-                return after
-            if self._step == self._job.steps:  # One traced function is making many updates.
-                self.end("stopped")
-            self._step += 1
-            parts = {"before": before, "gradient": gradients, "after": after}
+                return [np.array(value) for value in after]
+            if self.progress.runs_away():
+                self.end("stopped", "updates go on in a loop of a library or of a traced function")
+            self.step += 1
+            self._uncounted.append(optimizer)
             try:
-                for part, values in parts.items():
-                    samples = {key: sample(v, STEP_SAMPLE) for key, v in zip(keys, values)}
-                    self._record.store(f"{part}-{self._step}", samples)
-                if not self._reference:
+                for part, values in {
+                    "before": before,
+                    "gradient": gradients,
+                    "after": after,
+                }.items():
                     self._record.store(
-                        f"whole-{self._step}", dict(zip(keys, map(_storable, after)))
+                        f"{part}-{self.step}", self._samples(dict(zip(keys, values)))
                     )
             except OSError as error:
                 self.end("unsupported", f"its record could not be written ({error})")
-            sizes = {key: int(np.size(value)) for key, value in zip(keys, after)}
             self._record.add(
-                "step", optimizer=optimizer, sizes=sizes, loss=float(loss), rate=float(rate)
+                "step",
+                optimizer=type(optimizer).__name__,
+                sizes={key: int(np.size(value)) for key, value in zip(keys, after)},
+                norms={key: _norm(gradient) for key, gradient in zip(keys, gradients)},
+                moved=[key for key, a, b in zip(keys, before, after) if not np.array_equal(a, b)],
+                loss=float(loss),
+                rate=float(rate),
             )
-            return self._followed(keys, after)
+            old = self._reference.arrays(f"after-{self.step}") if self._reference else {}
+            return [self._followed(*values) for values in zip(before, after, map(old.get, keys))]
 
-    def _followed(self, keys: list[str], own: list[Any]) -> list[Any]:
-        """The reference's values, so that rounding in one step cannot grow over the next ones."""
-        if not (self._reference and self._on_the_path):
-            return own
-        old = self._reference.arrays(f"whole-{self._step}")
-        self._on_the_path = any(key in old for key in keys)
-        values = [old.get(key, value) for key, value in zip(keys, own)]
+    def _samples(self, arrays: dict[str, Any]) -> dict[str, np.ndarray]:
+        steps = self._job.steps
+        return {key: sample(a, sample_size(np.size(a), steps)) for key, a in arrays.items()}
+
+    def _followed(self, before: Any, after: Any, reference: Any) -> Any:
+        """Only the sampled elements move, and they move to the reference's values.
+
+        So both sides begin each step from the same weights, with no copy of them all on disk, and
+        rounding in one step cannot grow over the next ones.
+        """
+        values = np.array(before, order="C")
+        moved = positions(values.size, sample_size(values.size, self._job.steps))
+        # The reference takes its own sample too, which has rounded a float64 to float32.
+        values.flat[moved] = sample(after, len(moved)) if reference is None else reference
         if self._job.nudge:
-            stream = np.random.RandomState(self._step)
-            values = [v * (1 + _NUDGE * stream.uniform(-1, 1, np.shape(v))) for v in values]
-        return [np.asarray(value).astype(mine.dtype) for value, mine in zip(values, own)]
+            noise = np.random.RandomState(self.step).uniform(-1, 1, len(moved))
+            values.flat[moved] = values.flat[moved] * (1 + _NUDGE * noise)
+        return values
 
-    def after_call(self, label: str, session: Any = None) -> None:
-        """Python has control again, after a call that may have made updates."""
+    def after_call(self, label: str, session: Any = None) -> bool:
+        """Python has control again. Returns whether the call has made updates."""
         with self._lock:
-            if self._step == self._step_of_snapshot:
-                return
-            self._step_of_snapshot = self._step
-            self._session = session or self._session
-            self.snapshot(label)
-            if self._step == self._job.steps:
-                self.end("stopped")
+            made, self._uncounted = self._uncounted, []
+            if made:
+                self._session = session or self._session
+                self.snapshot(label)
+                with self.doing("looking ahead"):
+                    self.progress.count(self.step - len(made) + 1, made, place_in_program())
+            return bool(made)
+
+    def close_stretch(self) -> None:
+        with self.doing("looking ahead"):
+            self.progress.close()
 
     def snapshot(self, label: str) -> None:
         """Record all weights, also those that no optimizer trains."""
         with self._lock:
-            values = self._values()
-            self._snapshots += 1
-            name = f"snapshot-{self._snapshots}"
-            self._record.store(name, {k: sample(v, SNAPSHOT_SAMPLE) for k, v in values.items()})
-            self._record.add("snapshot", step=self._step, label=label, arrays=name)
+            size = sample_size(0, self._job.steps)
+            name = self._store({key: sample(v, size) for key, v in self._values().items()})
+            self._record.add("snapshot", step=self.step, label=label, arrays=name)
+
+    def _store(self, arrays: dict[str, Any]) -> str:
+        self._arrays += 1
+        self._record.store(f"arrays-{self._arrays}", arrays)
+        return f"arrays-{self._arrays}"
 
     def _values(self) -> dict[str, Any]:
         variables = {weight.key: native(weight.variable) for weight in self.weights.all}
@@ -114,19 +154,45 @@ class Recorder:
     def report(self, label: str, values: dict[str, float], by_position: bool = False) -> None:
         """Numbers that Keras has handed to the program."""
         self._record.add(
-            "report", step=self._step, label=label, values=values, by_position=by_position
+            "report", step=self.step, label=label, values=values, by_position=by_position
         )
+
+    def outputs(self, kind: str, arrays: list[np.ndarray], **fields: Any) -> None:
+        """A prediction, or what an export computes."""
+        with self._lock:
+            if os.getpid() == self._process:
+                name = self._store({str(i): sample(a, OUTPUT_SAMPLE) for i, a in enumerate(arrays)})
+                shapes = [list(array.shape) for array in arrays]
+                self._record.add(kind, step=self.step, arrays=name, shapes=shapes, **fields)
+
+    def fact(self, topic: str, text: str) -> None:
+        """Something about the program's use of chance. It is recorded when it is first seen."""
+        if (topic, text) not in self._facts:
+            self._facts.add((topic, text))
+            self._record.add("fact", step=self.step, topic=topic, text=text)
+
+    def excuses_assert(self, holds: bool, place: str) -> bool:
+        """A model that has hardly trained fails its program's checks, on both sides."""
+        excused = self._reference.events("excused") if self._reference else [{"step": self.step}]
+        if not (self.step and any(event["step"] == self.step for event in excused)):
+            return False
+        self._record.add("excused", step=self.step, place=place)
+        return True
 
     def stopped_write(self, path: str) -> None:
         self._record.add("stopped write", path=path)
 
-    def end(self, how: str, detail: str = "") -> NoReturn:
+    def end(self, how: str, detail: str = "", place: str = "") -> NoReturn:
         """Leave at once: the program could catch an exception, or wait for its threads."""
         try:
             if os.getpid() == self._process:
+                with self.doing("looking ahead"):  # A stop may come from within a graph.
+                    self.progress.close(looking_ahead=how in ("finished", "crashed"))
                 self.weights.record_names()
                 coarse, release = self.weights.has_16_bit_layers(), self.weights.release()
-                self._record.add("end", how=how, detail=detail, coarse=coarse, release=release)
+                self._record.add(
+                    "end", how=how, detail=detail, place=place, coarse=coarse, release=release
+                )
             sys.stdout.flush()
             sys.stderr.flush()
         finally:
@@ -137,6 +203,5 @@ def _in_a_graph(variable: Any) -> bool:
     return getattr(variable, "_in_graph_mode", False)
 
 
-def _storable(array: Any) -> Any:
-    """NumPy's files have no bfloat16."""
-    return array if array.dtype.kind == "f" else array.astype("float32")
+def _norm(array: Any) -> float:
+    return float(np.linalg.norm(np.ravel(array).astype("float32", copy=False)))

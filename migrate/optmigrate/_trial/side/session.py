@@ -12,12 +12,18 @@ import threading
 import traceback
 import types
 from contextlib import suppress
+from dataclasses import replace
+from importlib.machinery import SourceFileLoader
 from typing import Any, Callable
 
 from ..._reference.portable import keras2
 from ..._reference.portable.patching import is_library, wrap
+from . import outcomes
 from .job import Job
 from .record import Record
+
+_TESTS_FAILED = 1
+"""pytest's exit status. The failures are recorded one by one."""
 
 
 def main(folder: str) -> None:
@@ -29,13 +35,17 @@ def main(folder: str) -> None:
 
     recorder = Recorder(job)
     _watch(job, recorder)
+    runs_tests = job.is_module and job.target == "pytest"
+    if runs_tests:
+        outcomes.record = Record(job.folder)
+        job = replace(job, args=[*outcomes.OPTIONS, *job.args])
     try:
         _run(job)
     except SystemExit as stop:
-        if stop.code not in (None, 0):
+        if stop.code not in (None, 0) and not (runs_tests and stop.code == _TESTS_FAILED):
             recorder.end("crashed", f"SystemExit: {stop.code}")
     except BaseException as error:
-        recorder.end("crashed", _traceback(error, job))
+        recorder.end("crashed", _traceback(error, job), _place_of(error))
     for thread in threading.enumerate():  # As Python does; one of them may be training.
         if not thread.daemon and thread is not threading.current_thread():
             thread.join()
@@ -69,17 +79,24 @@ def _wait_for_turn() -> None:
 
 
 def _watch(job: Job, recorder: Any) -> None:
-    from . import buckets, noise, standalone, streams
+    from . import buckets, noise, own_code, shuffling, standalone, streams
+    from .augmentation import Augmentation
+    from .exports import Exports
     from .files import Files
+    from .inference import Inference
     from .training import Training
     from .updates import Updates
 
-    training, updates = Training(recorder), Updates(recorder)
+    inference = Inference(recorder)
+    updates = Updates(recorder, inference)
+    outermost = Training(recorder), inference, Augmentation(recorder), Exports(recorder)
 
     def get_outermost() -> None:
-        training.install()
+        for watcher in outermost:
+            watcher.install()
 
-    noise.install(Record(job.folder))
+    noise.install(recorder)
+    shuffling.install(recorder.progress)
     updates.install()
     standalone.install(updates)
     Files(job, recorder).install()
@@ -89,6 +106,7 @@ def _watch(job: Job, recorder: Any) -> None:
     recorder.weights.install(on_new_layer=get_outermost)
     _after_importing_keras(get_outermost)
     streams.install()
+    own_code.install(recorder.progress.rounds, recorder.excuses_assert)
 
 
 def _after_importing_keras(action: Callable[[], None]) -> None:
@@ -119,9 +137,8 @@ def _run(job: Job) -> None:
         runpy._run_module_as_main(job.target)  # type: ignore[attr-defined]
     else:
         vars(main).update(__file__=path, __builtins__=builtins)
-        with open(job.script or path, "rb") as stream:
-            code = compile(stream.read(), job.script or path, "exec", dont_inherit=True)
-        exec(code, vars(main))
+        loader = SourceFileLoader("__main__", job.script or path)
+        exec(loader.source_to_code(loader.get_data(loader.path), loader.path), vars(main))
 
 
 def _traceback(error: BaseException, job: Job) -> str:
@@ -137,3 +154,13 @@ def _traceback(error: BaseException, job: Job) -> str:
     lines = traceback.format_exception(type(error), error, trace)
     text = "".join(line for line in lines if not line.startswith(ours))
     return (text.replace(job.script, job.target) if job.script else text).rstrip()
+
+
+def _place_of(error: BaseException) -> str:
+    """The last line of the program's own code that it came through."""
+    lines = list(traceback.walk_tb(error.__traceback__))
+    for frame, number in reversed(lines):
+        file = frame.f_code.co_filename
+        if not (is_library(frame.f_globals.get("__name__")) or "-packages" in file):
+            return f"{os.path.basename(file)}, line {number}"
+    return ""

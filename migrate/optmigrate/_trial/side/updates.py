@@ -15,6 +15,8 @@ from tensorflow.python.framework.ops import executing_eagerly_outside_functions
 from tensorflow.python.ops import gradients_util
 
 from ..._reference.portable.patching import calling_module, find, is_library, wrap, wrap_subclasses
+from .ahead import rate_of
+from .inference import Inference
 from .recorder import Recorder
 from .weights import native
 
@@ -27,8 +29,8 @@ _BASES = (
 
 
 class Updates:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, inference: Inference) -> None:
+        self._recorder, self._inference = recorder, inference
         self._thread = threading.local()
         self._losses: dict[int, Any] = {}
 
@@ -104,7 +106,7 @@ class Updates:
             self._recorder.end("unsupported", "it trains on several replicas")
         gradients, variables = [g for g, _ in pairs], [v for _, v in pairs]
         with self.in_a_step():
-            rate, before = _rate_of(optimizer), read(variables)
+            rate, before = rate_of(optimizer), read(variables)
             if executing_eagerly_outside_functions():
                 result = real(optimizer, *args, **kwargs)
                 self.observe(optimizer, variables, gradients, rate, before)
@@ -122,11 +124,10 @@ class Updates:
         self, optimizer: Any, variables: list[Any], gradients: list[Any], rate: Any, before: Any
     ) -> list[Any]:
         """The ops that hand a finished step to the recorder, and assign what it returns."""
-        keys, name = self._recorder.weights.keys_of(variables), type(optimizer).__name__
+        keys = self._recorder.weights.keys_of(variables)
 
         def record(loss: Any, rate: Any, *arrays: Any) -> list[Any]:
-            values = self._recorder.update(name, keys, loss, rate, list(map(np.asarray, arrays)))
-            return [np.array(value) for value in values]
+            return self._recorder.update(optimizer, keys, loss, rate, list(map(np.asarray, arrays)))
 
         inputs = [self._loss_of(variables), rate, *before]
         inputs += [*map(dense, gradients, variables), *read(variables)]
@@ -157,7 +158,9 @@ class Updates:
     def _after_function(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         result = real(*args, **kwargs)
         if tf.executing_eagerly() and not self._is_in_a_step():
-            self._recorder.after_call("traced")
+            has_trained = self._recorder.after_call("traced")
+            if not (has_trained or self._recorder.activity):
+                self._inference.note("the traced function", result, is_traced=True)
         return result
 
     def _after_session(self, real: Any, runner: Any, *args: Any, **kwargs: Any) -> Any:
@@ -183,22 +186,3 @@ def dense(gradient: Any, variable: Any) -> Any:
     if isinstance(gradient, tf.IndexedSlices):
         return tf.math.unsorted_segment_sum(gradient.values, gradient.indices, variable.shape[0])
     return tf.convert_to_tensor(gradient)
-
-
-def _rate_of(optimizer: Any) -> Any:
-    """The learning rate of the coming step, with schedule and decay; NaN if it cannot be read."""
-    try:
-        if hasattr(optimizer, "_decayed_lr"):
-            with tf.init_scope():  # It makes these variables when they are first read.
-                _ = optimizer.iterations, optimizer._create_hypers()
-            return tf.reshape(tf.identity(optimizer._decayed_lr(tf.float32)), ())
-        if hasattr(optimizer, "_get_current_learning_rate"):
-            rate = optimizer.learning_rate
-        else:  # Keras 2.11's `learning_rate` is that of the step before; tf.train has none.
-            rate = optimizer._lr if hasattr(optimizer, "_lr") else optimizer._learning_rate
-        if hasattr(rate, "get_config"):
-            rate = rate(optimizer.iterations)
-        rate = tf.convert_to_tensor(native(rate() if callable(rate) else rate))
-        return tf.reshape(tf.cast(rate, tf.float32), ())
-    except Exception:  # Anyone's optimizer may keep its rate anywhere. The update is still checked.
-        return tf.constant(np.nan)
