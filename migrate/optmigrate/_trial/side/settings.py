@@ -46,13 +46,13 @@ def of_fit(call: Call) -> dict[str, Any]:
     elif steps is None and (batches.is_sequence(data) or isinstance(data, tf.data.Dataset)):
         steps = length_of(data)
     return {
-        "batch size": size,
-        "number of samples": samples,
-        "steps in an epoch": steps if steps and steps > 0 else None,
+        "the batch size": size,
+        "the number of samples": samples,
+        "the number of steps in an epoch": steps if steps and steps > 0 else None,
         "`epochs`": 1 if call["epochs"] is None else int(call["epochs"]),
         "`initial_epoch`": int(call["initial_epoch"] or 0),
         "whether it validates": held_out is not None or bool(validated),
-        "number of samples to validate on": validated,
+        "the number of samples to validate on": validated,
         "`validation_steps`": call["validation_steps"] and math.ceil(call["validation_steps"]),
         "`validation_freq`": str(call["validation_freq"] or 1),
     }

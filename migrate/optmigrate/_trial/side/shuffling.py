@@ -39,7 +39,7 @@ def of_fit(data: Any, shuffle: Any) -> dict[str, Any] | None:
 def _shuffled(what: str, buffer: Any = "all", anew: bool = True) -> dict[str, Any]:
     return {
         "what is shuffled": what,
-        "size of the shuffle buffer": buffer,
+        "the size of the shuffle buffer": buffer,
         "whether each epoch is shuffled anew": anew,
     }
 

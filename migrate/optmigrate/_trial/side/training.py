@@ -62,7 +62,7 @@ class _Fit:
         self._keras = next(keras for keras in find("keras") if isinstance(model, keras.Model))
         asked = settings.of_fit(call)
         self._epochs = range(asked["`initial_epoch`"], asked["`epochs`"])
-        self._steps = asked["steps in an epoch"]
+        self._steps = asked["the number of steps in an epoch"]
         rounds = self._steps and self._steps * len(self._epochs)
         self._level = Level("fit", place_in_program(), rounds, asked)
         given = call["callbacks"] or []
@@ -127,7 +127,7 @@ class _Fit:
         if batches.is_sequence(held_out) or batches.is_generator(held_out):
             values = model.evaluate_generator(held_out, call["validation_steps"])
         else:
-            first = self._level.settings["number of samples"]
+            first = self._level.settings["the number of samples"]
             split = (call[name] for name in ("x", "y", "sample_weight"))
             parts = held_out or [_from(first, part) for part in split]
             given = dict(zip(("x", "y", "sample_weight"), parts))
