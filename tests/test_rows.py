@@ -19,8 +19,6 @@ from optcatalog.eras import EVERY_ERA, Release
 from optcompat._hooks.patches import Patches
 from optcompat._shims.modules import load, put, replace_everywhere
 from optmigrate import ModelError
-from optmigrate._codemod.api.patterns import all_patterns
-from optmigrate._codemod.api.ports import all_signs
 from optmigrate._models import build_model
 from optmigrate._models.context import Context
 from optmigrate._models.repairs import LayerConfig, apply_repairs
@@ -142,9 +140,6 @@ def test_each_behaviour_has_a_shim_and_rewrite_can_tell_who_needs_it():
         assert importlib.util.find_spec(f"optcompat._shims.behaviours.{row.name}"), row.name
         # `rewrite` has rules that edit the code for these two.
         assert row.signs or row.name in (*needed, "optimizer_names", "tensor_rates"), row.name
-        assert {name for signs in all_signs(row.signs) for name in signs.patterns} <= set(
-            all_patterns()
-        )
 
 
 @each_era

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from optmigrate._api.model_from_json import model_from_config, model_from_json
     from optmigrate._api.restore import restore
     from optmigrate._api.saving import ModelCheckpoint, save_model, save_weights
+    from optmigrate._run.install import install
     from optmigrate._verify import verify
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "UsageError",
     "convert",
     "inspect",
+    "install",
     "load_model",
     "model_from_config",
     "model_from_json",
@@ -56,6 +58,7 @@ _MODULES = {
     "ModelCheckpoint": "_api.saving",
     "convert": "_api.convert",
     "inspect": "_api.inspect",
+    "install": "_run.install",
     "load_model": "_api.load_model",
     "model_from_config": "_api.model_from_json",
     "model_from_json": "_api.model_from_json",
@@ -71,6 +74,13 @@ if not TYPE_CHECKING:  # A type checker that saw `__getattr__` would accept any 
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext optmigrate`: `install`, for the era that the notebook's folder shows."""
+    from optmigrate._cli.notebook import install_for_folder
+
+    install_for_folder()
 
 
 def __dir__() -> list[str]:

@@ -18,7 +18,7 @@ ROWS = (
         signs=(
             Signs(
                 keywords=("baseline", "load_weights_on_restart", "period", "restore_best_weights"),
-                patterns=("monitor_without_direction", "stopping_without_patience"),
+                words=("monitor|EarlyStopping",),
                 together_with=(Signs(paths=_MONITORS),),
             ),
             Signs(bases=_MONITORS),
@@ -38,7 +38,7 @@ ROWS = (
     Behaviour(
         "logged_lr",
         "Callbacks that set the learning rate log it as `lr`.",
-        signs=(Signs(patterns=("lr_read",), together_with=(Signs(paths=_RATE_SETTERS),)),),
+        signs=(Signs(strings=("lr",), together_with=(Signs(paths=_RATE_SETTERS),)),),
     ),
     Behaviour("tensor_rates", "A LearningRateScheduler's function may return a tensor."),
     Behaviour(

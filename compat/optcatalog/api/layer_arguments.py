@@ -199,6 +199,6 @@ ROWS = (
     Behaviour(
         "slashes_in_names",
         "The name of a layer or a weight may hold a `/`.",
-        signs=(Signs(patterns=("slash_in_name",)),),
+        signs=(Signs(keywords=("name",), together_with=(Signs(words=(r"[^\s:]*/[^\s:]*",)),)),),
     ),
 )

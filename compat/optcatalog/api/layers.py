@@ -14,15 +14,16 @@ def _backend(*names: str) -> tuple[str, ...]:
 
 _MODEL_BASES = ("keras.models.Model",)
 _OWN_LAYER = Signs(bases=("keras.layers.Layer",))
-_CONVOLUTIONAL_LSTMS = _layers("ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
-_ACTS_ON_TRAINING = Signs(
-    paths=_layers(
-        *("Dropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D", "AlphaDropout"),
-        *("GaussianNoise", "GaussianDropout", "BatchNormalization", "RandomFlip", "RandomCrop"),
-        *("RandomRotation", "RandomZoom", "RandomTranslation", "RandomContrast"),
-    ),
-    keywords=("dropout", "recurrent_dropout", "include_top"),
+_HAS_CALL = Signs(words=("call",))
+_SYMBOLIC = Signs(words=("Input|placeholder",), attributes=("input", "inputs", "output", "outputs"))
+_MAKE_VARIABLES = ("variable", "zeros", "ones", "random_normal_variable", "random_uniform_variable")
+_LISTS_VARIABLES = Signs(words=("((non_)?trainable_)?(weights|variables)|kernel|bias|embeddings",))
+_NUMBERED_LAYER = (
+    r"(val_)?(dense|conv\w+|lstm|gru|simple_rnn|activation|dropout|flatten|embedding|lambda|reshape"
+    r"|batch_normalization|\w*pooling\dd|concatenate|add|bidirectional|time_distributed|sequential)"
+    r"_([\d%{].*)?"
 )
+_CONVOLUTIONAL_LSTMS = _layers("ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
 _BY_POSITION = Signs(attributes=("get_weights", "set_weights"))
 _PHASE = _backend(
     "learning_phase",
@@ -41,9 +42,8 @@ ROWS = (
         "A `tf.Variable` or `tf.Module` that a layer holds is trained and saved with it, and a "
         "module has the variables of the layers in it.",
         signs=(
-            Signs(patterns=("variable_in_layer",)),
+            Signs(words=("Variable",), paths=_backend(*_MAKE_VARIABLES)),
             Signs(bases=("tensorflow.Module",)),
-            Signs(paths=("tensorflow.Variable",), together_with=(Signs(paths=_layers("Lambda")),)),
         ),
         needs=("custom_layers",),
         tensorflow_only=True,
@@ -52,27 +52,20 @@ ROWS = (
     Behaviour(
         "model_build",
         "`build(input_shape)` makes the weights of a subclassed model.",
-        signs=(
-            Signs(patterns=("model_built_by_shape",), together_with=(Signs(bases=_MODEL_BASES),)),
-        ),
+        signs=(Signs(attributes=("build",), together_with=(Signs(bases=_MODEL_BASES),)),),
     ),
     Behaviour(
         "training_flag",
         "`training` may come by position, needs no default, reaches the layers inside a `call` "
         "that does not take it, and holds only for the layer that is given it.",
-        signs=(
-            Signs(patterns=("training_by_position", "training_without_default")),
-            Signs(patterns=("model_call_without_training",), together_with=(_ACTS_ON_TRAINING,)),
-            Signs(patterns=("training_fixed_for_a_layer",), together_with=(_ACTS_ON_TRAINING,)),
-        ),
+        signs=(Signs(words=("call|(is_)?training|is_train",)),),
     ),
     Behaviour(
         "custom_layers",
         "`build` runs eagerly on `tf.TensorShape`s, weights may be made later, and output shapes "
         "are found as in Keras 2.",
         signs=(
-            Signs(patterns=("keras2_layer",)),
-            Signs(paths=_layers("TimeDistributed"), together_with=(_OWN_LAYER,)),
+            Signs(words=("call|compute_mask|compute_output_shape",)),
             Signs(
                 paths=_layers("Lambda"),
                 together_with=(
@@ -97,9 +90,9 @@ ROWS = (
                     "_non_trainable_weights",
                 ),
                 assigned=("trainable_weights", "non_trainable_weights"),
-                patterns=("weights_listed",),
             ),
-            Signs(patterns=("layer_in_layer",), eras=(KERAS22,)),
+            Signs(words=("(non_)?trainable_weights",), together_with=(_OWN_LAYER,)),
+            Signs(words=("Layer",), together_with=(_HAS_CALL,), eras=(KERAS22,)),
             Signs(attributes=("updates",), together_with=(Signs(paths=_backend("function")),)),
         ),
         needs=("custom_layers", "backend_graph"),
@@ -108,7 +101,7 @@ ROWS = (
         "weight_order",
         "A model lists its own weights after its layers', and a layer its trainable ones first.",
         signs=(
-            Signs(patterns=("weights_beside_layers",), together_with=(_BY_POSITION,)),
+            Signs(words=("call",), together_with=(_BY_POSITION,)),
             Signs(
                 paths=_layers("BatchNormalization"), together_with=(_BY_POSITION,), eras=STANDALONE
             ),
@@ -117,7 +110,7 @@ ROWS = (
     Behaviour(
         "layer_control_flow",
         "A layer's `call` may use `if`, `while` and `for` on tensors.",
-        signs=(Signs(patterns=("call_branches_on_tensor",)),),
+        signs=(_HAS_CALL,),
         tensorflow_only=True,
         eras=TF_KERAS,
     ),
@@ -126,8 +119,8 @@ ROWS = (
         "Unnamed inputs are `input_1` onwards and unnamed models `model`. Standalone Keras "
         "numbers every layer from `_1`.",
         signs=(
-            Signs(patterns=("automatic_input_or_model_name",)),
-            Signs(patterns=("automatic_layer_name",), keywords=("by_name",), eras=STANDALONE),
+            Signs(words=(r"(val_)?(input_\d+|model_(\d+|\d*_?(loss|acc|accuracy)))",)),
+            Signs(words=(_NUMBERED_LAYER,), keywords=("by_name",), eras=STANDALONE),
         ),
     ),
     Behaviour(
@@ -178,7 +171,7 @@ ROWS = (
         "operators",
         "`==` compares symbolic tensors element by element, and each operator counts among "
         "`model.layers`, under its old name.",
-        signs=(Signs(patterns=("operator_on_symbolic",)),),
+        signs=(_SYMBOLIC,),
     ),
     Behaviour(
         "applications",
@@ -271,7 +264,7 @@ ROWS = (
     Behaviour(
         "variable_names",
         "A variable's name holds its layer's, as in `head/kernel:0`.",
-        signs=(Signs(patterns=("variable_name_read",)),),
+        signs=(Signs(attributes=("name",), together_with=(_LISTS_VARIABLES,)),),
     ),
     Behaviour(
         "variable_members",
@@ -286,7 +279,7 @@ ROWS = (
                     "sparse_read",
                 ),
                 keywords=("watch_accessed_variables",),
-                patterns=("weights_watched", "variable_shape_asked"),
+                words=("watch|get_shape",),
             ),
             Signs(
                 attributes=("ref",),
@@ -308,19 +301,13 @@ ROWS = (
         "symbolic_functions",
         "TensorFlow's and the backend's functions take a model's symbolic tensors, which have "
         "`get_shape()`, `shape.as_list()` and `_keras_shape`.",
-        signs=(
-            Signs(patterns=("tensorflow_on_symbolic",), attributes=("_keras_shape",)),
-            Signs(
-                attributes=("input", "output"),
-                together_with=(Signs(paths=("keras.Sequential", "keras.models.Sequential")),),
-            ),
-        ),
+        signs=(_SYMBOLIC, Signs(attributes=("_keras_shape",))),
         tensorflow_only=True,
     ),
     Behaviour(
         "symbolic_closures",
         "A loss, a metric or a layer may use a symbolic tensor of the model that is being run.",
-        signs=(Signs(patterns=("closure_over_symbolic",)),),
+        signs=(_SYMBOLIC,),
         needs=("symbolic_functions",),
         tensorflow_only=True,
     ),
@@ -328,9 +315,8 @@ ROWS = (
         "added_losses",
         "`add_loss` takes symbolic tensors and functions, and `add_metric` exists.",
         signs=(
-            Signs(attributes=("add_metric",)),
+            Signs(attributes=("add_loss", "add_metric")),
             Signs(attributes=("losses",), together_with=(_FUNCTION, _PENALTY)),
-            Signs(attributes=("add_loss",), together_with=(Signs(patterns=("keras2_add_loss",)),)),
         ),
         needs=("symbolic_closures", "graph_tensors", "custom_layers", "losses_and_metrics"),
     ),

@@ -103,3 +103,13 @@ ROWS = (
         ),
     ),
 )
+
+ON_KERAS2 = (
+    r"keras_(?!(?:applications|core|cv|hub|nlp|preprocessing|rs|tuner)\b)\w+",
+    *("bert4keras", "classification_models", "deepctr", "efficientnet", "focal_loss"),
+    *("kerastuner", "larq", r"rl\.(?:agents|core)", "segmentation_models", "spektral", "tcn"),
+    r"tensorflow_(?:lattice|model_optimization|ranking|recommenders)",
+    *(r"tensorflow_hub\.KerasLayer", r"tensorflow_probability(?:\.python)?\.layers"),
+    *("tf_explain", r"transformers\.TF\w+", r"vis\.(?:utils|visualization)"),
+)
+"""Regular expressions for the packages, or their parts, whose layers are written for Keras 2."""

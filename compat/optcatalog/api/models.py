@@ -99,7 +99,7 @@ ROWS = (
                 paths=("tensorflow.saved_model.save", "tensorflow.lite.TFLiteConverter"),
                 attributes=("from_keras",),
             ),
-            Signs(patterns=("saved_as_a_folder",), eras=TF_KERAS),
+            Signs(words=("save|save_model|ModelCheckpoint",), eras=TF_KERAS),
         ),
         needs=("layer_names",),
         tensorflow_only=True,
@@ -108,6 +108,6 @@ ROWS = (
         "single_tensors",
         "A model's `input` or `output` is a tensor where it has only one, and an input layer's "
         "`input` is its tensor.",
-        signs=(Signs(patterns=("single_tensor",)),),
+        signs=(Signs(attributes=("input", "output")),),
     ),
 )

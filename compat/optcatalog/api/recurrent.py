@@ -16,7 +16,7 @@ ROWS = (
         "inputs. A cell need not be a layer, and its states may have any shape and nesting.",
         signs=(
             Signs(paths=("keras.layers.RNN", "keras.layers.StackedRNNCells")),
-            Signs(patterns=("list_as_sequence",), together_with=(_BUILT_IN,)),
+            _BUILT_IN,
             Signs(attributes=("get_initial_state",)),
             Signs(keywords=("stateful",), together_with=(Signs(keywords=("initial_state",)),)),
         ),

@@ -82,7 +82,8 @@ class Replaced(Row):
 class Signs:
     """What in a project's source shows that it may depend on a behaviour.
 
-    Any one entry is enough, provided that each of `together_with` shows in the project too.
+    Any one entry is enough, provided that each of `together_with` shows in the project too. Signs
+    are coarse, so that they cannot miss. `optmigrate port` takes away what a run does not need.
     """
 
     paths: tuple[str, ...] = ()
@@ -94,14 +95,16 @@ class Signs:
     strings: tuple[str, ...] = ()
     bases: tuple[str, ...] = ()
     """Paths of classes that the project derives from."""
-    patterns: tuple[str, ...] = ()
-    """Shapes of code that take analysis, by the names that the codemod has for them."""
+    words: tuple[str, ...] = ()
+    """Regular expressions, each for the whole of a name or a string in any role."""
     together_with: tuple["Signs", ...] = ()
     eras: tuple[Era, ...] = EVERY_ERA
     """The eras in which these are signs."""
 
 
-TRAINS = Signs(patterns=("trains",))
+TRAINS = Signs(
+    words=("compile|apply_gradients|minimize", "(fit|evaluate)(_generator)?|(train|test)_on_batch")
+)
 """Many behaviours make no difference to a program that only predicts."""
 
 

@@ -9,25 +9,21 @@ _CROSSENTROPIES = (
     "categorical_crossentropy",
     "sparse_categorical_crossentropy",
 )
-_MEANS_OF_ERRORS = ("mean_absolute_error", "mean_squared_error", "mean_absolute_percentage_error")
-_KERAS22_LOGS = ("acc", "ce", "weighted_acc", *_MEANS_OF_ERRORS)
 _RANDOM = ("dropout", "random_binomial", "random_normal", "random_uniform", "truncated_normal")
+_FREEZES = Signs(assigned=("trainable",), strings=("trainable",), together_with=(TRAINS,))
 
 ROWS = (
     Behaviour(
         "trainable_at_compile",
         "`compile` fixes which weights a model trains, whatever is frozen or thawed afterwards.",
-        signs=(Signs(patterns=("frozen_after_compile",), together_with=(TRAINS,)),),
+        signs=(_FREEZES,),
         per_model=True,
     ),
     Behaviour(
         "frozen_parents",
         "Nothing inside a frozen model trains. In standalone Keras a model's `trainable` leaves "
         "its layers alone: they still train in another model, and stay frozen when it is thawed.",
-        signs=(
-            Signs(patterns=("thaws",), together_with=(TRAINS,)),
-            Signs(patterns=("freezes_a_model",), together_with=(TRAINS,), eras=STANDALONE),
-        ),
+        signs=(_FREEZES,),
         needs=("trainable_at_compile",),
         per_model=True,
     ),
@@ -35,7 +31,7 @@ ROWS = (
         "slots_per_compile",
         "Each `compile` has slots of its own, also for an optimizer and a layer that another "
         "model or an earlier `compile` has trained.",
-        signs=(Signs(patterns=("optimizer_compiled_again",)),),
+        signs=(Signs(attributes=("compile",)),),
         eras=STANDALONE,
         per_model=True,
     ),
@@ -99,34 +95,12 @@ ROWS = (
         "the era, and `compiled_loss`, `compiled_metrics` and `metrics_names` work.",
         signs=(
             Signs(
-                attributes=(
-                    "compiled_loss",
-                    "compiled_metrics",
-                    "compute_loss",
-                    "metrics_names",
-                    "test_step",
-                    "train_step",
-                ),
-                keywords=("loss_weights", "sample_weight", "sample_weight_mode"),
-                patterns=("several_outputs", "own_loss", "single_metric"),
+                attributes=("compile", "compiled_loss", "compiled_metrics", "metrics_names"),
+                keywords=("sample_weight_mode",),
+                bases=("keras.losses.Loss",),
                 together_with=(TRAINS,),
             ),
-            Signs(bases=("keras.losses.Loss",)),
-            Signs(assigned=("stateful",), eras=(KERAS22,)),
-            Signs(
-                paths=("keras.layers.Masking",),
-                keywords=("mask_zero",),
-                attributes=("compute_mask",),
-                together_with=(TRAINS,),
-            ),
-            Signs(
-                keywords=("class_weight", "weighted_metrics"),
-                strings=(*_KERAS22_LOGS, *(f"val_{name}" for name in _KERAS22_LOGS)),
-                patterns=("acc_in_a_format",),
-                together_with=(Signs(keywords=("metrics", "class_weight", "weighted_metrics")),),
-                eras=(KERAS22,),
-            ),
-            Signs(patterns=("accuracy_by_the_loss",), eras=STANDALONE),
+            Signs(words=("load_model",), together_with=(TRAINS,)),
         ),
         # Keras 3's callbacks ask its own list of compiled metrics whether higher is better.
         needs=("crossentropy", "monitors"),
@@ -159,23 +133,7 @@ ROWS = (
             Signs(
                 attributes=("evaluate_generator", "fit_generator", "predict_generator"),
                 keywords=("class_weight", "reset_metrics", "steps_per_epoch", "validation_steps"),
-                bases=("keras.utils.Sequence",),
-            ),
-            Signs(
-                patterns=("yields",),
-                together_with=(Signs(attributes=("evaluate", "fit", "predict")),),
-            ),
-            Signs(patterns=("list_as_data",)),
-            # A graph took arrays of objects, and sparse matrices as targets.
-            Signs(attributes=("disable_eager_execution", "disable_v2_behavior")),
-            Signs(keywords=("sparse",), attributes=("csr_matrix", "tocsr"), eras=STANDALONE),
-            # Some releases of Keras 3 return running means from these.
-            Signs(attributes=("test_on_batch", "train_on_batch")),
-            # Keras 3 fails on a flat array after it has been given a column.
-            Signs(
-                patterns=("input_of_width_one",),
-                together_with=(Signs(attributes=("predict", "predict_on_batch")),),
-                eras=STANDALONE,
+                words=("(fit|evaluate|predict)(_on_batch)?|(train|test)_on_batch",),
             ),
         ),
         per_model=True,
@@ -183,7 +141,7 @@ ROWS = (
     Behaviour(
         "quick_calls",
         "A `fit` or `predict` on one small batch takes a few milliseconds, not a hundred.",
-        signs=(Signs(patterns=("fit_or_predict_in_a_loop",), eras=STANDALONE),),
+        signs=(Signs(words=("fit",), together_with=(Signs(words=("predict",)),), eras=STANDALONE),),
         needs=("fit_inputs",),
     ),
     Behaviour(
@@ -234,7 +192,7 @@ ROWS = (
         "shared_initializers",
         "Before TensorFlow 2.10, an initializer without a seed gives other values each time that "
         "it is used.",
-        signs=(Signs(patterns=("initializer_in_a_variable",)),),
+        signs=(Signs(paths=("keras.initializers",), words=(r"\w+_(normal|uniform)_initializer",)),),
         eras=(KERAS22, KERAS23, TF210),
     ),
     # The weights' shape now tells whether they are for samples or for steps.

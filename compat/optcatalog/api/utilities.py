@@ -98,7 +98,7 @@ ROWS = (
         "downloads",
         "`get_file` extracts an archive beside itself, returns the archive's path unless "
         "`untar=True`, and takes a path as the name.",
-        signs=(Signs(patterns=("download_extracted_or_placed",)),),
+        signs=(Signs(words=("get_file",)),),
     ),
     Arguments("keras.utils.load_img", helper=f"{_HELPERS}._load_img", for_helper=("grayscale",)),
     Arguments(

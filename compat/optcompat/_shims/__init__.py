@@ -138,13 +138,18 @@ def pass_on(**changes: Any) -> None:
         now.leave(patches)
 
 
+def undone_with_the_shims() -> Patches:
+    _applied.append(patches := Patches())
+    return patches
+
+
 def inherit() -> None:
     """Switch on what the parent process had on."""
     if state.era is None and (left := Inheritance.from_environment()):
         _switch_on(era_named(left.era), left.shims, left.keras3, left.rewritten)
         _applied[0].set(state, is_inherited=True)
         if left.then:
-            _applied.append(pkgutil.resolve_name(left.then)(**left.options))
+            pkgutil.resolve_name(left.then)(**left.options)
 
 
 def shim_module(name: str) -> ModuleType:

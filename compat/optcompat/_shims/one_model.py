@@ -32,8 +32,10 @@ _KEY = "keras2_model"
 def keras2_model(model: AnyModel, era: str = DEFAULT_ERA) -> AnyModel:
     """Give one model the era's loss, metrics, data feeds and rules on what trains. Returns it.
 
-    Call it before `compile`. A `.keras` file of the model remembers this.
+    Call it before the first `compile`. A `.keras` file of the model remembers this.
     """
+    if isinstance(model, Keras2Model) and model.keras2_era.spelling == era_named(era).spelling:
+        return model
     if model.compiled:
         raise ValueError(f"`{model.name}` is compiled already. Call keras2_model before compile.")
     chosen = _shims.era_for(era) if state.era else era_named(era)

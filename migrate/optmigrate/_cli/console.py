@@ -30,3 +30,12 @@ def show_error(error: OptmigrateError) -> None:
     message(f"error: {error.cause}")
     if error.remedy:
         message(f"       {error.remedy}")
+
+
+def code(data: bytes) -> None:
+    """The user's own code goes out byte for byte, except to a terminal."""
+    if sys.stdout.isatty():
+        result(data.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n"))
+    else:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()

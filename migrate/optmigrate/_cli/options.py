@@ -139,3 +139,14 @@ def _load_names(path: Path | None) -> dict[str, str]:
     if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
         raise UsageError(f"{path} is no map of names to names.", remedy)
     return names
+
+
+OldPython = Annotated[
+    str | None,
+    typer.Option(metavar="PYTHON", help="Use this environment's Keras 2, and not tf-keras."),
+]
+Steps = Annotated[int, typer.Option(metavar="N", min=1, help="Updates to run of each fit or loop.")]
+AllowCodeInRun = Annotated[bool, typer.Option("--allow-code", help="Passed on to run.")]
+Unguarded = Annotated[
+    bool, typer.Option("--unguarded", help="Run in a copy of the project, and stop no other write.")
+]

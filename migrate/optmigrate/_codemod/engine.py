@@ -1,22 +1,27 @@
 """Run the rules over a project: read every file, survey each, then rewrite those asked for."""
 
+import ast
 import gc
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from optmigrate._codemod.api.needs import EVERYTHING
+from optmigrate._codemod.file_era import era_of_file
 from optmigrate._codemod.one_file import FileOutcome, rewrite_file
+from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.project import Project
 from optmigrate._codemod.resolve.layout import ModuleInterface, ProjectLayout, neighbours, reachable
 from optmigrate._codemod.resolve.names import Names, interface_of
 from optmigrate._codemod.resolve.values import Values
-from optmigrate._codemod.rule import RewriteRule
-from optmigrate._codemod.rules import all_rules, unreadable
+from optmigrate._codemod.rule import Finding, RewriteRule
+from optmigrate._codemod.rules import all_rules, behaviours, unreadable
 from optmigrate._codemod.source.module import Module
 from optmigrate._codemod.source.notebook import read_source
 from optmigrate._codemod.source.script import SourceText, UnreadableError
 from optmigrate._codemod.survey import survey_of
+from optmigrate._codemod.switches import MODULE, Switches
 from optmigrate._project.files import find_context, project_root
 from optmigrate._project.pins import Requirements
 from optmigrate._project.saved_files import forget_folders
@@ -35,6 +40,7 @@ def rewrite(
     forget_folders()
     rules, requirements = _selected_rules(settings), Requirements()
     failures: Failures = {}
+    wanted = set(targets)
     with _garbage_kept():
         modules, layout = _read_project(targets, settings, contents or {}, failures)
         values, surveys = {}, {}
@@ -43,15 +49,59 @@ def rewrite(
                 values[path] = Values(Names(path, module, layout))
                 surveys[path] = survey_of(values[path])
         project = Project(layout, surveys)
+        eras, entries = {}, {}
+        for path in surveys:
+            uses_keras = any(sign.kind is Training.KERAS for sign in project.program_at(path))
+            if uses_keras or path in wanted:
+                given = project.evidence(path), project, requirements, settings.era
+                eras[path] = chosen, on_keras3 = era_of_file(values[path].names, *given)
+                if (
+                    uses_keras
+                    and path.stem != MODULE
+                    and (not on_keras3 or _has_switch(modules[path]))
+                ):
+                    entries[path] = chosen.era
+        switches = Switches(project, entries, settings, may_share=not contents)
         outcomes = []
-        for path in filter(surveys.__contains__, targets):
+        for path in (path for path in targets if path in surveys and path != switches.file):
             with _noting_failure(path, failures):
-                outcomes.append(rewrite_file(values[path], project, rules, requirements, settings))
+                outcomes.append(
+                    rewrite_file(values[path], project, rules, eras[path], switches, settings)
+                )
+        if behaviours.RULE in rules and any(switches.of(path).file for path in targets):
+            outcomes += _shared_switch(switches, modules)
     if unreadable.RULE in rules:
         # An unreadable file that a target imports may hold what decides the target's edits.
         named = failures.keys() & reachable(targets, layout.imported)
         outcomes += [FileOutcome(path, [unreadable.finding(failures[path])]) for path in named]
     return sorted(outcomes, key=lambda outcome: outcome.path)
+
+
+def _has_switch(module: Module) -> bool:
+    return MODULE in module.source.text
+
+
+def _shared_switch(switches: Switches, modules: Mapping[Path, Module]) -> list[FileOutcome]:
+    assert switches.file
+    old = modules.get(switches.file)
+    calls = old.calls("enable") if old else ()
+    present = {str(ast.literal_eval(name)) for call in calls for name in call.args}
+    text = switches.text_of_file({EVERYTHING} if old and old.calls("install") else present)
+    if text is None:
+        return []
+    finding = Finding(behaviours.RULE.code, "edit", "the entries' one switch stands in this file")
+    before = old.source.data if old else b""
+    return [
+        FileOutcome(
+            switches.file,
+            [finding],
+            before=before,
+            is_new=old is None,
+            after=text.encode(),
+            texts=[(None, before.decode(), text)],
+            needs=frozenset({"optcompat"}),
+        )
+    ]
 
 
 def _selected_rules(settings: Settings) -> list[RewriteRule]:

@@ -1,23 +1,23 @@
 """Run the rules on one file, once its whole project has been surveyed."""
 
 import ast
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from optmigrate._codemod.api.needs import trains
-from optmigrate._codemod.file_era import era_of_file
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.project import Project
 from optmigrate._codemod.resolve.imports import Imports
+from optmigrate._codemod.resolve.signs import Sign
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, Finding, RewriteRule
 from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.notebook import read_source
 from optmigrate._codemod.source.script import SourceText, UnreadableError, parse
 from optmigrate._codemod.source.suppressions import Suppressions
+from optmigrate._codemod.source.writing import Change
+from optmigrate._codemod.switches import Switches
 from optmigrate._project.era import Chosen
-from optmigrate._project.pins import Requirements
 from optmigrate._project.settings import Settings
 
 
@@ -31,10 +31,17 @@ class FileOutcome:
     starts_training: bool = False
     """Whether a program that trains starts at this file."""
     before: bytes = b""
+    is_new: bool = False
+    switched_on: Mapping[str, Sign | None] = field(default_factory=dict)
     after: bytes | None = None
     texts: Sequence[tuple[int | None, str, str]] = ()
     """The cell, old text and new text of each part that changed."""
     needs: frozenset[str] = frozenset()
+
+    @property
+    def change(self) -> Change | None:
+        before = None if self.is_new else self.before
+        return None if self.after is None else Change(self.path, before, self.after)
 
     @property
     def has_edits(self) -> bool:
@@ -45,17 +52,23 @@ def rewrite_file(
     values: Values,
     project: Project,
     rules: Sequence[RewriteRule],
-    requirements: Requirements,
+    era: tuple[Chosen, bool],
+    switches: Switches,
     settings: Settings,
 ) -> FileOutcome:
     path = values.names.path
     evidence = project.evidence(path)
-    chosen_era, on_keras3 = era_of_file(values.names, evidence, project, requirements, settings.era)
+    chosen_era, on_keras3 = era
+    proof = settings.proof if settings.proof and path in settings.proof.reached else None
+    if proof and not project.is_only_run_from(path, proof.reached):
+        proof = replace(proof, stock_optimizers=False)
     names, module = values.names, values.module
     editor, suppressions = Editor(module), Suppressions(module)
     imports = Imports(editor, names, suppressions.has_comment)
     ctx = Context(
         *(values, names, module, evidence, chosen_era, settings.target),
+        switches=switches,
+        proof=proof,
         editor=editor,
         imports=imports,
         suppressions=suppressions,
@@ -67,9 +80,13 @@ def rewrite_file(
     uses_keras = evidence.find(Training.KERAS)
     rules = [rule for rule in rules if rule.after_porting or not on_keras3]
     findings = _check(ctx, [rule for rule in rules if uses_keras or not rule.needs_keras])
-    era = "keras3" if on_keras3 else chosen_era.era.spelling if findings else None
-    starts_training = path.name != "__init__.py" and trains(evidence.program)
-    outcome = FileOutcome(path, findings, era, chosen_era, starts_training=starts_training)
+    read_as = "keras3" if on_keras3 else chosen_era.era.spelling if findings else None
+    # A scaler has a `fit` too.
+    starts_training = path.name != "__init__.py" and any(
+        sign.kind is Training.TRAINS and sign.subject != "fit" for sign in evidence.program
+    )
+    outcome = FileOutcome(path, findings, read_as, chosen_era, starts_training=starts_training)
+    outcome = replace(outcome, switched_on=switches.of(path).names)
     if not outcome.has_edits:
         return outcome
     outcome = replace(outcome, needs=frozenset(ctx.imports.needs & {"optcompat", "optmigrate"}))

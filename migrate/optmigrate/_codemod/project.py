@@ -1,11 +1,11 @@
 """Which of a project's signs bear on each of its files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 from pathlib import Path
 
 from optmigrate._codemod.optimizers.loaded_models import Files
-from optmigrate._codemod.optimizers.signs.era import EraSign
+from optmigrate._codemod.optimizers.signs.era import MAY_BE_OURS, EraSign
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import ProjectLayout, reachable
@@ -25,7 +25,7 @@ class Project:
         self._layout = layout
         self._surveys = surveys
         self._ranks = {path: n for n, path in enumerate(layout.interfaces) if path in surveys}
-        self._signs = [sign for path in self._ranks for sign in surveys[path].signs]
+        self.signs = [sign for path in self._ranks for sign in surveys[path].signs]
         self._graph: dict[str, set[str]] = {}
         self._importers: dict[Path, set[Path]] = {}
         self._all: dict[Kind, list[Sign]] = {}
@@ -56,14 +56,25 @@ class Project:
         own = [sign for sign in self._surveys[path].signs if sign.kind is Gradients.LOADED]
         loads = [s for s in shared.get(Gradients.LOADED, ()) if self._can_meet(s.path, path)]
         shared[Gradients.SPARSE] = [*shared.get(Gradients.SPARSE, ()), *own, *loads]
-        program = [sign for file in self._run_by(path) for sign in self._surveys[file].signs]
+        own_signs = self._surveys[path].signs
+        return Evidence(path, own_signs, shared, self.program_at(path), self.signs)
+
+    def program_at(self, path: Path) -> list[Sign]:
+        """If a program starts at this file, the signs in all the files that it can run."""
+        return [sign for file in self._run_by(path) for sign in self._surveys[file].signs]
+
+    def packages_of(self, path: Path) -> set[Path]:
+        """The `__init__.py` of each of the project's installed packages that the file imports."""
         imported = {dotted.partition(".")[0] for dotted in self._layout.interfaces[path].imports}
         starts = {folder / "__init__.py" for folder in self._packages if folder.name in imported}
-        files = (
-            [file for start in starts - {path} for file in self._run_by(start)] if program else []
-        )
-        packages = [sign for file in files for sign in self._surveys[file].signs]
-        return Evidence(path, self._surveys[path].signs, shared, program, packages, self._signs)
+        return starts - {path}
+
+    def file_named(self, name: str) -> Path | None:
+        return next((path for path in self._ranks if path.name == name), None)
+
+    def is_only_run_from(self, path: Path, reached: Set[Path]) -> bool:
+        """Whether the file is among `reached`, as is every file that may import it."""
+        return self._programs(path) <= reached
 
     def _run_by(self, path: Path) -> list[Path]:
         """The files of the program that starts at `path`, itself first. Empty if none does."""
@@ -125,10 +136,11 @@ class Project:
 
         In a project with both old and new code, only the files linked to it by imports count.
         """
-        if EraSign.KERAS3 not in self._all or EraSign.OUTDATED not in self._all:
-            return next(iter(self._all.get(EraSign.KERAS3, ())), None)
-        signs = [] if self._linked(path, EraSign.OUTDATED) else self._linked(path, EraSign.KERAS3)
-        return next(iter(signs), None)
+        signs = self._all.get(EraSign.KERAS3, [])
+        if EraSign.OUTDATED in self._all:
+            is_old = self._linked(path, EraSign.OUTDATED)
+            signs = [] if is_old else self._linked(path, EraSign.KERAS3)
+        return next((sign for sign in signs if sign.subject != MAY_BE_OURS), None)
 
     def _shared(self, path: Path) -> Mapping[Kind, Sequence[Sign]]:
         own = self._surveys[path].signs

@@ -11,11 +11,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from optcatalog.eras import era_named
 from optmigrate._codemod.one_file import FileOutcome
 from optmigrate._codemod.resolve.signs import shown
-from optmigrate._codemod.rule import Caveat, Finding
+from optmigrate._codemod.rule import Caveat, Finding, Removal
 from optmigrate._codemod.rules import all_rules
 from optmigrate._project.era import Basis
 
 _LEVELS = {"edit": "warning", "manual": "error", "note": "notice"}
+_SHOWN_DETAILS = {Removal: "These arguments are deleted:", Caveat: "This bears on the results:"}
 
 
 def _count(number: int, noun: str) -> str:
@@ -64,13 +65,13 @@ def as_text(outcomes: Sequence[FileOutcome], *, written: bool, verbose: bool) ->
     yield from summary(outcomes, written=written)
     edits = Counter(finding.code for _, finding in routine if finding.action == "edit")
     yield from (f"{n:6}  {code} {all_rules()[code].title}" for code, n in sorted(edits.items()))
-    caveats = [
-        (file, finding._replace(details=details))
-        for file, finding in routine
-        if (details := tuple(text for text in finding.details if isinstance(text, Caveat)))
-    ]
-    if caveats and not verbose:
-        yield from ("", "This bears on the results:", *_grouped(caveats))
+    for kind, heading in () if verbose else _SHOWN_DETAILS.items():
+        found = [
+            (file, finding._replace(details=details))
+            for file, finding in routine
+            if (details := tuple(text for text in finding.details if isinstance(text, kind)))
+        ]
+        yield from ("", heading, *_grouped(found)) if found else ()
     if manual := _with_action(outcomes, "manual"):
         verb = "needs" if len(manual) == 1 else "need"
         yield ""
@@ -177,6 +178,7 @@ def diff(outcome: FileOutcome) -> bytes:
     for label, old, new in parts:
         sides = [re.findall(rb"[^\n]*\n|[^\n]+", side) for side in (old, new)]
         labels = [_in_header(f"{side}/{label}" if label[0] != "/" else label) for side in "ab"]
+        labels[0] = b"/dev/null" if outcome.is_new else labels[0]
         lines += difflib.diff_bytes(difflib.unified_diff, sides[0], sides[1], labels[0], labels[1])
     return b"".join(
         x if x.endswith(b"\n") else x + b"\n\\ No newline at end of file\n" for x in lines

@@ -7,7 +7,7 @@ what another has reported or edited.
 import ast
 from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from optcatalog.eras import TF215, Era
 from optmigrate._codemod.resolve.imports import Imports
@@ -18,6 +18,10 @@ from optmigrate._codemod.source.editor import Editor
 from optmigrate._codemod.source.module import Module
 from optmigrate._codemod.source.suppressions import Suppressions
 from optmigrate._project.era import Basis, Chosen
+from optmigrate._project.settings import Proof
+
+if TYPE_CHECKING:
+    from optmigrate._codemod.switches import Switches
 
 N = TypeVar("N", bound=ast.AST)
 Action = Literal["edit", "manual", "note"]
@@ -25,6 +29,10 @@ Action = Literal["edit", "manual", "note"]
 
 class Caveat(str):
     """A finding's detail that bears on the results, so that even the short report shows it."""
+
+
+class Removal(str):
+    """A finding's detail that names a deleted argument, which the short report also shows."""
 
 
 class Finding(NamedTuple):
@@ -72,6 +80,9 @@ class Context(NamedTuple):
     evidence: Evidence
     chosen_era: Chosen
     target: str
+    switches: "Switches"
+    proof: Proof | None
+    """Set under `port`, for a file that its commands reach."""
     editor: Editor
     imports: Imports
     suppressions: Suppressions

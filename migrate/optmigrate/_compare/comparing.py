@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 
 from optcatalog.eras import Era, era_of_release
 from optmigrate._compare.differences import Judge
-from optmigrate._compare.report import Comparison, Difference, Verdict
+from optmigrate._compare.report import Cause, Comparison, Difference, Verdict
 from optmigrate._trial.programs import Program
-from optmigrate._trial.running import Trials, trials
+from optmigrate._trial.running import Side, Trials, trials
 from optmigrate._trial.trace import Ending, Trace
 
 _WORST_VARIABLES = 3
 _PACKAGE_NAMES = {"keras": "Keras", "tensorflow": "TensorFlow"}
 _PATHS_AT_MOST = 3
-_GUARDED = "Your files stay as they are; what it sends over the network is really sent."
-_UNGUARDED = "It runs in a copy of the project, but a write to anywhere else really happens."
+GUARDED = "Your files stay as they are; what it sends over the network is really sent."
+UNGUARDED = "It runs in a copy of the project, but a write to anywhere else really happens."
 _NOTHING_TO_COMPARE = "On Keras 2, the program makes no update, prediction or export."
 _USE_OLD_PYTHON = "Give --old-python the interpreter of an environment with the old release."
 
@@ -49,58 +49,87 @@ def compare(request: Request, tell: Callable[[str], None]) -> Comparison:
     old = replace(request.program, revision=request.revision)
     new = request.port or request.program
     with trials([old, new], request.args, request.steps, unguarded=request.unguarded) as runs:
-        return _Comparer(request, old, new, runs, tell).run()
+        tell(
+            "the program runs twice, and a third time if the two differ. "
+            + (UNGUARDED if request.unguarded else GUARDED)
+        )
+        with runs.waiting(new, sys.executable) as side:
+            return Reference(request, runs, tell).judge(side, request.port)
 
 
-class _Comparer:
+class Reference:
+    """A run of the old program, for new ones to be judged against."""
+
     def __init__(
         self,
         request: Request,
-        old: Program,
-        new: Program,
         runs: Trials,
         tell: Callable[[str], None],
+        *,
+        under_run: bool = False,
     ) -> None:
+        """With `under_run`, `optmigrate run` stands for Keras 2."""
         self._request, self._runs, self._tell = request, runs, tell
-        self._old, self._new = old, new
+        self._old = replace(request.program, revision=request.revision)
+        self._under_run = under_run
         self._is_unchanged = False
-
-    def run(self) -> Comparison:
-        self._tell(
-            "the program runs twice, and a third time if the two differ. "
-            + (_UNGUARDED if self._request.unguarded else _GUARDED)
+        self._rerun: Judge | None = None
+        self.trace = self._run(
+            f"running {self._old} {'under `run`' if under_run else 'on Keras 2'}"
         )
-        with self._runs.waiting(self._new, sys.executable) as new_side:
-            old = self._run_reference(f"running {self._old} on Keras 2")
-            era = self._era(old)
-            how = "" if self._request.port else f" under `run`, as {era.spelling}"
-            found = Comparison(
-                Verdict.NOT_CHECKED,
-                f"{self._old} on {_release(old, 'Keras 2')}",
-                f"{self._new} on Keras 3{how}",
-            )
-            if not (old.step_count or old.predictions or old.exports):
-                reason = self._fault_of(old) or _NOTHING_TO_COMPARE
-                return replace(found, reason=reason, tracebacks=_tracebacks(old=old))
+        self.era = request.era if under_run else self._era(self.trace)
+        where = "under `run`" if under_run else f"on {_release(self.trace, 'Keras 2')}"
+        self.title = f"{self._old} {where}"
+
+    @property
+    def fault(self) -> str | None:
+        """Why nothing can be compared with it, if so."""
+        old = self.trace
+        if not (old.step_count or old.predictions or old.exports):
+            return self._fault_of(old) or _NOTHING_TO_COMPARE
+        # A program may need the training that was skipped. It then ends alike on both sides.
+        is_ours = any(stretch.skipped for stretch in old.stretches) and not old.stopped_writes
+        return None if old.has_crashed and is_ours else self._fault_of(old)
+
+    def judge(self, side: Side, port: Program | None, *, searching: bool = False) -> Comparison:
+        """Run the waiting side, which has `port`, or else the old program for `optmigrate run`.
+
+        While `searching`, results in another order are a difference, and the reference is rerun
+        only where rounding may explain one.
+        """
+        old = self.trace
+        how = "" if port else f" under `run`, as {self.era.spelling}"
+        found = Comparison(Verdict.NOT_CHECKED, self.title, f"{port or self._old} on Keras 3{how}")
+        if not (old.step_count or old.predictions or old.exports or searching):
+            return replace(found, reason=self.fault, tracebacks=_tracebacks(old=old))
+        if not searching:
             self._tell(f"running {found.new}")
-            options = ["--from", era.spelling]
-            if self._request.allow_code:
-                options.append("--allow-code")
-            new = new_side.run(old, run_options=None if self._request.port else options)
+        new = side.run(old, run_options=None if port else self._options(self.era))
         found = replace(found, tracebacks=_tracebacks(old=old, new=new))
         if stopped := _stopped(new):
             return replace(found, reason=stopped)
-        return self._judge(found, old, new)
+        judge = Judge(old, new, is_port=port is not None and not searching)
+        return self._verdict(found, judge, new, searching)
 
-    def _run_reference(self, line: str, again: Trace | None = None) -> Trace:
+    def _options(self, era: Era) -> list[str]:
+        return ["--from", era.spelling, *(["--allow-code"] if self._request.allow_code else [])]
+
+    def _run(self, line: str, again: Trace | None = None) -> Trace:
         self._tell(line)
-        python = self._request.old_python
-        release = self._request.era.spelling
-        with self._runs.waiting(
-            self._old, python or sys.executable, release=release, on_tf_keras=not python
-        ) as side:
+        request = self._request
+        if self._under_run:
+            waiting = self._runs.waiting(self._old, sys.executable)
+        else:
+            waiting = self._runs.waiting(
+                self._old,
+                request.old_python or sys.executable,
+                release=request.era.spelling,
+                on_tf_keras=not request.old_python,
+            )
+        with waiting as side:
             self._is_unchanged = not side.plan.replaced
-            return side.run(again, nudge=again is not None)
+            options = self._options(request.era) if self._under_run else None
+            return side.run(again, nudge=again is not None, run_options=options)
 
     def _era(self, old: Trace) -> Era:
         request = self._request
@@ -109,11 +138,11 @@ class _Comparer:
         version = tuple(map(int, re.findall(r"\d+", old.release[1])[:3]))
         return era_of_release(old.release[0], version) or request.era
 
-    def _judge(self, found: Comparison, old: Trace, new: Trace) -> Comparison:
-        judge = Judge(old, new, is_port=self._request.port is not None)
+    def _verdict(self, found: Comparison, judge: Judge, new: Trace, searching: bool) -> Comparison:
+        old = self.trace
         differences, unsteady = judge.differences({}), None
-        if differences:
-            differences, unsteady = self._without_noise(judge, old)
+        if differences and (not searching or differences[0].cause is Cause.GRADIENTS):
+            differences, unsteady = self._without_noise(judge)
         measured = judge.measured
         drifts = {judge.names.get(k, k): d for k, d in measured.drift_by_variable().items() if d}
         worst = sorted(drifts, key=lambda name: -drifts[name])[:_WORST_VARIABLES]
@@ -137,13 +166,15 @@ class _Comparer:
             return replace(found, reason=doubt)
         return replace(found, verdict=Verdict.SAME)
 
-    def _without_noise(
-        self, judge: Judge, old: Trace
-    ) -> tuple[list[Difference], Difference | None]:
+    def _without_noise(self, judge: Judge) -> tuple[list[Difference], Difference | None]:
         """The differences that rounding does not explain, and where the reference parts from
         itself, if it does. Both come from a rerun on weights whose last bits are changed."""
-        again = self._run_reference("they differ; running Keras 2 again to see if it repeats", old)
-        rerun = Judge(old, again)
+        if self._rerun is None:
+            again = self._run(
+                "they differ; running the old program again to see if it repeats", self.trace
+            )
+            self._rerun = Judge(self.trace, again)
+        rerun = self._rerun
         noise = rerun.gradient_noise()
         return judge.differences(noise), next(iter(rerun.differences(noise)), None)
 
@@ -154,16 +185,16 @@ class _Comparer:
             return None
         if reason := _stopped(old):
             return reason
+        if self._under_run:
+            return "The program crashes under `run`."
         if self._request.old_python:
             return "The program crashes on Keras 2."
         return f"The program crashes on tf-keras. {_USE_OLD_PYTHON}"
 
     def _doubt(self, judge: Judge, old: Trace, new: Trace) -> str | None:
         """Why there is no verdict although no difference was found, if so."""
-        # A program may need the training that was skipped. It then ends alike on both sides.
-        is_ours = any(stretch.skipped for stretch in old.stretches) and not old.stopped_writes
-        if (fault := self._fault_of(old)) and not (old.has_crashed and is_ours):
-            return fault
+        if self.fault:
+            return self.fault
         if new.ending is Ending.UNSUPPORTED:
             return f"The program cannot be followed on Keras 3: {new.detail}."
         if step := judge.measured.first_not_finite:
@@ -183,7 +214,7 @@ class _Comparer:
             )
         if old.failed_tests:
             notes.append(f"These tests fail on Keras 2: {_some(list(old.failed_tests))}.")
-        if self._old.is_notebook or self._new.is_notebook:
+        if self._old.is_notebook:
             notes.append("A notebook's shell commands and magics are not run.")
         if self._old.revision and self._is_unchanged:
             notes.append(f"No tracked file has changed since {self._old.revision}.")

@@ -73,7 +73,7 @@ class Covered:
         }
         text = ", ".join(counted(number, noun) for noun, number in counts.items() if number)
         if self.skipped:
-            text += f", and the settings of the rest of the training at {'; '.join(self.skipped)}"
+            text += f", and the settings of what was skipped ({'; '.join(self.skipped)})"
         end = f"stopped {self.stopped_at}" if self.stopped_at else "ran to the program's end"
         return f"Compared {text or 'nothing'}; {end}."
 

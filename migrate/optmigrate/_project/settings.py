@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from optcatalog import eras
 from optcatalog.eras import Era
@@ -12,7 +12,33 @@ from optmigrate._errors import UsageError
 from optmigrate._project.files import Ignores, ancestors, patterns
 
 TARGETS = ("auto", "keras", "compat")
-_KEYS = {"from": str, "target": str, "select": list, "ignore": list, "exclude": list}
+_KEYS = {
+    "from": str,
+    "target": str,
+    "select": list,
+    "ignore": list,
+    "exclude": list,
+    "commands": list,
+}
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What runs of a project are to show, or have shown, of the files that they reach."""
+
+    reached: frozenset[Path]
+    for_the_process: frozenset[str] = frozenset()
+    """The behaviours that stay switched on."""
+    for_models: frozenset[str] = frozenset()
+    """Those that each compiled model gets for itself."""
+    stock_optimizers: bool = False
+    """A legacy class stays only where its maths differs, not where that cannot be ruled out."""
+    has_sparse_gradients: bool = True
+    leaves_nothing: bool = False
+    """No file gets a switch or a legacy class, reached or not."""
+    backend: str = "tensorflow"
+    held_files: Literal["stock", "ours", "unconverted"] = "stock"
+    """What the project's old model files become: their converted forms may name our classes."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +50,9 @@ class Settings:
     exclude: Ignores = ()
     report_only: bool = False
     """Whether the new text of the files is not wanted."""
+    commands: tuple[str, ...] = ()
+    """What `port` runs."""
+    proof: Proof | None = None
 
 
 def era_named(name: str) -> Era:
@@ -102,4 +131,5 @@ def load_settings(
         ignore=_codes([*ignore, *(() if select else table.get("ignore", ()))], known_codes),
         exclude=patterns(place, table.get("exclude", ())),
         report_only=report_only,
+        commands=tuple(table.get("commands", ())),
     )

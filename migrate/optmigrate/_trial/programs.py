@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,6 +25,8 @@ class Program:
     first_on_path: str | None = None
     revision: str | None = None
     """It finds the tracked files as this git revision has them."""
+    edited: Mapping[str, str] = field(default_factory=dict)
+    """It finds these files, old or new, with the content of those other files."""
 
     @classmethod
     def find(cls, target: str, *, module: bool, folder: str | None = None) -> "Program":
@@ -69,7 +71,7 @@ class Program:
     def old_files(self, scratch: Path) -> dict[str, str | None]:
         """The files that its revision has otherwise, with their old content below `scratch`."""
         if not self.revision:
-            return {}
+            return dict(self.edited)
         needed = None if self.is_module else self.path.resolve()
         return files_at(self.revision, self._repository, scratch / "revision", needed)
 

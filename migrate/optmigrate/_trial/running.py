@@ -46,6 +46,8 @@ class Side:
             self.process.stdin.write(b"\n")
         trace = Trace(Path(self.job.folder), self.process.wait(), output_of(self.job))
         trace.detail = trace.detail.replace(self.plan.changes, "")
+        root = self.plan.changes if self.plan.copy else ""
+        trace.modules = {Path(e["path"].removeprefix(root)) for e in trace.fields_of("module")}
         trace.diverted = writes.diverted(self.plan)
         if not trace.stopped_writes:
             trace.stopped_writes = writes.refusals_in(
@@ -75,6 +77,7 @@ class Trials:
         *,
         release: str | None = None,
         on_tf_keras: bool = False,
+        backend: str = "tensorflow",
     ) -> Iterator[Side]:
         """With `release`, the program gets Keras 2: this Python's own, or tf-keras as that one."""
         self._count += 1
@@ -98,6 +101,7 @@ class Trials:
             **{name: os.environ.get(name, value) for name, value in _UNLESS_SET.items()},
             **_ALWAYS,
             "TF_USE_LEGACY_KERAS": "1" if on_tf_keras else "",
+            "KERAS_BACKEND": backend,
         }
         try:
             with started(python, job, env=env, through=launching(plan)) as process:
@@ -108,10 +112,18 @@ class Trials:
 
 @contextmanager
 def trials(
-    programs: Sequence[Program], args: Sequence[str], steps: int, *, unguarded: bool = False
+    programs: Sequence[Program],
+    args: Sequence[str],
+    steps: int,
+    *,
+    unguarded: bool = False,
+    more: Sequence[Path] = (),
 ) -> Iterator[Trials]:
-    """Raises UsageError, and runs nothing, if the user's files cannot be protected."""
+    """Raises UsageError, and runs nothing, if the user's files cannot be protected.
+
+    `more` has further places of the programs' code.
+    """
     check_platform()
     with scratch.scratch_folder() as folder:
-        code = [place for program in programs for place in program.places]
+        code = [place for program in programs for place in program.places] + [*more]
         yield Trials(plan_for(code, args, folder, unguarded=unguarded), args, steps)

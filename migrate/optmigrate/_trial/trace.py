@@ -102,6 +102,8 @@ class Trace:
         writes = self._record.events("stopped write")
         self.stopped_writes = list(dict.fromkeys(event["path"] for event in writes))
         self.diverted: list[str] = []
+        self.modules: set[Path] = set()
+        """The files of the program's own code that it has run."""
         self.has_16_bit_layers: bool = end.get("coarse", False)
         self.release: tuple[str, str] | None = tuple(end["release"]) if end else None
 

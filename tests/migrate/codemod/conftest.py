@@ -16,4 +16,10 @@ def project(tmp_path):
 
 @pytest.fixture
 def rewrite(project):
+    """Without the switch of OM305, which nearly every program gets."""
+    return functools.partial(rewriting.rewrite, project, ignore=("OM305",))
+
+
+@pytest.fixture
+def rewrite_whole(project):
     return functools.partial(rewriting.rewrite, project)

@@ -1,15 +1,25 @@
 """OM305 to OM308: the line that switches behaviours on, and the edits that make it needless."""
 
+import os
 import re
+import subprocess
+import sys
 import textwrap
 
 import pytest
 
-from tests.migrate.codemod.rewriting import code
+from optmigrate._codemod import engine
+from optmigrate._project.settings import Settings
+from tests.migrate.codemod.rewriting import code, create, rewrite_in_place
 
 KERAS = "from tensorflow import keras\n"
 BY_FULL_NAME = 'wanted = [v for v in model.weights if v.name.endswith(":0")]\n'
 LINE = 'import optcompat\noptcompat.enable("variable_names", era="tf2.10")\n'
+
+
+@pytest.fixture
+def rewrite(rewrite_whole):
+    return rewrite_whole
 
 
 def enabled(text):
@@ -17,36 +27,8 @@ def enabled(text):
     return set(re.findall(r"\w+", call[1])) if call else set()
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        """
-        model = keras.Sequential([keras.layers.Dense(8, "relu", input_shape=(4,)), keras.layers.Dense(3, "softmax")])
-        model.compile("adam", "categorical_crossentropy", metrics=["accuracy"])
-        model.fit(x, y, epochs=3, validation_split=0.1)
-        model.save("model.h5")
-        """,  # noqa: E501
-        """
-        model = keras.applications.ResNet50(weights="imagenet")
-        print(keras.applications.resnet50.decode_predictions(model.predict(x)))
-        """,
-        """
-        model = keras.Sequential([keras.layers.Dense(1, input_shape=(4,))])
-        model.load_weights("weights.h5")
-        model.predict(x)
-        """,
-        """
-        model = keras.Model(given, output)
-        model.compile("sgd", "mse")
-        encoder = keras.Model(given, [output, state])
-        encoder.predict(x)
-        """,
-        'path = keras.utils.get_file("words.txt", origin=url)',
-    ],
-    ids=["a classifier", "an application", "old weights", "outputs never trained", "a download"],
-)
-def test_a_simple_program_needs_nothing_of_ours(rewrite, text):
-    assert not rewrite(KERAS + code(text)).changed
+def test_a_program_without_a_sign_needs_nothing_of_ours(rewrite):
+    assert not rewrite(KERAS + "x, y = keras.datasets.mnist.load_data()[0]\n").changed
 
 
 def test_the_line_stands_at_the_entry_after_the_environment_and_before_keras(rewrite):
@@ -55,7 +37,6 @@ def test_the_line_stands_at_the_entry_after_the_environment_and_before_keras(rew
         "train.py": f"{head}from nets import model\n",
         "nets.py": KERAS + BY_FULL_NAME,
         "plots.py": "import json\n",
-        "other.py": KERAS,
     }
     result = rewrite(files)
     assert result.changed == ["train.py"]
@@ -116,50 +97,75 @@ def test_what_cannot_be_edited_is_left_to_a_shim(rewrite, text, name):
     assert name in enabled(result.text) and result.text.endswith(f"{text}\n") and not result.manual
 
 
-GAN = """
-def critic():
-    model = keras.Sequential()
-    model.compile("adam", "mse")
-    return model
-def stack(maker, judge):
-    judge.trainable = False
-    model = keras.Sequential([maker, judge])
-    model.compile("adam", "mse")
-"""
-FINE_TUNING = """
-base = keras.applications.VGG16()
-for layer in base.layers:
-    layer.trainable = False
-model.compile("adam", "mse")
-model.fit(x, y)
-for layer in model.layers[-4:]:
-    layer.trainable = False
-model.compile("adam", "mse")
-"""
-BY_A_HELPER = """
-from helpers import prepare
-model = keras.Sequential()
-prepare(model)
-model.trainable = False
-model.fit(x, y)
-"""
+def test_a_sign_counts_wherever_it_stands_in_the_project(rewrite):
+    thaw = "def thaw(layer):\n    setattr(layer, 'trainable', True)\n"
+    result = rewrite({"train.py": KERAS + "model.fit(x, y)\n", "far/away.py": thaw})
+    assert "frozen_parents" in enabled(result.text)
 
 
 @pytest.mark.parametrize(
-    ("text", "is_needed"),
-    [(GAN, True), (GAN[GAN.index("def stack") :], True), (BY_A_HELPER, True), (FINE_TUNING, False)],
+    "text",
+    [
+        "from importlib import import_module\nimport_module('tensorflow.keras.' + name)",
+        "for save in [model.save]: save('folder')",
+        "from keras_contrib.layers import CRF",
+        "import tensorflow_hub as hub\nhub.KerasLayer(url)",
+        "def logging(base):\n    class L(base):\n        def train_step(self, data): ...",
+    ],
 )
-def test_only_a_switch_that_can_follow_compile_needs_the_old_freezing(rewrite, text, is_needed):
-    result = rewrite({"train.py": KERAS + text, "helpers.py": "def prepare(model): ...\n"})
-    assert ("trainable_at_compile" in enabled(result.text)) == is_needed
+def test_what_cannot_be_seen_switches_everything_on(rewrite, text):
+    result = rewrite(f"{KERAS}{text}\n", era="tf2.15")
+    assert result.text.startswith("import optmigrate\noptmigrate.install(")
+    assert "tf2.15" in result.text.splitlines()[1] and not result.manual
 
 
-def test_accuracy_keeps_its_key_in_a_project_that_gets_the_old_logs(rewrite):
-    reads = "import keras\nmodel.compile('sgd', loss, metrics=['acc'])\nrun.history['val_acc']\n"
-    files = {"train.py": reads.replace("loss", "'sparse_categorical_crossentropy'")}
-    assert "'val_accuracy'" in rewrite(files, era="keras2.2").text
-    result = rewrite(files | {"b.py": reads + "model.metrics_names\n"}, era="keras2.2")
-    assert "'val_acc'" in result.text and "losses_and_metrics" in enabled(result.text)
+ENTRIES = {
+    "train.py": KERAS + BY_FULL_NAME,
+    "score.py": KERAS + "print(keras.activations.hard_sigmoid(1.0))\n",
+    "tools/plot.py": KERAS,
+}
+
+
+def test_several_entries_share_one_switch_that_each_of_them_finds(rewrite, project):
+    result = rewrite(ENTRIES)
+    assert enabled(result["keras2_behaviours.py"]) == {"hard_sigmoid", "variable_names"}
+    assert not any("optcompat" in result[name] for name in ENTRIES)
+    (project / "optcompat.py").write_text("def enable(*names, era): raise SystemExit(era)")
+    for name in ENTRIES:
+        env = {**os.environ, "PYTHONPATH": str(project)}
+        done = subprocess.run([sys.executable, project / name], env=env, capture_output=True)
+        assert done.stderr == b"tf2.10\n"
+
+
+def test_file_by_file_gives_what_at_once_gives(tmp_path):
+    loss = "from tensorflow.keras import backend as K\ndef loss(a, b): return K.mean(a - b)\n"
+    train = f"{KERAS}from losses import loss\nmodel.compile('nadam', loss)\n"
+    files = {**ENTRIES, "losses.py": loss, "train.py": train, ".git/HEAD": ""}
+    once, steps = tmp_path / "once", tmp_path / "steps"
+    create(once, files)
+    create(steps, files)
+    rewrite_in_place(once)
+    for name in ("losses.py", "score.py", "tools/plot.py", "train.py"):
+        for outcome in engine.rewrite([steps / name], Settings()):
+            outcome.path.write_bytes(outcome.after)
+    texts = [{p.name: p.read_text() for p in folder.rglob("*.py")} for folder in (once, steps)]
+    assert texts[0] == texts[1] and "optcompat.Nadam" in texts[0]["train.py"]
+
+
+def test_a_private_name_stays_as_it_is_for_the_shim(rewrite):
+    text = rewrite("from keras.layers.merge import _Merge\nclass M(_Merge): ...\n").text
+    assert "keras.src" not in text and "old_names" in enabled(text)
+
+
+def test_a_try_that_loses_its_import_goes_whole(rewrite):
+    attempt = "try:\n    from keras.optimizers import legacy\nexcept ImportError:\n    pass\n"
+    assert "try" not in rewrite(f"import keras\n{attempt}legacy.Nadam()\n").text
+
+
+def test_a_keyword_of_the_project_s_own_base_is_no_finding(rewrite):
+    base = f"{KERAS}class Agent(keras.Model):\n    def __init__(self, capacity): ...\n"
+    child = "class Greedy(Agent):\n    def __init__(self): super().__init__(capacity=1)\n"
+    assert not rewrite({"base.py": base, "train.py": f"from base import Agent\n{child}"}).manual
 
 
 @pytest.mark.parametrize(
@@ -181,10 +187,3 @@ def test_a_layers_variable_becomes_a_weight_where_its_start_is_plain(rewrite, st
     """)
     new = f"self.add_weight({arguments}," if arguments else f"tf.Variable({start},"
     assert f"self.w = {new} trainable=True)" in rewrite(text).text
-
-
-def test_of_several_own_losses_the_first_is_cited(rewrite):
-    losses = [f"loss_{n}" for n in range(30)]
-    text = f"from losses import {', '.join(losses)}\nmodel.compile('sgd', [{', '.join(losses)}])\n"
-    said = rewrite(KERAS + text, era="keras2.2").said
-    assert set(re.findall(r"for `(loss_\d+)`", said)) == {"loss_0"}

@@ -129,7 +129,7 @@ PLAIN = "import keras\nkeras.optimizers.Adadelta()\n"
         ("requirements.txt", "Keras==2.2.4\ntensorflow-gpu==1.15\n", "keras2.2"),
         ("requirements.txt", "keras==2.3.1  # keras==2.2.4\n", "keras2.3"),
         ("requirements.txt", "tensorflow>=2.4,<2.11\n", "tf2.10"),
-        ("requirements.txt", "tensorflow~=2.13.0\n".encode("utf-16"), "tf2.15"),
+        ("requirements.txt", "tensorflow~=2.13.0\n".encode("utf-16"), "tf2.13"),
         ("requirements.txt", "tensorflow-addons==0.9\nkeras-tuner==1.0\n", "tf2.10"),
         ("requirements/base.txt", "keras==2.2.*\r\n", "keras2.2.5"),
         ("setup.py", 'setup(install_requires=["keras<=2.2.5"])', "keras2.2.5"),
@@ -186,7 +186,7 @@ ON_KERAS3 = code("""
     [
         {"requirements.txt": "keras>=3\n"},
         {"requirements.txt": "tensorflow==2.18.0\n"},
-        {"layers.py": "from keras import ops\n"},
+        {"layers.py": "from keras import tree\n"},
         {
             "mine.py": "from keras.src.optimizers import adam\nclass Mine(adam.Adam):\n"
             "    def update_step(self, gradient, variable, learning_rate): ...\n"
@@ -200,7 +200,7 @@ def test_a_project_on_keras_3_is_left_alone(rewrite, files):
 def test_one_old_script_does_not_date_the_keras_3_code_beside_it(rewrite):
     files = {
         "old.py": TF + "tf.optimizers.Adam(lr=0.1)\n",
-        "layers.py": "from keras import ops\n",
+        "layers.py": "from keras import tree\n",
         "train.py": "import layers\n" + ON_KERAS3,
     }
     assert rewrite(files).changed == ["old.py"]

@@ -99,9 +99,11 @@ def test_loss_scaling_that_cannot_be_translated_needs_a_person(rewrite, text):
         ('model.compile(keras.optimizers.Adam(), "mse")', False),
     ],
 )
-def test_the_epsilon_of_an_early_keras_is_written_out_or_followed(rewrite, line, is_followed):
-    result = rewrite({"requirements.txt": "keras==2.1.2\n", "train.py": f"import keras\n{line}\n"})
-    assert ('era="keras2.1.2")' in result.text) == is_followed
+def test_the_epsilon_of_an_early_keras_is_written_out_or_followed(rewrite_whole, line, is_followed):
+    result = rewrite_whole(
+        {"requirements.txt": "keras==2.1.2\n", "train.py": f"import keras\n{line}\n"}
+    )
+    assert 'era="keras2.1.2"' in result.text or not is_followed
     assert ("epsilon=1e-08" in result.text) != is_followed
     assert ('"optimizer_names"' in result.text) == line.startswith("model.compile(**")
     assert "will differ" not in result.said
@@ -135,12 +137,14 @@ def test_with_stock_classes_the_epsilon_of_an_early_keras_is_noted(rewrite):
     ],
 )
 def test_rewritten_code_follows_its_release_once_the_pin_is_gone(
-    rewrite, project, pin, module, made, epsilon, clipped_alone
+    rewrite_whole, project, pin, module, made, epsilon, clipped_alone
 ):
     import optcompat
 
-    text = rewrite({"requirements.txt": pin, "train.py": f"import {module}\nmade = {made}\n"}).text
-    assert not rewrite({"requirements.txt": "keras>=3"}).changed
+    text = rewrite_whole(
+        {"requirements.txt": pin, "train.py": f"import {module}\nmade = {made}\n"}
+    ).text
+    assert not rewrite_whole({"requirements.txt": "keras>=3"}).changed
     scope = {"options": {"clipnorm": 2.0}}
     try:
         exec(text, scope)

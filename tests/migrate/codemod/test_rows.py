@@ -4,12 +4,12 @@ import ast
 
 import pytest
 
-from optcatalog.api import paths, rows_of
+from optcatalog.api import paths
 from optcatalog.api.releases import interface
-from optcatalog.api.rows import Behaviour, NotCovered
+from optcatalog.api.rows import NotCovered
 from optcatalog.eras import KERAS22, TF210, TF215
-from optmigrate._codemod.api.patterns import all_patterns
-from optmigrate._codemod.api.ports import all_signs, is_package
+from optmigrate._codemod.api.ports import is_package, needs_old_names
+from optmigrate._codemod.optimizers.holders import is_tf1_optimizer
 from tests.migrate.codemod.rewriting import code
 
 ERAS = pytest.mark.parametrize("era", [KERAS22, TF210, TF215], ids=lambda era: era.name)
@@ -27,8 +27,13 @@ def lines_by_action(result):
 
 @ERAS
 def test_every_name_with_a_row_is_reported_or_ends_as_something_that_exists(rewrite, era):
-    names = [old for old in paths.names(era) if not is_package(old, era)]
+    names = [
+        old for old in paths.names(era) if not (is_package(old, era) or needs_old_names(old, era))
+    ]
     lost = {n for n, old in enumerate(names) if isinstance(paths.follow(old, era).row, NotCovered)}
+    lost |= {
+        n for n, old in enumerate(names) if is_tf1_optimizer(f"tensorflow.compat.v1.{old[11:]}")
+    }
     result = rewrite(HEAD + "".join(f"found = [{old}]\n" for old in names), era=era.name)
     assert {names[n] for n in lines_by_action(result)["manual"] ^ lost} == set()
 
@@ -69,11 +74,6 @@ def test_every_member_with_a_row_is_edited_or_reported(rewrite, era):
     ]
     found = lines_by_action(rewrite(HEAD + "".join(f"{use}\n" for use in uses), era=era.name))
     assert [use for n, use in enumerate(uses) if n not in found["edit"] | found["manual"]] == []
-
-
-def test_every_pattern_that_a_row_names_exists_and_none_is_idle():
-    signs = (each for row in rows_of(Behaviour) for each in all_signs(row.signs))
-    assert {name for each in signs for name in each.patterns} == set(all_patterns())
 
 
 PORTS = {
@@ -189,14 +189,11 @@ def test_a_name_that_another_file_hands_on_is_mended_where_it_is_imported(rewrit
     ("text", "rule", "said"),
     [
         ("keras.layers.Dence(1)", "OM103", "keras.layers.Dense"),
-        ("keras.layers.Highway()", "OM103", "subclass"),
         ("from keras.engine.training_arrays import fit_loop; fit_loop()", "OM103", "fit_loop"),
         ("keras.layers.Dense(1, colour=3)", "OM104", "`colour`"),
         ("keras.layers.LSTM(1, time_major=True)", "OM104", "Swap"),
         ("keras.layers.Dense(units=1, output_dim=1)", "OM104", "twice"),
         ("keras.Model().to_yaml()", "OM105", "to_json"),
-        ("from keras_contrib.layers import CRF", "OM904", "`keras_contrib`"),
-        ("import tensorflow_hub as hub; hub.KerasLayer(url)", "OM904", "KerasLayer"),
         (
             "import tensorflow.compat.v1 as v1; keras.layers.Dense(1)(v1.placeholder())",
             "OM904",
@@ -220,8 +217,6 @@ def test_what_is_gone_and_has_no_edit_needs_a_person(rewrite, text, rule, said):
 @pytest.mark.parametrize(
     ("text", "rule"),
     [
-        ("keras.layers.Highway()", "OM103"),
-        ("import keras_contrib", "OM904"),
         ("from tensorflow_addons.layers import Maxout\nMaxout(2)", "OM403"),
         ("keras.Sequential()._feed_targets, keras.optimizers.Nadam()", "OM105"),
     ],
@@ -241,7 +236,6 @@ def test_what_needs_a_person_is_reported_again_once_the_rest_is_ported(rewrite, 
         "def forecast(model): return model.predict(n_periods=3)",
         "model = keras.Sequential()\nmodel.history.history, keras.layers.SimpleRNN(1).states",
         "class Own:\n    def predict_classes(self): ...\nOwn().predict_classes()",
-        "import keras_tuner, tensorflow_hub as hub\nhub.load(url)",
         "args.input_shape, tokenizer.vocab_size, archive.next()",
         "class A:\n    def f(self):\n        self.input_shape = 3\n        return self.input_shape",
         "try:\n    from keras.gone import x\nexcept ImportError:\n    x = None",
@@ -267,17 +261,9 @@ def test_old_code_is_ported_although_the_pins_were_raised_first(rewrite):
     assert result.text == files["train.py"].replace("nb_epoch", "epochs")
 
 
-@pytest.mark.parametrize(
-    ("call", "is_needed"),
-    [
-        ("keras.layers.RNN(cell)(x)", True),
-        ("keras.layers.GRU(2)([x, state])", True),
-        ("encoder = keras.layers.LSTM(2)\nencoder([x] + states)", True),
-        ("keras.layers.LSTM(2)(x, initial_state=[h, c])", False),
-    ],
-)
-def test_a_call_that_keras_3s_recurrent_layers_lack_is_brought_back(rewrite, call, is_needed):
-    assert ("recurrent_calls" in rewrite(f"import keras\n{call}\n").text) == is_needed
+@pytest.mark.parametrize("call", ["RNN(cell)(x)", "GRU(2)([x, state])"])
+def test_a_call_that_keras_3s_recurrent_layers_lack_is_brought_back(rewrite_whole, call):
+    assert "recurrent_calls" in rewrite_whole(f"import keras\nkeras.layers.{call}\n").text
 
 
 def test_a_new_import_hides_no_name_in_a_file_that_imports_everything(rewrite):

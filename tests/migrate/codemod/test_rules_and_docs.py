@@ -12,8 +12,14 @@ from optmigrate._cli import build_app
 from optmigrate._codemod import engine
 from optmigrate._codemod.explanation import example, explain
 from optmigrate._codemod.rules import all_rules
-from optmigrate._project.settings import Settings
+from optmigrate._project.settings import Proof, Settings
 
+UNDER_PORT = {
+    "OM306": {},
+    "OM309": {"for_models": frozenset({"trainable_at_compile"})},
+    "OM310": {},
+    "OM405": {"backend": "jax"},
+}
 DOCS = Path(__file__).parents[3] / "docs"
 
 
@@ -33,14 +39,19 @@ def page_of_rules():
 
 
 @pytest.mark.parametrize("rule", all_rules().values(), ids=all_rules())
-def test_the_example_of_a_rule_is_what_happens(rewrite, rule):
+def test_the_example_of_a_rule_is_what_happens(rewrite, rewrite_whole, project, rule):
     held = {"old.h5": (DOCS.parent / "fixtures/tf210/deep.h5").read_bytes()}
-    result = rewrite({"train.py": example(rule.before), **(held if rule.code == "OM506" else {})})
+    files = {"train.py": example(rule.before), **(held if rule.code == "OM506" else {})}
+    proof = Proof(frozenset([project / "train.py"]), **UNDER_PORT.get(rule.code, {}))
+    if rule.code == "OM305":
+        result = rewrite_whole(files)
+    else:
+        result = rewrite(files, proof=proof if rule.code in UNDER_PORT else None)
     if rule.edits:
         assert result.text == example(rule.after)
     else:
         told = [f.code for f in result.findings if f.action == "manual" or f.code == rule.code]
-        assert told == [rule.code]
+        assert set(told) == {rule.code}
         assert not result.changed
         compile(example(rule.after), "after", "exec")
 

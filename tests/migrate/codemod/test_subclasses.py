@@ -109,6 +109,6 @@ def test_a_subclass_on_get_updates_gets_a_base_that_calls_it(rewrite):
     assert "class Old(optcompat.keras23.Adam):" in result.text and not result.manual
 
 
-def test_fit_is_made_to_call_a_subclass_s_own_way_to_gradients(rewrite):
+def test_fit_is_made_to_call_a_subclass_s_own_way_to_gradients(rewrite_whole):
     own = "class Mine(tf.optimizers.SGD):\n    def _compute_gradients(self, *args): ...\n"
-    assert '"optimizer_names"' in rewrite(f"{TF}{own}model.fit(x, y)\n").text
+    assert '"optimizer_names"' in rewrite_whole(f"{TF}{own}model.fit(x, y)\n").text

@@ -147,7 +147,7 @@ def test_a_notebook_runs_without_its_magics_and_gets_its_arguments(compare):
         (["missing.py"], "missing.py does not exist"),
         (["--new", "missing.py", "fit.py"], "missing.py does not exist"),
         (["-m", "missing"], "No module named missing"),
-        (["--steps", "0", "fit.py"], "--steps cannot be 0"),
+        (["--steps", "0", "fit.py"], "--steps"),
         (["--from", "tf9", "fit.py"], "tf9"),
         (["--old-python", "no/python", "fit.py"], "no/python is no Python"),
         (["--rev", "no-such-revision", "fit.py"], "git says"),

@@ -16,8 +16,8 @@ def test_a_program_is_the_same_under_run(compare):
     done = compare("--steps", "6", "fit.py")
     assert done.status == 0, done.output
     assert done.output.splitlines()[-1] == (
-        "The same. Compared 6 updates, 2 logs, and the settings of the rest of the training at "
-        "fit.py, line 18; ran to the program's end."
+        "The same. Compared 6 updates, 2 logs, and the settings of what was skipped "
+        "(fit.py, line 18); ran to the program's end."
     )
     assert "runs twice" in done.messages
 

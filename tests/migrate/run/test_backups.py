@@ -41,7 +41,7 @@ def train(model, folder, start, *callbacks):
 
 
 def test_run_resumes_an_old_backup_and_then_its_own(folder):
-    patches = Environment(TF210, allow_code=False).enter()
+    Environment(TF210, allow_code=False).enter()
     try:
         with pytest.raises(KeyboardInterrupt):
             train(zoo.mlp(keras), folder, zoo.SAVED_AT, Crash())
@@ -49,7 +49,7 @@ def test_run_resumes_an_old_backup_and_then_its_own(folder):
         unbuilt = keras.Sequential(layers)
         model = train(unbuilt, folder, zoo.SAVED_AT + 1)
     finally:
-        patches.undo()
+        optcompat.uninstall()
     assert model.history.epoch == list(range(zoo.SAVED_AT + 1, END))
     record = np.load(FORMS / "backup.expected.npz")
     assert_same(model.get_weights(), [record[key] for key in record if key.startswith("weight_")])

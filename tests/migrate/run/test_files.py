@@ -20,9 +20,8 @@ from tests.compat.toy import FIT, assert_same, data, fitted, model
 @pytest.fixture(autouse=True)
 def under_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    patches = Environment(TF210, allow_code=False).enter()
+    Environment(TF210, allow_code=False).enter()
     yield
-    patches.undo()
     optcompat.uninstall()
 
 

@@ -7,7 +7,6 @@ import typer
 
 from optmigrate._cli import options as shared
 from optmigrate._cli.console import line, message, result
-from optmigrate._errors import UsageError
 
 if TYPE_CHECKING:
     from optmigrate._compare.report import Comparison
@@ -39,22 +38,14 @@ def command(
             help="Compare the code of this git revision with the working tree on plain Keras 3.",
         ),
     ] = None,
-    old_python: Annotated[
-        str | None,
-        typer.Option(metavar="PYTHON", help="Use this environment's Keras 2, and not tf-keras."),
-    ] = None,
-    steps: Annotated[
-        int, typer.Option(metavar="N", help="Updates to run of each fit or loop.")
-    ] = 20,
+    old_python: shared.OldPython = None,
+    steps: shared.Steps = 20,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Draw the drift in a .png, .svg or .pdf file."),
     ] = None,
-    allow_code: Annotated[bool, typer.Option("--allow-code", help="Passed on to run.")] = False,
-    unguarded: Annotated[
-        bool,
-        typer.Option("--unguarded", help="Run in a copy of the project, and stop no other write."),
-    ] = False,
+    allow_code: shared.AllowCodeInRun = False,
+    unguarded: shared.Unguarded = False,
     as_json: shared.Json = False,
 ) -> None:
     """Run a program on Keras 2 and on Keras 3, and say where the two part.
@@ -70,8 +61,6 @@ def command(
     from optmigrate._project.program import era_of_program
     from optmigrate._trial.programs import Program
 
-    if steps < 1:
-        raise UsageError(f"--steps cannot be {steps}.", "Give 1 or more.")
     program = Program.find(target, module=module)
     if plot:
         check_plot(plot, [program.path])

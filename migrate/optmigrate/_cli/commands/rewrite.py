@@ -79,14 +79,14 @@ def command(
     outcomes = engine.rewrite(
         [*contents] or find_targets(paths, settings.exclude), settings, contents
     )
-    changes = [writing.Change(o.path, o.before, o.after) for o in outcomes if o.after is not None]
+    changes = [change for outcome in outcomes if (change := outcome.change)]
 
     if write and piped:
-        _emit(changes[0].after if changes else contents[places[0]])
+        console.code(changes[0].after if changes else contents[places[0]])
     elif write:
         writing.write(changes)
     if diff:
-        _emit(b"".join(map(report.diff, outcomes)))
+        console.code(b"".join(map(report.diff, outcomes)))
     if form is ReportFormat.json:
         lines = report.as_json(outcomes, written=write).split("\n")
     elif form is ReportFormat.github:
@@ -107,12 +107,3 @@ def command(
     manual = any(finding.action == "manual" for o in outcomes for finding in o.findings)
     if manual or (not write and any(o.has_edits for o in outcomes)):
         raise typer.Exit(1)
-
-
-def _emit(data: bytes) -> None:
-    """The user's own code goes out byte for byte, except to a terminal."""
-    if sys.stdout.isatty():
-        console.result(data.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n"))
-    else:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()

@@ -15,6 +15,7 @@ from optmigrate._codemod.api.receivers import LAYER, MODEL, keras_classes, recei
 from optmigrate._codemod.optimizers.spellings import classify
 from optmigrate._codemod.resolve.roots import below_keras
 from optmigrate._codemod.resolve.values import Values, per_file
+from optmigrate._codemod.rule import Removal
 from optmigrate._codemod.source.calls import CallEdit
 from optmigrate._codemod.source.syntax import has_stars, is_super, keyword, last_name
 
@@ -164,7 +165,9 @@ def _drop(values: Values, node: ast.expr, name: str, callee: Callee, result: Tra
     if way_out is None or (known and (value is None or value is False)):
         result.edit.dropped.add(node)
         result.unused.append(node)
-        result.remarks.append(f"`{name}` is removed, since it had no effect on the results")
+        result.remarks.append(
+            Removal(f"`{name}` is removed, since it had no effect on the results")
+        )
     else:
         result.problems.append((f"Keras 3's `{callee.name}` has no `{name}`", way_out))
     return True
@@ -343,11 +346,18 @@ def callees(values: Values, call: ast.Call, era: Era) -> list[Callee]:
         receiver = receiver_of(values, function)
         classes = receiver.classes[:1]
         suffix = "" if function.attr == "__init__" else f".{function.attr}"
-        if suffix or is_super(function.value):
+        if suffix or (is_super(function.value) and not _inherits_own_constructor(values, call)):
             known = [cls + suffix for cls in classes if cls + suffix in interface("keras3")]
             candidates = (callee_of(path, path, era) for path in known)
             found += [one for one in candidates if receiver.is_sure or _took(one, call)]
     return found
+
+
+def _inherits_own_constructor(values: Values, call: ast.Call) -> bool:
+    """Whether `super().__init__` leads to a class of the project, which has its own keywords."""
+    owner = values.module.enclosing(call, ast.ClassDef)
+    bases = owner.bases if owner else ()
+    return any("__init__" in values.names.lineage(base).methods for base in bases)
 
 
 @cache

@@ -1,26 +1,28 @@
 """What a file shows of the behaviours that `optcompat.enable` may have to switch on."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from enum import auto
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from optcatalog.api import paths, rows_of
 from optcatalog.api.releases import interface
-from optcatalog.api.rows import TRAINS, Behaviour, Signs
+from optcatalog.api.rows import Behaviour, Signs
 from optcatalog.eras import EVERY_ERA, Era
 from optcatalog.traits import Trait
-from optmigrate._codemod.api.patterns import all_patterns
 from optmigrate._codemod.api.ports import all_signs
 from optmigrate._codemod.resolve.layout import reachable
 from optmigrate._codemod.resolve.roots import below_tensorflow
-from optmigrate._codemod.resolve.signs import Evidence, Found, Kind, Seen, Sign
+from optmigrate._codemod.resolve.signs import Found, Kind, Seen, Sign
 from optmigrate._codemod.resolve.values import Values
 
 LOGS = "losses_and_metrics"
 """The behaviour under which the logs have Keras 2's keys, and not Keras 3's."""
+EVERYTHING = "everything"
+"""In place of the names: all that `optmigrate run` does."""
 
 
 class Needs(Kind):
@@ -97,7 +99,29 @@ def _entries(values: Values) -> Iterator[tuple[str, str, Iterable[ast.AST]]]:
         yield "keywords", name, module.keywords[name]
     for text in module.strings.keys() & _index("strings"):
         yield "strings", text, module.strings[text]
-    yield from (("patterns", name, find(values)) for name, find in all_patterns().items())
+    words = _words(values)
+    listed = "\n".join(words)
+    for expression in _index("words"):
+        if found := re.search(f"^(?:{expression})$", listed, re.MULTILINE):
+            yield "words", expression, words[found[0]]
+    # What is fetched by name, or passed in a dict, shows only as a string.
+    for field in ("attributes", "keywords"):
+        for text in module.strings.keys() & _index(field):
+            yield field, text, module.strings[text]
+
+
+def _words(values: Values) -> dict[str, list[Any]]:
+    """Every name and one-line string of the file, in the order of the alphabet, with its places."""
+    module, found = values.module, defaultdict[str, list[Any]](list)
+    for table in (module.names, module.attributes, module.keywords, module.strings):
+        for word, nodes in table.items():
+            if isinstance(word, str) and "\n" not in word:
+                found[word] += nodes
+    for node in (*module.all(ast.FunctionDef), *module.all(ast.alias)):
+        found[node.name].append(node)
+    for parameter in module.all(ast.arg):
+        found[parameter.arg].append(parameter)
+    return dict(sorted(found.items()))
 
 
 def signs_in(values: Values, ported: Set[ast.AST]) -> Found:
@@ -107,7 +131,7 @@ def signs_in(values: Values, ported: Set[ast.AST]) -> Found:
         for node in nodes if numbers else ():
             kind = Needs.PORTED if node in ported else Needs.SIGNS
             named = node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else None
-            text = f"`{named or values.module.brief(node) if field == 'patterns' else entry}`"
+            text = f"`{named or values.module.brief(node) if field == 'words' else entry}`"
             yield from (Seen(kind, node, text, number) for number in numbers)
             if kind is Needs.SIGNS:
                 break
@@ -146,17 +170,6 @@ def needed(
         ):
             found[shim.name] = sign
     return dict(sorted(found.items()))
-
-
-def trains(signs: Sequence[Sign]) -> bool:
-    """Whether a Keras model is trained or evaluated. The `fit` of a scaler does not count."""
-    return any(sign.kind is Needs.SIGNS and sign.subject == _numbers()[TRAINS] for sign in signs)
-
-
-def switched_on(evidence: Evidence, era: Era) -> set[str]:
-    """The behaviours that some program of the project gets."""
-    names = needed(evidence.project, era).keys()
-    return names | implied(names)
 
 
 @cache

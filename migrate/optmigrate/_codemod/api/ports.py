@@ -81,6 +81,8 @@ def port(path: str, era: Era) -> Port:
     if end.path.rpartition(".")[0] in NAMESPACES and not end.path.startswith("keras."):
         return Port(None)  # A member of an old optimizers' module that no row is about.
     target, new_root = paths.canonical(end.path)
+    if needs_old_names(path, era):
+        return Port(path, works=True)
     if new_root is None or new_root.private:
         return Port(end.path)
     new = in_keras3(target)
@@ -91,6 +93,13 @@ def port(path: str, era: Era) -> Port:
         return Port(twin)
     is_same = is_current(path) and target == written
     return Port(new, is_same and (new == target or _is_in_tf_keras(root)))
+
+
+@cache
+def needs_old_names(path: str, era: Era) -> bool:
+    """Whether Keras 3 has this only in `keras.src`, which changes with each release."""
+    is_private = paths.follow(path, era).path.startswith("keras.src.")
+    return is_private and not path.startswith("keras.src.")
 
 
 def _is_in_tf_keras(root: paths.Root | None) -> bool:

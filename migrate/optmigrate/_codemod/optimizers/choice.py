@@ -29,11 +29,14 @@ def reasons(
     the class, or the string that names it."""
     call, site = at if isinstance(at, ast.Call) else None, start_of(at) if at else None
     sparse = ctx.evidence.find(Gradients.SPARSE, site)
+    has_run = ctx.proof and ctx.proof.stock_optimizers
+    if has_run and ctx.proof and not ctx.proof.has_sparse_gradients:
+        sparse = None
     settings = worst_case(ctx, name, era, given)
     found = _maths(ctx, name, era, settings, sparse)
     if not found and _would_be_misread(ctx, name, era, settings, sparse):
         found.append("a later run of `rewrite` would take the stock class for unported code")
-    return found + _arguments(ctx, given, call) + _uses(ctx, call)
+    return found + _arguments(ctx, given, call) + ([] if has_run else _uses(ctx, call))
 
 
 def _would_be_misread(

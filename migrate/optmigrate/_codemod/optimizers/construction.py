@@ -18,7 +18,7 @@ from optmigrate._codemod.optimizers.signs.era import KERAS3_ARGUMENTS
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
-from optmigrate._codemod.rule import Caveat, Context
+from optmigrate._codemod.rule import Caveat, Context, Removal
 from optmigrate._codemod.source.calls import CallEdit, named_arguments
 from optmigrate._codemod.source.syntax import has_stars, start_of
 from optmigrate._project.clues import NEW_ARGUMENTS
@@ -97,7 +97,7 @@ class Construction:
 
     def _drop(self, setting: str, remark: str) -> None:
         self.edit.dropped.add(self.given.pop(setting))
-        self.remarks.append(remark)
+        self.remarks.append(Removal(remark))
 
     def _rename(self, old: str, new: str, remark: str) -> None:
         self.given[new] = self.given.pop(old)

@@ -28,7 +28,8 @@ def new_name(literal: str) -> str:
 def old_files(ctx: Context, literal: str) -> list[SavedFile]:
     """The files to convert, for a name in the code before or after this rule's edit."""
     subject = stem(literal)
-    if subject not in ctx.evidence.subjects(Files.LOADED):
+    has_failed = ctx.switches.proof and ctx.switches.proof.held_files == "unconverted"
+    if has_failed or subject not in ctx.evidence.subjects(Files.LOADED):
         return []
     files = loaded_models.before_conversion(ctx.values, literal)
     unseen = tuple(map(str, ctx.evidence.subjects(Files.SAVED_UNSEEN)))

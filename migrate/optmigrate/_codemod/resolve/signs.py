@@ -72,14 +72,11 @@ class Evidence:
         own: Sequence[Sign],
         shared: Mapping[Kind, Sequence[Sign]],
         program: Sequence[Sign],
-        packages: Sequence[Sign],
         project: Sequence[Sign],
     ) -> None:
         self.path = path
         self.program = program
         """If a program starts at this file, the signs in all the files that it can run."""
-        self.packages = packages
-        """The signs in the project's installed packages that the file imports."""
         self.project = project
         """The signs in all files of the project."""
         self._shared = shared

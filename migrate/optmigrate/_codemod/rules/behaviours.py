@@ -1,12 +1,12 @@
 import ast
-import textwrap
+import os
 from pathlib import Path
 
 from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
 from optcatalog.eras import ERAS, era_named
 from optcatalog.traits import Part
-from optmigrate._codemod.api.needs import LOGS, Needs, implied, needed, switched_on
+from optmigrate._codemod.api.needs import EVERYTHING, Needs, implied
 from optmigrate._codemod.optimizers.signs.legacy import Legacy
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.layout import reachable
@@ -14,9 +14,13 @@ from optmigrate._codemod.resolve.names import imported_path
 from optmigrate._codemod.resolve.signs import Sign, cite
 from optmigrate._codemod.rule import Caveat, Context, RewriteRule
 from optmigrate._codemod.source.syntax import keyword, start_of, string
+from optmigrate._codemod.switches import MODULE, code_of
+from optmigrate._project.files import is_notebook
 
 _IMPORTS_KERAS = ("keras", "tensorflow", "optcompat", "optmigrate")
+_OUR_IMPORTS = {"import optcompat", "import optmigrate"}
 _KINDS_OF_ROWS = {
+    EVERYTHING: "the code that runs cannot be seen, so all of Keras 2 is put back",
     "old_names": "Keras 2's names are put back",
     "old_members": "Keras 2's methods and attributes are put back",
     "old_arguments": "Keras 2's arguments are translated at run time",
@@ -24,14 +28,13 @@ _KINDS_OF_ROWS = {
 
 
 def check(ctx: Context) -> None:
-    program = ctx.evidence.program
-    if not any(sign.kind is Training.KERAS for sign in program) or _calls(ctx, "install"):
+    switch = ctx.switches.of(ctx.names.path)
+    if _calls(ctx, "install") or MODULE in ctx.module.source.text:
         return
-    wanted = _wanted(ctx)
     line = next(iter(_calls(ctx, "enable")), None)
     present = {name for name in map(string, line.args if line else ()) if name}
-    present.update(needed(ctx.evidence.packages, ctx.era))
-    names = sorted(wanted.keys() - present - implied([*wanted, *present]))
+    names = sorted(switch.names.keys() - present - implied([*switch.names, *present]))
+    names = [EVERYTHING] if EVERYTHING in names else names
     if line:
         _restate_era(ctx, line)
     release = None if line else _need_of_the_release(ctx)
@@ -40,19 +43,39 @@ def check(ctx: Context) -> None:
     place = line or _first_use_of_keras(ctx)
     if ctx.suppressions.silences(place or ctx.module.tree, ctx.code):
         return
-    arguments = [ctx.editor.quoted(name, ctx.module.tree) for name in names]
-    spelling = ctx.era.spelling
-    if line:
+    code = code_of(set(names), ctx.era, ctx.editor.quoted("", ctx.module.tree)[0])
+    if line and names != [EVERYTHING]:
         start = ctx.module.span(line.args[0])[0] if line.args else ctx.module.span(line.func)[1] + 1
-        ctx.editor.replace_span(start, start, "".join(f"{code}, " for code in arguments))
+        listed = (ctx.editor.quoted(name, ctx.module.tree) for name in names)
+        ctx.editor.replace_span(start, start, "".join(f"{name}, " for name in listed))
+    elif line:
+        _insert(ctx, ctx.module.enclosing(line, ast.stmt), code)
     else:
-        _insert(ctx, place, [*arguments, f"era={ctx.editor.quoted(spelling, ctx.module.tree)}"])
+        _insert(ctx, place, _import_of(ctx, switch.file) if switch.file else code)
     meanings = _KINDS_OF_ROWS | {r.name: r.description for r in rows_of(Behaviour, ctx.era)}
-    details = [f"{name}, for {cite(wanted[name])}: {meanings[name]}" for name in names]
+    details = [
+        f"{name}, for {cite(sign)}: {meanings[name]}"
+        for name in names
+        if (sign := switch.names[name])
+    ]
     if release:
-        details.append(f"{spelling}, for {cite(release)}: its optimizers had their own defaults")
-    effect = f"switches on {', '.join(names)}" if names else f"follows {spelling}"
-    ctx.report("edit", place or ctx.module.tree, f"`optcompat.enable` {effect}", *details)
+        details.append(
+            f"{ctx.era.spelling}, for {cite(release)}: its optimizers had their own defaults"
+        )
+    effect = f"switches on {', '.join(names)}" if names else f"follows {ctx.era.spelling}"
+    ctx.report("edit", place or ctx.module.tree, f"a line {effect}", *details)
+
+
+def _import_of(ctx: Context, file: Path) -> list[str]:
+    """A script can import only what lies beside it."""
+    here = ctx.names.path
+    if here.parent == file.parent and here.name == "__init__.py":
+        return [f"from . import {MODULE}  # noqa: F401"]
+    if here.parent == file.parent and not (here.parent / "__init__.py").exists():
+        return [f"import {MODULE}  # noqa: F401"]
+    way = ctx.editor.quoted(Path(os.path.relpath(file, here.parent)).as_posix(), ctx.module.tree)
+    path = way if is_notebook(here) else f"os.path.join(os.path.dirname(__file__), {way})"
+    return [*(["import os"] if path != way else []), "import runpy", f"runpy.run_path({path})"]
 
 
 def _restate_era(ctx: Context, line: ast.Call) -> None:
@@ -73,26 +96,15 @@ def _need_of_the_release(ctx: Context) -> Sign | None:
     if ctx.target == "keras" or not any(trait.part is Part.OPTIMIZER for trait in own_traits):
         return None
     kinds = (Needs.RELEASE, Legacy.GRAPH_STEP)
-    if any(sign.kind in kinds for sign in ctx.evidence.packages):
-        return None  # The package gets the line.
     return next((sign for sign in ctx.evidence.program if sign.kind in kinds), None)
 
 
-def _wanted(ctx: Context) -> dict[str, Sign]:
-    program = ctx.evidence.program
-    wanted = needed(program, ctx.era)
-    if ctx.target == "keras":
-        wanted.pop("optimizer_names", None)
-    # If any program of the project gets Keras 2's logs, OM306 leaves keys such as "val_acc" as they
-    # are everywhere. Then each program that reads such a key needs those logs.
-    logs = needed(program, ctx.era, (Needs.SIGNS, Needs.PORTED)).get(LOGS)
-    if logs and LOGS not in wanted and LOGS in switched_on(ctx.evidence, ctx.era):
-        wanted[LOGS] = logs
-    return wanted
-
-
 def _calls(ctx: Context, name: str) -> list[ast.Call]:
-    return [c for c in ctx.module.calls(name) if f"optcompat.{name}" in ctx.names.paths(c.func)]
+    return [
+        c
+        for c in ctx.module.calls(name)
+        if ctx.names.packages(c.func) & {"optcompat", "optmigrate"}
+    ]
 
 
 def _first_use_of_keras(ctx: Context) -> ast.stmt | None:
@@ -123,37 +135,34 @@ def _first_use_of_keras(ctx: Context) -> ast.stmt | None:
     return next((s for s in body if not isinstance(getattr(s, "value", s), is_heading)), None)
 
 
-def _insert(ctx: Context, place: ast.AST | None, arguments: list[str]) -> None:
-    lines = [f"optcompat.enable({', '.join(arguments)})"]
-    if len(lines[0]) > 88:
-        indent = " " * 4
-        filled = textwrap.wrap(f"{', '.join(arguments)},", 88 - len(indent))
-        lines = ["optcompat.enable(", *(indent + line for line in filled), ")"]
-    ctx.imports.needs.add("optcompat")
+def _insert(ctx: Context, place: ast.AST | None, code: list[str]) -> None:
+    ctx.imports.needs.add("optmigrate" if "import optmigrate" in code else "optcompat")
     scope = ctx.module.scope_of(place) if place else ctx.module.tree
     imports = [
         alias
         for alias in ctx.module.all(ast.alias)
-        if ast.unparse(alias) == "optcompat" and ctx.module.scope_of(alias) is scope
+        if f"import {ast.unparse(alias)}" in set(code) & _OUR_IMPORTS
+        and ctx.module.scope_of(alias) is scope
     ]
     for alias in imports:
         ctx.imports.redirect(alias, None)
     if isinstance(place, ast.stmt):
-        ctx.imports.insert_before(place, "import optcompat", "\n".join(lines))
+        ctx.imports.insert_before(place, *code)
     else:
         end = ctx.module.source.segments[-1].end
         text = ctx.module.source.text[:end]
         lead = "\n" if text.strip() and not text.endswith("\n") else ""
-        ctx.editor.replace_span(end, end, "\n".join([f"{lead}import optcompat", *lines, ""]))
+        ctx.editor.replace_span(end, end, lead + "\n".join([*code, ""]))
 
 
 RULE = RewriteRule(
     "OM305",
     "Behaviours that Keras 3 changed",
     """Some code runs on both releases and does something else on Keras 3: a model frozen after
-    `compile` no longer trains, for one. One line at the program's entry switches on just the
-    behaviours of Keras 2 that the program shows signs of, in any file that it imports. A program
-    without such signs gets no line. An installed package gets it in its `__init__.py`.""",
+    `compile` no longer trains, for one. One line at the program's entry switches on each
+    behaviour of Keras 2 whose names occur anywhere in the project. Several entries share it, in the
+    file `keras2_behaviours.py`. An installed package gets it in its `__init__.py`. Where the code
+    that runs cannot be seen, `optmigrate.install` switches everything on.""",
     before="""
     from tensorflow import keras
 

@@ -34,6 +34,8 @@ def _see_to_files(ctx: Context, call: ast.Call, literal: str) -> None:
         ctx.report("manual", call, message, *commands)
     new = files_named(ctx.values, new_name(literal)) if stays_stock(ctx, call) else []
     ours = [name for file in new for name in file.class_names if name.startswith("optcompat>")]
+    if old and ctx.switches.proof and ctx.switches.proof.held_files == "ours":
+        ours.append("optcompat>")
     if ours and not ctx.names.imports("optcompat"):
         ctx.imports.spell("optcompat.Optimizer", call)
         ctx.report("edit", call, f"`optcompat` is imported, since the file holds `{min(ours)}`")

@@ -45,7 +45,6 @@ RULE = RewriteRule(
     """,
     after="""
     import optcompat
-    optcompat.enable("backend_graph", era="tf2.10")
 
 
     class Plain(optcompat.Optimizer):

@@ -1,6 +1,7 @@
 import ast
 
 from optcatalog.addons import FILES, PACKAGE
+from optcatalog.eras import DEFAULT_ERA
 from optmigrate._codemod.optimizers.addons import our_name, reached_through
 from optmigrate._codemod.optimizers.holders import OPTIMIZER_LIBRARY
 from optmigrate._codemod.optimizers.signs.legacy import library_imports, uses_library
@@ -62,7 +63,9 @@ def _report_other_parts(ctx: Context) -> None:
 
 
 def _install_before(ctx: Context, statement: ast.stmt, node: ast.AST, library: str) -> None:
-    ctx.imports.insert_before(statement, "import optcompat", "optcompat.install()")
+    is_default = ctx.era.spelling == DEFAULT_ERA
+    era = "" if is_default else ctx.editor.quoted(ctx.era.spelling, statement)
+    ctx.imports.insert_before(statement, "import optcompat", f"optcompat.install({era})")
     ctx.imports.needs.add("optcompat")
     ctx.report(
         "edit",

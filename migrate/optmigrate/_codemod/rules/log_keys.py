@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from optcatalog.traits import Trait
-from optmigrate._codemod.api.needs import LOGS, switched_on
-from optmigrate._codemod.api.patterns.training import is_log_key
+from optmigrate._codemod.api.log_keys import is_log_key
+from optmigrate._codemod.api.needs import EVERYTHING, LOGS
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import argument
@@ -45,7 +45,7 @@ def check(ctx: Context) -> None:
     if not ctx.era.has(Trait.SHORT_METRIC_NAMES):
         return
     keys = list(ctx.each(dict.fromkeys(_keys(ctx.values))))
-    if not keys or LOGS in switched_on(ctx.evidence, ctx.era):
+    if not keys or ctx.switches.anywhere & {LOGS, EVERYTHING}:
         return
     for key in keys:
         code = ctx.module.text(key)
@@ -58,8 +58,8 @@ RULE = RewriteRule(
     "OM306",
     "`acc` in the logs",
     """Up to Keras 2.2 the accuracy was logged as `acc`. A callback that monitors `val_acc` on Keras
-    3 only warns, and then does nothing. The keys are renamed, unless the project needs Keras 2's
-    logs for another reason, in which case the line of OM305 keeps them as they were.""",
+    3 only warns, and then does nothing. The line of OM305 keeps the keys as they were. Where `port`
+    shows that Keras 2's logs are not needed, they are renamed.""",
     before="""
     from keras.callbacks import EarlyStopping
 

@@ -185,8 +185,6 @@ RULE = RewriteRule(
     labels = model.predict_classes(x)
     """,
     after="""
-    import optcompat
-    optcompat.enable("fit_inputs", era="tf2.10")
     from tensorflow import keras
     from optcompat.legacy.models import predict_classes
 

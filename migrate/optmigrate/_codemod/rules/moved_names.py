@@ -4,7 +4,7 @@ from functools import cache, partial
 from optcatalog.api import paths
 from optcatalog.eras import EVERY_ERA, Era
 from optmigrate._codemod.api.needs import Needs, Shim
-from optmigrate._codemod.api.ports import is_package
+from optmigrate._codemod.api.ports import is_package, needs_old_names
 from optmigrate._codemod.api.renaming import failing_imports, port_names
 from optmigrate._codemod.optimizers.signs.era import EraSign
 from optmigrate._codemod.optimizers.spellings import classify
@@ -19,6 +19,10 @@ from optmigrate._codemod.source.syntax import argument, string
 def collect(values: Values) -> Found:
     module = values.module
     yield from (Seen(EraSign.OUTDATED, alias) for alias in failing_imports(values))
+    for used, path in (*values.names.aliases, *values.names.chains):
+        for era in EVERY_ERA if below_keras(path) is not None else ():
+            if needs_old_names(path, era):
+                yield Seen(Needs.SHIM, used, f"`{path}`", Shim("old_names", era))
     # The members of a module that is passed on are looked up where that cannot be seen.
     for node, path in values.names.chains:
         holder = module.parents[node]

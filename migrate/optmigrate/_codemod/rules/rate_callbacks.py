@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 from enum import auto
 
-from optmigrate._codemod.api.patterns.training import is_log_key
+from optmigrate._codemod.api.log_keys import is_log_key
 from optmigrate._codemod.optimizers.rates import Rate, is_schedule, rate_kinds
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.names import Names

@@ -2,15 +2,19 @@ import ast
 import builtins
 import re
 from collections.abc import Iterator
-from enum import auto
 
 from optcatalog.api import paths
+from optcatalog.api.libraries import ON_KERAS2
 from optcatalog.api.releases import interface
+from optcatalog.eras import EVERY_ERA
+from optmigrate._codemod.api.needs import EVERYTHING, Needs, Shim
 from optmigrate._codemod.api.ports import port
+from optmigrate._codemod.api.receivers import receiver_of
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.names import imported_path, methods_of
+from optmigrate._codemod.resolve.roles import role_of
 from optmigrate._codemod.resolve.roots import below_keras
-from optmigrate._codemod.resolve.signs import Found, Kind, Seen
+from optmigrate._codemod.resolve.signs import Found, Seen
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import bound_name, last_name, start_of
@@ -23,77 +27,65 @@ _HOOKS = {
     "compute_output_shape",
 }
 _BUILT_IN = {*dir(builtins), "__file__", "__path__", "display", "get_ipython"}
-_ON_KERAS2 = re.compile(
-    r"""(?:keras_(?!(?:applications|core|cv|hub|nlp|preprocessing|rs|tuner)\b)\w+
-      | kerastuner | bert4keras | classification_models | efficientnet | segmentation_models
-      | rl\.(?:agents|core) | vis\.(?:utils|visualization) | tensorflow_model_optimization
-      | tensorflow_hub\.KerasLayer | tensorflow_probability(?:\.python)?\.layers
-      | transformers\.TF\w+)\b""",
-    re.VERBOSE,
-)
+_ON_KERAS2 = re.compile(rf"(?:{'|'.join(ON_KERAS2)})\b")
 _PARTLY_ON_KERAS2 = ("tensorflow_hub", "tensorflow_probability", "transformers")
-_INSTALL = (
-    "Start the program with `optcompat.install()`, which puts all that it has of Keras 2 in place, "
-    "and check the result with `optmigrate compare`. If it works as it is, add "
-    "`# optmigrate: ignore[OM904]`."
-)
-
-
-class Unseen(Kind):
-    INSTALLED = auto()
+_NAMES_KERAS = re.compile(r"\.?(tensorflow\.(python\.)?)?keras(\.[\w.{}%]*)?")
 
 
 def collect(values: Values) -> Found:
-    for call in values.module.calls("install"):
-        if "optcompat" in values.names.packages(call.func):
-            yield Seen(Unseen.INSTALLED, call)
+    for search in (_bases, _libraries, _by_name, _methods_passed_on):
+        for node, text in search(values):
+            for era in EVERY_ERA:
+                yield Seen(Needs.SHIM, node, text, Shim(EVERYTHING, era))
 
 
 def check(ctx: Context) -> None:
-    found = [*_stars(ctx), *_graphs(ctx)]
-    if not ctx.evidence.find(Unseen.INSTALLED):
-        found += _libraries(ctx)
-        if not ctx.on_keras3 or ctx.names.imports("optcompat"):
-            found += _bases(ctx)
-    for node, message, remedy in found:
+    for node, message, remedy in (*_stars(ctx), *_graphs(ctx)):
         if not ctx.is_silenced(node):
             ctx.report("manual", node, message, remedy)
 
 
-def _bases(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
+def _bases(values: Values) -> Iterator[tuple[ast.AST, str]]:
     """Classes with Keras's hooks, whose base is a parameter or what a function returns."""
-    for owner in ctx.module.all(ast.ClassDef):
-        if not (hooks := _HOOKS & methods_of(owner).keys()):
-            continue
-        for base in owner.bases:
-            origins = (
-                []
-                if ctx.names.symbols(base) or last_name(base) in _BUILT_IN
-                else ctx.values.origins(base)
-            )
-            if not all(map(ctx.names.symbols, origins)) and not ctx.names.paths(
-                getattr(base, "func", base)
-            ):
-                yield (
-                    base,
-                    f"the base of `{owner.name}` cannot be seen, and it overrides `{min(hooks)}`",
-                    _INSTALL,
-                )
+    names = values.names
+    for owner in values.module.all(ast.ClassDef):
+        for base in owner.bases if _HOOKS & methods_of(owner).keys() else ():
+            is_known = names.symbols(base) or last_name(base) in _BUILT_IN
+            origins = [] if is_known else values.origins(base)
+            if not (all(map(names.symbols, origins)) or names.paths(getattr(base, "func", base))):
+                yield base, f"the unknown base of `{owner.name}`"
 
 
-def _libraries(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
+def _libraries(values: Values) -> Iterator[tuple[ast.AST, str]]:
     """Packages with layers or models of their own, which were written for Keras 2."""
-    module, libraries = ctx.module, dict[str, ast.alias]()
-    for alias in sorted(module.all(ast.alias), key=start_of):
+    module = values.module
+    for alias in module.all(ast.alias):
         path = imported_path(module, alias)
-        if path not in ctx.names.paths(alias):
+        if path not in values.names.paths(alias):
             continue
         uses = module.loads(bound_name(alias)) if path.startswith(_PARTLY_ON_KERAS2) else ()
         for dotted in (path, *(f"{path}.{last_name(module.parents[use])}" for use in uses)):
             if found := _ON_KERAS2.match(dotted):
-                libraries.setdefault(found[0], alias)
-    for name, alias in libraries.items():
-        yield alias, f"`{name}` is built on Keras 2, and its code cannot be rewritten", _INSTALL
+                yield alias, f"`{found[0]}`, which is built on Keras 2"
+
+
+def _by_name(values: Values) -> Iterator[tuple[ast.AST, str]]:
+    module = values.module
+    if any(isinstance(text, str) and _NAMES_KERAS.fullmatch(text) for text in module.strings):
+        for call in module.calls("import_module", "__import__"):
+            yield call, "Keras imported by name"
+
+
+def _methods_passed_on(values: Values) -> Iterator[tuple[ast.AST, str]]:
+    """Only a call of these can be edited to take the names that Keras 2 took."""
+    module = values.module
+    for name in ("save", "save_weights", "load_weights"):
+        for node in module.attributes.get(name, ()):
+            is_value = type(node.ctx) is ast.Load and role_of(module, node) == "value"
+            receiver = receiver_of(values, node)
+            is_settings = name == "save" and values.is_settings(node.value)
+            if is_value and not (receiver.is_foreign or is_settings or values.names.paths(node)):
+                yield node, f"`{module.brief(node)}`, which is called elsewhere"
 
 
 def _graphs(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
@@ -136,25 +128,20 @@ def _stars(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
 RULE = RewriteRule(
     "OM904",
     "What the analysis cannot follow",
-    """A subclass whose base comes from a factory cannot be checked. Nor can a library that is built
-    on Keras 2, a layer in a TensorFlow 1 graph, a name that only an `import *` from Keras 2
-    brought, or one that Keras 3's `import *` now hides. Each is reported with a way out.""",
+    """A layer in a TensorFlow 1 graph cannot be ported. Nor can a name that only an `import *` from
+    Keras 2 brought, or one that Keras 3's `import *` now hides. Each is reported with a way out.
+    For a base from a factory, a library that is built on Keras 2, or Keras imported by name, OM305
+    switches everything on.""",
     before="""
-    from tensorflow import keras
+    from tensorflow.keras.layers import *
 
-
-    def with_logging(base):
-        class Logging(base):
-            def train_step(self, data): ...
-
-        return Logging
+    seed = random.randint(0, 9)
     """,
     after="""
-    from tensorflow import keras
+    import random
+    from tensorflow.keras.layers import *
 
-
-    class Logging(keras.Model):
-        def train_step(self, data): ...
+    seed = random.randint(0, 9)
     """,
     check=check,
     needs_keras=True,

@@ -1,10 +1,24 @@
 import ast
+import re
 from collections.abc import Iterator
 
-from optmigrate._codemod.api.patterns.training import is_variable, variable_name_read
 from optmigrate._codemod.resolve.values import Values
 from optmigrate._codemod.rule import Context, RewriteRule
 from optmigrate._codemod.source.syntax import last_name, string
+
+_VARIABLE_LISTS = re.compile(r"(?:(?:non_)?trainable_)?(?:weights|variables)")
+
+
+def _is_variable(values: Values, node: ast.AST) -> bool:
+    """Whether this is surely one of a model's variables."""
+
+    def is_listed(origin: ast.AST) -> bool:
+        while isinstance(origin, ast.Subscript):
+            origin = origin.value
+        return isinstance(origin, ast.Attribute) and bool(_VARIABLE_LISTS.fullmatch(origin.attr))
+
+    is_item = isinstance(node, ast.Subscript) or not is_listed(node)
+    return is_item and all(map(is_listed, values.origins(node)))
 
 
 def ports(values: Values) -> Iterator[ast.Attribute]:
@@ -12,8 +26,7 @@ def ports(values: Values) -> Iterator[ast.Attribute]:
     module = values.module
     if module.calls("Variable") or "Module" in module.attributes:  # A `tf.Variable` has no path.
         return
-    for node in variable_name_read(values):
-        assert isinstance(node, ast.Attribute)
+    for node in module.attributes.get("name", ()):
         match module.parents[node]:
             case ast.Compare(ops=[ast.In() | ast.NotIn()], left=part) if part is not node:
                 # The old name ended in `:0`, and did not start with that of a Sequential.
@@ -21,7 +34,7 @@ def ports(values: Values) -> Iterator[ast.Attribute]:
                 is_same = all(t and ":" not in t and t not in "sequential" for t in texts)
             case outer:
                 is_same = isinstance(outer, ast.Call) and last_name(outer.func) == "print"
-        if is_same and is_variable(values, node.value):
+        if is_same and _is_variable(values, node.value):
             yield node
 
 

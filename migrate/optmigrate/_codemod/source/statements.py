@@ -33,13 +33,13 @@ def rewrite_statements(
     editor: Editor, replacements: Mapping[ast.stmt, Sequence[str | None]]
 ) -> None:
     """Each statement becomes those listed for it, where None stands for itself."""
-    for statement, new in replacements.items():
+    for statement, new in _without_empty_tries(editor, replacements).items():
         lines = _Lines(editor, statement)
         alone = lines.leads and lines.rest is not None
         between = lines.newline + lines.indent if alone else "; "
         if not new:
             block = editor.module.block_of(statement)
-            emptied = all(replacements.get(other) == [] for other in block)
+            emptied = all(other is statement or replacements.get(other) == [] for other in block)
             needed = emptied and statement is block[0] and block is not editor.module.tree.body
             _remove(editor, lines, needed=needed)
             continue
@@ -57,6 +57,21 @@ def rewrite_statements(
         if after := "".join(f"{between}{code}" for code in new[own + 1 :]):
             at = lines.rest.start(2) if alone and lines.rest else lines.end
             editor.replace_span(at, at, after)
+
+
+def _without_empty_tries(
+    editor: Editor, replacements: Mapping[ast.stmt, Sequence[str | None]]
+) -> dict[ast.stmt, Sequence[str | None]]:
+    """A `try` with nothing left to try would never get to its handlers, so it goes whole."""
+    result = dict(replacements)
+    for attempt in editor.module.all(ast.Try):
+        is_emptied = all(replacements.get(statement) == [] for statement in attempt.body)
+        fallbacks = (statement for handler in attempt.handlers for statement in handler.body)
+        only_imports = all(isinstance(s, ast.Import | ast.ImportFrom | ast.Pass) for s in fallbacks)
+        if is_emptied and only_imports and not (attempt.orelse or attempt.finalbody):
+            inner = set(ast.walk(attempt))
+            result = {s: new for s, new in result.items() if s not in inner} | {attempt: []}
+    return result
 
 
 def _comments(lines: _Lines) -> list[str]:

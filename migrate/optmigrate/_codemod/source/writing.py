@@ -13,7 +13,8 @@ from optmigrate._errors import DestinationError
 @dataclass(frozen=True)
 class Change:
     path: Path
-    before: bytes
+    before: bytes | None
+    """None for a new file."""
     after: bytes
 
 
@@ -26,12 +27,12 @@ def write(changes: Sequence[Change]) -> None:
                 stream.write(change.after)
                 stream.flush()
                 os.fsync(stream.fileno())
-            if change.path.read_bytes() != change.before:
+            if (change.path.read_bytes() if change.path.exists() else None) != change.before:
                 raise DestinationError(
                     f"{change.path} changed while it was being rewritten.",
                     "Nothing was written; run the command again.",
                 )
-            if hasattr(os, "chown"):
+            if hasattr(os, "chown") and change.before is not None:
                 owner = change.path.stat()
                 with suppress(PermissionError):
                     os.chown(scratch, owner.st_uid, owner.st_gid)

@@ -44,7 +44,7 @@ def scheduled_rates(optimizer: Any, updates: int) -> dict[str, list[float]]:
     """The rates that its schedule or decay gives over so many more updates, at even distances."""
     # Keras 3's `iterations` is computed from the variable, to allow for accumulated gradients.
     counter = getattr(optimizer, "_iterations", None)
-    if counter is None or not tf.executing_eagerly() or updates < 1:
+    if not (isinstance(native(counter), tf.Variable) and tf.executing_eagerly() and updates > 0):
         return {"updates": [], "rates": []}
     counter = native(counter)
     now = int(counter.numpy())

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from ..._reference.portable.patching import calling_module, find, is_library, wrap
 from .recorder import Recorder
+from .weights import ON_TENSORFLOW
 
 _LAYERS = ("Brightness", "Contrast", "Flip", "Rotation", "Translation", "Zoom")
 _PACKAGES = ("keras.layers", "keras.layers.experimental.preprocessing")
@@ -46,7 +47,8 @@ class Augmentation:
             return real(layer, inputs, training=training)  # It shares their base class's `call`.
         if training is not None and (tf.is_tensor(training) or training):
             self._note(_described(layer, is_stock="optcompat" not in real.__code__.co_filename))
-        return tf.cast(inputs, layer.compute_dtype)
+        cast = tf.cast if ON_TENSORFLOW or tf.is_tensor(inputs) else find("keras.ops.cast")[0]
+        return cast(inputs, layer.compute_dtype)
 
     def _function(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         if not calling_module().startswith(("keras", "tf_keras", "optcompat")):

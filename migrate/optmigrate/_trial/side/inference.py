@@ -12,8 +12,11 @@ import tensorflow as tf
 from ..._reference.portable.patching import find, frames, is_library, wrap
 from .calls import place_in_program, result_is_used
 from .recorder import Recorder
+from .weights import ON_TENSORFLOW
 
 _METHODS = ("predict", "predict_on_batch", "predict_generator")
+_EAGER = ("EagerTensor", "ArrayImpl", *(() if ON_TENSORFLOW else ("Tensor",)))
+"""The tensors that hold numbers: TensorFlow's, JAX's and torch's."""
 _MOST_IN_A_ROW, _MOST_AT_A_LINE = 3, 30
 """A loop that feeds its predictions back lets rounding grow, so only its first are compared."""
 
@@ -100,5 +103,6 @@ class Inference:
 def numbers_in(result: Any) -> list[np.ndarray]:
     """The arrays of numbers in a nested result. Symbolic tensors and strings are left out."""
     parts = [getattr(part, "flat_values", part) for part in tf.nest.flatten(result)]
-    known = [p for p in parts if isinstance(p, np.ndarray) or type(p).__name__ == "EagerTensor"]
+    known = [p for p in parts if isinstance(p, np.ndarray) or type(p).__name__ in _EAGER]
+    known = [part.detach() if hasattr(part, "detach") else part for part in known]
     return [array for array in map(np.asarray, known) if array.dtype.kind in "fiubV"]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 import inspect
 import itertools
+import os
 import threading
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Iterator
@@ -84,7 +85,8 @@ def _orthogonal(real: Any, initializer: Any, shape: Any, dtype: Any = None, **kw
     stream = np.random.RandomState(getattr(_current, "seed", 0))
     q, r = np.linalg.qr(stream.normal(size=(max(rows, columns), min(rows, columns))))
     q = q * np.sign(np.diag(r)) * initializer.gain
-    return tf.constant((q.T if rows < columns else q).reshape(shape), dtype or tf.float32)
+    drawn = tf.constant((q.T if rows < columns else q).reshape(shape), dtype or tf.float32)
+    return drawn.numpy() if os.environ.get("KERAS_BACKEND") in ("jax", "torch") else drawn
 
 
 def _in_turn(real: Any, dataset: Any, map_func: Any, *args: Any, **kwargs: Any) -> Any:

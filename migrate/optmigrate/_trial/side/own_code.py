@@ -12,9 +12,10 @@ import os
 import re
 import sysconfig
 from importlib.machinery import SourceFileLoader
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any
 
 from ..._reference.portable.patching import is_library, wrap
+from .recorder import Recorder
 
 _FIND = "__import__('builtins').__dict__.get({!r}, lambda given, place: given)"
 _ROUNDS, _EXCUSED = "__optmigrate_rounds__", "__optmigrate_excused__"
@@ -24,12 +25,16 @@ _STANDARD_LIBRARY = sysconfig.get_paths()["stdlib"] + os.sep
 _PAUSES = (ast.Yield, ast.YieldFrom, ast.Await)
 
 
-def install(
-    rounds: Callable[[Iterable[Any], str], Iterator[Any]], excused: Callable[[bool, str], bool]
-) -> None:
-    vars(builtins).update({_ROUNDS: rounds, _EXCUSED: excused})
+def install(recorder: Recorder) -> None:
+    def compile_(real: Any, loader: Any, source: Any, path: str, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(loader, SourceFileLoader) and _is_own(loader):
+            recorder.ran(os.path.realpath(path))
+            source = _Changes(os.path.basename(path)).visit(ast.parse(source, path))
+        return real(loader, source, path, *args, **kwargs)
+
+    vars(builtins).update({_ROUNDS: recorder.progress.rounds, _EXCUSED: recorder.excuses_assert})
     wrap(SourceFileLoader, "get_code", _uncached)
-    wrap(SourceFileLoader, "source_to_code", _compile)
+    wrap(SourceFileLoader, "source_to_code", compile_)
 
 
 def _is_own(loader: SourceFileLoader) -> bool:
@@ -41,12 +46,6 @@ def _uncached(real: Any, loader: Any, *args: Any, **kwargs: Any) -> Any:
     if not (isinstance(loader, SourceFileLoader) and _is_own(loader)):
         return real(loader, *args, **kwargs)
     return loader.source_to_code(loader.get_data(loader.path), loader.path)
-
-
-def _compile(real: Any, loader: Any, source: Any, path: str, *args: Any, **kwargs: Any) -> Any:
-    if isinstance(loader, SourceFileLoader) and _is_own(loader):
-        source = _Changes(os.path.basename(path)).visit(ast.parse(source, path))
-    return real(loader, source, path, *args, **kwargs)
 
 
 class _Changes(ast.NodeTransformer):

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from contextlib import contextmanager, suppress
-from typing import Any, Iterator, NoReturn
+from typing import Any, Callable, Iterator, NoReturn
 
 import numpy as np
 import tensorflow as tf
@@ -15,7 +15,7 @@ from .calls import place_in_program
 from .job import Job
 from .progress import Progress
 from .record import OUTPUT_SAMPLE, Record, positions, sample, sample_size
-from .weights import Weights, native
+from .weights import ON_TENSORFLOW, Weights, native
 
 _NUDGE = 3e-7
 """A few units in the last place of a float32."""
@@ -34,6 +34,7 @@ class Recorder:
         self._facts: set[tuple[str, str]] = set()
         self._session: Any = None
         self.step = 0
+        self.wait_for_updates: Callable[[], Any] = lambda: None
         self.weights = Weights(self._record, self._reference)
         self.progress = Progress(job.steps, self._record, self._reference)
 
@@ -109,6 +110,7 @@ class Recorder:
 
     def after_call(self, label: str, session: Any = None) -> bool:
         """Python has control again. Returns whether the call has made updates."""
+        self.wait_for_updates()
         with self._lock:
             made, self._uncounted = self._uncounted, []
             if made:
@@ -136,6 +138,8 @@ class Recorder:
 
     def _values(self) -> dict[str, Any]:
         variables = {weight.key: native(weight.variable) for weight in self.weights.all}
+        if not ON_TENSORFLOW:  # While it trains, JAX's `fit` takes the values out of the variables.
+            return {k: v.numpy() for k, v in variables.items() if v._value is not None}
         floats = {k: v for k, v in variables.items() if v is not None and v.dtype.is_floating}
         if tf.executing_eagerly():
             return {key: v.numpy() for key, v in floats.items() if not _in_a_graph(v)}
@@ -178,6 +182,9 @@ class Recorder:
             return False
         self._record.add("excused", step=self.step, place=place)
         return True
+
+    def ran(self, path: str) -> None:
+        self._record.add("module", path=path)
 
     def stopped_write(self, path: str) -> None:
         self._record.add("stopped write", path=path)

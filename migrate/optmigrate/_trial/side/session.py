@@ -79,13 +79,14 @@ def _wait_for_turn() -> None:
 
 
 def _watch(job: Job, recorder: Any) -> None:
-    from . import buckets, noise, own_code, shuffling, standalone, streams
+    from . import buckets, noise, other_backends, own_code, shuffling, standalone, streams
     from .augmentation import Augmentation
     from .exports import Exports
     from .files import Files
     from .inference import Inference
     from .training import Training
     from .updates import Updates
+    from .weights import ON_TENSORFLOW
 
     inference = Inference(recorder)
     updates = Updates(recorder, inference)
@@ -97,7 +98,10 @@ def _watch(job: Job, recorder: Any) -> None:
 
     noise.install(recorder)
     shuffling.install(recorder.progress)
-    updates.install()
+    if ON_TENSORFLOW:
+        updates.install()
+    else:
+        other_backends.install(recorder)
     standalone.install(updates)
     Files(job, recorder).install()
     buckets.install(recorder)
@@ -106,7 +110,7 @@ def _watch(job: Job, recorder: Any) -> None:
     recorder.weights.install(on_new_layer=get_outermost)
     _after_importing_keras(get_outermost)
     streams.install()
-    own_code.install(recorder.progress.rounds, recorder.excuses_assert)
+    own_code.install(recorder)
 
 
 def _after_importing_keras(action: Callable[[], None]) -> None:

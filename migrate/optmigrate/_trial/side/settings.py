@@ -49,7 +49,7 @@ def of_fit(call: Call) -> dict[str, Any]:
         "the batch size": size,
         "the number of samples": samples,
         "the number of steps in an epoch": steps if steps and steps > 0 else None,
-        "`epochs`": 1 if call["epochs"] is None else int(call["epochs"]),
+        "`epochs`": int(next((n for n in (call["epochs"], call["nb_epoch"]) if n is not None), 1)),
         "`initial_epoch`": int(call["initial_epoch"] or 0),
         "whether it validates": held_out is not None or bool(validated),
         "the number of samples to validate on": validated,

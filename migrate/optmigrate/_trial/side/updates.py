@@ -105,6 +105,8 @@ class Updates:
         if tf.distribute.get_strategy().num_replicas_in_sync > 1:
             self._recorder.end("unsupported", "it trains on several replicas")
         gradients, variables = [g for g, _ in pairs], [v for _, v in pairs]
+        if any(isinstance(gradient, tf.IndexedSlices) for gradient in gradients):
+            self._recorder.fact("gradients", "sparse")
         with self.in_a_step():
             rate, before = rate_of(optimizer), read(variables)
             if executing_eagerly_outside_functions():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from dataclasses import asdict, dataclass
@@ -12,6 +13,8 @@ import tensorflow as tf
 from ..._reference.portable.patching import find, frames, is_library, wrap
 from .noise import drawing_for
 from .record import Record
+
+ON_TENSORFLOW = os.environ.get("KERAS_BACKEND", "tensorflow") == "tensorflow"
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Weight:
 
 def native(variable: Any) -> Any:
     """The tf.Variable inside Keras 3's variable, or inside Keras 2's under mixed precision."""
-    if not isinstance(variable, tf.Variable):
+    if ON_TENSORFLOW and not isinstance(variable, tf.Variable):
         variable = getattr(variable, "_value", variable)
     return variable._variable if "AutoCast" in type(variable).__name__ else variable
 
@@ -59,6 +62,7 @@ class Weights:
         self._prefix = "new" if reference else "old"
         self._count = 0
         self._layers: dict[int, tuple[Any, str, str]] = {}
+        self._initializers: dict[tuple[int, ...], Any] = {}
         self.all: list[Weight] = []
 
     def install(self, on_new_layer: Callable[[], None]) -> None:
@@ -79,6 +83,8 @@ class Weights:
         function = re.sub("^tf__", "", caller.f_code.co_name) if caller else ""  # AutoGraph's.
         # A model that is loaded or cloned passes on the names that Keras numbered.
         given = name if isinstance(name, str) and not re.search(r"_\d+$", name) else ""
+        if type(layer).__name__.startswith("Random"):
+            self._record.add("fact", step=0, topic="layers", text="random")
         self._layers.setdefault(id(layer), (layer, given, function))
 
     def _add_weight(self, real: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -93,12 +99,20 @@ class Weights:
             return real(layer, *args, **kwargs)
         _, given, function = self._layers.get(id(layer), (None, "", ""))
         key, seed = self._identify(Origin(shape, role, given, function), self._count + 1)
+        self._note_sharing(kwargs.get("initializer"), shape)
         with drawing_for(seed):
             variable = real(layer, *args, **kwargs)
-        if native(variable) is None:
+        if getattr(variable, "_value", variable) is None:
             _seed_later(variable, seed)
         self.all.append(Weight(key, variable, layer))
         return variable
+
+    def _note_sharing(self, initializer: Any, shape: list[int]) -> None:
+        """Since 2.10, one such object gives the same values to all weights of one shape."""
+        if getattr(initializer, "get_config", dict)().get("seed", 0) is None:
+            if (id(initializer), *shape) in self._initializers:
+                self._record.add("fact", step=0, topic="initializers", text="shared")
+            self._initializers[(id(initializer), *shape)] = initializer
 
     def _identify(self, origin: Origin, seed: int) -> tuple[str, int]:
         """The weight's key, and the seed for its initial values."""
@@ -120,7 +134,7 @@ class Weights:
         known = {id(native(weight.variable)): weight for weight in self.all}
         for variable in variables:
             if id(variable) not in known:
-                key, _ = self._identify(Origin(variable.shape.as_list()), 0)
+                key, _ = self._identify(Origin(list(map(int, variable.shape))), 0)
                 known[id(variable)] = Weight(key, variable)
                 self.all.append(known[id(variable)])
         self.record_names()

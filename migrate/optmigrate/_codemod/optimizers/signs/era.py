@@ -5,6 +5,8 @@ import re
 from enum import auto
 from functools import cache
 
+from optcatalog.api import rows_of
+from optcatalog.api.rows import Moved, Replaced
 from optmigrate._codemod.optimizers.holders import Certainty, optimizer_members
 from optmigrate._codemod.optimizers.references import all_references
 from optmigrate._codemod.optimizers.signs.legacy import LOSS_SCALE_METHODS
@@ -23,6 +25,8 @@ _KERAS3 = re.compile(
     r"|utils\.PyDataset|layers\.(?:TorchModuleWrapper|JaxLayer|FlaxLayer|TFSMLayer)"
     r"|optimizers\.(?:Lamb|Muon|LossScaleOptimizer)|config\.(?!enable_unsafe)\w+)\b"
 )
+MAY_BE_OURS = "may be ours"
+"""The subject of a sign that `rewrite` may have written itself. It tells of its own file only."""
 _KERAS3_METHODS = ("stateless_apply", "stateless_call", "stateless_update_state")
 
 
@@ -64,6 +68,12 @@ def _is_telling(path: str) -> bool:
     )
 
 
+@cache
+def _written_by_rewrite() -> set[str]:
+    paths = [row.plain for row in rows_of(Replaced)] + [row.new for row in rows_of(Moved)]
+    return {"ops", *(path.removeprefix("keras.") for path in paths if path and ".ops." in path)}
+
+
 def _paths(values: Values) -> Found:
     module, names = values.module, values.names
     imports = names.aliases
@@ -74,7 +84,8 @@ def _paths(values: Values) -> Found:
         elif path.startswith(("tf_keras.models.", "tf_keras.applications")):
             yield Seen(EraSign.STAYS_ON_KERAS2, node, "its models come from tf_keras")
         elif not path.startswith("tf_keras") and _KERAS3.match(rest):
-            yield Seen(EraSign.KERAS3, node, f"`keras.{rest}` exists only in Keras 3")
+            subject = MAY_BE_OURS if rest in _written_by_rewrite() else None
+            yield Seen(EraSign.KERAS3, node, f"`keras.{rest}` exists only in Keras 3", subject)
         elif path.partition(".")[0] == "keras_hub":
             yield Seen(EraSign.KERAS3, node, "keras_hub needs Keras 3")
     for call in module.calls(*_KERAS3_METHODS):

@@ -100,7 +100,7 @@ def _calls(values: Values) -> Found:
         if is_method and function.name in ("load_weights", "save_weights", "save"):
             yield Seen(Training.OWN_METHOD, function, subject=function.name)
     for call in (*compiles(values), *module.calls("fit", *STEPS)):
-        yield Seen(Training.TRAINS, call)
+        yield Seen(Training.TRAINS, call, subject=last_name(call.func))
     for call in module.calls(*STEPS):
         yield Seen(Training.OWN_STEP, call)
 

@@ -1,0 +1,1 @@
+"""`optmigrate port`: rewrites a project, and lets runs decide what of Keras 2 it still needs."""
