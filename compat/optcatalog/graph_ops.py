@@ -1,6 +1,8 @@
 """The ops of TensorFlow that a saved file may run. None of them opens a file or calls Python."""
 
 import re
+from collections.abc import Iterator
+from typing import Any
 
 _COMPUTING = re.compile(
     r"""Abs|Acos|Add|AddN|AddV2|All|Any|ArgMax|ArgMin|Asin|Atan|Atan2|AvgPool|BatchMatMul
@@ -54,3 +56,18 @@ def computes(op: str) -> bool:
 def is_harmless_in_a_graph(op: str) -> bool:
     """The functions that a control-flow op or a call names must be checked too."""
     return computes(op) or _STRUCTURE.fullmatch(op) is not None
+
+
+RUN_OPTIONS = (
+    *("api_implements", "api_preferred_device", "forward_function_name", "backward_function_name"),
+    *("config", "config_proto", "executor_type"),
+)
+"""Attributes that let TensorFlow swap in another function, or configure how a call is run."""
+
+
+def functions_named_in(value: Any) -> Iterator[str]:
+    """The functions that an attribute of a node, an AttrValue, refers to."""
+    for function in (*([value.func] if value.HasField("func") else ()), *value.list.func):
+        yield function.name
+        for inner in function.attr.values():
+            yield from functions_named_in(inner)

@@ -47,5 +47,14 @@ OPS = {
     **_ops("where", 3),
 }
 """By the last name, in `tf`, `tf.math`, `tf.nn` or `tf.linalg`."""
+BACKEND_OPS = {
+    **_ops("elu exp flatten:ravel log relu shape sigmoid sign softplus softsign sqrt tanh", 1),
+    **_ops("dot permute_dimensions:transpose pow:power reshape tile", 2),
+    **_ops("concatenate expand_dims l2_normalize:normalize softmax squeeze stack", 2, "axis"),
+    **_ops("cast ones_like zeros_like", 2, "dtype"),
+    **_ops("clip", 3),
+}
+"""The same for `keras.backend`. Some differ at the edges, so only a comparison shows they fit."""
+LAST_AXIS_BY_DEFAULT = ("concatenate", "expand_dims")
 MODULES = ("tensorflow", "tensorflow.math", "tensorflow.nn", "tensorflow.linalg")
 DTYPES = ("bool", "float16", "float32", "float64", "int32", "int64", "uint8")

@@ -93,6 +93,11 @@ IMPORTED: Mapping[str, str] = {
     "GLOBAL_DISPATCHERS": f"{_TF}.util.dispatch:_GLOBAL_DISPATCHERS",
     "GlobalOpDispatcher": f"{_TF}.util.dispatch:GlobalOpDispatcher",
     "OwnedIterator": f"{_TF}.data.ops.iterator_ops:OwnedIterator",
+    "load_function_def_library": (
+        f"{_TF}.saved_model.function_deserialization:load_function_def_library"
+    ),
+    "SavedObjectGraph": "tensorflow.core.protobuf.saved_object_graph_pb2:SavedObjectGraph",
+    "restore_captures": "tensorflow.core.function.capture.restore_captures:restore_captures",
     "KerasAutoTrackable": f"{_K}.backend.tensorflow.trackable:KerasAutoTrackable",
     "ResourceVariable": f"{_TF}.ops.resource_variable_ops:ResourceVariable",
     "TrackableSaver": f"{_TF}.checkpoint.checkpoint:TrackableSaver",
@@ -166,6 +171,7 @@ ATTRIBUTES: Mapping[str, str] = {
     IMPORTED["functional"]: "deserialize_node operation_fn",
     IMPORTED["naming"]: "get_uid to_snake_case uniquify",
     IMPORTED["saving_lib"]: "_load_model_from_dir _save_state _serialize_model_as_json",
+    f"{_TF}.eager.polymorphic_function.concrete_function:ConcreteFunction": "_call_flat",
     "tensorflow:Module": "_flatten",
     "tensorflow:Operation": "_add_control_input",
     "tensorflow:Tensor": "_USE_EQUALITY",

@@ -21,6 +21,7 @@ from optcompat._layers import (
     recurrent,
     side_outputs,
     time_distributed,
+    traced,
 )
 
 __all__ = [
@@ -39,4 +40,5 @@ __all__ = [
     "recurrent",
     "side_outputs",
     "time_distributed",
+    "traced",
 ]

@@ -42,6 +42,7 @@ def convert(
     names: Mapping[str, Any] | None = None,
     objects: Sequence[str] = (),
     weights_only: bool = False,
+    inference: bool = False,
     allow_code: bool = False,
     force: bool = False,
     progress: Progress | None = None,
@@ -64,6 +65,7 @@ def convert(
         names: For a TF1 checkpoint: saved variable -> variable's path, or scope -> layer.
         objects: The model and the optimizer to take from a checkpoint of several.
         weights_only: Leave the optimizer out.
+        inference: Leave out all that only training needs, and use stock layers where they do.
         allow_code: Run the bytecode of the file's Lambda layers.
         force: Replace an existing destination. A source is never replaced.
         progress: Gets the amount done and the whole amount, as the work goes on.
@@ -79,6 +81,7 @@ def convert(
         weights_only,
         allow_code,
         architecture,
+        inference=inference,
     )
     done = Converter(options, force=force).convert(source, destination, progress)
     if isinstance(done, Conversion):

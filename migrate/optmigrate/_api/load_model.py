@@ -9,6 +9,7 @@ from typing import Any
 
 import h5py
 
+from optmigrate._api.own_folders import as_it_was_saved
 from optmigrate._api.prepare_source import in_readable_form, with_architecture
 from optmigrate._api.saving import copy_group
 from optmigrate._errors import UsageError
@@ -81,9 +82,10 @@ def load_model(
     if saved.by_keras3 and saved.format is Format.KERAS_ZIP and not saved.is_shimmed_network:
         if era := saved.shimmed_for:
             warn([f"{saved.name} was saved under shims that are off. {how_to_shim(era)}"])
-        return keras3_files.load(
+        model = keras3_files.load(
             saved, custom_objects, compile=compile, allow_code=conversion.allow_code
         )
+        return as_it_was_saved(saved, model, custom_objects) if saved.path.is_dir() else model
     with in_readable_form(saved, conversion) as saved:
         loaded = load(saved, conversion, Transfer(), Purpose.THIS_PROCESS)
     warn(loaded.restoration.all_notes())

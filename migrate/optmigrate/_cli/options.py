@@ -55,6 +55,9 @@ Objects = Annotated[
     ),
 ]
 WeightsOnly = Annotated[bool, typer.Option("--weights-only", help="Leave the optimizer out.")]
+Inference = Annotated[
+    bool, typer.Option("--inference", help="Only for predicting, on plain Keras 3 if that can be.")
+]
 AllowCode = Annotated[
     bool, typer.Option("--allow-code", help="Run the bytecode of the file's Lambda layers.")
 ]
@@ -96,6 +99,7 @@ def _options_from(
     names: Names = None,
     objects: Objects = None,
     weights_only: WeightsOnly = False,
+    inference: Inference = False,
     allow_code: AllowCode = False,
 ) -> Options:
     return Options(
@@ -104,6 +108,7 @@ def _options_from(
         names=_load_names(names),
         objects=objects or (),
         weights_only=weights_only,
+        inference=inference,
         allow_code=allow_code,
         code=UsersCode(model, tuple(custom_objects or ())),
     )

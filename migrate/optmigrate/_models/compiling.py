@@ -13,6 +13,7 @@ from optmigrate._errors import ModelError
 from optmigrate._models import installed_keras
 from optmigrate._models.context import Context, Purpose, reported, unknown
 from optmigrate._models.decoding import class_name, decode, is_object
+from optmigrate._models.definitions import UNNAMED
 from optmigrate._models.losses import (
     ModelOutput,
     as_it_was,
@@ -160,6 +161,12 @@ def compile_arguments(
 
 def _arguments(saved: dict[str, Any], outputs: _Outputs, context: Context) -> dict[str, Any]:
     loss = saved.get("loss") or None
+    if UNNAMED in leaves(loss) and not context.custom(UNNAMED):
+        context.note(
+            "The loss was a lambda, which the file does not hold. Before fit(), call "
+            "model.compile(model.optimizer, loss)."
+        )
+        return {}
     if not outputs.names:  # A subclassed model: infer its outputs from the saved loss.
         several = isinstance(loss, list | tuple | dict) and not is_object(loss)
         outputs.structure = loss if several else None

@@ -1,7 +1,10 @@
 """Undo the ways in which Keras 2 squeezed Python values into JSON."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+import keras
 
 from optmigrate._errors import SourceError
 from optmigrate._saved.limits import CONFIG_DEPTH
@@ -74,3 +77,14 @@ def class_name(saved: Mapping[str, Any]) -> str:
     """The name under which a serialized object's class is looked up."""
     name, registered = saved["class_name"], saved.get("registered_name")
     return registered if isinstance(registered, str) and ">" in registered else name
+
+
+def output_names(config: Mapping[str, Any]) -> list[str]:
+    """Those of a Functional model: its output layers', with `_1` for a second output of one."""
+    names: list[str] = []
+    for layer in (
+        leaf for leaf in keras.tree.flatten(config["output_layers"]) if isinstance(leaf, str)
+    ):
+        candidates = (f"{layer}_{number}" if number else layer for number in itertools.count())
+        names.append(next(name for name in candidates if name not in names))
+    return names

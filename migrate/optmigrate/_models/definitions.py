@@ -13,6 +13,8 @@ from optmigrate._models.stock_names import had_layer, had_loss
 
 _STRUCTURAL = {"Functional", "Model", "Network", "Container", "Sequential", "InputLayer"}
 _STRUCTURAL |= {*op_layers.CLASSES, "AddLoss", "AddMetric", "Policy", "PolicyV1"}
+UNNAMED = "<lambda>"
+"""What Keras 2 saved for a loss that was a lambda. No module can define that name."""
 _IN_KERAS_2 = "In the environment that trained it,"
 _REFUSED = {
     "PruneLowMagnitude": (
@@ -54,7 +56,7 @@ def require_definitions(
         _refuse_by_name(name)
     for saved in _losses_in((training or {}).get("loss")):
         name = losses.saved_name(saved)
-        if not (context.custom(name) or had_loss(context.release, name)):
+        if not (context.custom(name) or had_loss(context.release, name) or name == UNNAMED):
             missing[name] = "loss"
     missing |= more
     # If only Lambdas are missing, or only one name from `more`, a later error has better remedies.
@@ -64,10 +66,22 @@ def require_definitions(
             by_kind.setdefault(kind, []).append(f"`{name}`")
         listed = "; ".join(f"{kind} {', '.join(names)}" for kind, names in by_kind.items())
         lambdas = " A Lambda is a function of the name shown; --allow-code can stand in for it."
+        if context.release.version < (2,):
+            raise ModelError(
+                f"Keras 1 saved this model, with classes that Keras 2 replaced: {listed}.",
+                "Load it and save it again with Keras 2.2.4, which still read such files, or give "
+                "the model with --model file.py:build.",
+            )
         raise ModelError(
             f"the saved model uses what optmigrate has no definition for: {listed}.",
             DEFINE_THEM + (lambdas if "Lambda" in by_kind else ""),
         )
+
+
+def lacks_a_definition(entry: dict[str, Any], context: Context) -> bool:
+    """Also true of a Lambda whose bytecode could be followed, since its trace is surer."""
+    untrusted = Context(context.release, context.custom_objects)
+    return any(_in_layer(entry, untrusted))
 
 
 def _refuse_by_name(name: str) -> None:
@@ -117,6 +131,8 @@ def _in_config(key: str, value: Any, context: Context) -> Iterator[tuple[str, st
 
 def _in_layer(saved: dict[str, Any], context: Context) -> Iterator[tuple[str, str]]:
     name, config = class_name(saved), saved.get("config") or {}
+    if not name:  # It has been revived.
+        return
     if name == "Lambda":
         wanted, is_named = lambda_name(config), config.get("function_type") == "function"
         given = context.custom(wanted) or context.custom(keras3_name(config["name"]))

@@ -8,6 +8,8 @@ import keras
 from optcompat._layers.batch_normalization import Statistics
 from optmigrate._models.context import Context
 
+OWN_CLASSES = "To compute what it did, the model uses optcompat's"
+
 
 def own_names(saveable: keras.Layer) -> list[str]:
     """The classes and functions of optcompat that a file with this layer or model would name."""
@@ -18,10 +20,7 @@ def own_names(saveable: keras.Layer) -> list[str]:
 def note_own_classes(model: keras.Model, context: Context) -> None:
     names = own_names(model)
     if names:
-        context.note(
-            f"To compute what it did, the model uses optcompat's {', '.join(names)}: "
-            "`import optcompat` before loading it."
-        )
+        context.note(f"{OWN_CLASSES} {', '.join(names)}: `import optcompat` before loading it.")
     weights = model.non_trainable_weights
     if frozen := [w.path for w in weights if getattr(w, "regularizer", None) is not None]:
         context.note(

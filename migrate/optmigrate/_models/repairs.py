@@ -22,7 +22,7 @@ from optcompat._layers.masking import MASK_ENDS_AT, MERGES
 from optcompat._layers.penalties import STOCK_SUMS
 from optmigrate._errors import ModelError, UnsafeSourceError
 from optmigrate._models import installed_keras
-from optmigrate._models.context import BUILD_IT_YOURSELF, Context
+from optmigrate._models.context import BUILD_IT_YOURSELF, Context, Purpose
 from optmigrate._models.decoding import nested_layers
 from optmigrate._models.layer_config import LayerConfig
 from optmigrate._models.own_classes import choose_own_class
@@ -42,8 +42,11 @@ def repair(classes: str) -> Callable[[Repair], Repair]:
 
 
 def apply_repairs(layer: LayerConfig, context: Context) -> None:
+    only_predicts = context.purpose is Purpose.INFERENCE
     for classes, function in _REPAIRS:
-        if classes.fullmatch(layer.class_name):
+        if classes.fullmatch(layer.class_name) and not (
+            only_predicts and function in _FOR_TRAINING
+        ):
             function(layer, context)
     choose_own_class(layer, context)
     path = f"keras.layers.{layer.class_name.removeprefix('optcompat>')}"
@@ -255,6 +258,12 @@ def bilinear_without_half_pixels(layer: LayerConfig, context: Context) -> None:
         layer.class_name = "optcompat>CornerUpSampling2D"
 
 
+@repair("Highway|MaxoutDense")
+def layers_of_keras_1(layer: LayerConfig, context: Context) -> None:
+    layer.drop("input_dim")
+    layer.class_name = f"optcompat>{layer.class_name}"
+
+
 @repair("RandomFourierFeatures")
 def fourier_features(layer: LayerConfig, context: Context) -> None:
     layer.drop("kernel_initializer")  # It names a kernel function, and the file has the weights.
@@ -388,3 +397,6 @@ def activity_penalty_per_batch(layer: LayerConfig, context: Context) -> None:
             "class_name": "optcompat>ActivityPenalty",
             "config": penalty,
         }
+
+
+_FOR_TRAINING = (batch_statistics, all_steps_as_one_batch, activity_penalty_per_batch)

@@ -13,7 +13,7 @@ _STANDALONE_LAYERS = re.compile(
       | Concatenate|Dense|Dot|Dropout|ELU|Embedding|Flatten|Gaussian(Dropout|Noise)|InputLayer|Layer
       | (Leaky|P|Thresholded)?ReLU|Masking|Maximum|Merge|Minimum|Multiply|Permute|RepeatVector
       | Reshape|Softmax|Subtract|TimeDistributed|(GRU|LSTM|SimpleRNN)(Cell)?|CuDNN(GRU|LSTM)|RNN
-      | StackedRNNCells|(Depthwise|Separable)?Conv[123]D(Transpose)?
+      | Highway|MaxoutDense|StackedRNNCells|(Depthwise|Separable)?Conv[123]D(Transpose)?
       | ((Global)?(Average|Max)Pooling|ConvLSTM|Cropping|LocallyConnected|SpatialDropout|UpSampling
         |ZeroPadding)[123]D""",
     re.VERBOSE,

@@ -4,7 +4,6 @@ They run in a session of their own. Nothing else of the SavedModel is loaded: no
 no table and no asset.
 """
 
-import itertools
 import re
 from collections.abc import Mapping, Sequence
 
@@ -12,16 +11,16 @@ import numpy as np
 import tensorflow as tf
 
 from optmigrate._formats.parsing import traced_functions
-from optmigrate._formats.parsing.traced_functions import NotRunnable, TracedCall
+from optmigrate._formats.parsing.traced_functions import TracedCall
 from optmigrate._formats.sources.saved_model import GRAPH
-from optmigrate._models.decoding import decode
+from optmigrate._models.decoding import decode, output_names
 from optmigrate._reference.errors import Unavailable
 from optmigrate._reference.portable.model import trials
 from optmigrate._reference.portable.model.messages import Arrays, Json, Observation, Trial, describe
 from optmigrate._reference.portable.model.predictor import Predictor
-from optmigrate._reference.portable.model.subject import flatten
 from optmigrate._saved.configs import objects_in
 from optmigrate._saved.state import Node, SavedState
+from optmigrate._saved.traces import NotRunnable
 
 _MILLISECONDS_FOR_A_BATCH = 120_000
 """A loop in a damaged graph need not end."""
@@ -134,13 +133,7 @@ def _in_the_model_s_order(names: Sequence[str], config: Json) -> list[str]:
     inner = (config or {}).get("config")
     if not isinstance(inner, Mapping) or "output_layers" not in inner:
         return sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name))
-    listed: list[str] = []
-    for layer in (
-        leaf for leaf in flatten(decode(inner["output_layers"])) if isinstance(leaf, str)
-    ):
-        candidates = (f"{layer}_{number}" if number else layer for number in itertools.count())
-        listed.append(next(name for name in candidates if name not in listed))
-    return listed
+    return output_names(decode(inner))
 
 
 def _recurrent_states(root: Node) -> set[Node]:

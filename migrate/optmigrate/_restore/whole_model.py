@@ -1,5 +1,6 @@
 """A saved state becomes a compiled Keras 3 model, for `load_model` and `convert`."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +11,7 @@ from optcatalog.eras import Family, Release
 from optcatalog.optimizers import KNOWN_CLASSES
 from optmigrate._errors import ModelError, OptmigrateError, SourceError, UsageError, reported_as
 from optmigrate._models import Purpose, build_model, compile_arguments
+from optmigrate._models.lambdas.live import without_lambdas
 from optmigrate._models.live import as_in_release
 from optmigrate._models.nodes import leaves
 from optmigrate._restore import keras3_files
@@ -110,8 +112,10 @@ def _model(
 ) -> tuple[Any, Keras2View, tuple[str, ...]]:
     if options.build is not None:
         note = "The file holds no weights, so the model keeps those that it was built with."
-        return _users_model(options), Keras2View(), (note,) if saved.layout is Layout.NONE else ()
-    if saved.model_config is None:
+        model = _users_model(options)
+        model = model if purpose is Purpose.THIS_PROCESS else without_lambdas(model)
+        return model, Keras2View(), (note,) if saved.layout is Layout.NONE else ()
+    if saved.model_config is None and not (saved.traces and saved.keras_version):
         raise SourceError(
             f"{saved.name} holds no architecture.",
             "Give the model with --model model.json or --model file.py:build, or in Python use "
@@ -142,12 +146,21 @@ def _model(
             training_config=saved.training_config if own else None,
             also_missing=undefined(own[0], options) if own else None,
             purpose=purpose,
+            traces=saved.traces if saved.has_own_config else None,
+            layer_nodes=_layer_nodes(saved),
         )
     return (
         rebuilt.model,
         Keras2View(rebuilt.saved_layers, rebuilt=saved.has_own_config),
         rebuilt.notes,
     )
+
+
+def _layer_nodes(saved: SavedState) -> dict[str, list[int]]:
+    found = defaultdict(list)
+    for _, node in saved.root.walk() if saved.root else ():
+        found[node.name or ""].append(node.number)
+    return found
 
 
 def _first_shapes(saved: SavedState) -> dict[str, tuple[int, ...]]:

@@ -33,10 +33,13 @@ class Options:
     allow_code: bool = False
     architecture: str | os.PathLike[str] | None = None
     code: UsersCode = UsersCode()
+    inference: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.objects, str):
             object.__setattr__(self, "objects", (self.objects,))
+        if self.inference:
+            object.__setattr__(self, "weights_only", True)
 
     def check(self, targets: Sequence[str]) -> None:
         if self.target not in targets:

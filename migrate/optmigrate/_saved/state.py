@@ -15,6 +15,7 @@ from optcatalog.eras import Era, Family
 from optcatalog.optimizers import KNOWN_CLASSES, OptimizerClass
 from optmigrate._saved.notes import Unused
 from optmigrate._saved.stamp import Stamp
+from optmigrate._saved.traces import Traces
 from optmigrate._urls import Location
 
 
@@ -250,6 +251,8 @@ class SavedState:
     """Present if optmigrate's own calls saved the file."""
     model_in: SavedState | None = None
     """For the HDF5 copy of a `.keras` file: that file, from which the model is loaded."""
+    traces: Callable[[], Traces] | None = field(default=None, repr=False)
+    """For a SavedModel: reads its graph."""
     check_unchanged: Callable[[], None] = field(default=lambda: None, repr=False)
     """Raises if a file of the source was written to since it was opened."""
 

@@ -31,6 +31,7 @@ def verify(
     names: Mapping[str, Any] | None = None,
     objects: Sequence[str] = (),
     weights_only: bool = False,
+    inference: bool = False,
     allow_code: bool = False,
 ) -> Verification:
     """Compare a converted file with its source.
@@ -57,6 +58,7 @@ def verify(
         names=names or {},
         objects=objects,
         weights_only=weights_only,
+        inference=inference,
         allow_code=allow_code,
     )
     from optmigrate._verify.checks import VerifyOptions, run_checks

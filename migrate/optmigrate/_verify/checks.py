@@ -21,7 +21,7 @@ from optmigrate._reference.old_model import Data, OldNumbers, measure_old_model
 from optmigrate._saved.options import Options
 from optmigrate._saved.state import Format, Layout, SavedState
 from optmigrate._urls import Given, Location, location, reported
-from optmigrate._verify import plot
+from optmigrate._verify import inference, plot
 from optmigrate._verify.contents import Contents
 from optmigrate._verify.converted import loader_for
 from optmigrate._verify.keras3_subject import measure_in_keras3
@@ -67,6 +67,10 @@ def _quiet() -> Iterator[None]:
 def run_checks(
     source: Given, converted: Given, options: Options, extras: VerifyOptions
 ) -> Verification:
+    if options.inference:
+        return inference.check(
+            source, converted, options, lambda twin, exact: run_checks(source, twin, exact, extras)
+        )
     python = extras.old_python and find_python(extras.old_python)
     data = _read_data(location(extras.data)) if extras.data else None
     saved, file = read(source), read(converted)

@@ -5,24 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tensorflow.core.framework.attr_value_pb2 import AttrValue, NameAttrList
 from tensorflow.core.framework.function_pb2 import FunctionDef
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.core.protobuf.struct_pb2 import StructuredValue, TensorSpecProto
 
-from optcatalog.graph_ops import is_harmless_in_a_graph
+from optcatalog.graph_ops import RUN_OPTIONS, functions_named_in, is_harmless_in_a_graph
 from optmigrate._saved.limits import SPARE_WEIGHTS
-
-_DROPPED_ATTRIBUTES = (
-    # These let TensorFlow swap in another function, or configure how a call is run.
-    *("api_implements", "api_preferred_device", "forward_function_name", "backward_function_name"),
-    *("config", "config_proto", "executor_type"),
-)
-
-
-class NotRunnable(Exception):
-    """The message says why, as a clause about the traced functions."""
+from optmigrate._saved.traces import NotRunnable
 
 
 @dataclass(frozen=True)
@@ -51,7 +41,7 @@ def inference_call(graph: Path) -> TracedCall:
         raise NotRunnable("were not saved")
     call = objects.nodes[members["_default_save_signature"]]
     name = call.bare_concrete_function.concrete_function_name or call.function.concrete_functions[0]
-    arguments = list(_leaves(objects.concrete_functions[name].canonicalized_input_signature))
+    arguments = list(leaves(objects.concrete_functions[name].canonicalized_input_signature))
     if any(argument.HasField("type_spec_value") for argument in arguments):
         raise NotRunnable("take a sparse or ragged input")
     constants = {node.name: node for node in meta.graph_def.node if node.op == "Const"}
@@ -59,21 +49,21 @@ def inference_call(graph: Path) -> TracedCall:
     for number in objects.concrete_functions[name].bound_inputs:
         node = objects.nodes[number]
         if node.HasField("constant"):
-            captured.append(_small(constants[node.constant.operation].attr["value"].tensor))
+            captured.append(small(constants[node.constant.operation].attr["value"].tensor))
         elif node.HasField("variable"):
             captured.append(number)
         else:
             raise NotRunnable("use a lookup table or a file")
     library = {function.signature.name: function for function in meta.graph_def.library.function}
     return TracedCall(
-        tuple(_checked(name, library)),
+        tuple(checked(name, library)),
         tuple(one.tensor_spec_value for one in arguments if one.HasField("tensor_spec_value")),
         tuple(captured),
         tuple(sorted(objects.concrete_functions[name].output_signature.dict_value.fields)),
     )
 
 
-def _leaves(value: StructuredValue) -> Iterator[StructuredValue]:
+def leaves(value: StructuredValue) -> Iterator[StructuredValue]:
     """In the order of `tf.nest.flatten`."""
     match value.WhichOneof("kind"):
         case "list_value" | "tuple_value" as kind:
@@ -86,42 +76,37 @@ def _leaves(value: StructuredValue) -> Iterator[StructuredValue]:
             yield value
             return
     for part in parts:
-        yield from _leaves(part)
+        yield from leaves(part)
 
 
-def _checked(first: str, library: dict[str, FunctionDef]) -> Iterator[FunctionDef]:
-    """Each function that `first` can reach, without its devices and `_DROPPED_ATTRIBUTES`."""
+def checked(
+    first: str, library: dict[str, FunctionDef], *, any_op: bool = False
+) -> Iterator[FunctionDef]:
+    """Each function that `first` can reach, without its devices and `RUN_OPTIONS`."""
     names = [first]
     for name in names:
         if name not in library:  # TensorFlow would take it for the name of an op.
             raise NotRunnable(f"call `{name}`, which the file does not hold")
         function = library[name]
         for holder in (function, *function.node_def):
-            for key in _DROPPED_ATTRIBUTES:
+            for key in RUN_OPTIONS:
                 holder.attr.pop(key, None)
         for node in function.node_def:
             node.device = ""
-            called = [one.name for value in node.attr.values() for one in _functions_in(value)]
+            called = [one for value in node.attr.values() for one in functions_named_in(value)]
             if node.op in library:
                 called.append(node.op)
-            elif not is_harmless_in_a_graph(node.op):
+            elif not (any_op or is_harmless_in_a_graph(node.op)):
                 raise NotRunnable(
                     f"use the op `{node.op}`, which is not on the list of harmless ones"
                 )
             elif node.op == "Const":
-                _small(node.attr["value"].tensor)
+                small(node.attr["value"].tensor)
             names += [one for one in dict.fromkeys(called) if one not in names]
         yield function
 
 
-def _functions_in(value: AttrValue) -> Iterator[NameAttrList]:
-    for function in (*([value.func] if value.HasField("func") else ()), *value.list.func):
-        yield function
-        for inner in function.attr.values():
-            yield from _functions_in(inner)
-
-
-def _small(constant: TensorProto) -> TensorProto:
+def small(constant: TensorProto) -> TensorProto:
     """A constant that is declared larger than it is stored gets filled up to that size."""
     if math.prod(d.size for d in constant.tensor_shape.dim) > constant.ByteSize() + SPARE_WEIGHTS:
         raise NotRunnable("hold a constant that would take too much memory")

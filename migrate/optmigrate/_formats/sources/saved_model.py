@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from optmigrate._formats.parsing.saved_folder import GRAPH, METADATA, has_saved_
 from optmigrate._formats.sources import keras_zip, unfinished_save
 from optmigrate._saved import configs
 from optmigrate._saved.state import Family, Format, SavedOptimizer, SavedState
+from optmigrate._saved.traces import Traces
 
 
 def recognises(probe: Probe) -> bool:
@@ -57,7 +59,14 @@ def read(probe: Probe) -> SavedState:
         model_config=model_config,
         training_config=training_config,
         optimizers=tuple(optimizers.values()),
+        traces=partial(_traces, folder / GRAPH) if (folder / GRAPH).is_file() else None,
     )
+
+
+def _traces(file: Path) -> Traces:
+    from optmigrate._formats.parsing.traced_layers import Graph
+
+    return Graph(file)
 
 
 def _metadata(folder: Path) -> dict[int, str]:

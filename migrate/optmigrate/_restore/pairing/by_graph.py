@@ -6,6 +6,8 @@ from typing import Any
 
 import keras
 
+from optcompat._layers.traced import TracedLayer
+from optmigrate._models.revival import ORIGIN
 from optmigrate._restore.keras_private import is_optimizer
 from optmigrate._restore.pairing.binding import Binding, pair_layers, same_leaf, scopes
 from optmigrate._restore.pairing.keras2_view import (
@@ -39,6 +41,7 @@ class Walker:
         self._weights = set(saved.weights)
         self._optimizers = {one.node: one for one in saved.optimizers if one.node}
         assert saved.root is not None
+        self._nodes = {node.number: node for _, node in saved.root.walk()}
         self._useful = _leading_to_state(saved.root, self._optimizers)
 
     def bind(self, node: Node, value: Any) -> Binding:
@@ -88,6 +91,9 @@ class Walker:
                 self._visit(child, held, binding, seen)
 
     def _in_layer(self, node: Node, layer: keras.Layer, binding: Binding) -> list[tuple[Node, Any]]:
+        if traced := vars(layer).get(ORIGIN):
+            nodes = (self._nodes[number] for number in traced.variables)
+            return list(zip(nodes, _revived_part(layer).held, strict=True))
         children = {name: child for name, child in node.children.items() if child in self._useful}
         found = []
         # Up to TensorFlow 2.1, a Sequential that was built late did not know which had weights.
@@ -127,6 +133,11 @@ class Walker:
         if not layer.built and any(child not in done for _, child in loose):
             binding.waiting.append((node, layer))
         return found
+
+
+def _revived_part(layer: keras.Layer) -> Any:
+    """The layer itself, or the one that does all the work of a revived model."""
+    return next(one for one in layer._flatten_layers() if isinstance(one, TracedLayer))
 
 
 def _in_object(node: Node, value: Any, binding: Binding) -> list[tuple[Node, Any]]:

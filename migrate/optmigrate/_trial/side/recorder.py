@@ -104,8 +104,8 @@ class Recorder:
         # The reference takes its own sample too, which has rounded a float64 to float32.
         values.flat[moved] = sample(after, len(moved)) if reference is None else reference
         if self._job.nudge:
-            noise = np.random.RandomState(self.step).uniform(-1, 1, len(moved))
-            values.flat[moved] = values.flat[moved] * (1 + _NUDGE * noise)
+            noise = np.random.RandomState(self.step).uniform(-1, 1, values.shape)
+            return np.asarray(values * (1 + _NUDGE * noise), values.dtype)
         return values
 
     def after_call(self, label: str, session: Any = None) -> bool:

@@ -32,16 +32,27 @@ def check(saved: SavedState, path: Location) -> None:
 def write(
     saved: SavedState, path: Path, options: Options, progress: Callable[[int], None]
 ) -> Conversion:
-    from optmigrate._formats.destinations.keras3 import streaming
+    from optmigrate._formats.destinations.keras3 import reopening, streaming
+    from optmigrate._models import Purpose, inference
+    from optmigrate._models.notes import OWN_CLASSES
     from optmigrate._restore import keras_private
     from optmigrate._restore.whole_model import load
 
-    transfer = streaming.Streamed(progress, weights=not (options.build or options.custom_objects))
+    reads_weights = options.build or options.custom_objects or options.inference
+    transfer = streaming.Streamed(progress, weights=not reads_weights)
     with keras_private.lazy_zeros():
-        loaded = load(saved, options, transfer)
+        purpose = Purpose.INFERENCE if options.inference else Purpose.FILE
+        loaded = load(saved, options, transfer, purpose)
+    notes, choice = loaded.restoration.all_notes(), loaded.choice
+    if options.inference:
+        notes = [note for note in notes if not note.startswith(OWN_CLASSES)]
+        if path.suffix == ".keras" and inference.use_stock_gates(loaded.model):
+            notes.append("The weights before each hard sigmoid are scaled by 1.2, for Keras 3's.")
+        notes += inference.what_needs_us(loaded.model)
     with keras_private.deep_enough_for(saved):
         streaming.write(loaded.model, path, transfer)
-    notes, choice = loaded.restoration.all_notes(), loaded.choice
+        if path.suffix == ".keras":
+            reopening.check(path, loaded.model, options)
     if choice and path.suffix == ".h5" and choice.name.startswith("keras."):
         notes.append(
             "Keras 3 skips the state of an optimizer that is not built: call "

@@ -24,7 +24,6 @@ from optcompat._keras import saving_lib
 from optmigrate._errors import ModelError, reported_as
 from optmigrate._formats.parsing.file_window import FileWindow
 from optmigrate._restore.keras_private import Variable
-from optmigrate._restore.pairing.keras2_view import is_network
 from optmigrate._restore.transfer import Transfer, dtype_of
 from optmigrate._saved.state import Tensor
 
@@ -94,8 +93,6 @@ def write(model: keras.Model, destination: Path, transfer: Streamed) -> None:
     is_whole = destination.name.endswith(".keras")
     remedy = "Give its classes get_config and from_config, or convert to a .weights.h5 file."
     with reported_as(ModelError, "Keras 3 cannot save the model so that it loads", remedy):
-        if is_whole and not is_network(model):
-            type(model).from_config(model.get_config())  # Or the file would never load.
         try:
             _write(model, destination, is_whole)
             if transfer.assign(only_unread=True):  # A layer saved its variables in another way.
