@@ -1,4 +1,7 @@
-"""Prints each dependency at the oldest release series that pyproject.toml admits."""
+"""Prints each dependency at the oldest release series that pyproject.toml admits.
+
+With --earlier-keras, prints each admitted series of Keras but the newest instead.
+"""
 
 import re
 import sys
@@ -7,4 +10,7 @@ from pathlib import Path
 
 project = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]
 for requirement in project["dependencies"]:
-    sys.stdout.write(re.sub(r">=([\d.]+).*", r"==\1.*", requirement) + "\n")
+    if "--earlier-keras" not in sys.argv:
+        sys.stdout.write(re.sub(r">=([\d.]+).*", r"==\1.*", requirement) + "\n")
+    elif bounds := re.fullmatch(r"keras>=3\.(\d+),<3\.(\d+)", requirement):
+        sys.stdout.writelines(f"3.{n}\n" for n in range(int(bounds[1]), int(bounds[2]) - 1))

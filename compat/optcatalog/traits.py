@@ -151,8 +151,8 @@ class Trait(Enum):
         Part.MODEL,
         _tf(before=(2, 10)),
     )
-    INNER_PENALTY_IGNORED = (
-        "The activity regularizer of a layer inside Bidirectional has no effect.",
+    INNER_PENALTY_ON_MERGED = (
+        "The activity regularizer of a layer inside Bidirectional acts on the merged output.",
         Part.MODEL,
         _keras(),
     )

@@ -5,6 +5,7 @@ sparse gradients: in an embedding table, a row whose gradient is all zeros count
 """
 
 import sys
+import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
@@ -13,18 +14,20 @@ import keras
 from keras import ops
 
 from optcompat._errors import UnsupportedError
+from optcompat._keras import in_stateless_scope
 from optcompat._rule import AbsentRows, ApplyState, Pairs, Rule, Tensor, Tensors, Variable
 
 _BACKEND = keras.backend.backend()
 
 COUNTER_DTYPE = "int32" if _BACKEND == "jax" else "int64"  # JAX has no 64-bit types by default.
 
-math = ops
+_waiting = threading.local()
+
+math: Any = ops
 is_tensor = ops.is_tensor
 key = id
 to_numpy = ops.convert_to_numpy
 once_per_step = variables_by_key = dict  # Both give an empty dictionary here.
-settled = dict  # Only XLA needs the barrier, so this just copies the slots.
 outside_tracing = without_retracing = on_device = scope = nullcontext
 
 
@@ -75,7 +78,32 @@ class TracedSteps:
         state: ApplyState,
         step: Callable[[Pairs, ApplyState], None],
     ) -> None:
-        step(pairs, state)
+        """On torch, the variables' steps are gathered, and then made together and in place."""
+        if _BACKEND != "torch" or in_stateless_scope():
+            step(pairs, state)
+            return
+        from optcompat import _torch_steps
+
+        gathered: dict[Hashable, tuple[Rule, Tensors, list[list[Tensor]]]] = {}
+        _waiting.steps = gathered
+        try:
+            step(pairs, state)
+        finally:
+            _waiting.steps = None
+        for rule, c, rows in gathered.values():
+            _torch_steps.step(rule, c, rows)
+
+
+def settled(slots: Tensors) -> Tensors:
+    """The new slots, from which a rule is to compute the new weights.
+
+    Were the weights to read the old slots too, XLA would copy those and not update them in place.
+    """
+    if (frozen := getattr(_waiting, "frozen_rows", None)) is not None:
+        present, old = frozen
+        slots = {name: ops.where(present, new, old[name]) for name, new in slots.items()}
+        _waiting.frozen_rows = present, {**old, **slots}
+    return slots
 
 
 def native(variable: Variable) -> Variable:
@@ -234,19 +262,52 @@ def present_rows(var: Variable, grad: Tensor) -> Tensor | None:
     """A mask of the rows that TensorFlow's sparse gradient would have had, or None for all."""
     if var.path.rpartition("/")[2] != "embeddings":
         return None
-    return ops.any(grad != 0, axis=tuple(range(1, grad.ndim)), keepdims=True)
+    axes = tuple(range(1, grad.ndim))
+    if _BACKEND == "torch":  # Its `any` is several times slower on floats.
+        return (grad.amax(axes, keepdim=True) != 0) | (grad.amin(axes, keepdim=True) != 0)
+    return ops.sum(ops.abs(grad), axes, keepdims=True) != 0
+
+
+def _gathered(rule: Rule, c: Tensors, row: list[Tensor], present: Tensor | None) -> bool:
+    """Whether this step will be made with the others, by `TracedSteps`."""
+    gathered = getattr(_waiting, "steps", None)
+    if gathered is None or (present is not None and not present.all()):
+        return False
+    from optcompat._torch_steps import STEPS
+
+    weights = row[0]
+    is_plain = str(weights.dtype) in ("torch.float32", "torch.float64") and all(
+        one.is_contiguous() and (one.dtype, one.device) == (weights.dtype, weights.device)
+        for one in row
+    )
+    if not (is_plain and weights.numel() and type(rule).__name__ in STEPS):
+        return False
+    gathered.setdefault((rule, id(c), weights.device), (rule, c, []))[2].append(row)
+    return True
 
 
 def dense_step(
     rule: Rule, c: Tensors, var: Variable, slots: Tensors, grad: Tensor, *, by_rows: bool
 ) -> None:
     old_weights, old_slots = var.value, {name: slot.value for name, slot in slots.items()}
-    new_weights, new_slots = rule(c, old_weights, grad, old_slots)
-    present = present_rows(var, grad) if by_rows else None
-    if present is not None and rule.absent_rows is not AbsentRows.COAST:
+    is_masked = by_rows and rule.absent_rows is not AbsentRows.COAST
+    present = present_rows(var, grad) if is_masked else None
+    if _gathered(rule, c, [old_weights, grad, *map(old_slots.get, rule.slots)], present):
+        return
+    is_frozen = present is not None and rule.absent_rows is AbsentRows.FROZEN
+    _waiting.frozen_rows = (present, old_slots) if is_frozen else None
+    try:
+        new_weights, new_slots = rule(c, old_weights, grad, old_slots)
+        if is_frozen:
+            kept = _waiting.frozen_rows[1]
+            new_slots = {
+                name: new if new is kept[name] else ops.where(present, new, kept[name])
+                for name, new in new_slots.items()
+            }
+    finally:
+        _waiting.frozen_rows = None
+    if present is not None:
         new_weights = ops.where(present, new_weights, old_weights)
-        if rule.absent_rows is AbsentRows.FROZEN:
-            new_slots = {n: ops.where(present, new_slots[n], old_slots[n]) for n in slots}
     var.assign(new_weights)
     for name, slot in slots.items():
         slot.assign(new_slots[name])

@@ -6,7 +6,7 @@ from tensorflow import keras
 
 shapes = np.random.RandomState(0).rand(10, 64)
 labels = np.arange(2000) % 10
-images = shapes[labels] + np.random.RandomState(1).normal(0, 0.5, (2000, 64))
+images = shapes[labels] + np.random.RandomState(1).normal(0, 0.2, (2000, 64))
 
 model = build()
 optimizer = keras.optimizers.SGD(lr=0.05, momentum=0.9, decay=1e-3)

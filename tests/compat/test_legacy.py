@@ -237,10 +237,12 @@ def test_a_model_from_old_arguments_saves_to_a_file_for_plain_keras_3(era, tmp_p
     assert b"optcompat" not in (tmp_path / "model.keras").read_bytes()
 
 
-def test_keras_s_own_applications_are_built_the_same_beside_the_shims():
+def test_keras_3_s_own_applications_are_built_the_same_beside_the_shims():
     def built():
-        model = keras.applications.MobileNet((32, 32, 3), 0.25, include_top=False, weights=None)
-        return [(type(layer), layer.output.shape) for layer in model.layers]
+        model = keras.applications.ConvNeXtTiny(
+            input_shape=(32, 32, 3), include_top=False, weights=None
+        )
+        return [(type(layer), layer.output.shape) for layer in model.layers if layer.weights]
 
     want = built()
     with optcompat.install("keras2.2"):

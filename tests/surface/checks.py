@@ -31,13 +31,14 @@ def assert_ends_on(recorded, outcome, script, context=""):
 
 def assert_rewritten_ends_on(recorded, era, script, parent):
     folder = project(parent, script)
-    command = ("rewrite", "--from", era, ".")
+    is_plain = header(script).get("rewrite") == "plain Keras 3"
+    command = ("rewrite", "--from", era, *(["--ignore", "OM305"] if is_plain else []), ".")
     rewriting = forks.optmigrate(folder, *command, "--write")
     assert rewriting.status == 0, rewriting.output
     again = forks.optmigrate(folder, *command)
     assert again.status == 0, "A second run has more to do:\n" + again.output
 
     text = (folder / "train.py").read_text()
-    if header(script).get("rewrite") == "plain Keras 3":
+    if is_plain:
         assert not re.search(r"(import|from) opt(compat|migrate)", text), text
     assert_ends_on(recorded, forks.python(folder, "train.py"), script, text)

@@ -3,7 +3,7 @@
 A script is `<era>/<name>.py`. It leaves numbers, arrays or strings in `result`: a list of them, or
 a dict of such lists. `record.py` stores what the real release left there. A script may open with:
 
-    # rewrite: plain Keras 3     the rewritten script must not import this project
+    # rewrite: plain Keras 3     it must do without the switch, and not import this project
     # tolerance: 1e-4            in place of 1e-5
     # fails: run, rewrite        a known failure, which must fail until the line is removed
 """

@@ -30,6 +30,7 @@ ROUNDING = {
 """Differences that pass in silence, each with its reason."""
 
 NOT_FOLLOWED = {
+    r"penalty\(layers.Bidirectional": "Standalone Keras trained with it, and did not list it.",
     r"GlobalAveragePooling1D\(\), masked\(EMPTY_ROW|cumprod, EDGES|MeanSquaredError\(\), ROWS\[": (
         "Where some releases gave NaN, this gives 0."
     ),
@@ -93,6 +94,7 @@ NO_PROBE = {
         set_session symbolic
     """,
     "They store, fetch, show or look up, and compute nothing.": """
+        tokenizer_from_json
         CustomObjectScope GeneratorEnqueuer OrderedEnqueuer Progbar SequenceEnqueuer
         ask_to_proceed_with_overwrite deserialize_keras_object disable_interactive_logging
         enable_interactive_logging func_dump func_load get_custom_objects get_file

@@ -17,7 +17,7 @@ class SGDRule(Rule):
         descent = c["lr_t"] * g
         if not self.slots:
             return w - descent, {}
-        m = c["momentum"] * s["momentum"] - descent
+        m = engine.settled({"momentum": c["momentum"] * s["momentum"] - descent})["momentum"]
         return w + (c["momentum"] * m - descent if self.nesterov else m), {"momentum": m}
 
 

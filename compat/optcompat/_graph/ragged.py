@@ -6,7 +6,7 @@ into dense ones, has the layer's own `call` work on those, and gives the result 
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -15,7 +15,7 @@ from keras import layers, tree
 from optcompat._keras import compute_output_spec
 from optcompat._keras3_code import is_keras3_module
 
-Ragged: TypeAlias = tf.RaggedTensor
+Ragged: Any = tf.RaggedTensor
 Call = Callable[..., Any]
 Rule = Callable[..., Any]
 """Takes the layer, its `call`, and the arguments of that."""

@@ -48,6 +48,7 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     ),
     # `fit_inputs` hands the arguments on by keyword, and sets up the call that `batch_logs` reads.
     "Model.fit": ("fit_inputs", "batch_logs", "trainable_at_compile"),
+    "Model.predict": ("quick_calls", "fit_inputs"),
     "Model.train_on_batch": ("fit_inputs", "trainable_at_compile"),
     # `optimizer_names` may take the whole step by itself.
     "Model.train_step": ("trainable_at_compile", "listed_weights", "optimizer_names"),

@@ -51,6 +51,7 @@ IMPORTED: Mapping[str, str] = {
     "functional": f"{_K}.models.functional",
     "get_global_attribute": f"{_K}.backend.common.global_state:get_global_attribute",
     "get_keras_mask": f"{_K}.backend.common.masking:get_keras_mask",
+    "in_stateless_scope": f"{_K}.backend.common.stateless_scope:in_stateless_scope",
     "in_symbolic_scope": f"{_K}.backend.common.symbolic_scope:in_symbolic_scope",
     "is_default": f"{_K}.utils.python_utils:is_default",
     "is_scipy_sparse": f"{_K}.trainers.data_adapters.data_adapter_utils:is_scipy_sparse",

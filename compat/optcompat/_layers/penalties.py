@@ -66,9 +66,10 @@ def _ignore_the_regularizer(
 
 
 @changes("activity_penalties", "Bidirectional", "__init__")
-def _ignore_inner_regularizers(
+def _penalize_the_merged_output(
     era: Era, stock: Stock, layer: keras.Layer, /, *args: Any, **kwargs: Any
 ) -> None:
     stock(layer, *args, **kwargs)
-    if era.has(Trait.INNER_PENALTY_IGNORED):
+    if era.has(Trait.INNER_PENALTY_ON_MERGED):
+        layer.activity_regularizer = layer.forward_layer.activity_regularizer
         layer.forward_layer.activity_regularizer = layer.backward_layer.activity_regularizer = None

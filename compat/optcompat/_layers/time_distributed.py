@@ -21,7 +21,8 @@ def call_on_all_steps(
 ) -> Tensor:
     rows, steps = ops.shape(inputs)[:2]
     options: dict[str, Any] = {"training": training} if wrapper.layer._call_has_training_arg else {}
-    masks_rows = isinstance(wrapper.layer, keras.layers.BatchNormalization)
+    normalizes = isinstance(wrapper.layer, keras.layers.BatchNormalization)
+    masks_rows = normalizes and not getattr(wrapper, "has_stored_config", False)
     if (
         mask is not None
         and (len(mask.shape) > 2 or masks_rows)
@@ -49,9 +50,14 @@ class TimeDistributed(keras.layers.TimeDistributed):
     """Calls its layer once, and passes masks on, as in Keras 2."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        kwargs.pop("all_steps", None)  # Stored configs have it off where it made no difference.
+        # Only stored configs have this key. With it, BatchNormalization gets no mask.
+        is_stored = kwargs.pop("all_steps", None) is not None
         super().__init__(*args, **kwargs)
+        self.has_stored_config = is_stored
         self.supports_masking = True
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), **({"all_steps": True} if self.has_stored_config else {})}
 
     call = call_on_all_steps
     compute_mask = mask_through_time

@@ -88,7 +88,8 @@ def get_test_data(
         np.random.seed(random_seed)
     centres = 2 * num_classes * np.random.random((num_classes, *input_shape))
     labels = np.random.randint(0, num_classes, train_samples + test_samples)
-    samples = np.float32(centres[labels] + np.random.normal(size=(len(labels), *input_shape)))
+    noise = np.random.normal(size=(len(labels), *input_shape))
+    samples = (centres[labels] + noise).astype("float32")
     return tuple((samples[part], labels[part]) for part in np.s_[:train_samples, train_samples:])
 
 

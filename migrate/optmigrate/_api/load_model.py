@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,11 @@ def load_model(
         with tempfile.TemporaryDirectory() as folder:
             with h5py.File(copy := Path(folder, "model.h5"), "w") as file:
                 copy_group(path, file)
-            more = {"target": target, "allow_code": allow_code, "optimizer": optimizer}
+            more: dict[str, Any] = {
+                "target": target,
+                "allow_code": allow_code,
+                "optimizer": optimizer,
+            }
             return load_model(copy, custom_objects, compile, safe_mode, settings=settings, **more)
     if not isinstance(path, str | os.PathLike):
         raise UsageError(f"load_model() takes a path, not {type(path).__name__}.", "Pass a path.")
@@ -82,10 +87,11 @@ def load_model(
     if saved.by_keras3 and saved.format is Format.KERAS_ZIP and not saved.is_shimmed_network:
         if era := saved.shimmed_for:
             warn([f"{saved.name} was saved under shims that are off. {how_to_shim(era)}"])
-        model = keras3_files.load(
-            saved, custom_objects, compile=compile, allow_code=conversion.allow_code
-        )
-        return as_it_was_saved(saved, model, custom_objects) if saved.path.is_dir() else model
+        given = {"compile": compile, "allow_code": conversion.allow_code}
+        from_config = partial(keras3_files.load, saved, custom_objects, **given)
+        if saved.path.is_dir() and not custom_objects:
+            return as_it_was_saved(saved, from_config, compile=compile)
+        return from_config()
     with in_readable_form(saved, conversion) as saved:
         loaded = load(saved, conversion, Transfer(), Purpose.THIS_PROCESS)
     warn(loaded.restoration.all_notes())

@@ -4,16 +4,18 @@ Its config leaves out whatever the program's `get_config` does, and a loss that 
 function. Keras 2 then went by the traced functions, and so does this.
 """
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
 
+import h5py
 import keras
 
 from optcatalog.eras import Release
-from optmigrate._errors import OptmigrateError
+from optmigrate._errors import ModelError, OptmigrateError, reported_as
 from optmigrate._formats.interface import Probe
 from optmigrate._formats.parsing.saved_folder import has_saved_model
 from optmigrate._formats.sources import saved_model
+from optmigrate._formats.sources.keras_zip import WEIGHTS
 from optmigrate._models.context import Context, is_built_in
 from optmigrate._models.examples import are_alike, batch_for
 from optmigrate._models.revival import ORIGIN, revive_whole
@@ -22,25 +24,31 @@ from optmigrate._saved.traces import NotRunnable
 
 
 def as_it_was_saved(
-    saved: SavedState, model: keras.Model, custom_objects: Mapping[str, Any] | None
+    saved: SavedState, from_config: Callable[[], keras.Model], *, compile: bool
 ) -> keras.Model:
-    """`model`, which was loaded from the config, unless the traced functions compute otherwise."""
-    if custom_objects or not has_saved_model(saved.path):
-        return model
+    """The model from its config, unless that fails or the traced functions compute otherwise."""
     try:
-        traced = _revived(saved)
+        traced = _revived(saved) if has_saved_model(saved.path) else None
     except (NotRunnable, OptmigrateError):
-        return model
-    if _agree(model, traced):
-        return model
-    if model.compiled:
-        traced.compile(**model._compile_config.config | {"optimizer": None})
-        if (old := model.optimizer) is not None:
-            traced.optimizer = type(old).from_config(old.get_config())
-            traced.optimizer.build(traced.trainable_variables)
-            for variable, value in zip(traced.optimizer.variables, old.variables, strict=False):
-                variable.assign(value)
+        traced = None
+    if traced is None:
+        return from_config()
+    with suppress(ModelError):
+        if _agree(model := from_config(), traced):
+            return model
+    if compile and saved.training_config:
+        with reported_as(ModelError, f"{saved.name} cannot be compiled", "Pass compile=False."):
+            traced.compile_from_config(saved.training_config)
+            with h5py.File(saved.path / WEIGHTS) as file:
+                _load_state(traced.optimizer, file["optimizer"])
     return traced
+
+
+def _load_state(optimizer: keras.Optimizer, group: h5py.Group) -> None:
+    """The traced model has the same variables in the same order, so the slots fit."""
+    optimizer.load_own_variables({key: array[()] for key, array in group["vars"].items()})
+    if "inner_optimizer" in group:
+        _load_state(optimizer.inner_optimizer, group["inner_optimizer"])
 
 
 def _revived(saved: SavedState) -> keras.Model:

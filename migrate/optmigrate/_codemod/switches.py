@@ -58,10 +58,11 @@ class Switches:
             ):
                 self._names[path] = {}
         keys = {path: (entries[path], frozenset(n)) for path, n in self._names.items() if n}
-        self._shared, count = next(iter(Counter(keys.values()).most_common(1)), (None, 0))
+        counts = Counter(keys.values())
+        self._shared = max(counts, key=counts.__getitem__, default=None)
         self._members = [path for path, key in keys.items() if key == self._shared]
         self.file = project.file_named(f"{MODULE}.py")
-        if self.file is None and count > 1 and may_share:
+        if self.file is None and len(self._members) > 1 and may_share:
             homes = [path.parent for path in self._members if path.name == "__init__.py"]
             folders = homes[:1] or [path.parent for path in self._members]
             self.file = Path(commonpath(folders), f"{MODULE}.py")

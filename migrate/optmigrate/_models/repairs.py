@@ -288,9 +288,11 @@ def penalty_without_effect(layer: LayerConfig, context: Context) -> None:
 
 
 @repair("Bidirectional")
-def inner_penalty_without_effect(layer: LayerConfig, context: Context) -> None:
-    if context.has(Trait.INNER_PENALTY_IGNORED):
+def inner_penalty_on_the_merged_output(layer: LayerConfig, context: Context) -> None:
+    if context.has(Trait.INNER_PENALTY_ON_MERGED):
         inner = layer.config["layer"]
+        if penalty := inner["config"].get("activity_regularizer"):
+            layer.config["activity_regularizer"] = penalty
         layer.config["layer"] = {
             **inner,
             "config": {**inner["config"], "activity_regularizer": None},

@@ -65,15 +65,15 @@ def _revived(
 
 def revive_whole(config: dict[str, Any] | None, traces: Traces, context: Context) -> keras.Model:
     """A model of one layer, with the saved names for its inputs and outputs."""
-    inner = (config or {}).get("config")
-    names = output_names(inner) if isinstance(inner, dict) and "output_layers" in inner else []
+    inner = config["config"] if config and isinstance(config.get("config"), dict) else {}
+    names = output_names(inner) if "output_layers" in inner else []
     has_masks = (
         config is None
         or not is_functional(config)
         or any(map(_makes_a_mask, nested_layers(config)))
     )
     traced = traces.traced(0, any_op=context.allow_code, served_as=names if has_masks else None)
-    name = (inner.get("name") if isinstance(inner, dict) else None) or "model"
+    name = inner.get("name") or "model"
     given = (
         [one[0] for one in inner.get("input_layers", ()) if isinstance(one, list)] if names else []
     )
@@ -101,7 +101,7 @@ def _inputs(structure: Any, names: list[str], key: str | None = None) -> Any:
 
 def _layer(traced: Traced, name: str, context: Context) -> TracedLayer:
     layer = TracedLayer(traced.functions, traced.plan, context.allow_code, name=keras3_name(name))
-    vars(layer)[ORIGIN] = traced
+    layer.__dict__[ORIGIN] = traced
     context.note(
         "What has no definition runs as the SavedModel traced it, which needs the TensorFlow "
         "backend. To get your own classes instead, pass them with --custom-objects MODULE."

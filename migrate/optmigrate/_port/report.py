@@ -96,8 +96,8 @@ def _left(port: Port) -> Iterator[str]:
 
 def _effect(comparison: Comparison) -> str:
     if not comparison.differences:
-        drift = max(comparison.drift, default=0)
-        return comparison.reason or f"the drift in the updates that were compared is {drift:.1e}."
+        most = max(comparison.drift, default=0)
+        return comparison.reason or f"the drift in the updates that were compared is {most:.1e}."
     first = comparison.differences[0]
     text = " ".join(first.detail.splitlines()[:2])
     stopped_at = comparison.covered and comparison.covered.stopped_at

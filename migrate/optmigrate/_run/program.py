@@ -76,7 +76,11 @@ class Program:
         loader = SourceFileLoader("__main__", path)
         vars(main).update(__file__=path, __cached__=None, __loader__=loader)
         loader = SourceFileLoader("__main__", path)
-        exec(loader.source_to_code(loader.get_data(path), path), vars(main))
+        try:
+            code = loader.source_to_code(loader.get_data(path), path)
+        except SyntaxError as error:
+            raise error.with_traceback(None) from None
+        exec(code, vars(main))
 
 
 def _put_first_on_path(folder: str) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from optcatalog.eras import TF215, Release
-from optcatalog.traits import Part
 from optmigrate._reference.old_model import TRACED, OldNumbers
 from optmigrate._reference.portable.model.chance import fixed_draws
 from optmigrate._reference.portable.model.messages import GIVE_DATA, Observation, Response, describe
@@ -225,7 +224,9 @@ def _release(saved: SavedState, old: OldNumbers) -> list[Check]:
     wrote = Release.parse(saved.keras_version)
     title = f"Keras {saved.keras_version}" if saved.keras_version else "the release that saved it"
     if old.version is None and wrote.era and wrote.era.version != TF215.version:
-        gaps = " and ".join(left_as_is(wrote.era, Part.MODEL))
+        gaps = " and ".join(
+            left_as_is(wrote.era, str(saved.model_config or old.measurement.config))
+        )
         but = f", but not in {gaps}" if gaps else ""
         detail = f"tf-keras stood in for {title}{but}; --old-python asks the real one"
     elif old.version and saved.keras_version and Release.parse(old.version) != wrote:

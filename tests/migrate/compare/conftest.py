@@ -1,5 +1,6 @@
 """`compare(...)` is the real command, but its sides are forks of one process."""
 
+import functools
 import io
 import json
 import os
@@ -53,8 +54,8 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def command(project, monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["optmigrate", "compare", *arguments])
+    def run(*arguments, verb="compare"):
+        monkeypatch.setattr(sys, "argv", ["optmigrate", verb, *arguments])
         with pytest.raises(SystemExit) as end:
             main()
         return Outcome(end.value.code or 0, *capsys.readouterr())
@@ -71,10 +72,22 @@ def compare(command, fork_server, monkeypatch):
 
     @contextmanager
     def started(python, script, args, *, log, env, through):
+        if env["KERAS_BACKEND"] != "tensorflow":  # The server has imported Keras on TensorFlow.
+            with really_started(python, script, args, log=log, env=env, through=through) as process:
+                yield process
+            return
         argv = [str(script), *args]
         yield SimpleNamespace(
             stdin=io.BytesIO(), wait=lambda: run_side(argv, log, env, through[-1])
         )
 
+    really_started = _interpreter.started
     monkeypatch.setattr(_interpreter, "started", started)
     return command
+
+
+@pytest.fixture
+def port(compare, tmp_path, monkeypatch):
+    """`optmigrate port`, in a copy of the example project."""
+    monkeypatch.chdir(shutil.copytree(HERE.parents[2] / "examples/digits", tmp_path / "digits"))
+    return functools.partial(compare, verb="port")

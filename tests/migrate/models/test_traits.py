@@ -75,7 +75,7 @@ CASES = {
         chain(MASKING, layer("MultiHeadAttention", num_heads=1, key_dim=2)),
         "mse",
     ),
-    Trait.INNER_PENALTY_IGNORED: (
+    Trait.INNER_PENALTY_ON_MERGED: (
         chain(layer("Bidirectional", layer={**GRU, "config": PENALIZED})),
         "mse",
     ),
@@ -117,7 +117,8 @@ def test_a_trait_changes_the_model_or_the_notes(trait, monkeypatch):
     having = [era for era in RELEASES if era.has(trait)][-1]
     lacking = replace(having)
     vars(lacking)["traits"] = having.traits - {trait}
-    if "Random" in str(CASES[trait]):  # Those classes hold the era's name, and ask it themselves.
+    # Those classes hold the era's name, and ask it themselves.
+    if "Random" in str(CASES[trait]) or trait is Trait.MASKED_STEPS_GIVE_STATE:
         lacking = next(era for era in reversed(RELEASES) if not era.has(trait))
     outcomes = []
     for era in (having, having, lacking):

@@ -18,7 +18,7 @@ from optcompat._keras import mobilenet_v3
 from optcompat._shims.modules import TF_KERAS, load, wrap_everywhere
 
 _BLOCK = r"(expanded_conv(?:_\d+)?)_"
-_OLD_NAMES = {
+_OLD_NAMES: dict[str, dict[str, Any]] = {
     "DenseNet": {r"^conv1_(conv|bn|relu)$": r"conv1/\1"},
     "MobileNetV3": {
         r"^(conv|logits|predictions)": lambda found: found[1].capitalize(),
@@ -64,7 +64,7 @@ def _renamed(name: str, era: Era, stock: Stock, *args: Any, **kwargs: Any) -> ke
     for layer in model.layers:
         for family, changes in _OLD_NAMES.items():
             for pattern, replacement in changes.items() if name.startswith(family) else ():
-                layer.name = re.sub(pattern, replacement, layer.name)  # type: ignore[call-overload]
+                layer.name = re.sub(pattern, replacement, layer.name)
         if layer.name.startswith("custom_scale_layer") and era != TF215:
             layer.name = layer.input[1]._keras_history.operation.name.removesuffix("_conv")
     titles = (title for family, title in _OLD_TITLES.items() if name.startswith(family))

@@ -19,7 +19,10 @@ _ACTIVATION_LAYERS = ("ELU", "LeakyReLU", "PReLU", "ReLU", "Softmax")
 
 def install(patches: Patches, era: Era) -> None:
     metrics, initializers = keras.metrics, keras.initializers
-    stages = {metrics.binary_accuracy: _binary_accuracy, metrics.get: _function_for_its_name}
+    stages: dict[Stock, Stock] = {
+        metrics.binary_accuracy: _binary_accuracy,
+        metrics.get: _function_for_its_name,
+    }
     if era.has(Trait.METRICS_PER_BATCH):
         top_k = metrics.top_k_categorical_accuracy, metrics.sparse_top_k_categorical_accuracy
         stages |= dict.fromkeys(top_k, _mean_of_all)

@@ -137,7 +137,7 @@ def _deliver(port: "Port", root: Path, *, write: bool) -> list[str]:
         )
         if others:
             said.append(f"{shown(change.path)} also pins {', '.join(others)}; raise or drop those.")
-    changes = [change for one in outcomes if (change := one.change)]
+    changes = [one.change for one in outcomes if one.change]
     names = [shown(path) for path in (*(change.path for change in changes), *port.converted)]
     if needs_us:
         said.append("The new code needs `optmigrate` among the project's dependencies.")

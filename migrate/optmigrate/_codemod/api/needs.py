@@ -117,7 +117,11 @@ def _words(values: Values) -> dict[str, list[Any]]:
         for word, nodes in table.items():
             if isinstance(word, str) and "\n" not in word:
                 found[word] += nodes
-    for node in (*module.all(ast.FunctionDef), *module.all(ast.alias)):
+    named: list[ast.FunctionDef | ast.alias] = [
+        *module.all(ast.FunctionDef),
+        *module.all(ast.alias),
+    ]
+    for node in named:
         found[node.name].append(node)
     for parameter in module.all(ast.arg):
         found[parameter.arg].append(parameter)

@@ -225,7 +225,7 @@ def _logits_of_the_last_op(
 @_corrects(Trait.LOGITS_ONLY_OF_ACTIVATIONS, at="sigmoid", of=(tf_dot_keras.backend,))
 def _without_kept_logits(real: Real, *args: Any, **kwargs: Any) -> tf.Tensor:
     outputs = real(*args, **kwargs)
-    vars(outputs).pop("_keras_logits", None)
+    outputs.__dict__.pop("_keras_logits", None)
     return outputs
 
 

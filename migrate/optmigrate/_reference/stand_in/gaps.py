@@ -1,5 +1,6 @@
 """Where tf-keras differs from an older release, and which of those differences stay."""
 
+import re
 from collections.abc import Mapping
 
 from optcatalog.eras import TF215, Era
@@ -29,7 +30,7 @@ NOT_REPRODUCED: Mapping[Trait, str] = {
     Trait.STOPPING_RISES_BY_ACC: "the direction that EarlyStopping takes from a name",
     Trait.MODELS_ALWAYS_AS_HDF5: "the format that `save` writes",
     Trait.INITIAL_STATE_ONLY_AFTER_RESET: "the `initial_state` of a stateful layer",
-    Trait.INNER_PENALTY_IGNORED: "an activity penalty inside Bidirectional",
+    Trait.INNER_PENALTY_ON_MERGED: "an activity penalty inside Bidirectional",
     Trait.DROPOUT_AT_EACH_STEP: "how often a recurrent layer draws its dropout",
     Trait.DROPOUT_OF_WHOLE_STATE: "which gates share a mask of recurrent dropout",
     Trait.MASK_FOR_EACH_GATE: "which gates share a mask of dropout",
@@ -42,6 +43,18 @@ NOT_REPRODUCED: Mapping[Trait, str] = {
     Trait.FLAT_CLASS_WEIGHT_IGNORED: "a `class_weight` that names none of several outputs",
 }
 """The traits that have no correction, each with what a report calls it."""
+_LAYERS: Mapping[Trait, str] = {
+    Trait.DEBIASED_MOVING_AVERAGES: "BatchNormalization",
+    Trait.SAMPLE_VARIANCE_IN_BATCH_NORM: "BatchNormalization",
+    Trait.INNER_PENALTY_ON_MERGED: "Bidirectional",
+    Trait.DROPOUT_AT_EACH_STEP: "LSTM|GRU",
+    Trait.DROPOUT_OF_WHOLE_STATE: "LSTM|GRU",
+    Trait.CONTRAST_UNCLIPPED: "RandomContrast",
+    Trait.CONTRAST_FOR_EACH_IMAGE: "RandomContrast",
+    Trait.CROP_FOR_EACH_IMAGE: "RandomCrop",
+    Trait.FLIP_FIXED_WHEN_TRACED: "RandomFlip",
+}
+"""The layers that such a trait is about."""
 
 
 def differences(era: Era) -> frozenset[Trait]:
@@ -54,7 +67,7 @@ def runs_programs_of(era: Era) -> bool:
     return not era.standalone
 
 
-def left_as_is(era: Era, *parts: Part) -> list[str]:
-    """For a report: the differences in these parts that no correction undoes."""
-    found = differences(era)
-    return [what for one, what in NOT_REPRODUCED.items() if one in found and one.part in parts]
+def left_as_is(era: Era, config: str) -> list[str]:
+    """For a report: what no correction undoes in a model whose config has this text."""
+    found = (one for one in differences(era) if one in NOT_REPRODUCED and one.part is Part.MODEL)
+    return sorted(NOT_REPRODUCED[one] for one in found if re.search(_LAYERS.get(one, ""), config))

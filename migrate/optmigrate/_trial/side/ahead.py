@@ -40,7 +40,7 @@ def rate_of(optimizer: Any) -> Any:
         return tf.constant(np.nan)
 
 
-def scheduled_rates(optimizer: Any, updates: int) -> dict[str, list[float]]:
+def scheduled_rates(optimizer: Any, updates: int) -> dict[str, list[Any]]:
     """The rates that its schedule or decay gives over so many more updates, at even distances."""
     # Keras 3's `iterations` is computed from the variable, to allow for accumulated gradients.
     counter = getattr(optimizer, "_iterations", None)

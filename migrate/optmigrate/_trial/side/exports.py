@@ -99,7 +99,7 @@ def _of_tflite(content: bytes) -> tuple[dict[str, list[str]], Callable[[], Any]]
     interpreter = tf.lite.Interpreter(model_content=content)
     inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
     # Clients find outputs by position, or by their names in a signature.
-    named = getattr(interpreter, "get_signature_list", dict)()
+    named: dict[str, Any] = getattr(interpreter, "get_signature_list", dict)()
     contract = {
         "inputs": [_described(t["name"], t["shape"], t["dtype"]) for t in inputs],
         "outputs": [

@@ -35,7 +35,7 @@ class Inference:
         for model in find("keras.Model"):
             for method in _METHODS:
                 wrap(model, method, self._predict)
-        for cls in (*find("keras.Model"), *find("keras.layers.Layer")):
+        for cls in (*find("keras.Model"), *find("keras.layers.Layer"), *find("keras.layers.Dense")):
             wrap(cls, "__call__", self._call)
         for backend in find("keras.backend"):
             wrap(backend, "function", self._function)

@@ -42,7 +42,7 @@ def of_fit(call: Call) -> dict[str, Any]:
         if call["validation_split"] and held_out is None:
             trained = int(samples * (1.0 - call["validation_split"]))
             samples, validated = trained, samples - trained
-        steps = steps or math.ceil(samples / size)
+        steps = steps or math.ceil(samples / (size or 1))
     elif steps is None and (batches.is_sequence(data) or isinstance(data, tf.data.Dataset)):
         steps = length_of(data)
     return {

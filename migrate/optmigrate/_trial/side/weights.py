@@ -109,7 +109,8 @@ class Weights:
 
     def _note_sharing(self, initializer: Any, shape: list[int]) -> None:
         """Since 2.10, one such object gives the same values to all weights of one shape."""
-        if getattr(initializer, "get_config", dict)().get("seed", 0) is None:
+        config = initializer.get_config() if hasattr(initializer, "get_config") else {}
+        if config.get("seed", 0) is None:
             if (id(initializer), *shape) in self._initializers:
                 self._record.add("fact", step=0, topic="initializers", text="shared")
             self._initializers[(id(initializer), *shape)] = initializer

@@ -43,16 +43,18 @@ def write(
     with keras_private.lazy_zeros():
         purpose = Purpose.INFERENCE if options.inference else Purpose.FILE
         loaded = load(saved, options, transfer, purpose)
-    notes, choice = loaded.restoration.all_notes(), loaded.choice
+    is_whole, said = path.suffix == ".keras", []
     if options.inference:
-        notes = [note for note in notes if not note.startswith(OWN_CLASSES)]
-        if path.suffix == ".keras" and inference.use_stock_gates(loaded.model):
-            notes.append("The weights before each hard sigmoid are scaled by 1.2, for Keras 3's.")
-        notes += inference.what_needs_us(loaded.model)
+        if is_whole and inference.use_stock_gates(loaded.model):
+            said.append("The weights before each hard sigmoid are scaled by 1.2, for Keras 3's.")
+        said += inference.what_needs_us(loaded.model)
     with keras_private.deep_enough_for(saved):
         streaming.write(loaded.model, path, transfer)
-        if path.suffix == ".keras":
+        if is_whole:
             reopening.check(path, loaded.model, options)
+    notes, choice = loaded.restoration.all_notes(), loaded.choice
+    if options.inference:
+        notes = [*(note for note in notes if not note.startswith(OWN_CLASSES)), *said]
     if choice and path.suffix == ".h5" and choice.name.startswith("keras."):
         notes.append(
             "Keras 3 skips the state of an optimizer that is not built: call "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import keras
 
-from optcompat._keras import SafeModeScope, compute_output_spec
+from optcompat._keras import SafeModeScope, compute_output_spec, serialization_lib
 from optmigrate._errors import ModelError, reported_as
 from optmigrate._models.context import is_built_in
 from optmigrate._restore import keras_private
@@ -33,8 +33,8 @@ def check(path: Path, written: keras.Model, options: Options) -> None:
         SafeModeScope(False),
     ):
         # A network is called on symbolic tensors as it is put together.
-        model = keras.saving.deserialize_keras_object(
-            config, {**own, **options.custom_objects}, False
+        model = serialization_lib.deserialize_keras_object(
+            config, custom_objects={**own, **options.custom_objects}
         )
         shapes = [sorted(tuple(w.shape) for w in one.weights) for one in (model, written)]
         if shapes[0] != shapes[1]:
