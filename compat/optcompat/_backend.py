@@ -1,6 +1,6 @@
 """Picks the engine: the module that makes variables and runs updates on the Keras backend."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import keras
 
@@ -15,6 +15,6 @@ if TYPE_CHECKING:
 
     _BOTH: tuple[_engine.Engine, _engine.Engine] = (engine, _portable)
 
-math = engine.math
+math: Any = engine.math
 
 __all__ = ["ON_TENSORFLOW", "engine", "math"]

@@ -10,6 +10,10 @@ _CROSSENTROPIES = (
     "sparse_categorical_crossentropy",
 )
 _RANDOM = ("dropout", "random_binomial", "random_normal", "random_uniform", "truncated_normal")
+_RANDOM_INITIALIZERS = (
+    "(?i:(he|glorot|lecun|random|truncated)_?(normal|uniform)|orthogonal|variance_?scaling)"
+    "(_initializer)?"
+)
 _FREEZES = Signs(assigned=("trainable",), strings=("trainable",), together_with=(TRAINS,))
 
 ROWS = (
@@ -192,7 +196,7 @@ ROWS = (
         "shared_initializers",
         "Before TensorFlow 2.10, an initializer without a seed gives other values each time that "
         "it is used.",
-        signs=(Signs(paths=("keras.initializers",), words=(r"\w+_(normal|uniform)_initializer",)),),
+        signs=(Signs(words=(_RANDOM_INITIALIZERS,)),),
         eras=(KERAS22, KERAS23, TF210),
     ),
     # The weights' shape now tells whether they are for samples or for steps.

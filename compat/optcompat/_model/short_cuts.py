@@ -13,7 +13,6 @@ import tensorflow as tf
 from optcompat._hooks.hook import Stock
 from optcompat._keras import get_keras_mask, in_stateless_scope
 
-_EAGER = type(tf.constant(0))
 _OPS = {keras.activations.linear: lambda x: x, keras.activations.relu: tf.nn.relu}
 _OPS[keras.activations.tanh] = tf.tanh
 _DENSE_CALL = keras.layers.Dense.call
@@ -25,7 +24,7 @@ _KEY = "_short_predictions"
 def call_dense(stock: Stock, layer: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Keras's own `__call__` and `ops` cost many times what a small product does."""
     own = vars(layer)
-    x = args[0] if len(args) == 1 and type(args[0]) is _EAGER else None
+    x = args[0] if len(args) == 1 and type(args[0]).__name__ == "EagerTensor" else None
     kernel: Any = getattr(own.get("_kernel"), "_value", None)
     is_plain = (
         x is not None
@@ -65,11 +64,9 @@ class _Predictions:
 def predict(is_quiet: bool, stock: Stock, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     """One small array needs no batches and, without a progress bar, no callbacks."""
     x: Any = args[0] if len(args) == 1 else kwargs.get("x")
-    is_small = type(x) is np.ndarray and x.ndim and 0 < len(x) <= (kwargs.get("batch_size") or 32)
-    is_silent = not kwargs.get("verbose", not is_quiet)
-    if x is None or not (
-        is_small and is_silent and kwargs.keys() <= {"x", "batch_size", "verbose"}
-    ):
+    is_array = type(x) is np.ndarray and kwargs.keys() <= {"x", "batch_size", "verbose"}
+    rows = len(x) if is_array and np.ndim(x) else 0
+    if not 0 < rows <= (kwargs.get("batch_size") or 32) or kwargs.get("verbose", not is_quiet):
         return stock(model, *args, **kwargs)
     known, form = vars(model).get(_KEY), (x.shape, x.dtype)
     if known is None or known.predict_function is not model.predict_function:
@@ -87,7 +84,7 @@ def predict(is_quiet: bool, stock: Stock, model: Any, /, *args: Any, **kwargs: A
 
 
 def _takes_it_as_it_is(model: Any, x: Any, result: Any) -> bool:
-    inputs = getattr(model, "inputs", None) or ()
+    inputs: Any = getattr(model, "inputs", None) or ()
     return (
         type(result) is np.ndarray
         and len(inputs) == 1

@@ -7,7 +7,6 @@ import mmap
 import sys
 import tempfile
 import threading
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -176,10 +175,6 @@ def save_h5(model: keras.Model, path: Path, include_optimizer: bool = True) -> N
         # Keras 3.10 takes the optimizer out of this dict, so that later saves would lack it.
         if compiled := getattr(model, "_compile_config", None):
             patches.replace(compiled, config=dict(compiled.config))
-        # As in Keras 2, a `tf.train` optimizer is left out, since it has no config.
-        if type(getattr(model, "optimizer", None)).__name__ == "TFOptimizer" and include_optimizer:
-            warnings.warn("A `tf.train` optimizer is not saved with its model.", stacklevel=1)
-            include_optimizer = False
         legacy_h5_format.save_model_to_hdf5(model, path, True, include_optimizer)
 
 
