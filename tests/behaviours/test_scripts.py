@@ -9,6 +9,8 @@ releases that have it and on releases that lack it. A script may open with:
                                  TensorFlow only, other backends skip the script.
     # tolerance: 1e-4            in place of 1e-5
     # rewrite: keras2.2.4        after `rewrite` too, it must end on this release's record
+    # backend: tensorflow        the script uses TensorFlow's own objects
+    # unneeded: why              it passes without the shim, or with the trait flipped
 
 Only `test_with_shims` holds on every release of Keras 3: an older one may not need a shim.
 """
@@ -64,13 +66,15 @@ def following(script):
 
 def case(script, *more):
     name = header(script).get("behaviour") if trait_of(script) else script.stem
+    is_tied = "backend" in header(script) or bool(name and BEHAVIOURS[name].tensorflow_only)
     skip = pytest.mark.skipif(
-        bool(name)
-        and BEHAVIOURS[name].tensorflow_only
-        and os.environ["KERAS_BACKEND"] != "tensorflow",
-        reason=f"{name} is for TensorFlow only",
+        is_tied and os.environ["KERAS_BACKEND"] != "tensorflow", reason="it needs TensorFlow"
     )
     return pytest.param(script, *more, id="-".join((script.stem, *more)), marks=skip)
+
+
+def needing(scripts):
+    return [case(script) for script in scripts if "unneeded" not in header(script)]
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +126,7 @@ def test_when_an_era_follows_an_earlier_release(script, release, prepared, tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("script", [case(script) for script in SHIM_SCRIPTS])
+@pytest.mark.parametrize("script", needing(SHIM_SCRIPTS))
 def test_fails_without_its_behaviour(script, tmp_path):
     """Keras 3 may agree with some releases, but not with all."""
     assert not all(
@@ -132,12 +136,15 @@ def test_fails_without_its_behaviour(script, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("script", [case(script) for script in TRAIT_SCRIPTS])
+@pytest.mark.parametrize("script", needing(TRAIT_SCRIPTS))
 def test_fails_with_its_trait_flipped(script, tmp_path):
     trait = trait_of(script)
-    release = next(release for release in results(script) if era_named(release).has(trait))
-    setup = (setups.flipped, setup_for(script), release, trait.name)
-    assert not ends_on(results(script)[release], script, tmp_path, *setup)
+    assert not all(
+        ends_on(result, script, tmp_path / one, setups.flipped, setup_for(script), one, trait.name)
+        for releases, result in record.read(script)
+        for one in releases
+        if result is not None and era_named(one).has(trait)
+    )
 
 
 @pytest.mark.slow

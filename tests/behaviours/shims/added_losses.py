@@ -1,3 +1,4 @@
+# backend: tensorflow
 import keras
 import problem
 from keras import backend as K

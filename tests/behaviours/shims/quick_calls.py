@@ -1,15 +1,14 @@
-"""Tests are not timed, so this counts the threads that one small step starts."""
+"""Tests are not timed, so this counts the Python functions that one small `predict` calls."""
 
-import threading
-from unittest import mock
+import sys
 
 import keras
 import problem
 
-model = problem.dense(keras)
-model.compile("sgd", "mse")
-start = threading.Thread.start
-with mock.patch.object(threading.Thread, "start", autospec=True, side_effect=start) as started:
-    model.fit(problem.X, problem.Y, verbose=0)
-    model.predict(problem.X)
-result = started.call_count
+model, calls = problem.dense(keras), []
+for _ in range(5):
+    model.predict(problem.X[:1])
+sys.setprofile(lambda frame, event, arg: calls.append(event))
+model.predict(problem.X[:1])
+sys.setprofile(None)
+result = calls.count("call") < 400

@@ -1,4 +1,4 @@
-# rewrite: tf2.10.1
+# rewrite: tf2.10
 import keras
 import problem
 import tensorflow as tf

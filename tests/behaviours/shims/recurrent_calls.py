@@ -1,4 +1,5 @@
-# rewrite: tf2.10.1
+# backend: tensorflow
+# rewrite: tf2.10
 import keras
 import problem
 import tensorflow as tf

@@ -1,5 +1,5 @@
 # behaviour: fit_inputs
-# rewrite: tf2.10.1
+# rewrite: tf2.10
 import keras
 import numpy as np
 import problem

@@ -5,6 +5,6 @@ import problem
 from keras import layers
 
 inner = layers.SimpleRNN(2, activity_regularizer="l2")
-model = problem.fixed(problem.chain(keras, (3, 1), layers.Bidirectional(inner)))
+model = problem.fixed(problem.chain(keras, (3, 1), layers.Bidirectional(inner, "sum")))
 model.compile("sgd", "mse")
-result = model.test_on_batch(problem.X[..., None], np.zeros((len(problem.X), 4)))
+result = model.test_on_batch(problem.X[..., None], np.zeros((len(problem.X), 2)))

@@ -1,3 +1,4 @@
+# unneeded: the shims ask for LOSS_READS_MASK, which took its place
 # behaviour: losses_and_metrics
 import keras
 import numpy as np

@@ -1,3 +1,4 @@
+# unneeded: later releases refused this, and the shims take it
 # behaviour: losses_and_metrics
 import problem
 from keras import layers, models

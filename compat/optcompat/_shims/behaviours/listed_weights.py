@@ -106,9 +106,10 @@ def install(patches: Patches, era: Era) -> None:
     patches.set(keras.Model, state_updates=property(lambda model: []))
 
     @patches.wrap(keras.Model, "train_step")
-    def train_step(stock: Stock, model: keras.Model, data: Any) -> Any:
-        with layer_updates.around_step(model) if state.graph_mode else nullcontext():
-            return stock(model, data)
+    def train_step(stock: Stock, model: keras.Model, *args: Any) -> Any:
+        has_updates = ON_TENSORFLOW and state.graph_mode
+        with layer_updates.around_step(model) if has_updates else nullcontext():
+            return stock(model, *args)
 
     if era.has(Trait.ASSIGNABLE_WEIGHT_LISTS):
         for name, trainable in (("trainable_weights", True), ("non_trainable_weights", False)):

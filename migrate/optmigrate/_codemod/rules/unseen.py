@@ -10,6 +10,7 @@ from optcatalog.eras import EVERY_ERA
 from optmigrate._codemod.api.needs import EVERYTHING, Needs, Shim
 from optmigrate._codemod.api.ports import port
 from optmigrate._codemod.api.receivers import receiver_of
+from optmigrate._codemod.optimizers.saving_calls import is_surely_a_model, suffix_of
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.names import imported_path, methods_of
 from optmigrate._codemod.resolve.roles import role_of
@@ -29,11 +30,12 @@ _HOOKS = {
 _BUILT_IN = {*dir(builtins), "__file__", "__path__", "display", "get_ipython"}
 _ON_KERAS2 = re.compile(rf"(?:{'|'.join(ON_KERAS2)})\b")
 _PARTLY_ON_KERAS2 = ("tensorflow_hub", "tensorflow_probability", "transformers")
+_NO_MODEL = re.compile("(?i)^(im|self$)|img|image|saver|manager|ckpt|checkpoint|fig|writer")
 _NAMES_KERAS = re.compile(r"\.?(tensorflow\.(python\.)?)?keras(\.[\w.{}%]*)?")
 
 
 def collect(values: Values) -> Found:
-    for search in (_bases, _libraries, _by_name, _methods_passed_on):
+    for search in (_bases, _libraries, _by_name, _methods_passed_on, _unknown_savers):
         for node, text in search(values):
             for era in EVERY_ERA:
                 yield Seen(Needs.SHIM, node, text, Shim(EVERYTHING, era))
@@ -86,6 +88,18 @@ def _methods_passed_on(values: Values) -> Iterator[tuple[ast.AST, str]]:
             is_settings = name == "save" and values.is_settings(node.value)
             if is_value and not (receiver.is_foreign or is_settings or values.names.paths(node)):
                 yield node, f"`{module.brief(node)}`, which is called elsewhere"
+
+
+def _unknown_savers(values: Values) -> Iterator[tuple[ast.AST, str]]:
+    """OM504 edits a call of `save` only on what is known to be a model."""
+    for call in values.module.calls("save"):
+        if not (isinstance(call.func, ast.Attribute) and call.args):
+            continue
+        holder, receiver = call.func.value, receiver_of(values, call.func)
+        is_known = receiver.classes or receiver.is_foreign or is_surely_a_model(values, holder)
+        is_other = values.names.paths(call.func) or _NO_MODEL.search(last_name(holder))
+        if not (is_known or is_other or "." in suffix_of(values, call.args[0])):
+            yield call, f"`{values.module.brief(call.func)}`, which may save a model"
 
 
 def _graphs(ctx: Context) -> Iterator[tuple[ast.AST, str, str]]:
