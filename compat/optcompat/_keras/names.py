@@ -51,6 +51,7 @@ IMPORTED: Mapping[str, str] = {
     "functional": f"{_K}.models.functional",
     "get_global_attribute": f"{_K}.backend.common.global_state:get_global_attribute",
     "get_keras_mask": f"{_K}.backend.common.masking:get_keras_mask",
+    "get_tensor_attr": f"{_K}.backend.common.tensor_attributes:get_tensor_attr",
     "in_stateless_scope": f"{_K}.backend.common.stateless_scope:in_stateless_scope",
     "in_symbolic_scope": f"{_K}.backend.common.symbolic_scope:in_symbolic_scope",
     "is_default": f"{_K}.utils.python_utils:is_default",
@@ -82,6 +83,7 @@ IMPORTED: Mapping[str, str] = {
     "serialization_lib": f"{_K}.saving.serialization_lib",
     "set_global_attribute": f"{_K}.backend.common.global_state:set_global_attribute",
     "set_keras_mask": f"{_K}.backend.common.masking:set_keras_mask",
+    "set_tensor_attr": f"{_K}.backend.common.tensor_attributes:set_tensor_attr",
     "stock_optimizers": f"{_K}.optimizers",
     **{
         f"{kind}_package": f"{_K}.{kind}"
@@ -154,6 +156,7 @@ ATTRIBUTES: Mapping[str, str] = {
         _activity_regularizer _attention_axes _compute_attention _compute_attention_mask
         _get_common_kwargs_for_sublayer _masked_softmax
     """,
+    "keras.layers:RNN": "_create_state_variables",
     "keras.metrics:MeanMetricWrapper": "_fn _fn_kwargs",
     "keras.utils:PyDataset": "_max_queue_size _use_multiprocessing _workers",
     f"{_K}.backend.tensorflow.layer:TFLayer": "_saved_model_inputs_spec _set_save_spec",

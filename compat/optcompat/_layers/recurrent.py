@@ -33,6 +33,21 @@ def loop_padded_with_state(
     return padded_with_state(layer, result, initial_state, mask)
 
 
+def loop_padded_with_zeros(
+    stock: Stock,
+    layer: keras.layers.RNN,
+    sequences: Tensor,
+    initial_state: list[Tensor],
+    mask: Tensor | None,
+    training: bool = False,
+) -> Looped:
+    """The loops of JAX and torch give the initial state at the masked steps that lead a row."""
+    result = stock(layer, sequences, initial_state, mask, training)
+    if mask is None or keras.tree.is_nested(result[0]):
+        return result
+    return padded_with_state(layer, result, [ops.zeros_like(result[0])], mask)
+
+
 def padded_with_state(
     layer: keras.layers.RNN, result: Looped, initial_state: list[Tensor], mask: Tensor | None
 ) -> Looped:

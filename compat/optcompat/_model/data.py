@@ -13,7 +13,6 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._model import unfed
 from optcompat._model.outputs import graph_of, layer_names
-from optcompat._model.values import aligned
 
 
 def as_arrays(data: Any, era: Era) -> Any:
@@ -154,7 +153,12 @@ def weighted_dataset(dataset: Any, class_weight: Mapping[Any, float], era: Era) 
             labels = tf.where(tf.shape(labels)[-1] > 1, largest, labels[..., 0])
         labels = labels if era.has(Trait.CLASS_LABELS_CUT_DOWN) else tf.round(labels)
         weights = tf.gather(table, tf.cast(labels, "int32"))
-        return x, y, weights if given is None else weights * aligned(given, weights)
+        if given is not None:  # A dataset's ops are TensorFlow's on every backend.
+            axes = given.shape.rank, weights.shape.rank
+            given = given[..., 0] if axes[0] > axes[1] else given
+            given = given[(..., *[None] * (axes[1] - axes[0]))]
+            weights *= tf.cast(given, weights.dtype)
+        return x, y, weights
 
     return dataset.map(weigh)
 

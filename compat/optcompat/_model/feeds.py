@@ -86,6 +86,7 @@ class Feed:
             first = next((leaf for leaf in tree.flatten(group[-1]) if leaf is not None), None)
             self.batch_size = next(iter(getattr(first, "shape", ())), None)
             if self._keeps_only_the_last_loss and self._model.metrics:
+                getattr(self._model, "jax_state_sync", lambda: None)()
                 self._model.metrics[0].reset_state()
             if step == 0 and not ON_TENSORFLOW:
                 self._glanced = itertools.chain([group], groups)

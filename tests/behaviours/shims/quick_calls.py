@@ -1,3 +1,4 @@
+# backend: tensorflow
 """Tests are not timed, so this counts the Python functions that one small `predict` calls."""
 
 import sys

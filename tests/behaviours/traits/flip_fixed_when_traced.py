@@ -1,3 +1,4 @@
+# backend: tensorflow
 # behaviour: image_layers
 import numpy as np
 import tensorflow as tf

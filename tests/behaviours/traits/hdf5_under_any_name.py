@@ -1,3 +1,4 @@
+# backend: tensorflow
 # rewrite: keras2.2.4
 import h5py
 import keras

@@ -1,3 +1,4 @@
+# backend: tensorflow
 # behaviour: listed_weights
 import keras
 import problem

@@ -1,3 +1,4 @@
+# backend: tensorflow
 # behaviour: custom_layers
 import keras
 import problem

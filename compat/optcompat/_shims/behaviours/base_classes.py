@@ -118,6 +118,10 @@ def _take_mixed_structures(stock: Stock, spec: Any, *parts: Any) -> None:
                 bound.arguments[name] = only_tensors
         stock(spec, *before, bound.args, dict(bound.kwargs))
         whole = before[0].bind(*args, **kwargs).arguments
+        for name in spec.nested_tensor_argument_names:  # Keras 3.10 asks each item for its shape.
+            spec.tensor_arguments_dict[name] = keras.tree.map_structure(
+                lambda x: x if x is None or is_tensor(x) else keras.KerasTensor(()), whole[name]
+            )
         spec.arguments_dict.update(whole)
         spec.user_arguments_dict.update({k: v for k, v in given.items() if k not in kwargs} | whole)
 

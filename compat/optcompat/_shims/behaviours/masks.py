@@ -8,6 +8,7 @@ from keras import layers
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
+from optcompat._backend import ON_TENSORFLOW
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import Merge, get_keras_mask
@@ -49,6 +50,8 @@ def _over_time(patches: Patches, era: Era) -> None:
     patches.replace(layers.TimeDistributed, compute_mask=mask_through_time)
     if era.has(Trait.MASKED_STEPS_GIVE_STATE):
         patches.wrap(layers.RNN, "inner_loop")(recurrent.loop_padded_with_state)
+    elif not ON_TENSORFLOW:
+        patches.wrap(layers.RNN, "inner_loop")(recurrent.loop_padded_with_zeros)
 
 
 def _in_merges(patches: Patches) -> None:

@@ -38,6 +38,8 @@ def install(patches: Patches, era: Era) -> None:
     ):
         patches.wrap(RNN, name)(functools.partial(stage, era))
     patches.set(RNN, compute_output_spec=lambda *args, **kwargs: _output_spec(era, *args, **kwargs))
+    if keras.backend.backend() == "jax":
+        patches.wrap(RNN, "_create_state_variables")(_list_state_variables)
 
     @patches.wrap(Stack, "__init__")
     def init_stack(stock: Stock, stack: Any, *args: Any, **kwargs: Any) -> None:
@@ -49,6 +51,13 @@ def install(patches: Patches, era: Era) -> None:
     def state_size(stock: Stock, stack: Any) -> Any:
         sizes = stock(stack)[:: -1 if vars(stack).get("reverse_state_order") else 1]
         return tuple(cells.leaves(sizes)) if era.has(Trait.STACKED_STATES_FLAT) else sizes
+
+
+def _list_state_variables(stock: Stock, layer: Any, batch_size: int) -> None:
+    """A step on JAX keeps only the variables that the model lists, and Keras 3 lists no stateful
+    layer's states. The states of seed generators are its only variables that are no weights."""
+    stock(layer, batch_size)
+    layer._seed_generators.extend(SimpleNamespace(state=one) for one in tree.flatten(layer.states))
 
 
 def _constant_shapes(layer: Any) -> list[Any]:
