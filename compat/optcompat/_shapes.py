@@ -44,6 +44,16 @@ class Shape(tuple[int | None, ...]):
     def tree_unflatten(cls, metadata: None, sizes: Iterable[Any]) -> tuple[Any, ...]:
         return tuple(sizes)
 
+    # On torch, Keras asks for the same under other names.
+    torchtree_flatten = tree_flatten
+
+    @classmethod
+    def torchtree_unflatten(cls, sizes: Iterable[Any], metadata: None) -> tuple[Any, ...]:
+        return tuple(sizes)
+
+    def torchtree_flatten_with_keys(self) -> tuple[list[tuple[int, int | None]], None]:
+        return list(enumerate(self)), None
+
 
 def map_shapes(convert: Callable[[tuple[int | None, ...]], Any], shapes: Any) -> Any:
     if isinstance(shapes, dict):

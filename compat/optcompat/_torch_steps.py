@@ -55,9 +55,11 @@ def _sgd(rule: Any, c: Numbers, w: Tensors, g: Tensors, s: Slots) -> None:
         return
     torch._foreach_mul_(s["momentum"], c["momentum"])
     torch._foreach_add_(s["momentum"], g, alpha=-c["lr_t"])
-    torch._foreach_add_(w, s["momentum"], alpha=c["momentum"] if rule.nesterov else 1)
-    if rule.nesterov:
-        torch._foreach_add_(w, g, alpha=-c["lr_t"])
+    steps = s["momentum"]
+    if rule.nesterov:  # In one sum, since each addition to a weight loses a small step's digits.
+        steps = list(torch._foreach_mul(steps, c["momentum"]))
+        torch._foreach_add_(steps, g, alpha=-c["lr_t"])
+    torch._foreach_add_(w, steps)
 
 
 def _is_fused(rule: Rule) -> bool:

@@ -38,7 +38,7 @@ def _leaves(value):
         for item in value:
             yield from _leaves(item)
     else:
-        for item in np.ravel(value):
+        for item in np.ravel(getattr(value, "detach", lambda: value)()):  # The latter on torch.
             yield str(item) if isinstance(item, str) else float("%.8g" % item)
 
 
