@@ -1,6 +1,8 @@
 import importlib
+import pickle
 import sys
 import warnings
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -117,6 +119,14 @@ def test_the_base_class_s_helpers_can_be_imported(installed, home):
         assert len(utils.filter_empty_gradients([(None, a), (a, b)])) == 1
     with pytest.raises(ValueError, match="Invalid type int32"):
         base.OptimizerV2("Any")._assert_valid_dtypes([a, tf.constant(1)])
+
+
+@pytest.mark.parametrize("release", ["keras224", "tf210", "tf215"])
+def test_a_tokenizer_that_an_old_release_pickled_works(installed, release):
+    file = Path(__file__).parents[2] / "fixtures" / release / "tokenizer.pkl"
+    tokenizer = pickle.loads(file.read_bytes())
+    assert tokenizer.texts_to_sequences(["b A c e"]) == [[3, 2, 1, 1]]
+    assert tokenizer.sequences_to_texts([[2, 1]]) == ["a ?"]
 
 
 def test_a_string_in_compile_trains_as_it_did(installed):

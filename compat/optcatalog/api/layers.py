@@ -182,13 +182,15 @@ ROWS = (
     Behaviour(
         "data_utilities",
         "Folders are read in alphabetical order, time series end where they did, and early "
-        "releases transform images around their old centre.",
+        "releases transform images around their old centre. A `Tokenizer` that any release "
+        "pickled works.",
         signs=(
             Signs(
                 attributes=("ImageDataGenerator", "timeseries_dataset_from_array"),
                 paths=("keras.utils.normalize", "keras.preprocessing.image.ImageDataGenerator"),
                 keywords=("class_names",),
             ),
+            Signs(attributes=("texts_to_sequences", "texts_to_matrix", "sequences_to_texts")),
         ),
     ),
     Behaviour(
@@ -354,12 +356,13 @@ ROWS = (
     Behaviour(
         "sessions",
         "`disable_eager_execution()`, a `Session` and the default graph may surround plain Keras "
-        "calls.",
+        "calls. `SavedModelBuilder` and `simple_save` export a model from Keras's session.",
         signs=(
             Signs(
                 attributes=(
                     *("disable_eager_execution", "disable_v2_behavior"),
-                    *("Session", "InteractiveSession", "get_default_graph"),
+                    *("Session", "InteractiveSession", "get_default_graph", "Graph"),
+                    *("SavedModelBuilder", "simple_save"),
                 ),
                 paths=(
                     "tensorflow.python.framework.ops.disable_eager_execution",

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from optcompat._errors import UnsupportedError
 from optcompat._graph.function import Function
+from optcompat._keras import eager_context
 
 
 class KerasSession:
@@ -90,6 +91,25 @@ class _NoGraph(tf.Graph):
 
     def finalize(self) -> None:
         pass
+
+
+def leave_empty_graph() -> bool:
+    """Be eager in `with tf.Graph().as_default()`, now and whenever that graph is entered again.
+
+    It says whether the program was in such a graph, and had put nothing into it.
+    """
+    if tf.executing_eagerly() or eager_context.default_execution_mode != eager_context.EAGER_MODE:
+        return False
+    graph = tf.compat.v1.get_default_graph()
+    if type(graph) is not tf.Graph or graph.get_operations():
+        return False
+    graph.__class__ = _NoGraph
+    context = eager_context.context()
+    # The end of the `with` undoes both of these.
+    context._thread_local_data.is_eager = True
+    context.context_switches.pop()
+    context.context_switches.push(False, eager_context.eager_mode, None)
+    return True
 
 
 def default_graph() -> Any:

@@ -60,6 +60,7 @@ IMPORTED: Mapping[str, str] = {
     "layer": f"{_K}.layers.layer",
     "legacy_backend": f"{_K}.legacy.backend",
     "legacy_image": f"{_K}.legacy.preprocessing.image",
+    "Tokenizer": f"{_K}.legacy.preprocessing.text:Tokenizer",
     "legacy_h5_format": f"{_K}.legacy.saving.legacy_h5_format",
     "legacy_saving_utils": f"{_K}.legacy.saving.saving_utils",
     "legacy_serialization": f"{_K}.legacy.saving.serialization",
@@ -110,6 +111,10 @@ IMPORTED: Mapping[str, str] = {
     "get_read_write_resource_inputs": (
         f"{_TF}.framework.auto_control_deps_utils:get_read_write_resource_inputs"
     ),
+    "convert_variables_to_constants_v2": (
+        f"{_TF}.framework.convert_to_constants:convert_variables_to_constants_v2"
+    ),
+    "saved_model_utils": f"{_TF}.saved_model.utils_impl",
     "keras_deps": f"{_TF}.util.keras_deps",
     "lift_to_graph": f"{_TF}.eager.lift_to_graph:lift_to_graph",
     "op_def_registry": f"{_TF}.framework.op_def_registry",
@@ -179,7 +184,7 @@ ATTRIBUTES: Mapping[str, str] = {
     "tensorflow:Module": "_flatten",
     "tensorflow:Operation": "_add_control_input",
     "tensorflow:Tensor": "_USE_EQUALITY",
-    f"{_TF}.eager.context:Context": "_thread_local_data",
+    f"{_TF}.eager.context:Context": "_thread_local_data context_switches",
     IMPORTED["BaseResourceVariable"]: "_constraint _read_variable_op",
     IMPORTED["keras_deps"]: "_KERAS_CALL_CONTEXT_FUNCTION",
     IMPORTED["eager_context"]: "EAGER_MODE GRAPH_MODE default_execution_mode",

@@ -10,7 +10,7 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import dataset_utils, legacy_image
+from optcompat._keras import Tokenizer, dataset_utils, legacy_image
 from optcompat._shims.modules import wrap_at_home, wrap_everywhere
 
 _WINDOWS = inspect.signature(keras.utils.timeseries_dataset_from_array)
@@ -19,11 +19,19 @@ _WINDOWS = inspect.signature(keras.utils.timeseries_dataset_from_array)
 def install(patches: Patches, era: Era) -> None:
     patches.wrap(dataset_utils, "index_directory")(_folders_in_order)
     wrap_everywhere(patches, {keras.utils.normalize: _normalize})
+    patches.set(Tokenizer, __setstate__=_with_later_attributes)
     if era.has(Trait.LAST_WINDOWS_LEFT_OUT):
         wrap_everywhere(patches, {keras.utils.timeseries_dataset_from_array: _fewer_windows})
     if era.has(Trait.IMAGES_TURN_OFF_CENTRE):
         patches.wrap(legacy_image, "transform_matrix_offset_center")(_off_centre)
         wrap_at_home(patches, legacy_image, "apply_brightness_shift", _stretched_first)
+
+
+def _with_later_attributes(tokenizer: Any, state: dict[str, Any]) -> None:
+    """A pickle lacks the attributes that were added to `Tokenizer` after its release."""
+    by_index = {index: word for word, index in state.get("word_index", {}).items()}
+    tokenizer.__init__(num_words=state.get("nb_words"))
+    vars(tokenizer).update({"index_word": by_index, **state})
 
 
 def _folders_in_order(stock: Stock, *args: Any, class_names: Any = None, **kwargs: Any) -> Any:

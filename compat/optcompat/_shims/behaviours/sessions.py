@@ -2,7 +2,8 @@
 
 Keras 3's models need eager execution, and a TensorFlow 1 graph on plain variables needs it off.
 When the program switches it off, there is no telling yet which of the two will follow. So it goes
-off, and comes back on if the program makes a Keras object before it has made a placeholder.
+off, and comes back on if the program makes a Keras object before it has made a placeholder. It also
+comes on for a layer that is the first thing in a `tf.Graph` of the program's.
 """
 
 from typing import Any
@@ -12,11 +13,12 @@ import tensorflow as tf
 
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
-from optcompat._graph import formulas
-from optcompat._graph.session import KerasSession, default_graph
+from optcompat._graph import formulas, session_exports
+from optcompat._graph.session import KerasSession, default_graph, leave_empty_graph
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 from optcompat._keras import eager_context as context
+from optcompat._keras import saved_model_utils
 from optcompat._lookup import Keras3Optimizer
 from optcompat._phase import state
 from optcompat._shims.modules import submodules
@@ -38,7 +40,12 @@ def install(patches: Patches, era: Era) -> None:
                 formulas.record(patches)
         return stock(*args, **kwargs)
 
-    patches.wrap(keras.Layer, "__new__")(resume_eager)
+    @patches.wrap(keras.Layer, "__new__")
+    def new_layer(stock: Stock, /, *args: Any, **kwargs: Any) -> Any:
+        nonlocal eager_by_our_choice
+        eager_by_our_choice |= leave_empty_graph()
+        return resume_eager(stock, *args, **kwargs)
+
     for cls in (keras.Metric, Keras3Optimizer):  # optcompat's own optimizers work in both modes.
         patches.wrap(cls, "__init__")(resume_eager)
     for module in submodules("backend"):
@@ -71,6 +78,10 @@ def install(patches: Patches, era: Era) -> None:
 
     for name in ("global_variables", "local_variables", "tables", "variables"):
         patches.wrap(v1, f"{name}_initializer")(initializer)
+
+    for module in (saved_model_utils, v1.saved_model, v1.saved_model.utils):
+        patches.wrap(module, "build_tensor_info")(session_exports.tensor_info)
+    patches.wrap(v1.saved_model.Builder, "add_meta_graph_and_variables")(session_exports.add_graph)
 
 
 def _nothing_needs_the_graph() -> bool:

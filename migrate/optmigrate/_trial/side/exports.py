@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable
 
 import numpy as np
@@ -23,6 +24,7 @@ class Exports:
         if hasattr(tf.lite, "Interpreter"):
             base = tf.lite.TFLiteConverter.__mro__[-2]
             wrap_subclasses(base, lambda cls: wrap(cls, "convert", self._convert))
+        wrap(tf.compat.v1.saved_model.Builder, "save", self._save_builder)
 
     def install(self) -> None:
         """Call it again after shims may have been put around these functions."""
@@ -49,6 +51,16 @@ class Exports:
             return result
 
         return save
+
+    def _save_builder(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        """TensorFlow 1's way. It is called in a graph, and another thread is outside that."""
+        file = real(*args, **kwargs)
+        folder = os.path.dirname(os.fsdecode(file))
+        with ThreadPoolExecutor(1) as thread, self._recorder.doing("export"):
+            if thread.submit(tf.executing_eagerly).result():
+                contract, call = thread.submit(_of_saved_model, folder).result()
+                self._record("SavedModel", lambda: (contract, thread.submit(call).result), False)
+        return file
 
     def _convert(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         if self._recorder.activity:
