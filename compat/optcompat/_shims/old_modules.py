@@ -138,7 +138,8 @@ def _value_of(member: sources.Member, is_own: bool) -> Any:
     path = member.path
     if is_own and sources.is_module(path):
         return source_module(path)
-    if not is_own and (found := find(path)) is not None:
+    is_exported = path.rpartition(".")[0] in _public_modules()
+    if (is_exported or not is_own) and (found := find(path)) is not None:
         return found
     name = path.rpartition(".")[2]
     if name in keras_internals.CONSTANTS:

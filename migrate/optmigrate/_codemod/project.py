@@ -69,6 +69,10 @@ class Project:
         starts = {folder / "__init__.py" for folder in self._packages if folder.name in imported}
         return starts - {path}
 
+    def installs_with(self, path: Path, other: Path) -> bool:
+        """Whether each installed package that holds `path` holds `other` too."""
+        return all(other.is_relative_to(p) for p in self._packages if path.is_relative_to(p))
+
     def file_named(self, name: str) -> Path | None:
         return next((path for path in self._ranks if path.name == name), None)
 

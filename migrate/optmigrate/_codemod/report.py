@@ -65,7 +65,13 @@ def as_text(outcomes: Sequence[FileOutcome], *, written: bool, verbose: bool) ->
     yield from summary(outcomes, written=written)
     edits = Counter(finding.code for _, finding in routine if finding.action == "edit")
     yield from (f"{n:6}  {code} {all_rules()[code].title}" for code, n in sorted(edits.items()))
-    for kind, heading in () if verbose else _SHOWN_DETAILS.items():
+    yield from to_be_read(outcomes, with_details=not verbose)
+
+
+def to_be_read(outcomes: Sequence[FileOutcome], *, with_details: bool = True) -> Iterator[str]:
+    """The edits that a person should know of, and then what needs one."""
+    routine = _with_action(outcomes, "edit", "note")
+    for kind, heading in _SHOWN_DETAILS.items() if with_details else ():
         found = [
             (file, finding._replace(details=details))
             for file, finding in routine

@@ -52,10 +52,8 @@ class Switches:
         self.proof = settings.proof
         self._names = {path: self._wanted(path, era) for path, era in entries.items()}
         for path in entries:  # An installed package switches its own on when it is imported.
-            if any(
-                self._names[path].keys() <= self._names.get(package, {}).keys()
-                for package in project.packages_of(path)
-            ):
+            given = {n for one in project.packages_of(path) for n in self._names.get(one, {})}
+            if EVERYTHING in given or self._names[path].keys() <= given | implied(given):
                 self._names[path] = {}
         keys = {path: (entries[path], frozenset(n)) for path, n in self._names.items() if n}
         counts = Counter(keys.values())
@@ -66,6 +64,8 @@ class Switches:
             homes = [path.parent for path in self._members if path.name == "__init__.py"]
             folders = homes[:1] or [path.parent for path in self._members]
             self.file = Path(commonpath(folders), f"{MODULE}.py")
+        if file := self.file:  # Once it is installed, a package has no files outside itself.
+            self._members = [one for one in self._members if project.installs_with(one, file)]
 
     def _wanted(self, path: Path, era: Era) -> dict[str, Sign | None]:
         proof, wanted = self.proof, dict[str, Sign | None]()

@@ -23,7 +23,7 @@ _IN_A_TABLE = re.compile(
     rf"""(?m)^{_NAME}(?P<between>[ \t]*=[ \t]*)(?P<quote>["'])[^"'\n]*\d[^"'\n]*["']"""
 )
 _TIED_TO_THE_OLD = re.compile(
-    r"(?im)^\W*(numpy|h5py|protobuf|tensorboard|tensorflow[-_](?:addons|estimator)|tf[-_]keras"
+    r"(?i)(?<![\w./-])(numpy|h5py|protobuf|tensorboard|tensorflow[-_](?:addons|estimator)|tf[-_]keras"
     r"|keras[-_](?:applications|preprocessing))[ \t]*(?:==|<|~=)"
 )
 
@@ -39,7 +39,7 @@ def changes(root: Path, *, needs_us: bool) -> Iterator[tuple[Change, list[str]]]
             end = "\r\n" if "\r\n" in new else "\n"
             new = f"{new.rstrip()}{end}optmigrate{end}".lstrip()
         if new != old:
-            others = [found[1] for found in _TIED_TO_THE_OLD.finditer(new)]
+            others = list(dict.fromkeys(_TIED_TO_THE_OLD.findall(new)))
             yield Change(path, before, new.encode(encoding, "surrogateescape")), others
 
 

@@ -8,6 +8,7 @@ from optcatalog.api import rows_of
 from optcatalog.api.rows import Behaviour
 from optmigrate._codemod.api.needs import EVERYTHING
 from optmigrate._codemod.one_file import FileOutcome
+from optmigrate._codemod.report import to_be_read
 from optmigrate._codemod.resolve.signs import cite, shown
 from optmigrate._codemod.rule import Finding
 from optmigrate._codemod.rules import behaviours, convert_once, one_model, other_backends
@@ -25,17 +26,25 @@ def findings(port: Port, outcomes: Sequence[FileOutcome] | None = None) -> list[
     return [(f"{shown(one.path)}:{f.line}", f) for one in ordered for f in one.findings]
 
 
-def for_a_person(port: Port) -> list[Placed]:
-    done = convert_once.RULE.code if port.converted else None
-    return [(at, f) for at, f in findings(port) if f.action == "manual" and f.code != done]
+def _still_open(port: Port) -> list[FileOutcome]:
+    """The outcomes, those that ran first, without the calls for conversions that are done."""
+    done = (convert_once.RULE.code, "manual") if port.converted else None
+    return [
+        replace(one, findings=[f for f in one.findings if (f.code, f.action) != done])
+        for one in sorted(port.found.best.outcomes, key=lambda one: one.path not in port.reached)
+    ]
+
+
+def needs_a_person(port: Port) -> bool:
+    return any(f.action == "manual" for one in _still_open(port) for f in one.findings)
 
 
 def lines(port: Port) -> Iterator[str]:
     best = port.found.best
-    left = list(_left(port))
-    yield from (
-        ("What is left of optmigrate:", *left) if left else ("Nothing of optmigrate is left.",)
-    )
+    if left := list(_left(port)) if best.proof else []:
+        yield from ("What is left of optmigrate:", *left)
+    elif best.proof:
+        yield "Nothing of optmigrate is left."
     unreached = [
         shown(one.path)
         for one in best.outcomes
@@ -43,9 +52,7 @@ def lines(port: Port) -> Iterator[str]:
     ]
     if unreached and best.proof:
         yield f"No command reached these, so they keep the safe form: {', '.join(unreached)}."
-    for place, finding in for_a_person(port):
-        yield f"{place}: {finding.code} needs a person: {finding.message}"
-        yield from (f"    {detail}" for detail in finding.details)
+    yield from to_be_read(_still_open(port))
     for why in dict.fromkeys(port.stand_ins):
         yield f"`run` stood for Keras 2, since {why}. --old-python compares with the real release."
     for comparison in best.comparisons:
@@ -70,6 +77,8 @@ def _left(port: Port) -> Iterator[str]:
         if o.path in port.reached
         for n, s in o.switched_on.items()
     }
+    if EVERYTHING in switched:
+        switched = {EVERYTHING: switched[EVERYTHING]}
     for name, sign in sorted(switched.items()):
         what = "`optmigrate.install`" if name == EVERYTHING else f"the switch `{name}`"
         yield (

@@ -74,8 +74,12 @@ def _add_behaviours(attempts: Attempts, found: Found, signed: set[str], every: s
         kept = start.for_the_process.union(found.without, names)
         return attempts.attempt(replace(start, for_the_process=kept), _with(kept))
 
-    # What has no sign comes last, since a library may need it.
-    suspects = [*in_order(signed, found.best.last), *in_order(every - signed, found.best.last)]
+    def likeliest_first(names: Collection[str], failure: Attempt) -> list[str]:
+        """What has no sign comes last, since only a library may need it."""
+        groups = signed.intersection(names), set(names) - signed
+        return [name for group in groups for name in in_order(group, failure.last)]
+
+    suspects = likeliest_first(every, found.best)
     while found.best.differs:
         low, high, failure = 0, 1, found.best
         while not (tried := attempt(suspects[:high])).ok:
@@ -83,11 +87,10 @@ def _add_behaviours(attempts: Attempts, found: Found, signed: set[str], every: s
                 found.without = {EVERYTHING: tried.last}
                 found.best = attempt([])
                 return
-            low, high, failure = (
-                high,
-                min(high * 2 if high < _FEW else len(suspects), len(suspects)),
-                tried,
-            )
+            # The program may have got further, to a failure that has other suspects.
+            suspects[high:] = likeliest_first(suspects[high:], tried)
+            low, failure = high, tried
+            high = min(high * 2 if high < _FEW else len(suspects), len(suspects))
             high = len(signed) if low < len(signed) < high else high
         while high - low > 1:
             middle = (low + high) // 2
@@ -97,7 +100,7 @@ def _add_behaviours(attempts: Attempts, found: Found, signed: set[str], every: s
                 low, failure = middle, tried
         found.without[suspects[high - 1]] = failure.last
         found.best = attempt([])
-        suspects = in_order(suspects[: high - 1], found.best.last)
+        suspects = likeliest_first(suspects[: high - 1], found.best)
 
 
 def _with(names: Collection[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 
+from optmigrate._codemod.api.needs import implied
 from optmigrate._compare.report import Cause, Comparison
 from optmigrate._trial.trace import Trace
 
@@ -53,7 +54,9 @@ def likely(failure: Comparison) -> list[str]:
 
 
 def in_order(names: Collection[str], failure: Comparison) -> list[str]:
-    return [name for name in dict.fromkeys([*likely(failure), *sorted(names)]) if name in names]
+    """After the likely ones, those that bring the fewest other behaviours along."""
+    others = sorted(names, key=lambda name: (len(implied([name])), name))
+    return [name for name in dict.fromkeys([*likely(failure), *others]) if name in names]
 
 
 def _stops_in_an_old_way(trace: Trace) -> bool:

@@ -137,6 +137,15 @@ def test_several_entries_share_one_switch_that_each_of_them_finds(rewrite, proje
         assert done.stderr == b"tf2.10\n"
 
 
+def test_a_script_in_an_installed_package_needs_no_file_outside_it(rewrite):
+    unseen = "import importlib\nkeras = importlib.import_module('keras')\n"
+    tool = f"import net\n{KERAS}{BY_FULL_NAME}if __name__ == '__main__':\n    pass\n"
+    files = {"setup.py": "", "net/__init__.py": unseen, "net/tool.py": tool, "demo.py": tool}
+    result = rewrite(files)
+    assert "optmigrate.install(" in result["net/__init__.py"]
+    assert result["net/tool.py"] == result["demo.py"] == tool
+
+
 def test_file_by_file_gives_what_at_once_gives(tmp_path):
     loss = "from tensorflow.keras import backend as K\ndef loss(a, b): return K.mean(a - b)\n"
     train = f"{KERAS}from losses import loss\nmodel.compile('nadam', loss)\n"

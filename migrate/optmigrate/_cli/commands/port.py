@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Everything after the script is the script's.
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+_UNPROVEN = "Nothing was written. `optmigrate rewrite --write` makes the edits without proof."
 
 
 class Backend(StrEnum):
@@ -98,12 +99,12 @@ def command(
     files = find_targets([root], settings.exclude)
     with porting(requests, root, files, settings, backend, _tell) as port:
         best = port.found.best
-        has_crashed = "new" in best.last.tracebacks and best.differs
-        is_usable = not has_crashed and (not best.differs or settings.target == "keras")
-        said = _deliver(port, root, write=write) if is_usable else ["Nothing was written."]
+        only_drifts = best.differs and "new" not in best.last.tracebacks
+        is_usable = best.ok or (only_drifts and settings.target == "keras")
+        said = _deliver(port, root, write=write) if is_usable else [_UNPROVEN]
         for text in (*report.lines(port), *said):
             line(text)
-    is_done = best.ok and (port.on_backend or best).ok and not report.for_a_person(port)
+    is_done = best.ok and (port.on_backend or best).ok and not report.needs_a_person(port)
     if not is_done or (not write and any(one.has_edits for one in best.outcomes)):
         raise typer.Exit(1)
 
