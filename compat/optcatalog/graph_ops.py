@@ -37,12 +37,17 @@ _COMPUTING = re.compile(
       | X(div|log|log1p)y|Zeta""",
     re.VERBOSE,
 )
-# What a traced function needs beside the ops that compute. None reaches outside its own graph.
+# What a traced function needs beside the ops that compute on numbers. None reaches outside its own
+# graph.
 _STRUCTURE = re.compile(
     r"""Const|NoOp|Assert|PlaceholderWithDefault|DeviceIndex|Snapshot|PreventGradient|Empty
       | (Stateful)?PartitionedCall|(Stateless)?(While|If|Case)
       | ReadVariableOp|VariableShape|ResourceGather(Nd)?|Assign(Add|Sub)?VariableOp
       | (Empty)?TensorList[A-Za-z0-9]*|Optional(FromValue|GetValue|HasValue|None)|FakeParam
+      | AsString|ReduceJoin|(Static)?Regex(FullMatch|Replace)|Substr
+      | String(Join|Length|Lower|NGrams|Split(V2)?|Strip|ToHashBucket(Fast|Strong)?|ToNumber|Upper)
+      | Unicode(Decode(WithOffsets)?|Encode|Script|Transcode)
+      | Ragged(Bincount|Gather|Range|TensorTo(Sparse|Tensor))|(Dense)?Bincount|SparseToDense
       | CudnnRNN(V[23])?|RngReadAndSkip|StatelessRandom[A-Za-z0-9]*""",
     re.VERBOSE,
 )

@@ -7,14 +7,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-def start_tensorflow(*, find_devices: bool = True, start_xla: bool = False) -> None:
+def start_tensorflow(
+    *, find_devices: bool = True, start_xla: bool = False, for_checks: bool = False
+) -> None:
     """Import TensorFlow and Keras with standard error closed to their native logging.
 
     Some of it is written before TensorFlow reads `TF_CPP_MIN_LOG_LEVEL`, so only redirecting the
     descriptor hides it. Looking for devices logs too, but fixes `CUDA_VISIBLE_DEVICES`; pass
     `find_devices=False` where user code may still set that. XLA announces itself at its first use;
-    `start_xla` gets that over with.
+    `start_xla` gets that over with. `for_checks` leaves out oneDNN, whose gradient of a convolution
+    corrupts memory on some small batches, as `verify` makes them.
     """
+    if for_checks:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     sys.stderr.flush()
     saved = os.dup(2)

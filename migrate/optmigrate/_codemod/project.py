@@ -66,12 +66,17 @@ class Project:
     def packages_of(self, path: Path) -> set[Path]:
         """The `__init__.py` of each of the project's installed packages that the file imports."""
         imported = {dotted.partition(".")[0] for dotted in self._layout.interfaces[path].imports}
-        starts = {folder / "__init__.py" for folder in self._packages if folder.name in imported}
+        is_relative = "" in imported
+        starts = {
+            folder / "__init__.py"
+            for folder in self._packages
+            if folder.name in imported or (is_relative and path.is_relative_to(folder))
+        }
         return starts - {path}
 
-    def installs_with(self, path: Path, other: Path) -> bool:
-        """Whether each installed package that holds `path` holds `other` too."""
-        return all(other.is_relative_to(p) for p in self._packages if path.is_relative_to(p))
+    def package_around(self, path: Path) -> Path | None:
+        """The folder of the installed package that holds the file."""
+        return next((folder for folder in self._packages if folder in path.parents), None)
 
     def file_named(self, name: str) -> Path | None:
         return next((path for path in self._ranks if path.name == name), None)
@@ -83,7 +88,7 @@ class Project:
     def _run_by(self, path: Path) -> list[Path]:
         """The files of the program that starts at `path`, itself first. Empty if none does."""
         layout = self._layout
-        package = next((p for p in self._packages if p in path.parents), None)
+        package = self.package_around(path)
         if package and path == package / "__init__.py":
             files = {file for file in self._surveys if file.is_relative_to(package)}
         elif layout.interfaces[path].has_main or not (package or path in layout.exported):

@@ -61,11 +61,12 @@ class Switches:
         self._members = [path for path, key in keys.items() if key == self._shared]
         self.file = project.file_named(f"{MODULE}.py")
         if self.file is None and len(self._members) > 1 and may_share:
-            homes = [path.parent for path in self._members if path.name == "__init__.py"]
-            folders = homes[:1] or [path.parent for path in self._members]
+            packages = [home for home in map(project.package_around, self._members) if home]
+            folders = packages[:1] or [path.parent for path in self._members]
             self.file = Path(commonpath(folders), f"{MODULE}.py")
-        if file := self.file:  # Once it is installed, a package has no files outside itself.
-            self._members = [one for one in self._members if project.installs_with(one, file)]
+        if self.file:  # Once it is installed, a package has no files outside itself.
+            homes = (None, project.package_around(self.file))
+            self._members = [one for one in self._members if project.package_around(one) in homes]
 
     def _wanted(self, path: Path, era: Era) -> dict[str, Sign | None]:
         proof, wanted = self.proof, dict[str, Sign | None]()

@@ -12,8 +12,7 @@ from optcatalog.traits import Trait
 from optmigrate._errors import ModelError
 from optmigrate._models import installed_keras
 from optmigrate._models.context import Context, Purpose, reported, unknown
-from optmigrate._models.decoding import class_name, decode, is_object
-from optmigrate._models.definitions import UNNAMED
+from optmigrate._models.decoding import UNNAMED, class_name, decode, is_object
 from optmigrate._models.losses import (
     ModelOutput,
     as_it_was,

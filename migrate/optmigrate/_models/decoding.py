@@ -9,6 +9,9 @@ import keras
 from optmigrate._errors import SourceError
 from optmigrate._saved.limits import CONFIG_DEPTH
 
+UNNAMED = "<lambda>"
+"""What Keras 2 saved for a loss or an activation that was a lambda."""
+
 
 def decode(value: Any, depth: int = 0) -> Any:
     """A copy of `value` with tuples, shapes, arrays and slices as plain Python values."""
@@ -23,6 +26,9 @@ def decode(value: Any, depth: int = 0) -> Any:
         return value
     value = {key: decode(item, depth + 1) for key, item in value.items()}
     match value:
+        # From 2.13 on, a lambda that is an activation is saved as bytecode, which is not run.
+        case {"activation": {"value": [str(), _, _]} | {"class_name": "__lambda__"}}:
+            return {**value, "activation": UNNAMED}
         case {"class_name": "__tuple__", "items": list(items)}:
             return tuple(items)
         case {"class_name": "__tuple__", "config": {"value": list(items)}}:

@@ -8,13 +8,14 @@ from optcatalog.api.layer_names import keras3_name
 from optmigrate._errors import ModelError
 from optmigrate._models import losses, objects, op_layers
 from optmigrate._models.context import BUILD_IT_YOURSELF, DEFINE_THEM, Context
-from optmigrate._models.decoding import class_name, is_functional, is_object
+from optmigrate._models.decoding import UNNAMED, class_name, is_functional, is_object
 from optmigrate._models.stock_names import had_layer, had_loss
 
 _STRUCTURAL = {"Functional", "Model", "Network", "Container", "Sequential", "InputLayer"}
 _STRUCTURAL |= {*op_layers.CLASSES, "AddLoss", "AddMetric", "Policy", "PolicyV1"}
-UNNAMED = "<lambda>"
-"""What Keras 2 saved for a loss that was a lambda. No module can define that name."""
+_GIVE_THE_UNNAMED = (
+    f' For `{UNNAMED}`, write it there with `def`, and add `custom_objects = {{"{UNNAMED}": it}}`.'
+)
 _IN_KERAS_2 = "In the environment that trained it,"
 _REFUSED = {
     "PruneLowMagnitude": (
@@ -74,7 +75,9 @@ def require_definitions(
             )
         raise ModelError(
             f"the saved model uses what optmigrate has no definition for: {listed}.",
-            DEFINE_THEM + (lambdas if "Lambda" in by_kind else ""),
+            DEFINE_THEM
+            + (lambdas if "Lambda" in by_kind else "")
+            + (_GIVE_THE_UNNAMED if UNNAMED in missing else ""),
         )
 
 

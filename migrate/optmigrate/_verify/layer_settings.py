@@ -16,6 +16,7 @@ import keras
 
 from optcatalog.api.layer_names import keras3_name
 from optcatalog.eras import Release
+from optcompat._layers.traced import TracedLayer
 from optmigrate._models import op_layers
 from optmigrate._models.decoding import decode, inner_layers, is_object
 from optmigrate._models.stock_names import had_layer
@@ -24,7 +25,7 @@ from optmigrate._reference.portable.model.messages import SUBCLASS, Arrays, Json
 from optmigrate._reference.portable.model.subject import Subject
 from optmigrate._reference.portable.patching import wrapped
 from optmigrate._saved.notes import some
-from optmigrate._verify.report import Check, judged
+from optmigrate._verify.report import Check, Finding, judged
 
 
 class Kind(StrEnum):
@@ -228,6 +229,12 @@ class SettingsPair:
     def _has_the_same_names(self) -> bool:
         return len(self._twins) == len(self._old)
 
+    @property
+    def _is_one_trace(self) -> bool:
+        return not self._has_the_same_names and any(
+            isinstance(layer.live, TracedLayer) for layer in self._new
+        )
+
     def _is_stock(self, layer: LayerSettings) -> bool:
         return had_layer(self._release, layer.class_name)
 
@@ -237,7 +244,10 @@ class SettingsPair:
         for kind in Kind:
             differences = [*self._differences(kind), *dict.fromkeys(self._switched[kind])]
             having = [one.path for one in self._old if any(s.kind is kind for s in one.settings)]
-            if differences or having:
+            if having and self._is_one_trace:
+                why = "they are part of the traced functions that the model now runs"
+                checks.append(Check(kind.value, Finding.NOT_CHECKED, why))
+            elif differences or having:
                 if rest := differences[_SHOWN:]:
                     differences[_SHOWN:] = [f"and {len(rest)} more"]
                 checks.append(judged(kind.value, differences, f"of {some(having or [''])}"))

@@ -80,6 +80,27 @@ def test_a_revived_model_keeps_its_masks(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_table_in_a_trace_keeps_the_legacy_maths_for_absent_rows(tmp_path):
+    class Words(tf_keras.Model):
+        def __init__(self):
+            super().__init__()
+            self.table = tf_keras.layers.Embedding(128, 1)
+
+        def call(self, text):
+            codes = tf.strings.unicode_decode(text, "UTF-8").to_tensor(shape=[None, 2])
+            return tf.reduce_sum(self.table(codes), axis=1)
+
+    old = Words()
+    old.compile(tf_keras.optimizers.legacy.Adam(0.05), "mse")
+    old.train_on_batch(tf.constant(["ab", "aa"]), Y[:2])
+    old.save(tmp_path / "old")
+    optmigrate.convert(tmp_path / "old", tmp_path / "new.keras")
+    new = keras.saving.load_model(tmp_path / "new.keras")
+    for model in (old, new):
+        model.train_on_batch(tf.constant(["cc", "ac"]), Y[:2])
+    np.testing.assert_allclose(new.get_weights()[0], old.get_weights()[0], atol=1e-6)
+
+
 def test_a_graph_that_reaches_outside_runs_only_on_request(tmp_path):
     place = str(tmp_path / "leak")
 
@@ -166,6 +187,19 @@ def test_a_loss_that_was_a_lambda_leaves_the_optimizer_s_state(tmp_path):
     old.save(tmp_path / "old.h5")
     with pytest.warns(optmigrate.MigrationWarning, match="The loss was a lambda"):
         assert optmigrate.load_model(tmp_path / "old.h5").optimizer.iterations == 1
+
+
+def test_the_advice_on_an_activation_that_was_a_lambda_can_be_followed(tmp_path):
+    def twice(x):
+        return 2 * x
+
+    old = tf_keras.Sequential([tf_keras.Input((4,)), tf_keras.layers.Dense(1, lambda x: 2 * x)])
+    old.save(tmp_path / "old.h5")
+    with pytest.raises(optmigrate.ModelError) as refusal:
+        optmigrate.load_model(tmp_path / "old.h5")
+    assert 'custom_objects = {"<lambda>": it}' in str(refusal.value)
+    new = optmigrate.load_model(tmp_path / "old.h5", custom_objects={"<lambda>": twice})
+    np.testing.assert_allclose(new(X), old(X), atol=1e-6)
 
 
 def test_a_folder_of_ours_keeps_what_its_config_leaves_out(tmp_path):

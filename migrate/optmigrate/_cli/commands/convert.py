@@ -97,7 +97,7 @@ def _start(*, start_xla: bool = False) -> None:
     if "keras" not in sys.modules:
         os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # Nothing here needs a GPU, which may be busy.
         with garbage_kept():
-            start_tensorflow()
+            start_tensorflow(for_checks=True)
             gc.freeze()
     start_tensorflow(start_xla=start_xla)
 

@@ -40,7 +40,7 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Check that a converted file holds the source's state, and trains on as the source would."""
-    start_tensorflow(start_xla=True)
+    start_tensorflow(start_xla=True, for_checks=True)
     from optmigrate._verify.checks import VerifyOptions, run_checks
 
     with contextlib.redirect_stdout(sys.stderr):  # The user's code may print.

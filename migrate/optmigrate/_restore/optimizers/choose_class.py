@@ -11,6 +11,7 @@ import optcompat
 from optcatalog.equivalence import Use, closest_stock, stock_differences
 from optcatalog.optimizers import CLASSES, KNOWN_CLASSES
 from optcompat._keras import stock_optimizers
+from optcompat._layers.traced import TracedLayer
 from optmigrate._errors import WEIGHTS_ONLY, OptmigrateError, UsageError
 from optmigrate._models.context import is_built_in
 from optmigrate._restore.optimizers.deserialize import class_for, from_config, revived
@@ -48,9 +49,9 @@ def differences(saved: SavedOptimizer, use: Use) -> list[str]:
 
 
 def can_be_sparse(model: keras.Model) -> bool:
-    """Embeddings have sparse gradients, and so may any table in a layer of the user's own."""
+    """Embeddings have sparse gradients, and so may a table in the user's layer or in its trace."""
     return any(
-        isinstance(layer, keras.layers.Embedding) or not is_built_in(type(layer))
+        isinstance(layer, keras.layers.Embedding | TracedLayer) or not is_built_in(type(layer))
         for layer in model._flatten_layers()
         if any(
             len(variable.shape) > 1 and variable.trainable
