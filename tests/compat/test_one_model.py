@@ -76,3 +76,15 @@ def test_it_trains_what_was_trainable_at_compile(for_all):
 def test_another_era_than_the_process_s_is_refused():
     with optcompat.enable(era="tf2.15"), pytest.raises(optcompat.UnsupportedError):
         keras2_model(functional(), "keras2.2")
+
+
+def test_a_step_of_the_model_s_own_logs_what_compiled_loss_gave():
+    class Trainer(keras.Sequential):
+        def test_step(self, data):
+            x, y = data
+            self.compiled_loss(y, self(x))
+            return {metric.name: metric.result() for metric in self.metrics}
+
+    model = keras2_model(Trainer([keras.Input((1,)), keras.layers.Rescaling(3.0)]))
+    model.compile("sgd", "mse")
+    assert model.evaluate(np.ones((2, 1)), np.ones((2, 1)), verbose=0) == (3 - 1) ** 2

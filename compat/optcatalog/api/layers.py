@@ -137,6 +137,7 @@ ROWS = (
             Signs(paths=_layers("GRU", "GRUCell"), eras=STANDALONE),
             Signs(paths=_layers("LSTM", "LSTMCell"), eras=(KERAS22,)),
         ),
+        per_layer=("ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D", "GRU", "GRUCell", "LSTM", "LSTMCell"),
     ),
     Behaviour(
         "recurrent_dropout",
@@ -215,6 +216,7 @@ ROWS = (
                 ),
             ),
         ),
+        per_layer=("BatchNormalization",),
     ),
     Behaviour(
         "masks",

@@ -124,6 +124,8 @@ class Behaviour(Row):
     """Whether it is about TensorFlow's own objects. On other backends `enable` refuses it."""
     per_model: bool = False
     """Whether `keras2_model` can give it to one model alone."""
+    per_layer: tuple[str, ...] = ()
+    """The layers that it is about, if `optcompat.legacy.layers` has a class for each."""
 
 
 @dataclass(frozen=True, eq=False)

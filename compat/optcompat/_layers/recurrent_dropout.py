@@ -8,6 +8,7 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
+from optcompat._layers import recurrent_defaults  # noqa: F401  It holds changes to the cells.
 from optcompat._layers.changes import changes, one_layer_class
 from optcompat._rule import Tensor
 

@@ -88,7 +88,7 @@ class Switches:
     def anywhere(self) -> set[str]:
         """The behaviours that some program of the project, or some model, gets."""
         names = {name for names in self._names.values() for name in names}
-        names.update(self.proof.for_models if self.proof else ())
+        names.update(self.proof.for_models | self.proof.for_layers if self.proof else ())
         return names | implied(names)
 
     def text_of_file(self, present: set[str]) -> str | None:

@@ -99,6 +99,8 @@ def _left(port: Port) -> Iterator[str]:
         if names_us and finding.code != behaviours.RULE.code:
             ours.setdefault(": ".join([finding.message, *finding.details[:1]]), []).append(place)
     yield from (f"  {_some(places)}: {message}." for message, places in ours.items())
+    for name in sorted(found.best.proof.for_layers if found.best.proof else ()):
+        yield f"    With Keras 3's own layers: {_effect(found.without[name])}"
     if ours and OPTIMIZERS in found.without:
         yield f"    With Keras 3's own optimizers: {_effect(found.without[OPTIMIZERS])}"
 

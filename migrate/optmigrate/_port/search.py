@@ -48,6 +48,7 @@ def search(attempts: Attempts, bare: Proof, era: Era, traces: Sequence[Trace]) -
     if found.best.differs:
         every = {*_KINDS_OF_ROWS, *(row.name for row in rows)}
         _add_behaviours(attempts, found, signed & every, every)
+        _try_classes(attempts, found, rows)
     if found.best.ok and found.best.proof:
         stock = replace(found.best.proof, stock_optimizers=True)
         if (tried := attempts.attempt(stock, "with more of Keras 3's optimizers")).ok:
@@ -56,6 +57,24 @@ def search(attempts: Attempts, bare: Proof, era: Era, traces: Sequence[Trace]) -
         if only_stock.comparisons is not found.best.comparisons:
             found.without[OPTIMIZERS] = only_stock.last
     return found
+
+
+def _try_classes(attempts: Attempts, found: Found, rows: Sequence[Behaviour]) -> None:
+    """Classes for single layers and models, if they can stand for all that is switched on."""
+    proof = found.best.proof
+    if not (proof and found.best.ok) or found.unseen:
+        return
+    needed = proof.for_the_process
+    for_layers = needed & {row.name for row in rows if row.per_layer}
+    for_models = needed & {row.name for row in rows if row.per_model}
+    if for_layers | for_models == needed:
+        terms = replace(
+            proof, for_the_process=frozenset(), for_layers=for_layers, for_models=for_models
+        )
+        if (tried := attempts.attempt(terms, "with classes in place of the switch")).ok:
+            found.best = tried
+            if for_models:
+                found.without[MODELS] = found.without[min(for_models)]
 
 
 def _may_be_enough(per_model: frozenset[str], failure: Comparison) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from optmigrate._codemod.api.needs import implied
 from optmigrate._compare.report import Cause, Comparison
+from optmigrate._trial.side.job import MANY_CALLS
 from optmigrate._trial.trace import Trace
 
 _BY_ERROR = {
@@ -39,7 +40,6 @@ _BY_CAUSE = {
     Cause.EXPORT: "exports",
     Cause.STEPS: "fit_inputs monitors",
 }
-_MANY_CALLS = 100
 
 
 def likely(failure: Comparison) -> list[str]:
@@ -68,19 +68,23 @@ def _stops_in_an_old_way(trace: Trace) -> bool:
     )
 
 
-def _fits_very_often(trace: Trace) -> bool:
+def _calls_very_often(trace: Trace) -> bool:
     loops = (one.settings["rounds of the loops"] for one in trace.stretches if one.how == "fit")
-    return any(rounds is None or rounds > _MANY_CALLS for some in loops for rounds in some)
+    fits_often = any(rounds is None or rounds > MANY_CALLS for some in loops for rounds in some)
+    return fits_often or bool(trace.facts("calls"))
 
 
 _CHANCE = "it is about chance, which a comparison switches off"
 UNSEEN: dict[str, tuple[str, Callable[[Trace], bool]]] = {
-    "recurrent_dropout": (_CHANCE, lambda trace: bool(trace.step_count)),
-    "image_layers": (_CHANCE, lambda trace: bool(trace.facts("layers"))),
+    "recurrent_dropout": (_CHANCE, lambda trace: "recurrent dropout" in trace.facts("layers")),
+    "image_layers": (_CHANCE, lambda trace: "random" in trace.facts("layers")),
     "shared_initializers": (_CHANCE, lambda trace: bool(trace.facts("initializers"))),
     "monitors": ("it acts when training stops early, which is skipped", _stops_in_an_old_way),
     "backups": ("it acts when training is interrupted", lambda trace: True),
     "csv_columns": ("it is about a file that is not compared", lambda trace: True),
-    "quick_calls": ("each of the many calls of `fit` would take far longer", _fits_very_often),
+    "quick_calls": (
+        "its many calls of `fit` or `predict` would take far longer",
+        _calls_very_often,
+    ),
 }
 """The behaviours whose effect does not show: why not, and whether a run could depend on them."""

@@ -31,6 +31,8 @@ class Proof:
     """The behaviours that stay switched on."""
     for_models: frozenset[str] = frozenset()
     """Those that each compiled model gets for itself."""
+    for_layers: frozenset[str] = frozenset()
+    """Those that the layers which they are about get by a class."""
     stock_optimizers: bool = False
     """A legacy class stays only where its maths differs, not where that cannot be ruled out."""
     has_sparse_gradients: bool = True

@@ -18,6 +18,7 @@ UNDER_PORT = {
     "OM306": {},
     "OM309": {"for_models": frozenset({"trainable_at_compile"})},
     "OM310": {},
+    "OM311": {"for_layers": frozenset({"batch_normalization"})},
     "OM405": {"backend": "jax"},
 }
 DOCS = Path(__file__).parents[3] / "docs"

@@ -71,6 +71,14 @@ def test_a_model_that_is_frozen_after_compile_gets_a_class_and_no_switch(port):
     assert "moves in Keras 2 and never in Keras 3" in done.output
 
 
+def test_a_layer_whose_default_changed_gets_a_class_and_no_switch(port):
+    layer = "keras.layers.ConvLSTM1D(2, 1)(keras.layers.Reshape((3, 1, 1))(given))"
+    done, text = ported(port, START + f"print(keras.Model(given, {layer}).predict(9 * x))")
+    assert done.status == 0, done.output
+    assert 'ConvLSTM1D(2, 1, era="tf2.10")' in text and "enable" not in text
+    assert "With Keras 3's own layers" in done.output
+
+
 def test_only_the_behaviour_that_is_needed_is_switched_on_and_other_entries_stay_safe(port):
     Path("other.py").write_text(START + FIT)
     done, text = ported(

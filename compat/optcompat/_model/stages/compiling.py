@@ -36,7 +36,8 @@ class _StepsOwnTracker:
     def __init__(self, model: keras.Model) -> None:
         self._model = model
         self.metrics: list[Any] = []
-        is_overridden = type(model).compute_loss is not keras.Model.compute_loss
+        cls = getattr(type(model), "keras3_class", type(model))  # As before `keras2_model`.
+        is_overridden = cls.compute_loss is not keras.Model.compute_loss
         if is_overridden and model._compute_loss_has_training_arg:
             self.metrics.append(keras.metrics.Mean(name="loss"))
 

@@ -262,7 +262,8 @@ class Construction:
                 "keras.optimizers.schedules.InverseTimeDecay", self.call.func
             )
             rest = f"decay_steps=1, decay_rate={ctx.editor.keep(self.given['decay'])}"
-            self._drop("decay", "`decay` becomes an InverseTimeDecay schedule")
+            edit.dropped.add(self.given.pop("decay"))
+            self.remarks.append("`decay` becomes an InverseTimeDecay schedule")
             if rate := self.given.get("learning_rate"):
                 edit.templates[rate] = f"{schedule}({edit.templates.get(rate, '{}')}, {rest})"
             else:

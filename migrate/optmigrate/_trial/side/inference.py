@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from ..._reference.portable.patching import find, frames, is_library, wrap
 from .calls import place_in_program, result_is_used
+from .job import MANY_CALLS
 from .recorder import Recorder
 from .weights import ON_TENSORFLOW
 
@@ -50,6 +51,9 @@ class Inference:
     def _predict(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         if self._recorder.activity:
             return real(*args, **kwargs)
+        self._counts.update([real.__name__])
+        if self._counts["predict"] > MANY_CALLS:
+            self._recorder.fact("calls", "many of `predict`")
         with self._recorder.doing("predict"):
             result = real(*args, **kwargs)
         self.note("`predict`", result)

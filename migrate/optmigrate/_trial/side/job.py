@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 
 from ..._reference.portable import job
 
+MANY_CALLS = 100
+"""From so many calls of `fit` or `predict` on, the time that each takes to start matters."""
+
 
 @dataclass(frozen=True)
 class Job(job.Job):

@@ -37,6 +37,7 @@ _MATCHES = (
     ("shape", "role"),
     ("shape",),
 )
+_RATES = ("dropout", "recurrent_dropout")
 
 
 @dataclass
@@ -99,6 +100,8 @@ class Weights:
             return real(layer, *args, **kwargs)
         _, given, function = self._layers.get(id(layer), (None, "", ""))
         key, seed = self._identify(Origin(shape, role, given, function), self._count + 1)
+        if role == "recurrent_kernel" and any(getattr(layer, rate, 0) for rate in _RATES):
+            self._record.add("fact", step=0, topic="layers", text="recurrent dropout")
         self._note_sharing(kwargs.get("initializer"), shape)
         with drawing_for(seed):
             variable = real(layer, *args, **kwargs)
