@@ -177,6 +177,11 @@ def test_standalone_keras_clips_the_global_norm_first():
     assert [float(a), float(b)] == pytest.approx([-0.6, -0.7])
 
 
+def test_a_variable_of_zeros_is_true_as_it_was_in_keras_2_2():
+    with optcompat.install("keras2.2"):
+        assert keras.layers.Layer().add_weight("bias", (2,), initializer="zeros")
+
+
 def test_lr_is_ignored_where_tf_2_15_ignored_it():
     with optcompat.install("tf2.15"), pytest.warns(UserWarning, match="`lr` is ignored"):
         assert float(keras.optimizers.Adam(lr=0.5).lr) == pytest.approx(0.001)

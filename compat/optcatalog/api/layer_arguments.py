@@ -128,6 +128,7 @@ _LAYER = (
             "input_shape": "shape",
             "batch_input_shape": "batch_shape",
         },
+        overridden={"shape": "batch_shape"},
         as_tuple=("shape",),
         refused={"type_spec": "Give `shape`, `dtype`, `sparse` and `ragged`."},
     ),

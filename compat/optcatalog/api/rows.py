@@ -39,6 +39,8 @@ class Arguments(Row):
     renamed: Mapping[str, str] = field(default_factory=dict)
     dropped: tuple[str, ...] = ()
     """Keywords that are gone, and have no effect on the results."""
+    overridden: Mapping[str, str] = field(default_factory=dict)
+    """Keywords that were ignored beside another one, where Keras 3 refuses the two together."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """The old defaults that differ, under the new names."""
     values: Mapping[str, Mapping[Any, Any]] = field(default_factory=dict)

@@ -74,6 +74,9 @@ def translate(
             given[name] = value
         elif value is not None and value is not False:
             raise UnsupportedError(f"Keras 3's {called} has no `{name}`. {row.refused[name]}")
+    for name, stronger in row.overridden.items():
+        if given.get(stronger) is not None:
+            given.pop(name, None)
     if row.as_int:
         order = paths.keras3_signature(row.path).positional
         places = {order.index(name) for name in row.as_int}

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Collection
 
+from optcatalog.api import rows_of
+from optcatalog.api.rows import Behaviour
 from optmigrate._codemod.api.needs import implied
 from optmigrate._compare.report import Cause, Comparison
 from optmigrate._trial.side.job import MANY_CALLS
@@ -22,6 +24,7 @@ _BY_ERROR = {
     "OperatorNotAllowed|as a Python": "layer_control_flow",
     "character `/`": "slashes_in_names",
     "KeyError|No such layer": "losses_and_metrics layer_names logged_lr",
+    "Exception encountered when calling": "custom_layers training_flag",
     "never been called|not yet been built|unbuilt": "model_build symbolic_functions",
     "Unrecognized data|data adapter|generator": "fit_inputs",
     "[Cc]ould not (interpret|locate)": "old_strings custom_objects optimizer_names",
@@ -48,9 +51,15 @@ def likely(failure: Comparison) -> list[str]:
         name for one in failure.differences[:1] for name in _BY_CAUSE.get(one.cause, "").split()
     ]
     error = re.split(r"(?m)^  File .*\n(?:    .*\n)*", failure.tracebacks.get("new", ""))[-1]
+    quoted = set(re.findall(r"""['"`](\w+)['"`]""", error))
+    found += [row.name for row in rows_of(Behaviour) if quoted & _keras_names_in(row)]
     for expression, remedies in _BY_ERROR.items():
         found += remedies.split() if re.search(expression, error) else ()
     return found
+
+
+def _keras_names_in(row: Behaviour) -> set[str]:
+    return {path.rpartition(".")[2] for signs in row.signs for path in signs.paths}
 
 
 def in_order(names: Collection[str], failure: Comparison) -> list[str]:

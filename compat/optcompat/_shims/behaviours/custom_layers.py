@@ -27,6 +27,8 @@ def install(patches: Patches, era: Era) -> None:
     _infer_shapes(patches, era)
     if not era.has(Trait.SHAPES_AS_TUPLES):
         _pass_tensor_shapes(patches)
+    if era.has(Trait.GRAPH_MODE):  # A graph's variable was true, as in `if self.bias:`, or raised.
+        patches.replace(keras.Variable, __bool__=lambda variable: True)
 
     @patches.wrap(keras.Operation, "__call__")
     def call(stock: Stock, layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:

@@ -179,6 +179,11 @@ def _plain_forms(
     """Edit the usual arguments for which the rows have only a helper, and return them."""
     helped = {name for row in callee.rows for name in row.for_helper if name in given}
     edit, code = result.edit, values.module.text
+    for name, stronger in callee.rows[0].overridden.items():
+        if name in given and isinstance(given.get(stronger), ast.Tuple | ast.List):
+            edit.dropped.add(given[name])
+            result.remarks.append(Removal(f"`{name}` is removed, since `{stronger}` overrode it"))
+            return {given[name]}
     rows = given.get("kernel_size")
     if "nb_col" in helped and rows and (columns := given["nb_col"]):
         if not all(isinstance(values.constant(side)[1], int) for side in (rows, columns)):
