@@ -225,6 +225,9 @@ class Judge:
             for name, value in old.values.items():
                 if name in new.values and not self._agree([value], [new.values[name]]):
                     return f"`{name}` {where} {is_in_each(value, new.values[name])}."
+            # Other entries may come and go, but callbacks and plots read this one by default.
+            if ("loss" in old.values) != ("loss" in new.values):
+                return f"Only Keras {2 if 'loss' in old.values else 3} has `loss` {where}."
             return None
         a, b = list(old.values.values()), list(new.values.values())
         if self._agree(a, b):

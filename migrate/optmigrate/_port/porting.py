@@ -11,7 +11,7 @@ from optcatalog.api.rows import Behaviour
 from optcatalog.eras import Era
 from optmigrate._compare.comparing import Reference, Request
 from optmigrate._port.attempts import Attempt, Attempts, Command
-from optmigrate._port.search import Found, search
+from optmigrate._port.search import Found, on_other_backend, search
 from optmigrate._project.settings import Proof, Settings
 from optmigrate._trial.running import Trials, trials
 
@@ -87,9 +87,10 @@ def _move(attempts: Attempts, found: Found, era: Era, backend: str) -> Attempt |
         return None
     tied = {row.name for row in rows_of(Behaviour, era) if row.tensorflow_only}
     portable = replace(proof, backend=backend, for_the_process=proof.for_the_process - tied)
-    moved = attempts.attempt(portable, f"on {backend}", backend)
+    there = on_other_backend(attempts, attempts.attempt(portable, f"on {backend}", backend), era)
+    moved, portable = there.best, there.best.proof or portable
     for terms in (portable, replace(proof, backend=backend)):
         if (tried := attempts.attempt(terms, "with `keras.ops`, on TensorFlow")).ok:
-            found.best = tried
+            found.best, found.without = tried, found.without | there.without
             return moved if terms is portable else attempts.attempt(terms, f"on {backend}", backend)
     return moved

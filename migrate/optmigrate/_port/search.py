@@ -29,9 +29,7 @@ class Found:
 
 def search(attempts: Attempts, bare: Proof, era: Era, traces: Sequence[Trace]) -> Found:
     """From the least to the most: nothing, a class for each model, a switch, everything."""
-    safe = (one.switched_on for one in attempts.rewritten(None) if one.path in bare.reached)
-    signed = {name for names in safe for name in names}
-    rows = rows_of(Behaviour, era)
+    signed, rows = _signed(attempts, bare), rows_of(Behaviour, era)
     unseen = {
         name: why
         for name, (why, can_matter) in UNSEEN.items()
@@ -81,7 +79,25 @@ def _may_be_enough(per_model: frozenset[str], failure: Comparison) -> bool:
     return not per_model.isdisjoint(likely(failure))
 
 
-def _add_behaviours(attempts: Attempts, found: Found, signed: set[str], every: set[str]) -> None:
+def on_other_backend(attempts: Attempts, moved: Attempt, era: Era) -> Found:
+    """Adds the behaviours that only this backend needs, if the program runs there and differs."""
+    found = Found(moved)
+    if moved.proof and moved.differs and "new" not in moved.last.tracebacks:
+        portable = {row.name for row in rows_of(Behaviour, era) if not row.tensorflow_only}
+        signed = _signed(attempts, moved.proof) & portable
+        _add_behaviours(attempts, found, signed, signed, moved.proof.backend)
+    return found if found.best.ok else Found(moved)
+
+
+def _signed(attempts: Attempts, proof: Proof) -> set[str]:
+    """The behaviours that `rewrite` alone would switch on."""
+    safe = (one.switched_on for one in attempts.rewritten(None) if one.path in proof.reached)
+    return {name for names in safe for name in names}
+
+
+def _add_behaviours(
+    attempts: Attempts, found: Found, signed: set[str], every: set[str], backend: str = "tensorflow"
+) -> None:
     """Finds the shortest start of the list of suspects that mends the program.
 
     Its last member is needed. That is kept, and the search goes on among those before it.
@@ -91,7 +107,7 @@ def _add_behaviours(attempts: Attempts, found: Found, signed: set[str], every: s
 
     def attempt(names: Sequence[str]) -> Attempt:
         kept = start.for_the_process.union(found.without, names)
-        return attempts.attempt(replace(start, for_the_process=kept), _with(kept))
+        return attempts.attempt(replace(start, for_the_process=kept), _with(kept), backend)
 
     def likeliest_first(names: Collection[str], failure: Attempt) -> list[str]:
         """What has no sign comes last, since only a library may need it."""
@@ -103,8 +119,9 @@ def _add_behaviours(attempts: Attempts, found: Found, signed: set[str], every: s
         low, high, failure = 0, 1, found.best
         while not (tried := attempt(suspects[:high])).ok:
             if high >= len(suspects):
-                found.without = {EVERYTHING: tried.last}
-                found.best = attempt([])
+                if backend == "tensorflow":  # `optmigrate.install` needs that backend.
+                    found.without = {EVERYTHING: tried.last}
+                    found.best = attempt([])
                 return
             # The program may have got further, to a failure that has other suspects.
             suspects[high:] = likeliest_first(suspects[high:], tried)

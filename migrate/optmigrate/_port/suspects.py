@@ -35,7 +35,7 @@ _BY_CAUSE = {
     Cause.TRAINED_VARIABLES: "frozen_parents held_variables listed_weights applications",
     Cause.WEIGHTS: "einsum_initial_scale weight_order seeds",
     Cause.LOSS: "training_flag masks recurrent_defaults losses_and_metrics seeds",
-    Cause.GRADIENTS: "recurrent_defaults crossentropy masks",
+    Cause.GRADIENTS: "recurrent_defaults crossentropy masks recurrent_calls",
     Cause.UPDATE: "slots_per_compile optimizer_names",
     Cause.STATE: "batch_normalization monitors frozen_parents",
     Cause.LOGS: "losses_and_metrics batch_logs fit_inputs",

@@ -71,6 +71,21 @@ def test_a_model_that_is_frozen_after_compile_gets_a_class_and_no_switch(port):
     assert "moves in Keras 2 and never in Keras 3" in done.output
 
 
+def test_a_loss_that_only_keras_3_would_log_is_a_difference(port):
+    step = (
+        "class Scorer(keras.Model):\n"
+        "    def test_step(self, data):\n"
+        "        self.compiled_metrics.update_state(data[1], self(data[0]))\n"
+        "        return {one.name: one.result() for one in self.metrics}\n"
+        "scorer = Scorer(model.input, model.output)\n"
+        "scorer.compile(metrics=['mae'])\n"
+        "print(scorer.predict(x), scorer.evaluate(x, y, return_dict=True))\n"
+    )
+    done, text = ported(port, START + step)
+    assert done.status == 0 and "keras2_model(scorer" in text, done.output
+    assert "Only Keras 3 has `loss`" in done.output
+
+
 def test_a_layer_whose_default_changed_gets_a_class_and_no_switch(port):
     layer = "keras.layers.ConvLSTM1D(2, 1)(keras.layers.Reshape((3, 1, 1))(given))"
     done, text = ported(port, START + f"print(keras.Model(given, {layer}).predict(9 * x))")

@@ -17,8 +17,8 @@ from .progress import Progress
 from .record import OUTPUT_SAMPLE, Record, positions, sample, sample_size
 from .weights import ON_TENSORFLOW, Weights, native
 
-_NUDGE = 3e-7
-"""A few units in the last place of a float32."""
+_NUDGE = 3e-6
+"""As much as a layer's sums in float32 can change when they are taken in another order."""
 
 
 class Recorder:
