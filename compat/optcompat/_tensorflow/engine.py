@@ -17,7 +17,7 @@ from optcompat._tensorflow.steps import *
 from optcompat._tensorflow.variables import *
 
 # TensorFlow's own ops: `keras.ops` costs several times as much for each eager call.
-math = SimpleNamespace(
+math: SimpleNamespace = SimpleNamespace(
     abs=tf.abs,
     broadcast_to=tf.broadcast_to,
     cast=tf.cast,
