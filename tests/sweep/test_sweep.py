@@ -16,10 +16,6 @@ from tests.sweep.expressions import paths_in
 from tests.sweep.probes import PROBES, TOPICS
 
 ROUNDING = {
-    r"mean_(absolute|squared)_error\(tensor\(TOKENS|MeanSquaredError\(\)\(tensor\(TOKENS": (
-        "Keras 2 rounded the mean of integers down to an integer."
-    ),
-    r"losses.huber, .*float64": "Keras 2 computed this one loss in float32.",
     r"activations.selu|categorical_hinge, ONE_HOT, CERTAIN": (
         "Exactly on a kink, Keras 2.2 and 2.3 took the slope of the other side."
     ),
@@ -33,9 +29,6 @@ NOT_FOLLOWED = {
     r"penalty\(layers.Bidirectional": "Standalone Keras trained with it, and did not list it.",
     r"GlobalAveragePooling1D\(\), masked\(EMPTY_ROW|cumprod, EDGES|MeanSquaredError\(\), ROWS\[": (
         "Where some releases gave NaN, this gives 0."
-    ),
-    r"masked\(PADDED\), OTHER_STEPS, return_attention_scores": (
-        "The attention scores carried the mask of the queries, in a shape that fits nothing."
     ),
     r"sparse_top_k_categorical_accuracy": "For a column of labels, Keras 2.3 gave a flat result.",
     r"variety\(layers.ConvLSTM1D.*False": (
@@ -51,7 +44,6 @@ REFUSED = {
     r"BatchNormalization\((axis=)?\[1, 3\]": "takes one axis",
     r"LocallyConnected.*implementation=[23]": "Only `implementation=1`",
     r"'gaussian'|'mitchellcubic'": "Invalid value for argument `interpolation`",
-    r"SeparableConv1D.*causal": "The `padding` argument must be",
     r"merge_repeated=True": "merge_repeated",
 }
 """What is not brought back, each with the words of its error."""

@@ -152,8 +152,12 @@ ROWS = (
     Behaviour(
         "layer_formulas",
         "`Dot` and `UnitNormalization` take a length below 1e-6 as 1e-6, layers that pass integers "
-        "on declare so, and `Normalization(invert=True)` of TensorFlow 2.10 adds the mean first.",
-        signs=(Signs(paths=_layers("UnitNormalization"), keywords=("invert", "normalize")),),
+        "on declare so, `SeparableConv1D` takes causal padding, and `Normalization(invert=True)` "
+        "of TensorFlow 2.10 adds the mean first.",
+        signs=(
+            Signs(paths=_layers("UnitNormalization"), keywords=("invert", "normalize")),
+            Signs(paths=_layers("SeparableConv1D"), together_with=(Signs(strings=("causal",)),)),
+        ),
     ),
     Behaviour(
         "lookups",
@@ -338,6 +342,13 @@ ROWS = (
                 attributes=("get_updates",),
             ),
             Signs(paths=_UPDATES, together_with=(_OWN_LAYER,)),
+            Signs(
+                paths=_backend("eval"),
+                together_with=(
+                    Signs(paths=_backend("variable", "random_normal", "random_uniform")),
+                ),
+                eras=STANDALONE,
+            ),
         ),
         needs=("symbolic_closures", "graph_tensors", "training_flag", "variable_members"),
         tensorflow_only=True,

@@ -141,7 +141,7 @@ ROWS = (
     Behaviour(
         "small_parts",
         "`binary_accuracy` is a mean over the last axis, IoU takes fractional weights, "
-        "`metrics.get` gives a function, an "
+        "the mean error of integers is an integer, `metrics.get` gives a function, an "
         "activation may be named as a layer, and initializers, schedules and sparse cross-entropy "
         "take what they took.",
         signs=(
@@ -151,7 +151,10 @@ ROWS = (
                     *("sparse_top_k_categorical_accuracy", "huber_loss", "PiecewiseConstantDecay"),
                     *("BinaryIoU", "IoU", "MeanIoU", "OneHotIoU", "OneHotMeanIoU"),
                 ),
-                paths=("keras.metrics.get", "keras.initializers.Identity"),
+                paths=(
+                    *("keras.metrics.get", "keras.initializers.Identity", "keras.losses.huber"),
+                    *("keras.losses.mean_absolute_error", "keras.losses.mean_squared_error"),
+                ),
                 strings=("ELU", "LeakyReLU", "PReLU", "ReLU", "Softmax"),
             ),
         ),

@@ -61,6 +61,7 @@ ORDER: Mapping[str, tuple[str, ...]] = {
     "Operation.__init__": ("layer_names", "slashes_in_names"),
     "Operation.__call__": ("custom_layers", "training_flag", "ragged_tensors"),
     "Operation.symbolic_call": ("symbolic_closures", "symbolic_functions"),
+    "SeparableConv1D.__init__": ("sequences_channels_last", "layer_formulas"),
     "Sequential.build": ("exports", "symbolic_functions"),
     "Softmax.call": ("crossentropy", "masks"),
     "Variable.__init__": ("variable_names", "slashes_in_names"),

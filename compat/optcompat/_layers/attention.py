@@ -12,6 +12,7 @@ from keras import ops
 from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
+from optcompat._keras import set_keras_mask
 from optcompat._layers.changes import changes, one_layer_class
 from optcompat._rule import Tensor
 
@@ -61,7 +62,11 @@ def _masked_softmax(
 ) -> Tensor:
     while mask is not None and len(mask.shape) < len(scores.shape):
         mask = ops.expand_dims(mask, -2 * len(layer._attention_axes) - 1)  # For the heads.
-    return stock(layer, scores if mask is None else _lowered(scores, mask))
+    if mask is None:
+        return stock(layer, scores)
+    weights = stock(layer, _lowered(scores, mask))
+    set_keras_mask(weights, mask)  # Keras 2's inner `Softmax` passed it on.
+    return weights
 
 
 @changes("masks", "MultiHeadAttention", "_compute_attention")

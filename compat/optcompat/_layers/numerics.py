@@ -94,6 +94,31 @@ def _known_channels(era: Era, stock: Stock, layer: keras.Layer, input_shape: Any
     stock(layer, input_shape)
 
 
+@changes("layer_formulas", "SeparableConv1D", "__init__")
+def _take_causal(era: Era, stock: Stock, layer: keras.Layer, /, *args: Any, **kwargs: Any) -> None:
+    is_causal = str(args[3] if args[3:] else kwargs.get("padding")).lower() == "causal"
+    if not is_causal:
+        stock(layer, *args, **kwargs)
+        return
+    if args[3:]:
+        stock(layer, *args[:3], "valid", *args[4:], **kwargs)
+    else:
+        stock(layer, *args, **kwargs | {"padding": "valid"})
+    layer.padding = "causal"
+
+
+@changes("layer_formulas", "SeparableConv1D", "call")
+def _pad_the_past(era: Era, stock: Stock, layer: keras.Layer, inputs: Tensor) -> Tensor:
+    if layer.padding != "causal":
+        return stock(layer, inputs)
+    widths = [(0, 0)] * 3
+    steps = 1 if layer.data_format == "channels_last" else 2
+    widths[steps] = (layer.dilation_rate[0] * (layer.kernel_size[0] - 1), 0)
+    with Patches() as patches:
+        patches.set_item(layer.__dict__, "padding", "valid")
+        return stock(layer, ops.pad(inputs, widths))
+
+
 _KEEPING_THE_TYPE = "Activation Dropout ReLU RepeatVector " + " ".join(
     f"{kind}{rank}D"
     for kind in ("Cropping", "GlobalMaxPooling", "MaxPooling", "ZeroPadding")
@@ -110,6 +135,6 @@ def _integers_stay(era: Era, stock: Stock, layer: keras.Layer, /, *args: Any, **
     return output
 
 
-Dot, Normalization, UnitNormalization = map(
-    one_layer_class, ("Dot", "Normalization", "UnitNormalization")
+Dot, Normalization, SeparableConv1D, UnitNormalization = map(
+    one_layer_class, ("Dot", "Normalization", "SeparableConv1D", "UnitNormalization")
 )

@@ -31,6 +31,7 @@ from optcompat._layers.masking import MaskedMerge as MaskedMerge
 from optcompat._layers.numerics import CornerUpSampling2D as CornerUpSampling2D
 from optcompat._layers.numerics import Dot as Dot
 from optcompat._layers.numerics import Normalization as Normalization
+from optcompat._layers.numerics import SeparableConv1D as SeparableConv1D
 from optcompat._layers.numerics import UnitNormalization as UnitNormalization
 from optcompat._layers.numerics import legacy_hard_sigmoid as legacy_hard_sigmoid
 from optcompat._layers.penalties import ActivityPenalty as ActivityPenalty

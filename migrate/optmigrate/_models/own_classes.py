@@ -33,6 +33,7 @@ _IN_PREDICTIONS: Mapping[str, _Test] = {
         layer.config.get("invert") and era.has(Trait.INVERSE_ADDS_MEAN_FIRST)
     ),
     "RandomCrop": lambda layer, era: True,
+    "SeparableConv1D": lambda layer, era: layer.config.get("padding") == "causal",
     "Softmax": lambda layer, era: layer.masked and not era.has(Trait.SOFTMAX_IGNORES_MASK),
 }
 _IN_TRAINING: Mapping[str, _Test] = {

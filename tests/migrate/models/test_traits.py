@@ -220,3 +220,13 @@ def test_under_the_shims_a_file_computes_as_the_running_release_did():
     with optcompat.enable("image_layers", era="tf2.10"):
         model = optmigrate.model_from_config(config)
         np.testing.assert_allclose(model(ramp)[0, 0, :, 0], [0, 1, 3, 4])
+
+
+def test_a_causal_separable_convolution_is_rebuilt_and_saved(tmp_path):
+    config = chain(layer("SeparableConv1D", filters=1, kernel_size=2, padding="causal"))
+    build_model(config, keras_version="2.10.0").model.save(tmp_path / "new.keras")
+    model = keras.saving.load_model(tmp_path / "new.keras")
+    model.set_weights([np.ones(weight.shape) for weight in model.weights])
+    totals = STEPS.sum(-1)
+    before = np.pad(totals, [(0, 0), (1, 0)])[:, :-1]
+    np.testing.assert_allclose(model(STEPS)[..., 0], totals + before + 1, atol=1e-6)

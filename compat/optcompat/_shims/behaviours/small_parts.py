@@ -10,7 +10,7 @@ from optcatalog.eras import Era
 from optcatalog.traits import Trait
 from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
-from optcompat._keras import activations_package, losses_module
+from optcompat._keras import activations_package, losses_module, reduce_weighted_values
 from optcompat._rule import Tensor
 from optcompat._shims.modules import put, wrap_at_home, wrap_everywhere
 
@@ -22,11 +22,16 @@ def install(patches: Patches, era: Era) -> None:
     stages: dict[Stock, Stock] = {
         metrics.binary_accuracy: _binary_accuracy,
         metrics.get: _function_for_its_name,
+        losses_module.huber: _in_floatx,
+        losses_module.mean_absolute_error: _whole_mean_of_integers,
+        losses_module.mean_squared_error: _whole_mean_of_integers,
     }
     if era.has(Trait.METRICS_PER_BATCH):
         top_k = metrics.top_k_categorical_accuracy, metrics.sparse_top_k_categorical_accuracy
         stages |= dict.fromkeys(top_k, _mean_of_all)
     wrap_everywhere(patches, stages)
+    for cls in (keras.losses.MeanAbsoluteError, keras.losses.MeanSquaredError):
+        patches.wrap_in(cls, "__call__")(_whole_loss_of_integers)
     patches.wrap(metrics.KLDivergence, "__init__")(_long_name)
     patches.wrap(metrics.IoU, "__init__")(_counts_as_floats)
     if era.has(Trait.HUBER_FOR_EACH_ELEMENT):
@@ -50,6 +55,32 @@ def _binary_accuracy(
 
 def _mean_of_all(stock: Stock, *args: Any, **kwargs: Any) -> Tensor:
     return ops.mean(stock(*args, **kwargs))
+
+
+def _in_floatx(stock: Stock, y_true: Tensor, y_pred: Tensor, delta: float = 1.0) -> Tensor:
+    return stock(*(ops.cast(y, keras.config.floatx()) for y in (y_true, y_pred)), delta)
+
+
+def _integer_type(x: Tensor) -> str | None:
+    is_dense = isinstance(x, np.ndarray) or (ops.is_tensor(x) and not hasattr(x, "ragged_rank"))
+    return keras.backend.standardize_dtype(x.dtype) if is_dense and "int" in str(x.dtype) else None
+
+
+def _whole_mean_of_integers(stock: Stock, y_true: Tensor, y_pred: Tensor) -> Tensor:
+    """TensorFlow's mean of integers is an integer."""
+    dtype = _integer_type(y_pred)
+    return (
+        ops.cast(stock(ops.cast(y_true, dtype), y_pred), dtype) if dtype else stock(y_true, y_pred)
+    )
+
+
+def _whole_loss_of_integers(
+    stock: Stock, loss: Any, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor | None = None
+) -> Tensor:
+    if not (dtype := _integer_type(y_pred)):
+        return stock(loss, y_true, y_pred, sample_weight)
+    terms = ops.cast(_whole_mean_of_integers(loss.call, y_true, y_pred), loss.dtype)
+    return ops.cast(reduce_weighted_values(terms, sample_weight, None, loss.reduction), dtype)
 
 
 def _function_for_its_name(stock: Stock, identifier: Any) -> Any:
