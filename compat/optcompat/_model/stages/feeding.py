@@ -46,6 +46,15 @@ def install(patches: Patches, era: Era) -> None:
             return call.split(stock, arrays, validation_split)
         return stock(arrays, validation_split)
 
+    patches.wrap(array_slicing, "to_tensorflow_sparse_wrapper")(_with_all_rows)
+
+
+def _with_all_rows(stock: Stock, sparse: Any) -> Any:
+    """Before 3.16, Keras loses the last rows of a sparse matrix if they are empty."""
+    wrapper, rows = stock(sparse), sparse.dense_shape[0]
+    parts = (type(p).from_value_rowids(p.values, p.value_rowids(), rows) for p in wrapper[1:])
+    return type(wrapper)(sparse, *parts)
+
 
 def _by_keyword(name: str, wrapper: Callable[..., Any], era: Era) -> Callable[..., Any]:
     def call(stock: Stock, model: keras.Model, /, *args: Any, **kwargs: Any) -> Any:
