@@ -16,11 +16,13 @@ from optcompat._hooks.patches import Patches
 from optcompat._phase import state
 from optcompat._protocols.get_updates import taking_any_loss
 from optcompat._shims.modules import submodules
+from optcompat.legacy import backend as rewritten_backend
 
 
 def install(patches: Patches, era: Era) -> None:
     for module in submodules("backend"):
         patches.set(module, **{name: getattr(backend, name) for name in backend.__all__})
+    patches.replace(rewritten_backend, eval=backend.eval)
     patches.set(state, fixed=None, debiased_averages=era.has(Trait.DEBIASED_MOVING_AVERAGES))
     patches.replace(Optimizer, get_updates=taking_any_loss(Optimizer.get_updates))
 

@@ -9,14 +9,13 @@ from optcatalog.eras import TF210, Era, Family
 from optcatalog.optimizers import CLASSES
 from optmigrate._codemod.optimizers.rates import Rate, rate_kinds
 from optmigrate._codemod.optimizers.reuse import Reuse, Usage
-from optmigrate._codemod.optimizers.signs.legacy import Legacy
+from optmigrate._codemod.optimizers.signs.legacy import ONLY_SINCE_2_11, Legacy
 from optmigrate._codemod.optimizers.signs.sparse import Gradients
 from optmigrate._codemod.optimizers.signs.training import Training
 from optmigrate._codemod.resolve.signs import Sign, cite
 from optmigrate._codemod.rule import Context
 from optmigrate._codemod.source.syntax import start_of
 
-_ONLY_SINCE_2_11 = ("weight_decay", "use_ema")
 _OF_SPARSE = (Difference.SPARSE_ROWS, Difference.REPEATED_ROWS, Difference.SPARSE_CLIP)
 ASKED_FOR = "--target compat asks for it"
 EXACT = "stock Keras 3 makes the same updates, and nothing in the project needs the legacy class"
@@ -36,6 +35,8 @@ def reasons(
     found = _maths(ctx, name, era, settings, sparse)
     if not found and _would_be_misread(ctx, name, era, settings, sparse):
         found.append("a later run of `rewrite` would take the stock class for unported code")
+    if era.family is not Family.NEW and (option := ctx.evidence.find(Legacy.NEW_OPTION_SET, site)):
+        found.append(cite(option))
     return found + _arguments(ctx, given, call) + ([] if has_run else _uses(ctx, call))
 
 
@@ -46,7 +47,7 @@ def _would_be_misread(
     if ctx.era.standalone and not era.standalone:
         return True
     shows_its_era = era.family is Family.NEW and (
-        (ctx.era == era and ctx.era_survives_edits) or settings.keys() & _ONLY_SINCE_2_11
+        (ctx.era == era and ctx.era_survives_edits) or settings.keys() & ONLY_SINCE_2_11
     )
     # The rewritten call loses the settings that the stock class lacks, such as `decay=`, so a
     # second run of `rewrite` judges the call without them.

@@ -28,6 +28,7 @@ RATE_NAMES = ("lr", "learning_rate")
 SETTINGS = tuple(
     sorted({n for row in CLASSES.values() for n in row.defaults} - {"learning_rate"} | {"decay"})
 )
+ONLY_SINCE_2_11 = ("weight_decay", "use_ema")
 LOSS_SCALE_METHODS = ("get_scaled_loss", "get_unscaled_gradients")
 # No other object has these, so they count on any receiver that is not known to be something else.
 _ONLY_LEGACY = (
@@ -70,6 +71,8 @@ class Legacy(Kind):
     REUSED = auto()
     """Some code treats the optimizer that it is given as only a legacy class allows. That matters
     for each optimizer that is passed to a function or returned."""
+    NEW_OPTION_SET = auto()
+    """An attribute is assigned that only the classes since 2.11 act on."""
     LOSS_SCALE_WRAPPER = auto()
     GRAPH_STEP = auto()
     """`get_updates` or `get_gradients` is called or replaced."""
@@ -81,6 +84,10 @@ def collect(values: Values) -> Found:
     for name in ("get_updates", "get_gradients"):
         for node in values.module.attributes.get(name, ())[:1]:
             yield Seen(Legacy.GRAPH_STEP, node, f"`.{name}` is used")
+    for node, _ in optimizer_members(values, *ONLY_SINCE_2_11):
+        if isinstance(node.ctx, ast.Store) and _may_be_optimizer(values, node.value):
+            text = f"`.{node.attr}` is set, which did nothing and would act in Keras 3"
+            yield Seen(Legacy.NEW_OPTION_SET, node, text, sites=sites_of(values, node.value))
     yield from _rate(values)
     yield from _inspected(values)
 
