@@ -83,7 +83,7 @@ def test_a_loss_that_only_keras_3_would_log_is_a_difference(port):
     )
     done, text = ported(port, START + step)
     assert done.status == 0 and "keras2_model(scorer" in text, done.output
-    assert "Only Keras 3 has `loss`" in done.output
+    assert "Only Keras 3 has `loss`" in done.output and "1 log, 1 prediction" in done.output
 
 
 def test_a_layer_whose_default_changed_gets_a_class_and_no_switch(port):

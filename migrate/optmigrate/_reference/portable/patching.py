@@ -95,10 +95,12 @@ def wrap_subclasses(base: type, wrap_class: Callable[[type], None]) -> None:
         cls = pending.pop()
         wrap_class(cls)
         pending += type.__subclasses__(cls)
-    own = inspect.getattr_static(base, "__init_subclass__")
+    own = vars(base).get("__init_subclass__")
 
     def __init_subclass__(cls: Any, **kwargs: Any) -> None:
-        if "__init_subclass__" in vars(base) and isinstance(own, classmethod):
+        if own is None:
+            super(base, cls).__init_subclass__(**kwargs)  # type: ignore[arg-type]
+        else:
             own.__func__(cls, **kwargs)
         wrap_class(cls)
 

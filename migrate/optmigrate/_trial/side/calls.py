@@ -6,7 +6,7 @@ import dis
 import os
 from typing import Any
 
-from ..._reference.portable.patching import frames, is_library
+from ..._reference.portable.patching import find, frames, is_library
 
 # The arguments in their order, as far as all releases agree on it and as far as we need them.
 ARGUMENTS = {
@@ -40,6 +40,13 @@ class Call:
     @property
     def data(self) -> Any:
         return self["generator"] if self["x"] is None else self["x"]
+
+
+def model_bases() -> list[type]:
+    """`Model`, and the bases that `keras2_model` has put before it. A program calls the first."""
+    stock = find("keras.Model")
+    derived = (cls for base in stock for cls in type.__subclasses__(base))
+    return [*stock, *(cls for cls in derived if "keras2_era" in vars(cls))]
 
 
 def place_in_program() -> str:

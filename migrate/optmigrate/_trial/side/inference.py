@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from ..._reference.portable.patching import find, frames, is_library, wrap
-from .calls import place_in_program, result_is_used
+from .calls import model_bases, place_in_program, result_is_used
 from .job import MANY_CALLS
 from .recorder import Recorder
 from .weights import ON_TENSORFLOW
@@ -33,10 +33,10 @@ class Inference:
 
     def install(self) -> None:
         """Call it again after shims may have been put around these methods."""
-        for model in find("keras.Model"):
+        for model in model_bases():
             for method in _METHODS:
                 wrap(model, method, self._predict)
-        for cls in (*find("keras.Model"), *find("keras.layers.Layer"), *find("keras.layers.Dense")):
+        for cls in (*model_bases(), *find("keras.layers.Layer"), *find("keras.layers.Dense")):
             wrap(cls, "__call__", self._call)
         for backend in find("keras.backend"):
             wrap(backend, "function", self._function)

@@ -17,7 +17,7 @@ from importlib.machinery import SourceFileLoader
 from typing import Any, Callable
 
 from ..._reference.portable import keras2
-from ..._reference.portable.patching import is_library, wrap
+from ..._reference.portable.patching import find, is_library, wrap, wrap_subclasses
 from . import outcomes
 from .job import Job
 from .record import Record
@@ -96,6 +96,10 @@ def _watch(job: Job, recorder: Any) -> None:
         for watcher in outermost:
             watcher.install()
 
+    def after_keras2_model(cls: type) -> None:
+        if "keras3_class" in vars(cls):
+            get_outermost()
+
     noise.install(recorder)
     shuffling.install(recorder.progress)
     if ON_TENSORFLOW:
@@ -109,6 +113,8 @@ def _watch(job: Job, recorder: Any) -> None:
     get_outermost()
     recorder.weights.install(on_new_layer=get_outermost)
     _after_importing_keras(get_outermost)
+    for model in find("keras.Model"):
+        wrap_subclasses(model, after_keras2_model)
     streams.install()
     own_code.install(recorder)
 

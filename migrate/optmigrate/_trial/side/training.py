@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from ..._reference.portable.patching import find, is_library, wrap
 from . import ahead, batches, settings, shuffling
-from .calls import ARGUMENTS, Call, place_in_program, result_is_used
+from .calls import ARGUMENTS, Call, model_bases, place_in_program, result_is_used
 from .progress import Level, length_of
 from .recorder import Recorder
 
@@ -28,7 +28,7 @@ class Training:
 
     def install(self) -> None:
         """Call it again after shims may have been put around these methods."""
-        for model in find("keras.Model"):
+        for model in model_bases():
             for method in ARGUMENTS:
                 wrap(model, method, self._around(method))
 
