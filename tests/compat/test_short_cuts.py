@@ -42,5 +42,5 @@ def test_repeated_predictions_follow_the_weights_and_the_inputs():
         x = X.astype("float64") + step
         np.testing.assert_allclose(model.predict(x, verbose=0), step * x.sum(1)[:, None] + 1, 1e-5)
     assert any(vars(model)["_short_predictions"].traces.values())
-    with pytest.raises(ValueError, match="shape"):
+    with pytest.raises((ValueError, tf.errors.InvalidArgumentError), match="incompatible"):
         model.predict(X[:, :2], verbose=0)

@@ -29,7 +29,7 @@ def test_routine_edits_are_counted_and_a_person_s_items_come_last(report):
     assert len(lines) < 17 and any(line.split()[:2] == ["40", "OM201"] for line in lines)
     assert lines[-4].startswith("a.py:1:1: OM900 needs a person")
     assert lines[-1] == "Next: optmigrate rewrite --write --from tf2.10 ."
-    assert sum(line.startswith("train.py:") for line in report({}, "--verbose")) == 40
+    assert sum(": OM201 " in line for line in report({}, "--verbose")) == 40
 
 
 def test_after_writing_it_gives_the_command_that_compares(report):

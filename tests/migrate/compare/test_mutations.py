@@ -3,9 +3,16 @@
 Every program here means the same in Keras 2 and Keras 3, so each is its own true port.
 """
 
+import sys
 from pathlib import Path
 
 import pytest
+
+from optcatalog.eras import TF210
+from optmigrate._compare.comparing import Reference, Request
+from optmigrate._compare.report import Verdict
+from optmigrate._trial.programs import Program
+from optmigrate._trial.running import trials
 
 pytestmark = pytest.mark.slow
 
@@ -90,31 +97,34 @@ REWORDINGS = {
 }
 
 
-def compared(compare, program, edits):
+def port_of(program, name, edits):
     text = Path(program).read_text().replace("from tensorflow import keras", "import keras")
     for old, new in edits:
         assert text.count(old) == 1, old
         text = text.replace(old, new)
-    Path("port.py").write_text(text)
-    return compare("--json", "--steps", "4", "--new", "port.py", program)
+    Path(name).write_text(text)
+    return Program(name)
 
 
-@pytest.mark.parametrize("program", REWORDINGS)
-def test_a_true_port_passes(compare, program):
-    done = compared(compare, program, REWORDINGS[program])
-    assert (done.status, done.report["covered"]["stopped_at"]) == (0, None), done.output
+@pytest.mark.usefixtures("compare")
+@pytest.mark.parametrize("program", MISTAKES)
+def test_a_true_port_passes_and_each_mistake_is_caught_with_its_cause(program):
+    """The ports share the runs on Keras 2, which are two thirds of the work."""
+    true = port_of(program, "port.py", REWORDINGS[program])
+    wrong = [port_of(program, f"port{n}.py", m[3:]) for n, m in enumerate(MISTAKES[program])]
+    request = Request(Program(program), [], TF210, steps=4)
+    with trials([request.program, true, *wrong], [], request.steps) as runs:
+        reference = Reference(request, runs, print)
 
+        def judged(port):
+            with runs.waiting(port, sys.executable) as side:
+                return reference.judge(side, port)
 
-@pytest.mark.parametrize(
-    ("program", "cause", "words", "edits"),
-    [
-        pytest.param(program, cause, words, edits, id=name)
-        for program, mistakes in MISTAKES.items()
-        for name, cause, words, *edits in mistakes
-    ],
-)
-def test_a_mistake_is_caught_with_its_cause(compare, program, cause, words, edits):
-    done = compared(compare, program, edits)
-    assert (done.status, done.report["verdict"]) == (1, "different"), done.output
-    first = done.report["differences"][0]
-    assert (first["cause"], words in first["detail"]) == (cause, True), done.output
+        same, *others = map(judged, (true, *wrong))
+    assert (same.verdict, same.covered.stopped_at) == (Verdict.SAME, None), same
+    missed = {}
+    for (name, cause, words, *_), found in zip(MISTAKES[program], others, strict=True):
+        first = found.differences[0] if found.verdict is Verdict.DIFFERENT else None
+        if not (first and first.cause == cause and words in first.detail):
+            missed[name] = first or found
+    assert missed == {}
