@@ -1,6 +1,8 @@
+import compileall
 import gc
 import os
 import signal
+from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 
@@ -26,6 +28,12 @@ settings.load_profile("seeded")
 
 # TensorFlow's modules and graphs are millions of objects, which the collector would walk often.
 gc.set_threshold(50_000, 20, 50)
+
+
+def pytest_sessionstart():
+    """Hundreds of processes import the source, and not all of them may write bytecode."""
+    for source in ("compat", "migrate"):
+        compileall.compile_dir(Path(__file__).parents[1] / source, quiet=2)
 
 
 def pytest_collection_finish():

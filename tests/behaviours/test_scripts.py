@@ -12,7 +12,8 @@ releases that have it and on releases that lack it. A script may open with:
     # backend: tensorflow        the script uses TensorFlow's own objects
     # unneeded: why              it passes without the shim, or with the trait flipped
 
-Only `test_with_shims` holds on every release of Keras 3: an older one may not need a shim.
+Only `test_with_shims` holds on every release of Keras 3: an older one may not need a shim. With
+TURN set to a number, it checks each script on one of its records, and on the next with the next.
 """
 
 import os
@@ -50,6 +51,11 @@ def results(script):
         for releases, result in record.read(script)
         if result is not None
     }
+
+
+def in_turn(script):
+    releases, turn = list(results(script)), os.environ.get("TURN")
+    return [releases[int(turn) % len(releases)]] if turn and releases else releases
 
 
 def following(script):
@@ -106,7 +112,7 @@ def ends_on(result, script, folder, *setup):
 
 @pytest.mark.parametrize(
     ("script", "release"),
-    [case(one, release) for one in SHIM_SCRIPTS + TRAIT_SCRIPTS for release in results(one)],
+    [case(one, release) for one in SHIM_SCRIPTS + TRAIT_SCRIPTS for release in in_turn(one)],
 )
 def test_with_shims(script, release, prepared, tmp_path):
     process = prepared(setup_for(script), era_named(release).spelling)
