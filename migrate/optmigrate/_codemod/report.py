@@ -38,6 +38,10 @@ def _eras(outcomes: Sequence[FileOutcome]) -> Counter[tuple[str, str]]:
     )
 
 
+def _era_of(release: str) -> str:
+    return release if release == "keras3" else era_named(release).name
+
+
 def _with_action(outcomes: Sequence[FileOutcome], *actions: str) -> list[tuple[str, Finding]]:
     """The findings, each with the name of its file."""
     files = ((shown(outcome.path), outcome.findings) for outcome in outcomes if outcome.findings)
@@ -139,7 +143,10 @@ def as_json(outcomes: Sequence[FileOutcome], *, written: bool) -> str:
             for outcome in outcomes
             for finding in outcome.findings
         ],
-        "eras": [{"era": era, "why": why, "files": n} for (era, why), n in _eras(outcomes).items()],
+        "eras": [
+            {"era": _era_of(release), "release": release, "why": why, "files": n}
+            for (release, why), n in _eras(outcomes).items()
+        ],
         "doubts": _doubts(outcomes),
         "dependencies": ["optmigrate"] if any(outcome.needs for outcome in outcomes) else [],
         "files": len(outcomes),

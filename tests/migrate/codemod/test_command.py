@@ -188,3 +188,9 @@ def test_it_imports_no_framework_and_none_of_the_users_code(project, arguments, 
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"tensorflow", "keras", "optcompat", "numpy", "helper", *unwanted})
+
+
+def test_json_names_the_era_and_the_pinned_release(command):
+    Path("requirements.txt").write_text("tensorflow==2.13.0\n")
+    (found,) = json.loads(command("rewrite --json .").stdout)["eras"]
+    assert (found["era"], found["release"]) == ("tf2.15", "tf2.13")
