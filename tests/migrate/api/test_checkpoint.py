@@ -196,3 +196,25 @@ def test_a_checkpoint_of_tensorflows_own_class_from_keras_3_is_read(tmp_path):
     optmigrate.restore(path, third)
     for model in (second, third):
         np.testing.assert_array_equal(model.get_weights()[0], first.get_weights()[0])
+
+
+def test_an_optimizer_that_hands_its_work_to_others_comes_back_with_each_one_s_state(tmp_path):
+    class Cases(optcompat.Optimizer):
+        def __init__(self):
+            super().__init__("Cases")
+            self.members = [optcompat.SGD(1.0, momentum=0.5) for _ in range(2)]
+            for number, member in enumerate(self.members):
+                self._track_trackable(member, name=f"optimizer_{number}")
+
+    def steps(cases, weights, counts):
+        for member, weight, count in zip(cases.members, weights, counts, strict=True):
+            for _ in range(count):
+                member.apply_gradients([(tf.ones(1), weight)])
+
+    old, new = ((Cases(), [tf.Variable([0.0]), tf.Variable([0.0])]) for _ in range(2))
+    steps(*old, (1, 2))
+    path = optmigrate.Checkpoint(optimizer=old[0], weights=old[1]).save(tmp_path / "ckpt")
+    optmigrate.Checkpoint(optimizer=new[0], weights=new[1]).restore(path).assert_consumed()
+    steps(*new, (1, 1))
+    assert [float(weight[0]) for weight in new[1]] == [-1 - 1.5, -1 - 1.5 - 1.75]
+    assert [int(member.iterations) for member in new[0].members] == [2, 3]

@@ -1,7 +1,7 @@
 """Object checkpoints: `tf.train.Checkpoint`, `save_weights`, and a SavedModel's variables."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from optcatalog.eras import era_named
@@ -66,6 +66,7 @@ def read(bundle: Bundle) -> tuple[SavedState, list[Node]]:
     written = _taken_stamp(nodes[0])
     places = {node: path for path, node in nodes[0].walk()}
     holders = [n for n in places if n in slots or _is_new(n) or _is_v2(n)]
+    holders = [node for node in holders if node in slots or not _is_group(node, holders)]
     inner = {child for node in holders for child in node.children.values() if child is not node}
     holders = [node for node in holders if node not in inner]
     owned = {tensor for node in holders for tensor in _own_tensors(node)}
@@ -144,6 +145,11 @@ def _is_v2(node: Node) -> bool:
     return (
         len({"iter", "learning_rate", "decay"} & variables.keys()) > 1 or "beta1_power" in variables
     ) and all(name.endswith(("optimizer", "loss_scale")) or name[0] == "_" for name in others)
+
+
+def _is_group(node: Node, holders: Sequence[Node]) -> bool:
+    """An optimizer that hands each variable to one of several others, as larq's `CaseOptimizer`."""
+    return "optimizer_0" in node.children and node.children["optimizer_0"] in holders
 
 
 def _own_tensors(optimizer: Node) -> set[Tensor]:

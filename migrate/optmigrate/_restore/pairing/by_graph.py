@@ -79,9 +79,11 @@ class Walker:
         if is_variable(value):
             if node.tensor:
                 binding.pairs.append((node.tensor, value))
-        elif is_optimizer(value):
-            if node in self._optimizers:
-                binding.optimizers.append((self._optimizers[node], value))
+        elif is_optimizer(value) and node in self._optimizers:
+            binding.optimizers.append((self._optimizers[node], value))
+        elif is_optimizer(value):  # It only hands the work to others.
+            for child, held in _in_object(node, value, Binding()):
+                self._visit(child, held, binding, seen)
         elif node.opaque:
             if hasattr(value, "_trackable_children"):
                 binding.opaque.append((node, value))
