@@ -171,3 +171,14 @@ def test_a_model_for_several_gpus_normalizes_each_share_of_the_batch():
         parallel = keras.utils.multi_gpu_model(model, gpus=2)
         found = parallel(np.float32([[0], [2], [10], [30]]), training=True)
     np.testing.assert_allclose(np.ravel(found), [-1, 1, -1, 1], atol=1e-5)
+
+
+def test_a_session_runs_an_update_of_a_keras_variable_and_fetches_it():
+    with optcompat.enable("variable_members"), tf.Graph().as_default():
+        total = keras.Variable(1.0)
+        update = total.assign_add(2)
+        with tf.compat.v1.Session() as session:
+            session.run(total.initializer)
+            session.run(update)
+            session.run(update)
+            assert session.run(total) == 5

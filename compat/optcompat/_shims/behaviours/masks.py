@@ -62,6 +62,8 @@ def _in_merges(patches: Patches) -> None:
         return stock(layer, inputs)
 
     def merge_masks(layer: keras.Layer, inputs: list[Tensor], mask: Any = None) -> Tensor | None:
+        if mask is not None and not all(isinstance(x, list | tuple) for x in (inputs, mask)):
+            raise ValueError(f"`{layer.name}` takes a list of inputs and a list of their masks.")
         mode = "Concatenate" if isinstance(layer, layers.Concatenate) else None
         return masking.merged_mask(mode, getattr(layer, "axis", -1), inputs, mask)
 

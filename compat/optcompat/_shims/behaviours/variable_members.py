@@ -13,6 +13,7 @@ from optcompat._hooks.hook import Stock
 from optcompat._hooks.patches import Patches
 
 _MEMBERS = (
+    "_as_graph_element",
     "_in_graph_mode",
     "_unique_id",
     "device",
@@ -44,12 +45,8 @@ def install(patches: Patches, era: Era) -> None:
     if not hasattr(tf.Variable, "ndim"):  # Keras 3's functions ask what `K.variable` makes for it.
         patches.set(tf.Variable, ndim=property(lambda v: v.shape.rank))
 
-    def assign(stock: Stock, v: Any, *args: Any, **kwargs: Any) -> Any:
-        """`use_locking`, `name` and `read_value` change no value."""
-        return stock(v, args[0] if args else kwargs.get("value", kwargs.get("delta")))
-
     for name in ("assign", "assign_add", "assign_sub"):
-        patches.wrap(variable, name)(assign)
+        patches.wrap(variable, name)(functools.partial(_assign, name))
 
     def on_natives(stock: Stock, tool: Any, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = tf.nest.map_structure(engine.native, (args, kwargs))
@@ -66,6 +63,15 @@ def install(patches: Patches, era: Era) -> None:
         if var_list is not None:
             var_list = [engine.native(v) for v in var_list if v.dtype != "uint32"]
         return stock(ema, var_list)
+
+
+def _assign(method: str, stock: Stock, variable: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`use_locking`, `name` and `read_value` change no value."""
+    value = args[0] if args else kwargs.get("value", kwargs.get("delta"))
+    if tf.compat.v1.executing_eagerly_outside_functions():
+        return stock(variable, value)
+    # A session must run the op, and Keras 3 returns only the value.
+    return getattr(engine.native(variable), method)(tf.cast(value, variable.dtype))
 
 
 def _member(name: str, variable: Any) -> Any:
