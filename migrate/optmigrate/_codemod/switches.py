@@ -50,6 +50,7 @@ class Switches:
         """`entries` has the era of each file that starts a program on Keras 2, or is a package."""
         self._project, self._entries, self._settings = project, entries, settings
         self.proof = settings.proof
+        self._coarse = {era: needed(project.signs, era) for era in set(entries.values())}
         self._names = {path: self._wanted(path, era) for path, era in entries.items()}
         for path in entries:  # An installed package switches its own on when it is imported.
             given = {n for one in project.packages_of(path) for n in self._names.get(one, {})}
@@ -58,7 +59,7 @@ class Switches:
         keys = {path: (entries[path], frozenset(n)) for path, n in self._names.items() if n}
         counts = Counter(keys.values())
         self._shared = max(counts, key=counts.__getitem__, default=None)
-        self._members = [path for path, key in keys.items() if key == self._shared]
+        self._members = dict.fromkeys(path for path, key in keys.items() if key == self._shared)
         self.file = project.file_named(f"{MODULE}.py")
         if self.file is None and len(self._members) > 1 and may_share:
             packages = [home for home in map(project.package_around, self._members) if home]
@@ -66,17 +67,15 @@ class Switches:
             self.file = Path(commonpath(folders), f"{MODULE}.py")
         if self.file:  # Once it is installed, a package has no files outside itself.
             homes = (None, project.package_around(self.file))
-            self._members = [one for one in self._members if project.package_around(one) in homes]
+            self._members = {o: None for o in self._members if project.package_around(o) in homes}
 
     def _wanted(self, path: Path, era: Era) -> dict[str, Sign | None]:
-        proof, wanted = self.proof, dict[str, Sign | None]()
-        signs = self._project.signs
+        proof, coarse = self.proof, self._coarse[era]
+        wanted = dict[str, Sign | None](coarse)
         if proof and path in proof.reached:
             unproven = [s for s in self._project.program_at(path) if s.path not in proof.reached]
-            coarse = needed(signs, era)
             wanted = {name: coarse.get(name) for name in proof.for_the_process}
-            signs = unproven
-        wanted |= needed(signs, era)
+            wanted |= needed(unproven, era)
         if self._settings.target == "keras":
             wanted.pop("optimizer_names", None)
         return {} if proof and proof.leaves_nothing else wanted
