@@ -68,6 +68,10 @@ def race(title, prepare, rounds, calls=1, sides=SIDES):
 def small():
     x, y = np.ones((1, 4)), np.ones((1, 2))
 
+    def call(home):
+        model, row = network(home, (24, 24)), x.astype("float32")
+        return lambda: model(row)
+
     def predict(home):
         model = network(home, (24, 24))
         return lambda: model.predict(x, verbose=0)
@@ -80,7 +84,7 @@ def small():
         model = network(home, (24, 24))
         return lambda: model.train_on_batch(x, y)
 
-    for prepare in (predict, fit, train_on_batch):
+    for prepare in (call, predict, fit, train_on_batch):
         race(f"`{prepare.__name__}` on one sample", prepare, rounds=4, calls=8)
 
 
