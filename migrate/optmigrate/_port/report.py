@@ -79,7 +79,9 @@ def _left(port: Port) -> Iterator[str]:
     }
     if EVERYTHING in switched:
         switched = {EVERYTHING: switched[EVERYTHING]}
-    for name, sign in sorted(switched.items()):
+    shown_by_a_run = found.without.keys() | found.unseen.keys() | {EVERYTHING}
+    for name in sorted(switched.keys() & shown_by_a_run):
+        sign = switched[name]
         what = "`optmigrate.install`" if name == EVERYTHING else f"the switch `{name}`"
         yield (
             f"  {what}"
@@ -103,6 +105,9 @@ def _left(port: Port) -> Iterator[str]:
         yield f"    With Keras 3's own layers: {_effect(found.without[name])}"
     if ours and OPTIMIZERS in found.without:
         yield f"    With Keras 3's own optimizers: {_effect(found.without[OPTIMIZERS])}"
+    if others := sorted(switched.keys() - shown_by_a_run):
+        names = ", ".join(f"`{name}`" for name in others)
+        yield f"  The switches {names}, which no command has ruled out. Give further commands."
 
 
 def _effect(comparison: Comparison) -> str:
@@ -116,7 +121,7 @@ def _effect(comparison: Comparison) -> str:
         errors = re.findall(
             r"(?m)^[\w.]+(?:Error|Exit)\b.{0,150}", comparison.tracebacks.get("new", "")
         )
-        text = f"it crashes {stopped_at.partition(', where')[0]}. {''.join(errors[-1:])}"
+        return f"it crashes {stopped_at.partition(', where')[0]}. {''.join(errors[-1:])}"
     drift = f" The drift is {comparison.drift[-1]:.1e}." if comparison.drift else ""
     return text + drift
 
