@@ -38,7 +38,7 @@ NOT_FOLLOWED = {
         "Outside a step, nothing leads from an eager tensor back to the logits that Keras 2.3 saw."
     ),
 }
-"""Accidents of old releases, none of which shows in `fit`, `evaluate` or `predict`."""
+"""Accidents of old releases that are not brought back. docs/layers.md lists them for users."""
 
 REFUSED = {
     r"BatchNormalization\((axis=)?\[1, 3\]": "takes one axis",
