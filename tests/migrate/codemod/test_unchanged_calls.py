@@ -8,7 +8,8 @@ import pytest
 from optcatalog.api import paths
 from optcatalog.api.releases import interface
 from optcatalog.eras import EVERY_ERA
-from optmigrate._codemod.api.arguments import Translation, callee_of, is_unchanged, translate
+from optmigrate._codemod.api.arguments import Translation, is_unchanged, translate
+from optmigrate._codemod.api.callees import callee_of
 from optmigrate._codemod.resolve.layout import ProjectLayout
 from optmigrate._codemod.resolve.names import Names, interface_of
 from optmigrate._codemod.resolve.values import Values

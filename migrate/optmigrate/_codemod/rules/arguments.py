@@ -7,15 +7,8 @@ from optcatalog.api import rows_of
 from optcatalog.api.paths import preferred
 from optcatalog.api.rows import Arguments
 from optcatalog.eras import EVERY_ERA, KERAS22, TF210, Era
-from optmigrate._codemod.api.arguments import (
-    Callee,
-    Translation,
-    callee_of,
-    callees,
-    is_unchanged,
-    keras_calls,
-    translate,
-)
+from optmigrate._codemod.api.arguments import Translation, is_unchanged, translate
+from optmigrate._codemod.api.callees import Callee, callee_of, callees, keras_calls
 from optmigrate._codemod.api.needs import Needs, Shim
 from optmigrate._codemod.api.ports import port
 from optmigrate._codemod.api.receivers import Receiver, keras_classes, receiver_of

@@ -3,7 +3,7 @@ import re
 from collections.abc import Iterator
 
 from optcatalog.traits import Trait
-from optmigrate._codemod.api.arguments import callee_of
+from optmigrate._codemod.api.callees import callee_of
 from optmigrate._codemod.api.receivers import MODEL
 from optmigrate._codemod.optimizers.saving_calls import as_argument, is_keras_model, suffix_of
 from optmigrate._codemod.resolve.values import Values, per_file

@@ -6,7 +6,8 @@ from optcatalog.api import paths
 from optcatalog.api.releases import interface
 from optcatalog.api.rows import NotCovered, Replaced
 from optcatalog.eras import EVERY_ERA, Era
-from optmigrate._codemod.api.arguments import Translation, callee_of, translate
+from optmigrate._codemod.api.arguments import Translation, translate
+from optmigrate._codemod.api.callees import callee_of
 from optmigrate._codemod.api.needs import Needs, Shim
 from optmigrate._codemod.api.ports import supplied_by_behaviours
 from optmigrate._codemod.api.receivers import LAYER, Receiver, receiver_of
