@@ -59,23 +59,25 @@ class Switches:
         keys = {path: (entries[path], frozenset(n)) for path, n in self._names.items() if n}
         counts = Counter(keys.values())
         self._shared = max(counts, key=counts.__getitem__, default=None)
-        self._members = dict.fromkeys(path for path, key in keys.items() if key == self._shared)
+        members = [path for path, key in keys.items() if key == self._shared]
         self.file = project.file_named(f"{MODULE}.py")
-        if self.file is None and len(self._members) > 1 and may_share:
-            packages = [home for home in map(project.package_around, self._members) if home]
-            folders = packages[:1] or [path.parent for path in self._members]
+        if self.file is None and len(members) > 1 and may_share:
+            packages = [home for home in map(project.package_around, members) if home]
+            folders = packages[:1] or [path.parent for path in members]
             self.file = Path(commonpath(folders), f"{MODULE}.py")
         if self.file:  # Once it is installed, a package has no files outside itself.
             homes = (None, project.package_around(self.file))
-            self._members = {o: None for o in self._members if project.package_around(o) in homes}
+            members = [one for one in members if project.package_around(one) in homes]
+        self._members = set(members)
 
     def _wanted(self, path: Path, era: Era) -> dict[str, Sign | None]:
         proof, coarse = self.proof, self._coarse[era]
-        wanted = dict[str, Sign | None](coarse)
         if proof and path in proof.reached:
             unproven = [s for s in self._project.program_at(path) if s.path not in proof.reached]
             wanted = {name: coarse.get(name) for name in proof.for_the_process}
             wanted |= needed(unproven, era)
+        else:
+            wanted = dict(coarse)
         if self._settings.target == "keras":
             wanted.pop("optimizer_names", None)
         return {} if proof and proof.leaves_nothing else wanted
