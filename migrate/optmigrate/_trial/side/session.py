@@ -97,6 +97,7 @@ def _watch(job: Job, recorder: Any) -> None:
             watcher.install()
 
     def after_keras2_model(cls: type) -> None:
+        """The model's own class is made last, when its base has all its stages."""
         if "keras3_class" in vars(cls):
             get_outermost()
 
