@@ -37,9 +37,17 @@ def test_a_true_port_passes_though_adam_blows_up_rounding(compare):
     [
         ((", decay=1e-3", ""), 2, "rate", "is 0.00999 in Keras 2 and 0.01 in Keras 3"),
         (("decay=1e-3", "decay=1e-3, epsilon=1e-5"), 1, "update", "From the same gradients"),
+        (
+            ('name="head"', 'name="head", trainable=False'),
+            1,
+            "trained variables",
+            "`net/head/kernel` moves in Keras 2 and never in Keras 3",
+        ),
+        (('"mse"', 'keras.losses.MeanSquaredError("sum")'), 1, "loss", "The loss is"),
+        (("[halve]", "[]"), 5, "rate", "is 0.00498 in Keras 2 and 0.00996 in Keras 3"),
         (('name="norm"', 'name="norm", momentum=0.9'), 1, "state", "`net/norm/moving_mean`"),
     ],
-    ids=["decay", "epsilon", "moving statistics"],
+    ids=["decay", "epsilon", "frozen layer", "scaled loss", "callback", "moving statistics"],
 )
 @pytest.mark.slow
 def test_a_wrong_port_is_caught_with_its_cause(compare, edit, step, cause, words):
