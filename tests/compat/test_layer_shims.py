@@ -182,3 +182,28 @@ def test_a_session_runs_an_update_of_a_keras_variable_and_fetches_it():
             session.run(update)
             session.run(update)
             assert session.run(total) == 5
+
+
+@pytest.mark.parametrize("padding", ["valid", "same"])
+@pytest.mark.parametrize("data_format", ["channels_last", "channels_first"])
+@pytest.mark.parametrize(
+    ("size", "options"),
+    [(3, {"dilation_rate": 2}), ((2, 3), {"dilation_rate": 3}), (3, {"strides": 2})],
+)
+def test_a_transposed_convolution_runs_on_any_cpu(size, options, data_format, padding):
+    options = {"padding": padding, "data_format": data_format, "activation": "tanh", **options}
+    x = tf.constant(np.random.default_rng(0).normal(size=(2, 4, 6, 5)), "float32")
+
+    def with_gradients(layer):
+        with tf.GradientTape() as tape:
+            y = layer(x)
+        return [y, *tape.gradient(y, layer.trainable_weights)]
+
+    old = tf_keras.layers.Conv2DTranspose(3, size, bias_initializer="normal", **options)
+    expected = with_gradients(old)
+    with optcompat.enable("layer_formulas"):
+        new = keras.layers.Conv2DTranspose(3, size, **options)
+        new.build(x.shape)
+        new.set_weights(old.get_weights())
+        for found, wanted in zip(with_gradients(new), expected, strict=True):
+            np.testing.assert_allclose(found, wanted, atol=1e-4)

@@ -152,11 +152,16 @@ ROWS = (
     Behaviour(
         "layer_formulas",
         "`Dot` and `UnitNormalization` take a length below 1e-6 as 1e-6, layers that pass integers "
-        "on declare so, `SeparableConv1D` takes causal padding, and `Normalization(invert=True)` "
+        "on declare so, `SeparableConv1D` takes causal padding, a transposed convolution takes "
+        "a dilation or channels first on any CPU, and `Normalization(invert=True)` "
         "of TensorFlow 2.10 adds the mean first.",
         signs=(
             Signs(paths=_layers("UnitNormalization"), keywords=("invert", "normalize")),
             Signs(paths=_layers("SeparableConv1D"), together_with=(Signs(strings=("causal",)),)),
+            Signs(
+                paths=_layers("Conv1DTranspose", "Conv2DTranspose", "Conv3DTranspose"),
+                together_with=(Signs(keywords=("dilation_rate",), strings=("channels_first",)),),
+            ),
         ),
     ),
     Behaviour(

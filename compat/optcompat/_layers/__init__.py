@@ -22,6 +22,7 @@ from optcompat._layers import (
     side_outputs,
     time_distributed,
     traced,
+    transposed,
 )
 
 __all__ = [
@@ -41,4 +42,5 @@ __all__ = [
     "side_outputs",
     "time_distributed",
     "traced",
+    "transposed",
 ]
